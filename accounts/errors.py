@@ -1,0 +1,19 @@
+"""Refusals that every app raises, and that pages, the API and the command show as one message."""
+
+
+class Refusal(Exception):
+    status = 400
+
+
+class BadInput(Refusal):
+    pass
+
+
+class Forbidden(Refusal):
+    status = 403
+
+
+class Conflict(Refusal):
+    """The request made sense against a state that has since moved."""
+
+    status = 409
