@@ -1,0 +1,178 @@
+"""What every reader produces and the store writes: plain, frozen values."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from lineage.binding import Binding
+from lineage.gap_reasons import GapReason
+from lineage.vocabulary import AssetKey, Coverage, Evidence, Role, Transformation
+
+
+class Column(NamedTuple):
+    name: str
+    type: str = ""
+    description: str = ""
+
+
+class Owner(NamedTuple):
+    """An owner as code declares it: a team's name, people's addresses, or both."""
+
+    name: str = ""
+    emails: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Asset:
+    key: AssetKey
+    label: str = ""
+    columns: tuple[Column, ...] = ()
+    complete: bool = False
+    """`columns` lists them all."""
+    defined: bool = True
+    """False for a table that the project only reads."""
+    aliases: tuple[str, ...] = ()
+    description: str = ""
+    path: str = ""
+    tags: tuple[str, ...] = ()
+    owner: Owner | None = None
+    criticality: str = ""
+    attributes: Mapping[str, Any] = field(default_factory=dict)
+    """By kind: type, dialect, grain, contract, key_columns, belongs_to, url, a metric's definition."""
+
+    @property
+    def built(self) -> bool:
+        """Whether this project makes the asset, rather than reading one that something else makes."""
+        return self.defined and self.attributes.get("type") != "source"
+
+
+class Tally(NamedTuple):
+    """A target column computed from how many rows the source has."""
+
+    column: str
+    expression: str
+    counts_repeats: bool
+
+
+class Meaning(NamedTuple):
+    """What an edge does beyond its transformations."""
+
+    literals: tuple[str, ...] = ()
+    """Literals that the source column is compared with."""
+    otherwise: str | None = None
+    """What a CASE gives for any other value: its ELSE, or "" when it has none."""
+    lossy: bool = False
+    needs: str = ""
+    """The type family without which the database refuses the expression."""
+    tallies: tuple[Tally, ...] = ()
+    collapses: bool = False
+    """The source's rows are aggregated or de-duplicated, so its grain goes no further."""
+    idle: bool = False
+    """The source is read in a part of the statement that the result never uses."""
+    whole: bool = False
+    """The target shows all of the source, as a dashboard shows a KPI."""
+
+    def to_json(self) -> dict[str, Any]:
+        return {name: value for name, value in self._asdict().items() if value != self._field_defaults[name]}
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> "Meaning":
+        return cls(**stored)._replace(
+            literals=tuple(stored.get("literals", ())),
+            tallies=tuple(Tally(*tally) for tally in stored.get("tallies", ())),
+        )
+
+
+class Edge(NamedTuple):
+    source: AssetKey
+    source_column: str | None
+    target: AssetKey
+    target_column: str | None
+    role: Role
+    transformations: tuple[Transformation, ...] = ()
+    expression: str = ""
+    process: str = ""
+    coverage: Coverage = Coverage.EXPRESSION
+    meaning: Meaning = Meaning()
+    evidence: Evidence = Evidence.DECLARED
+    stale: bool = False
+    # Known once the edge is stored.
+    environment: str | None = None
+    revision: str = ""
+    confidence: float | None = None
+    valid_from: datetime | None = None
+    valid_to: datetime | None = None
+
+    @classmethod
+    def opaque(cls, source: AssetKey, target: AssetKey, process: str) -> "Edge":
+        """The target reads the source, and nothing more is known."""
+        steps = (Transformation.UNRESOLVED,)
+        return cls(source, None, target, None, Role.READS, steps, process=process, coverage=Coverage.DATASET)
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "source": self.source.name,
+            "source_column": self.source_column,
+            "target": self.target.name,
+            "target_column": self.target_column,
+            "source_namespace": self.source.namespace,
+            "target_namespace": self.target.namespace,
+            "source_kind": self.source.kind,
+            "target_kind": self.target.kind,
+            "role": self.role,
+            "transformations": list(self.transformations),
+            "expression": self.expression,
+            "process": self.process,
+            "evidence": self.evidence,
+            "environment": self.environment,
+            "confidence": self.confidence,
+            "valid_from": self.valid_from and self.valid_from.isoformat(),
+            "valid_to": self.valid_to and self.valid_to.isoformat(),
+            "revision": self.revision,
+            "coverage": self.coverage,
+            "stale": self.stale,
+            "meaning": self.meaning.to_json(),
+        }
+
+
+class Process(NamedTuple):
+    """One statement that builds or fills an asset."""
+
+    name: str
+    target: AssetKey
+    code: str = ""
+    dialect: str = ""
+    binding: Binding | None = None
+    """None when the statement could not be analysed."""
+
+
+class Gap(NamedTuple):
+    asset: AssetKey | None
+    reason: GapReason
+    detail: str
+    unbounded: bool = False
+    """Not even its inputs can be guessed, so it shadows its whole project."""
+
+    def to_json(self, owner: str | None = None) -> dict[str, Any]:
+        return {
+            "asset": self.asset and self.asset.name,
+            "reason": self.reason,
+            "detail": self.detail,
+            "owner": owner,
+            "category": "analysis" if self.reason.makes_unknown else "stewardship",
+            "remedy": self.reason.remedy,
+            "unbounded": self.unbounded,
+        }
+
+
+@dataclass(frozen=True, slots=True)
+class Batch:
+    project: str
+    """The project's name when the importer gives none."""
+    assets: tuple[Asset, ...]
+    processes: tuple[Process, ...] = ()
+    edges: tuple[Edge, ...] = ()
+    gaps: tuple[Gap, ...] = ()
+    notes: tuple[str, ...] = ()
+    """Things the importer should hear that make no answer unknown."""

@@ -1,0 +1,62 @@
+"""Why Weir cannot tell, and what mends it."""
+
+from lineage.vocabulary import Term
+
+
+class GapReason(Term):
+    PARSE_FAILURE = "parse_failure"
+    UNSUPPORTED_SQL = "unsupported_sql"
+    DYNAMIC_SQL = "dynamic_sql"
+    NOT_COMPILED = "not_compiled"
+    PYTHON_MODEL = "python_model"
+    UNKNOWN_SCHEMA = "unknown_schema"
+    UNKNOWN_COLUMN = "unknown_column"
+    AMBIGUOUS_COLUMN = "ambiguous_column"
+    AMBIGUOUS_TABLE = "ambiguous_table"
+    DATASET_LEVEL_ONLY = "dataset_level_only"
+    NOT_ANALYSED = "not_analysed"
+    MISSING_OWNER = "missing_owner"
+    NO_KNOWN_CONSUMER = "no_known_consumer"
+
+    @property
+    def makes_unknown(self) -> bool:
+        return self not in (GapReason.MISSING_OWNER, GapReason.NO_KNOWN_CONSUMER)
+
+    @property
+    def headline(self) -> str:
+        return _WORDS[self][0]
+
+    @property
+    def remedy(self) -> str:
+        return _WORDS[self][1]
+
+
+_DECLARE = "List the columns it uses in a declarations file, and import that."
+_ADD_SCHEMA = "Import the table's DDL with it; for dbt, run `dbt docs generate` and import the catalog too."
+_WORDS = {
+    GapReason.PARSE_FAILURE: ("SQL that does not parse", "Check the dialect, mend the statement and import again."),
+    GapReason.UNSUPPORTED_SQL: ("SQL followed only table by table", _DECLARE),
+    GapReason.DYNAMIC_SQL: ("SQL built at run time", "Import the SQL that it really runs in its place."),
+    GapReason.NOT_COMPILED: (
+        "No compiled SQL in the manifest",
+        "Run `dbt docs generate` (or `dbt compile`) on the whole project, then import its target folder again.",
+    ),
+    GapReason.PYTHON_MODEL: ("Python model", _DECLARE),
+    GapReason.UNKNOWN_SCHEMA: ("* over a table whose columns are unknown", _ADD_SCHEMA),
+    GapReason.UNKNOWN_COLUMN: (
+        "A column that its table does not have",
+        "Import current DDL or a fresh catalog, or mend the name.",
+    ),
+    GapReason.AMBIGUOUS_COLUMN: ("A column that several tables could supply", f"Qualify the name. Or: {_ADD_SCHEMA}"),
+    GapReason.AMBIGUOUS_TABLE: (
+        "A table name that may mean another table",
+        "Write the table's full name, or import this project again now that the other table is known.",
+    ),
+    GapReason.DATASET_LEVEL_ONLY: ("Known only table by table", _DECLARE),
+    GapReason.NOT_ANALYSED: ("A kind of change that Weir cannot judge", "The owners below it decide by hand."),
+    GapReason.MISSING_OWNER: ("No owner", "Add an ownership rule, or import a metadata file with an owner column."),
+    GapReason.NO_KNOWN_CONSUMER: (
+        "A final table with no known consumer",
+        "Declare the reports, exports or APIs that read it, as dbt exposures or in a declarations file.",
+    ),
+}

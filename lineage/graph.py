@@ -1,0 +1,75 @@
+"""The graph as rules see it, whether it is stored, past, or made of one import in memory."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import NamedTuple, Protocol
+
+from lineage.batch import Asset, Batch, Edge, Gap, Process
+from lineage.confidence import confidence
+from lineage.names import Directory, leaf_of
+from lineage.vocabulary import AssetKey, Coverage, Role
+
+
+class Node(NamedTuple):
+    asset: Asset
+    owner: str | None = None
+    criticality: str | None = None
+    version: str = ""
+
+    @property
+    def label(self) -> str:
+        return self.asset.label or self.asset.key.name
+
+
+class Graph(Directory, Protocol):
+    def nodes(self, keys: Collection[AssetKey]) -> Mapping[AssetKey, Node]:
+        """Those of the assets that exist."""
+
+    def edges_from(self, keys: Collection[AssetKey]) -> Sequence[Edge]: ...
+
+    def processes_into(self, keys: Collection[AssetKey]) -> Sequence[Process]: ...
+
+    def gaps_around(self, keys: Collection[AssetKey]) -> Sequence[Gap]:
+        """Gaps of these assets, and the unbounded gaps of their projects."""
+
+
+def without_superseded(edges: Iterable[Edge]) -> list[Edge]:
+    """Dataset-level evidence gives way once someone has listed the columns used between the same two assets."""
+    edges = list(edges)
+    listed = {(e.source, e.target) for e in edges if e.role == Role.READS and e.coverage == Coverage.COLUMN}
+    return [edge for edge in edges if edge.coverage != Coverage.DATASET or (edge.source, edge.target) not in listed]
+
+
+class BatchGraph:
+    """One import, with no database behind it."""
+
+    def __init__(self, batch: Batch | None = None) -> None:
+        self._batch = batch or Batch("", ())
+        self._nodes = {
+            asset.key: Node(asset, asset.owner and asset.owner.name, asset.criticality or None)
+            for asset in self._batch.assets
+        }
+        self._edges: dict[AssetKey, list[Edge]] = defaultdict(list)
+        for edge in self._batch.edges:
+            self._edges[edge.source].append(edge._replace(confidence=confidence(edge)))
+
+    def called(self, leaf: str) -> Sequence[Asset]:
+        return [asset for asset in self._batch.assets if leaf_of(asset.key.name) == leaf]
+
+    def aliased(self, alias: str) -> Sequence[Asset]:
+        return [asset for asset in self._batch.assets if alias in map(str.lower, asset.aliases)]
+
+    def leaves(self) -> Iterable[str]:
+        return [leaf_of(key.name) for key in self._nodes]
+
+    def nodes(self, keys: Collection[AssetKey]) -> Mapping[AssetKey, Node]:
+        return {key: self._nodes[key] for key in keys if key in self._nodes}
+
+    def edges_from(self, keys: Collection[AssetKey]) -> Sequence[Edge]:
+        return [edge for key in keys for edge in self._edges[key]]
+
+    def processes_into(self, keys: Collection[AssetKey]) -> Sequence[Process]:
+        return [process for process in self._batch.processes if process.target in keys]
+
+    def gaps_around(self, keys: Collection[AssetKey]) -> Sequence[Gap]:
+        return [gap for gap in self._batch.gaps if gap.unbounded or gap.asset in keys]

@@ -1,0 +1,130 @@
+"""Finding the asset or column that a person means by a name."""
+
+from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
+from typing import NamedTuple, Protocol
+
+from accounts.errors import BadInput
+from lineage.batch import Asset
+from lineage.vocabulary import AssetKind
+
+_SHOWN = 8
+
+
+class Directory(Protocol):
+    def called(self, leaf: str) -> Sequence[Asset]:
+        """Assets whose name ends in this lower-case part."""
+
+    def aliased(self, alias: str) -> Sequence[Asset]: ...
+
+    def leaves(self) -> Iterable[str]: ...
+
+
+class Found(NamedTuple):
+    asset: Asset
+    column: str | None = None
+
+
+def leaf_of(name: str) -> str:
+    return name.rsplit(".", 1)[-1].lower()
+
+
+def find(text: str, directory: Directory, new_column: bool = False) -> Found:
+    """Resolve `name`, `name.column`, `kind:name` or `namespace::name`.
+
+    With `new_column`, the last part is a column that need not exist yet.
+    """
+    namespace, _, name = text.strip().rpartition("::")
+    prefix, colon, rest = name.partition(":")
+    kind = _kind(prefix) if colon else None
+    name = rest if kind else name
+    readings = [(name, None)] if not new_column else []
+    # A column's name may hold dots of its own.
+    readings += [(name[:at], name[at + 1 :]) for at in range(len(name) - 2, 0, -1) if name[at] == "."]
+    tables: list[Found] = []
+    for datasets in (True, False):
+        for by_alias in (False, True):
+            matches = [
+                Found(asset, column)
+                for asset_name, column in readings
+                for asset in _assets(asset_name, directory, by_alias)
+                if (asset.key.kind == AssetKind.DATASET) == datasets
+                and kind in (None, asset.key.kind)
+                and namespace in ("", asset.key.namespace)
+            ]
+            known = [found for match in matches for found in _with_known_column(match)]
+            if chosen := _narrow(matches if new_column else known, name):
+                return _only(chosen, text)
+            tables += matches
+        # A table that was meant, though it lacks the column, must not lose to a metric of the same name.
+        if tables:
+            break
+    return _unlisted_column(_narrow(tables, name), text, directory)
+
+
+def _kind(prefix: str) -> AssetKind | None:
+    try:
+        return AssetKind(prefix.lower())
+    except ValueError:
+        return None
+
+
+def _assets(name: str, directory: Directory, by_alias: bool) -> Sequence[Asset]:
+    if by_alias:
+        return directory.aliased(name.lower())
+    return [
+        asset for asset in directory.called(leaf_of(name)) if f".{asset.key.name.lower()}".endswith(f".{name.lower()}")
+    ]
+
+
+def _with_known_column(match: Found) -> list[Found]:
+    if match.column is None:
+        return [match]
+    names = [column.name for column in match.asset.columns if column.name.lower() == match.column.lower()]
+    return [Found(match.asset, name) for name in ([match.column] if match.column in names else names)]
+
+
+def _spelling(found: Found) -> str:
+    return found.asset.key.name if found.column is None else f"{found.asset.key.name}.{found.column}"
+
+
+def _narrow(matches: list[Found], name: str) -> list[Found]:
+    """A full name wins over a suffix, and the exact letter case over any other."""
+    exact = [found for found in matches if _spelling(found) == name]
+    return exact or [found for found in matches if _spelling(found).lower() == name.lower()] or matches
+
+
+def _only(matches: list[Found], text: str) -> Found:
+    if len(matches) == 1:
+        return matches[0]
+    several_namespaces = len({found.asset.key.namespace for found in matches}) > 1
+    candidates = sorted(
+        (f"{asset.key.namespace}::" if several_namespaces else "")
+        + asset.key.reference
+        + (f".{column}" if column else "")
+        for asset, column in matches
+    )
+    raise BadInput(f"'{text}' is ambiguous. It could be: {listing(candidates)}.")
+
+
+def _unlisted_column(tables: list[Found], text: str, directory: Directory) -> Found:
+    if not tables:
+        leaves = sorted(set(directory.leaves()))
+        if not leaves:
+            raise BadInput(f"No asset is called '{text}': nothing has been imported into this environment yet.")
+        parts = text.lower().split(":")[-1].split(".")[-2:]
+        near = [leaf for part in parts for leaf in get_close_matches(part, leaves, n=3, cutoff=0.7)]
+        names = list(dict.fromkeys(asset.key.reference for leaf in near for asset in directory.called(leaf)))
+        raise BadInput(f"No asset is called '{text}'." + (f" Did you mean: {listing(names)}?" if names else ""))
+    asset, column = found = _only(tables, text)
+    if not asset.complete and asset.key.kind == AssetKind.DATASET:
+        return found
+    columns = {each.name.lower(): each.name for each in asset.columns}
+    near = [columns[name] for name in get_close_matches((column or "").lower(), columns, n=3)]
+    hint = f" Did you mean: {listing(near)}?" if near else f" Its columns: {listing(list(columns.values())) or 'none'}."
+    raise BadInput(f"{asset.key.reference} has no column '{column}'.{hint}")
+
+
+def listing(items: Sequence[str], shown: int = _SHOWN) -> str:
+    more = f" and {len(items) - shown} more" if len(items) > shown else ""
+    return ", ".join(items[:shown]) + more
