@@ -1,0 +1,67 @@
+"""What the analyser notes about one statement while it binds it."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from lineage.batch import Column
+from lineage.binding import ColumnName, Name, Star, Width
+from lineage.gap_reasons import GapReason
+from lineage.sql.dialects import Dialect
+from lineage.sql.relations import Relation
+
+
+class Table(NamedTuple):
+    name: str
+    columns: tuple[Column, ...] = ()
+    complete: bool = False
+    lookalikes: tuple[str, ...] = ()
+    """Known tables that an ambiguous name may stand for."""
+
+
+SchemaLookup = Callable[[tuple[str, ...]], Table]
+
+
+class Unfollowable(Exception):
+    """The statement parses, but its columns cannot be followed."""
+
+    def __init__(self, detail: str, reason: GapReason = GapReason.UNSUPPORTED_SQL) -> None:
+        super().__init__(detail)
+        self.reason = reason
+
+
+@dataclass
+class Ledger:
+    dialect: Dialect
+    lookup: SchemaLookup
+    # Dictionaries serve as ordered sets, so that the same SQL always gives the same facts.
+    tables: dict[str, None] = field(default_factory=dict)
+    opaque: dict[str, None] = field(default_factory=dict)
+    mentioned: dict[ColumnName, None] = field(default_factory=dict)
+    names: dict[Name, None] = field(default_factory=dict)
+    widths: dict[Width, None] = field(default_factory=dict)
+    absorbed: dict[Star, None] = field(default_factory=dict)
+    gaps: dict[tuple[GapReason, str, bool], None] = field(default_factory=dict)
+    unchecked: bool = False
+    """Set while binding SQL that the database itself never looks at."""
+
+    def name(self, name: Name) -> None:
+        if not self.unchecked and (name.providers or name.rivals or name.captors):
+            self.names[name] = None
+
+    def width(self, left: tuple[Star, ...], right: tuple[Star, ...] = (), may_grow: bool = False) -> None:
+        if not self.unchecked and left != right:
+            self.widths[Width(left, right, may_grow)] = None
+
+    def gap(self, reason: GapReason, detail: str, unbounded: bool = False) -> None:
+        if not self.unchecked:
+            self.gaps[reason, detail, unbounded] = None
+
+    def cannot_list(self, stars: Iterable[Star]) -> None:
+        for star in () if self.unchecked else stars:
+            self.opaque[star.table] = None
+            self.gap(GapReason.UNKNOWN_SCHEMA, f"The columns of {star.table} are unknown.")
+
+    def uses_every_column(self, relation: Relation) -> None:
+        self.absorbed.update(dict.fromkeys(relation.stars))
+        self.cannot_list(relation.unlisted)

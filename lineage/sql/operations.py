@@ -1,0 +1,107 @@
+"""Tables that say which transformation an operator or function is, and which type it needs."""
+
+import re
+
+from sqlglot import exp
+
+from lineage.sql import types
+from lineage.vocabulary import Transformation
+
+CONDITIONS = (exp.Predicate, exp.Connector, exp.Not, exp.Escape)
+# Syntax around a value that does nothing to it.
+WRAPPERS = (
+    exp.Paren, exp.Alias, exp.Ordered, exp.Order, exp.Distinct, exp.Where, exp.IgnoreNulls, exp.RespectNulls,
+    exp.Tuple, exp.Kwarg, exp.WindowSpec, exp.Any, exp.All,
+)  # fmt: skip
+CODE_COMPARISONS = (exp.EQ, exp.NEQ, exp.NullSafeEQ, exp.NullSafeNEQ, exp.In, exp.Like, exp.ILike)
+# Window functions that number or pick rows; sqlglot files most of them under aggregates.
+POSITIONAL = (
+    exp.RowNumber, exp.Rank, exp.DenseRank, exp.PercentRank, exp.CumeDist, exp.Ntile,
+    exp.Lag, exp.Lead, exp.FirstValue, exp.LastValue, exp.NthValue,
+)  # fmt: skip
+_BLIND_TO_REPEATS = (
+    exp.Min, exp.Max, exp.AnyValue, exp.LogicalAnd, exp.LogicalOr, exp.ApproxDistinct, exp.ArgMax, exp.ArgMin,
+    exp.ArrayUniqueAgg, exp.First, exp.Last, exp.FirstValue, exp.LastValue, exp.DenseRank, exp.Grouping,
+)  # fmt: skip
+_CONCATENATIONS = (exp.DPipe, exp.Concat, exp.ConcatWs)
+_CONVERSIONS = (exp.ToChar, exp.ToNumber, exp.StrToDate, exp.StrToTime, exp.TsOrDsToDate, exp.Date, exp.Convert)
+_FILLERS = (*_CONCATENATIONS, exp.RegexpReplace, exp.Pad, exp.Overlay, exp.Stuff, exp.Translate, exp.Repeat)
+_FILLER = re.compile(r"[\s@.-]*([*•][*•\s@.-]*|[xX#]{3}[xX#\s@.-]*)")
+_HASH_FUNCTION = re.compile(r"md5|sha_?\d|sha$|hash|fingerprint|crc32|hmac|^digest$")
+_MASK_FUNCTION = re.compile(r"(?<!bit)(?<!net)(?<!host)mask|redact|encrypt")
+_NEEDS: tuple[tuple[tuple[type[exp.Expr], ...], str], ...] = (
+    ((exp.Sum, exp.Avg, exp.Mul, exp.Div, exp.Mod, exp.Round, exp.Abs, exp.Floor, exp.Ceil, exp.Stddev), types.NUMBER),
+    ((exp.Lower, exp.Upper, exp.Trim, exp.Substring, exp.Like, exp.ILike, exp.Left, exp.Right), types.TEXT),
+    ((exp.DateTrunc, exp.TimestampTrunc, exp.Year, exp.Month, exp.Day), types.TIME),
+)
+
+
+def transformation_of(node: exp.Expr) -> Transformation:
+    if isinstance(node, exp.AggFunc) and not isinstance(node, POSITIONAL):
+        return Transformation.AGGREGATES
+    if isinstance(node, exp.Coalesce):
+        return Transformation.IMPUTES
+    if isinstance(node, _FILLERS) and _has_filler(node):
+        return Transformation.MASKS
+    if isinstance(node, _CONCATENATIONS):
+        return Transformation.CONCATENATES
+    if isinstance(node, _CONVERSIONS):
+        return Transformation.CASTS
+    if isinstance(node, exp.Func):
+        name = (node.name if isinstance(node, exp.Anonymous) else node.key).lower()
+        if _HASH_FUNCTION.search(name):
+            return Transformation.HASHES
+        if _MASK_FUNCTION.search(name):
+            return Transformation.MASKS
+    return Transformation.DERIVES
+
+
+def branching_transformation(conditions: list[exp.Expr], results: list[exp.Expr]) -> Transformation:
+    """CASE and IF map codes, replace NULL, or compute something new."""
+    if all(is_literal(result) for result in results):
+        return Transformation.MAPS if all(map(_tests_codes, conditions)) else Transformation.DERIVES
+    if len(conditions) == 1:
+        test = conditions[0].this if isinstance(conditions[0], exp.Not) else conditions[0]
+        if isinstance(test, exp.Is) and isinstance(test.expression, exp.Null) and test.this in results:
+            return Transformation.IMPUTES
+    return Transformation.MASKS if any(map(_is_filler, results)) else Transformation.DERIVES
+
+
+def counts_repeats(node: exp.Expr) -> bool:
+    return not isinstance(node, _BLIND_TO_REPEATS) and not isinstance(node.this, exp.Distinct)
+
+
+def needed_family(node: exp.Expr) -> str:
+    return next((family for kinds, family in _NEEDS if isinstance(node, kinds)), "")
+
+
+def is_literal(node: exp.Expr) -> bool:
+    if isinstance(node, exp.Neg | exp.Paren | exp.Cast):
+        return is_literal(node.this)
+    return isinstance(node, exp.Literal | exp.Boolean | exp.Null | exp.National)
+
+
+def literal_text(node: exp.Expr) -> str:
+    if isinstance(node, exp.Paren | exp.Cast):
+        return literal_text(node.this)
+    return node.name if isinstance(node, exp.Literal | exp.National) else node.sql()
+
+
+def _tests_codes(condition: exp.Expr) -> bool:
+    if isinstance(condition, exp.Connector):
+        return all(map(_tests_codes, condition.flatten()))
+    if isinstance(condition, exp.Paren | exp.Not):
+        return _tests_codes(condition.this)
+    if isinstance(condition, (*CODE_COMPARISONS, exp.Is)):
+        return sum(not is_literal(side) for side in condition.iter_expressions()) == 1
+    return is_literal(condition)
+
+
+def _is_filler(node: exp.Expr) -> bool:
+    if isinstance(node, exp.Repeat):
+        return _is_filler(node.this)
+    return node.is_string and _FILLER.fullmatch(node.name) is not None
+
+
+def _has_filler(node: exp.Expr) -> bool:
+    return any(map(_is_filler, node.iter_expressions()))

@@ -1,0 +1,160 @@
+"""Whole queries: CTEs, set operations and the SELECTs inside them."""
+
+from collections import ChainMap
+from dataclasses import replace
+
+from sqlglot import exp
+
+from lineage.gap_reasons import GapReason
+from lineage.sql.expressions import Evaluator
+from lineage.sql.ledger import Ledger, Unfollowable
+from lineage.sql.relations import Field, Read, Relation, Value, combine
+from lineage.sql.scope import Aliases, Scope, Source
+from lineage.sql.select import Select, order_rows
+from lineage.sql.sources import FromClause, renamed, values_relation
+from lineage.vocabulary import Transformation
+
+# dbt pastes an ephemeral model into its readers under this prefix. Weir keeps it as a model of its own.
+EPHEMERAL_PREFIX = "__dbt__cte__"
+
+
+class Queries:
+    def __init__(self, ledger: Ledger, ctes: ChainMap[str, Relation] | None = None) -> None:
+        self.ledger = ledger
+        self.ctes = ChainMap() if ctes is None else ctes
+
+    def bind(self, node: exp.Expr, outer: Scope | None = None) -> Relation:
+        return self.within(node, outer)._body(node, outer)
+
+    def within(self, node: exp.Expr, outer: Scope | None = None) -> "Queries":
+        """A binder that sees the node's own CTEs."""
+        clause = node.args.get("with_")
+        if not clause:
+            return self
+        inner = Queries(self.ledger, self.ctes.new_child())
+        needed = _needed_ctes(node, clause) if self.ledger.dialect.skips_unused_ctes else None
+        for cte in clause.expressions:
+            if cte.alias.lower().startswith(EPHEMERAL_PREFIX):
+                continue
+            was_unchecked = self.ledger.unchecked
+            self.ledger.unchecked |= needed is not None and cte.alias.lower() not in needed
+            inner._define(cte, bool(clause.args.get("recursive")), outer)
+            self.ledger.unchecked = was_unchecked
+        return inner
+
+    def from_clause(self, outer: Scope | None = None) -> FromClause:
+        return FromClause(Evaluator(Scope(self.ledger, outer), self.bind), self.ctes.get)
+
+    def _define(self, cte: exp.CTE, recursive: bool, outer: Scope | None) -> None:
+        alias = cte.args["alias"]
+        name, body = self.ledger.dialect.identifier(alias.this), cte.this.unnest()
+        may_recurse = recursive or not self.ledger.dialect.recursion_needs_keyword
+        if not (may_recurse and isinstance(body, exp.Union) and name.lower() in _table_names(body.expression)):
+            self.ctes[name] = renamed(self.bind(cte.this, outer), alias.columns, self.ledger)
+            return
+        anchor = self.within(body, outer).bind(body.this, outer)
+        relation, size = renamed(anchor, alias.columns, self.ledger), -1
+        # Each round can move a source one column further, so go on until nothing new arrives.
+        while size < (size := sum(len(each.value.flows) for each in relation.fields) + len(relation.rows)):
+            self.ctes[name] = relation
+            relation = renamed(self.bind(body, outer), alias.columns, self.ledger)
+        self.ctes[name] = relation
+
+    def _body(self, node: exp.Expr, outer: Scope | None) -> Relation:
+        if isinstance(node, exp.Select):
+            return Select(node, self.from_clause(outer)).bind()
+        if isinstance(node, exp.Values):
+            evaluator = self.from_clause(outer).evaluator
+            relation = values_relation(node, evaluator)
+            relation.absorb(evaluator.scope.joined)
+            return relation
+        if isinstance(node, exp.SetOperation):
+            return self._ordered(node, self._set_operation(node, outer), outer)
+        if isinstance(node, exp.Subquery | exp.Paren):
+            return self._ordered(node, self.bind(node.this, outer), outer)
+        if isinstance(node, exp.Table):
+            clause = self.from_clause(outer)
+            clause.add(node)
+            return clause.scope.joined
+        raise Unfollowable(f"{node.key.upper()} inside a query is not followed column by column.")
+
+    def _ordered(self, node: exp.Expr, relation: Relation, outer: Scope | None) -> Relation:
+        if not node.args.get("order"):
+            return relation
+        result = replace(relation, rows=dict(relation.rows), reads=dict(relation.reads))
+        scope = Scope(self.ledger, outer, [Source((), result)], result, alias_rule=Aliases.FIRST)
+        order_rows(node, result, Evaluator(scope, self.bind))
+        return result
+
+    def _set_operation(self, node: exp.SetOperation, outer: Scope | None) -> Relation:
+        # A union of hundreds of branches nests to the left, so walk it in a loop.
+        operations = [node]
+        while isinstance(left := operations[-1].this, exp.SetOperation) and not left.args.get("with_"):
+            operations.append(left)
+        result = self.bind(left, outer)
+        for operation in reversed(operations):
+            result = self._combine(operation, result, self.bind(operation.expression, outer))
+        return result
+
+    def _combine(self, node: exp.SetOperation, left: Relation, right: Relation) -> Relation:
+        ledger = self.ledger
+        result = Relation(list(left.fields), left.stars, wildcard=left.wildcard)
+        result.absorb(left)
+        by_name = bool(node.args.get("by_name"))
+        if not by_name:
+            ledger.width(left.stars, right.stars)
+        ledger.cannot_list(left.unlisted + right.unlisted)
+        if left.unlisted:
+            result.wildcard = Value({})
+        if isinstance(node, exp.Union):
+            result.absorb(right)
+            result.mark_reads(Transformation.UNIONS)
+            result.fields = _union_by_name(left, right) if by_name else self._union_by_position(left, right)
+            if by_name:
+                result.stars = tuple(star._replace(by_name=True) for star in left.stars + right.stars)
+        else:
+            result.decide_rows(Value(right.rows), Transformation.FILTERS, node.key.upper())
+            result.read({table: Read(read.steps, keeps_grain=False) for table, read in right.reads.items()})
+        if node.args.get("distinct") or not isinstance(node, exp.Union):
+            for side in (left, right):
+                ledger.uses_every_column(side)
+                result.decide_rows(
+                    combine(each.value for each in side.fields), Transformation.FILTERS, node.key.upper()
+                )
+            result.mark_reads(Transformation.FILTERS, collapses=bool(node.args.get("distinct")))
+        return result
+
+    def _union_by_position(self, left: Relation, right: Relation) -> list[Field]:
+        if len(left.fields) == len(right.fields) and not left.unlisted and not right.unlisted:
+            pairs = zip(left.fields, right.fields, strict=True)
+            return [first._replace(value=_united(first.value, second.value)) for first, second in pairs]
+        if not (left.unlisted or right.unlisted or left.wildcard or right.wildcard):
+            counts = f"{len(left.fields)} and {len(right.fields)}"
+            self.ledger.gap(GapReason.UNKNOWN_COLUMN, f"The branches of a UNION have {counts} known columns.")
+        self.ledger.opaque.update(dict.fromkeys(right.reads))
+        return [each._replace(value=each.value.then(Transformation.UNIONS)) for each in left.fields]
+
+
+def _united(first: Value, second: Value) -> Value:
+    return combine([first, second]).then(Transformation.UNIONS)._replace(type=first.type)
+
+
+def _union_by_name(left: Relation, right: Relation) -> list[Field]:
+    fields = []
+    for name in dict.fromkeys(each.name for each in left.fields + right.fields):
+        found = list(filter(None, (left.get(name), right.get(name))))
+        carried = sum((each.carried for each in found), ()) if all(each.carried for each in found) else ()
+        fields.append(Field(name, _united(found[0].value, found[-1].value), carried))
+    return fields
+
+
+def _table_names(node: exp.Expr) -> set[str]:
+    return {table.name.lower() for table in node.find_all(exp.Table) if not table.db}
+
+
+def _needed_ctes(node: exp.Expr, clause: exp.With) -> set[str]:
+    needed = {name for child in node.iter_expressions() if child is not clause for name in _table_names(child)}
+    for cte in reversed(clause.expressions):
+        if cte.alias.lower() in needed:
+            needed |= _table_names(cte.this)
+    return needed

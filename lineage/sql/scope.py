@@ -1,0 +1,154 @@
+"""Binding a column name to a table, as the database would, and noting what else it could bind to."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import NamedTuple
+
+from lineage.binding import ColumnName, Name
+from lineage.gap_reasons import GapReason
+from lineage.sql.ledger import Ledger
+from lineage.sql.relations import CONSTANT, Field, Relation, Value, combine, distinct
+from lineage.vocabulary import Transformation
+
+# Words that parse as columns, though the database supplies them.
+_PSEUDO_COLUMN_WORDS = """rownum rowid ctid sysdate systimestamp current_user current_role current_schema session_user
+    localtime localtimestamp default _partitiontime _partitiondate _table_suffix"""
+_PSEUDO_COLUMNS = frozenset(_PSEUDO_COLUMN_WORDS.split())
+
+
+class Aliases(Enum):
+    """Whether a clause sees the SELECT list's aliases, and before or after the tables' columns."""
+
+    HIDDEN = auto()
+    LAST = auto()
+    FIRST = auto()
+    BEFORE_GUESSING = auto()
+
+
+class Source(NamedTuple):
+    qualifier: tuple[str, ...]
+    relation: Relation
+
+    def answers_to(self, qualifier: tuple[str, ...]) -> bool:
+        shared = min(len(qualifier), len(self.qualifier))
+        return shared > 0 and self.qualifier[-shared:] == qualifier[-shared:]
+
+
+@dataclass
+class Scope:
+    ledger: Ledger
+    outer: "Scope | None" = None
+    sources: list[Source] = field(default_factory=list)
+    joined: Relation = field(default_factory=Relation)
+    """The FROM clause as a whole: what `*` expands to, and what decides its rows."""
+    shared: dict[str, Field] = field(default_factory=dict)
+    """Columns that USING or NATURAL made one."""
+    aliases: dict[str, Value] = field(default_factory=dict)
+    alias_rule: Aliases = Aliases.HIDDEN
+
+    def levels(self) -> Iterator["Scope"]:
+        level: Scope | None = self
+        while level:
+            yield level
+            level = level.outer
+
+    def source(self, qualifier: tuple[str, ...]) -> Source | None:
+        return next((each for level in self.levels() for each in level.sources if each.answers_to(qualifier)), None)
+
+    def knows(self, name: str) -> bool:
+        return any(level.listed(name) or name in level.aliases for level in self.levels())
+
+    def listed(self, name: str) -> list[Field]:
+        if name in self.shared:
+            return [self.shared[name]]
+        return [found for source in self.sources if (found := source.relation.get(name))]
+
+    def qualified(self, relation: Relation, name: str) -> Field:
+        found = relation.get(name)
+        candidates = [found] if found else _unlisted(relation, name)
+        if not candidates:
+            return Field(name, self._missing(name, [relation]))
+        rivals = () if self.ledger.dialect.allows_duplicate_columns else _tables([relation], name)
+        return self._settle(name, candidates, Name(name, (), rivals=rivals))
+
+    def unqualified(self, name: str) -> Value:
+        passed: list[Relation] = []
+        for level in self.levels():
+            relations = [source.relation for source in level.sources]
+            alias = level.aliases.get(name) if level.alias_rule != Aliases.HIDDEN else None
+            if alias is not None and level.alias_rule == Aliases.FIRST:
+                return alias
+            candidates = level.listed(name) or level._guesses(name, alias)
+            if candidates:
+                fallbacks, survives = level._fallbacks(name)
+                rivals, captors = _tables(relations, name), _tables(passed, name)
+                fact = Name(name, fallbacks, survives or alias is not None, rivals, captors)
+                return self._settle(name, candidates, fact).value
+            passed += relations
+            if alias is not None:
+                self.ledger.name(Name(name, (), survives=True, captors=_tables(passed, name)))
+                return alias
+        return CONSTANT if name.lower() in _PSEUDO_COLUMNS else self._missing(name, passed)
+
+    def _guesses(self, name: str, alias: Value | None) -> list[Field]:
+        """Tables with unlisted columns that may supply the name."""
+        if name.lower() in _PSEUDO_COLUMNS:
+            return []
+        # In `lower(status) AS status … WHERE status = …` the table is known to have the column, and wins.
+        shadows = alias is not None and any(column == name for _, column in alias.flows)
+        if alias is not None and (self.alias_rule == Aliases.BEFORE_GUESSING or not shadows):
+            return []
+        guesses = [guess for source in self.sources for guess in _unlisted(source.relation, name)]
+        if guesses and self.outer:
+            guesses += next((found for level in self.outer.levels() if (found := level.listed(name))), [])
+        return guesses
+
+    def _fallbacks(self, name: str) -> tuple[tuple[ColumnName, ...], bool]:
+        """Outer columns that would take the name over, and whether one of them cannot vanish."""
+        providers: tuple[ColumnName, ...] = ()
+        for level in self.outer.levels() if self.outer else ():
+            if len(found := level.listed(name)) > 1:
+                break
+            if found and not found[0].carried:
+                return providers, True
+            providers += found[0].carried if found else ()
+        return providers, False
+
+    def _settle(self, name: str, candidates: list[Field], fact: Name) -> Field:
+        for candidate in candidates:
+            self.ledger.mentioned.update(dict.fromkeys(candidate.carried))
+        if len(set(each.carried or id(each) for each in candidates)) > 1:
+            value = combine(candidate.value for candidate in candidates).then(Transformation.UNRESOLVED)
+            tables = ", ".join(sorted({table for table, _ in value.flows}))
+            self.ledger.gap(GapReason.AMBIGUOUS_COLUMN, f"{name} could come from any of: {tables}.")
+            return Field(name, value)
+        found = candidates[0]
+        own = {table for table, _ in found.carried}
+        self.ledger.name(
+            fact._replace(
+                providers=distinct(found.carried, fact.providers) if found.carried else (),
+                survives=fact.survives or not found.carried,
+                rivals=tuple(table for table in fact.rivals if table not in own),
+            )
+        )
+        return found
+
+    def _missing(self, name: str, relations: list[Relation]) -> Value:
+        """The schema is out of date or the SQL is wrong, so any table here might hold the column."""
+        tables = _tables(relations, name)
+        where = ", ".join(tables) or "any table in reach"
+        self.ledger.gap(GapReason.UNKNOWN_COLUMN, f"{name} is not a known column of {where}.")
+        if not tables and not self.ledger.unchecked:
+            self.ledger.opaque.update((table, None) for relation in relations for table in relation.reads)
+        return combine(Field.of_table(table, name).value for table in tables).then(Transformation.UNRESOLVED)
+
+
+def _unlisted(relation: Relation, name: str) -> list[Field]:
+    guesses = [Field.of_table(star.table, name) for star in relation.unlisted if name not in star.excluded]
+    return guesses if relation.wildcard is None else [*guesses, Field(name, relation.wildcard)]
+
+
+def _tables(relations: list[Relation], name: str) -> tuple[str, ...]:
+    """Tables whose column of this name, if they had one, would be visible in these relations."""
+    return distinct((), (star.table for each in relations for star in each.stars if name not in star.excluded))

@@ -1,0 +1,81 @@
+"""Column types: their family, and whether one holds every value of another."""
+
+from functools import lru_cache
+
+from sqlglot import exp
+from sqlglot.errors import SqlglotError
+
+from lineage.sql.dialects import find_dialect
+
+Type = exp.DataType.Type
+NUMBER, TEXT, TIME, BOOLEAN = "number", "text", "time", "boolean"
+_INTEGER_DIGITS = {Type.TINYINT: 3, Type.SMALLINT: 5, Type.MEDIUMINT: 7, Type.INT: 10, Type.BIGINT: 19, Type.INT128: 39}
+_UNSIZED_TEXT_IS_SHORT = ("tsql", "fabric")
+_UNSIZED_DECIMAL = {"snowflake": (38, 0), "duckdb": (18, 3), "bigquery": (38, 9), "postgres": (147455, 16383)}
+_UNLIMITED = 2**31
+
+
+@lru_cache(maxsize=4096)
+def parse_type(text: str, dialect: str) -> exp.DataType | None:
+    try:
+        return exp.DataType.build(text, dialect=find_dialect(dialect).grammar) if text else None
+    except (SqlglotError, ValueError, RecursionError):
+        return None
+
+
+def family(text: str, dialect: str) -> str:
+    parsed = parse_type(text, dialect)
+    if parsed is None:
+        return ""
+    if parsed.this == Type.BOOLEAN:
+        return BOOLEAN
+    if parsed.this in exp.DataType.NUMERIC_TYPES:
+        return NUMBER
+    if parsed.this in exp.DataType.TEXT_TYPES:
+        return TEXT
+    return TIME if parsed.this in exp.DataType.TEMPORAL_TYPES else ""
+
+
+def same_type(first: str, second: str, dialect: str) -> bool:
+    return first.lower() == second.lower() or (widens(first, second, dialect) and widens(second, first, dialect))
+
+
+def widens(old: str, new: str, dialect: str) -> bool:
+    """Whether `new` provably holds every value of `old`, and behaves as it does."""
+    before, after = parse_type(old, dialect), parse_type(new, dialect)
+    if before is None or after is None:
+        return False
+    if before == after:
+        return True
+    if before.this in _INTEGER_DIGITS and after.this in _INTEGER_DIGITS:
+        return dialect in ("snowflake", "bigquery") or _INTEGER_DIGITS[before.this] <= _INTEGER_DIGITS[after.this]
+    if (was := _digits(before, dialect)) and (now := _digits(after, dialect)):
+        return now[1] >= was[1] and now[0] - now[1] >= was[0] - was[1]
+    if before.this in (Type.VARCHAR, Type.TEXT) and after.this in (Type.VARCHAR, Type.TEXT):
+        return _length(after, dialect) >= _length(before, dialect)
+    if before.this == after.this and (old_sizes := _sizes(before)) and (new_sizes := _sizes(after)):
+        return new_sizes[0] >= old_sizes[0]
+    return (before.this, after.this) == (Type.FLOAT, Type.DOUBLE)
+
+
+def _sizes(parsed: exp.DataType) -> list[int]:
+    return [int(size.name) for size in parsed.expressions if size.name.isdecimal()]
+
+
+def _digits(parsed: exp.DataType, dialect: str) -> tuple[int, int] | None:
+    """Precision and scale of an exact number."""
+    if parsed.this in _INTEGER_DIGITS:
+        return {"snowflake": 38, "bigquery": 19}.get(dialect, _INTEGER_DIGITS[parsed.this]), 0
+    if parsed.this != Type.DECIMAL:
+        return None
+    sizes = _sizes(parsed)
+    return (sizes[0], sizes[1] if len(sizes) > 1 else 0) if sizes else _UNSIZED_DECIMAL.get(dialect)
+
+
+def _length(parsed: exp.DataType, dialect: str) -> int:
+    if sizes := _sizes(parsed):
+        return sizes[0]
+    if dialect == "redshift":
+        return 65535 if parsed.expressions else 256
+    bare_varchar = parsed.this == Type.VARCHAR and not parsed.expressions
+    return 1 if bare_varchar and dialect in _UNSIZED_TEXT_IS_SHORT else _UNLIMITED
