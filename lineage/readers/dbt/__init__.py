@@ -1,0 +1,3 @@
+from lineage.readers.dbt.project import read
+
+__all__ = ["read"]

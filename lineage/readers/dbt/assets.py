@@ -1,0 +1,131 @@
+"""A dbt node as an asset: its name, columns, owner and contract."""
+
+from sqlglot import exp
+from sqlglot.errors import SqlglotError
+
+from lineage.batch import Asset, Column, Owner
+from lineage.readers.dbt.artifacts import Artifacts, Node, as_list, config, meta
+from lineage.sql.dialects import Dialect
+from lineage.vocabulary import AssetKey, AssetKind
+
+DATASET_TYPES = ("model", "seed", "snapshot", "source")
+_KINDS = {
+    **dict.fromkeys(DATASET_TYPES, AssetKind.DATASET),
+    "test": AssetKind.TEST,
+    "exposure": AssetKind.REPORT,
+    "semantic_model": AssetKind.SEMANTIC_MODEL,
+    "metric": AssetKind.METRIC,
+    "saved_query": AssetKind.REPORT,
+}
+_EXPOSURE_KINDS = {"ml": AssetKind.AI_MODEL, "application": AssetKind.API}
+
+
+def kind_of(node: Node) -> AssetKind | None:
+    if node["resource_type"] == "exposure" and node.get("type") in _EXPOSURE_KINDS:
+        return _EXPOSURE_KINDS[node["type"]]
+    return _KINDS.get(node["resource_type"])
+
+
+def is_ephemeral(node: Node) -> bool:
+    return config(node).get("materialized") == "ephemeral"
+
+
+def relation_parts(node: Node, dialect: Dialect) -> tuple[str, ...] | None:
+    """None for ephemeral models, and for sources that dbt-duckdb replaces by a file or a function."""
+    try:
+        table = exp.to_table(node.get("relation_name") or "?", dialect=dialect.grammar)
+    except SqlglotError:
+        return None
+    plain = isinstance(table, exp.Table) and isinstance(table.this, exp.Identifier) and table.db
+    return dialect.table_parts(table) if plain else None
+
+
+def table_parts(node: Node, dialect: Dialect) -> tuple[str, ...]:
+    named = (node.get("database"), node.get("schema"), node.get("identifier") or node.get("alias") or node["name"])
+    return relation_parts(node, dialect) or tuple(dialect.fold(part) for part in named if part)
+
+
+def describe(node: Node, key: AssetKey, artifacts: Artifacts, dialect: Dialect) -> Asset:
+    listed = (artifacts.catalog or {}).get(node["unique_id"], {}).get("columns") or {}
+    real = [
+        Column(dialect.fold(column["name"], quoted=True), column.get("type") or "", column.get("comment") or "")
+        for column in sorted(listed.values(), key=lambda column: column.get("index") or 0)
+    ]
+    documented = [
+        Column(
+            column_name(name, dialect, column.get("quote")),
+            column.get("data_type") or "",
+            column.get("description") or "",
+        )
+        for name, column in (node.get("columns") or {}).items()
+    ]
+    enforced = (config(node).get("contract") or node.get("contract") or {}).get("enforced")
+    attributes = {
+        "type": config(node).get("materialized") if node["resource_type"] == "model" else node["resource_type"],
+        "dialect": dialect.name,
+        "dbt_id": node["unique_id"],
+        "contract": {column.name: column.type for column in documented} if enforced else None,
+        "key_columns": [column_name(name, dialect) for name in _configured_columns(node)],
+        "grain": [column_name(name, dialect) for name in as_list(node.get("primary_key"))],
+        "url": node.get("url"),
+    }
+    return Asset(
+        key,
+        label=_label(node),
+        columns=enriched(real, documented) if real else tuple(documented),
+        complete=bool(real or enforced),
+        aliases=_aliases(node),
+        description=node.get("description") or "",
+        path=(node.get("original_file_path") or "").replace("\\", "/"),
+        tags=tuple(sorted({*as_list(node.get("tags")), *as_list(config(node).get("tags"))})),
+        owner=_owner(node, artifacts),
+        attributes={name: value for name, value in attributes.items() if value},
+    )
+
+
+def column_name(name: str, dialect: Dialect, quoted: bool | None = False) -> str:
+    return dialect.fold(name.strip('"`'), bool(quoted) or name.startswith(('"', "`")))
+
+
+def enriched(columns: list[Column], details: list[Column]) -> tuple[Column, ...]:
+    known = {column.name.lower(): column for column in details}
+    return tuple(
+        Column(column.name, column.type or detail.type, detail.description or column.description)
+        for column in columns
+        for detail in [known.get(column.name.lower(), column)]
+    )
+
+
+def _configured_columns(node: Node) -> list[str]:
+    """Output columns that dbt itself needs in order to merge or snapshot the model."""
+    settings = config(node)
+    if settings.get("materialized") not in ("incremental", "snapshot"):
+        return []
+    names = [name for key in ("unique_key", "updated_at", "check_cols") for name in as_list(settings.get(key))]
+    return [part.strip() for name in names if name != "all" for part in name.split(",")]
+
+
+def _label(node: Node) -> str:
+    if node["resource_type"] == "source":
+        return f"{node['source_name']}.{node['name']}"
+    return str(node.get("label") or node["name"]) + (f"_v{node['version']}" if node.get("version") else "")
+
+
+def _aliases(node: Node) -> tuple[str, ...]:
+    names = [node["unique_id"], f"{node.get('package_name')}.{node['name']}", node["name"]]
+    if version := node.get("version"):
+        current = names[1:] if str(version) == str(node.get("latest_version")) else []
+        names = [names[0], *current, f"{node['name']}.v{version}", _label(node)]
+    return (*names, _label(node)) if node["resource_type"] == "source" else tuple(names)
+
+
+def _owner(node: Node, artifacts: Artifacts) -> Owner | None:
+    if group := node.get("group") or config(node).get("group"):
+        return Owner(group, tuple(as_list((artifacts.groups.get(group, {}).get("owner") or {}).get("email"))))
+    person = node.get("owner") or {}
+    declared = meta(node).get("owner")
+    values = [declared.get("name"), declared.get("email")] if isinstance(declared, dict) else as_list(declared)
+    texts = [text.strip() for value in (*values, person.get("name"), person.get("email")) for text in as_list(value)]
+    emails = tuple(text for text in texts if "@" in text[1:])
+    name = next((text for text in texts if text not in emails), "")
+    return Owner(name, emails) if name or emails else None

@@ -1,0 +1,65 @@
+"""What dbt makes of a node's SELECT: tables keep columns of their own, and tests keep none."""
+
+from dataclasses import replace
+
+from lineage.batch import Asset, Column, Edge
+from lineage.readers.dbt.artifacts import Node, config
+from lineage.readers.dbt.assets import enriched
+from lineage.sql.analyser import Analysis
+from lineage.sql.dialects import Dialect
+from lineage.vocabulary import Role
+
+_SNAPSHOT_COLUMNS = ("dbt_scd_id", "dbt_updated_at", "dbt_valid_from", "dbt_valid_to")
+
+
+def built_asset(asset: Asset, analysis: Analysis, node: Node, dialect: Dialect) -> Asset:
+    """The SQL says which columns there are; a catalog can be older, but knows their types."""
+    if not analysis.process.binding or node["resource_type"] == "test" or (asset.complete and not analysis.complete):
+        return asset
+    known = {column.name: column for column in asset.columns}
+    columns = {each.name: each._replace(type=known.get(each.name, each).type or each.type) for each in analysis.columns}
+    if config(node).get("materialized") in ("incremental", "snapshot") and asset.complete:
+        columns |= known
+    if node["resource_type"] == "snapshot":
+        renames = config(node).get("snapshot_meta_column_names") or {}
+        for name in (dialect.fold(renames.get(name) or name) for name in _SNAPSHOT_COLUMNS):
+            columns.setdefault(name, Column(name))
+    grain = {"grain": list(analysis.grain)} if analysis.grain else {}
+    return replace(
+        asset,
+        columns=enriched(list(columns.values()), list(asset.columns)),
+        complete=analysis.complete,
+        attributes={**grain, **asset.attributes},
+    )
+
+
+def built_edges(asset: Asset, analysis: Analysis, node: Node) -> Analysis:
+    if node["resource_type"] == "test":
+        return _as_test(analysis)
+    # A snapshot or an incremental model writes a row according to its key and the columns that it watches.
+    watched, watches_all = asset.attributes.get("key_columns", ()), config(node).get("check_cols") == "all"
+    deciding = (
+        edge._replace(role=Role.ROWS, target_column=None)
+        for edge in analysis.edges
+        if edge.role == Role.VALUE and (watches_all or edge.target_column in watched)
+    )
+    return analysis._replace(edges=(*analysis.edges, *deciding))
+
+
+def _as_test(analysis: Analysis) -> Analysis:
+    """A test yields only whether rows were found, so the columns that it selects decide nothing."""
+    binding = analysis.process.binding
+    if binding is None:
+        return analysis
+    kept = [edge for edge in analysis.edges if edge.role != Role.VALUE]
+    unaccounted = {provider for name in binding.names for provider in name.providers}
+    unaccounted -= {(edge.source.name, edge.source_column) for edge in kept}
+    mentions = (
+        Edge(
+            edge.source, edge.source_column, edge.target, None, Role.MENTION, (), edge.source_column or "", edge.process
+        )
+        for edge in analysis.edges
+        if (edge.source.name, edge.source_column) in unaccounted
+    )
+    process = analysis.process._replace(binding=binding._replace(stars=()))
+    return analysis._replace(process=process, edges=(*kept, *mentions))

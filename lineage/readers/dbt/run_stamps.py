@@ -1,0 +1,36 @@
+"""Masks what changes with every dbt run, so that a nightly build of the same code imports as no change."""
+
+import re
+from datetime import datetime, timedelta
+
+from lineage.readers.dbt.artifacts import Node
+
+_STAMP = re.compile(r"(?<![\w-])(\d{4}-\d\d-\d\d)(?:[ T](\d\d:\d\d(?::\d\d)?)(?:\.\d+)?(?:Z|[+-]\d\d:?\d\d)?)?")
+# A stamp may be printed in any time zone, and a long run ends hours after it starts.
+_WINDOW = timedelta(hours=26)
+
+
+def mask_run_stamps(sql: str, node: Node, metadata: Node) -> str:
+    moments = [
+        moment
+        for key in ("run_started_at", "invocation_started_at", "generated_at")
+        if (match := _STAMP.match(str(metadata.get(key)))) and (moment := _moment(match))
+    ]
+
+    def mask(match: re.Match[str]) -> str:
+        moment = _moment(match)
+        written_by_author = match[1] in (node.get("raw_code") or "")
+        if moment is None or written_by_author:
+            return match[0]
+        near = (abs(moment - each) <= _WINDOW if match[2] else moment.date() == each.date() for each in moments)
+        return "<run time>" if any(near) else match[0]
+
+    masked = _STAMP.sub(mask, sql)
+    return masked.replace(metadata["invocation_id"], "<run id>") if metadata.get("invocation_id") else masked
+
+
+def _moment(match: re.Match[str]) -> datetime | None:
+    try:
+        return datetime.fromisoformat(f"{match[1]}T{match[2] or '00:00'}")
+    except ValueError:
+        return None

@@ -1,0 +1,70 @@
+"""The files of one import, whether they came from a disk or an upload."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+from accounts.errors import BadInput
+
+MAX_IMPORT_BYTES = 500 * 1024 * 1024
+
+
+class InputFile(NamedTuple):
+    name: str
+    content: bytes
+
+    @property
+    def text(self) -> str:
+        try:
+            text = self.content.decode("utf-8-sig")
+        except UnicodeDecodeError as error:
+            line = self.content.count(b"\n", 0, error.start) + 1
+            raise BadInput(f"{self.name} is not UTF-8 text (line {line}). Save it as UTF-8 and try again.") from None
+        if "\0" in text:
+            raise BadInput(f"{self.name} is not UTF-8 text (it holds NUL bytes). Save it as UTF-8 and try again.")
+        return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def check_size(total_bytes: int) -> None:
+    if total_bytes > MAX_IMPORT_BYTES:
+        raise BadInput(f"One import takes at most {MAX_IMPORT_BYTES // 2**20} MB; this is {total_bytes // 2**20} MB.")
+
+
+def load(named_paths: Iterable[tuple[str, Path]]) -> list[InputFile]:
+    named_paths = list(named_paths)
+    try:
+        check_size(sum(path.stat().st_size for _, path in named_paths))
+        return [InputFile(name, path.read_bytes()) for name, path in named_paths]
+    except OSError as error:
+        raise BadInput(f"Cannot read {error.filename}: {error.strerror}.") from None
+
+
+def sql_files(paths: list[Path]) -> list[InputFile]:
+    """Files are named relative to the folder given, so that a checkout elsewhere imports the same."""
+    found: dict[Path, str] = {}
+    for path in paths:
+        if not path.is_dir():
+            found.setdefault(path.resolve(), path.name)
+            continue
+        inside = sorted(each for each in path.rglob("*") if each.suffix.lower() in (".sql", ".ddl") and each.is_file())
+        if not inside:
+            raise BadInput(f"{path} holds no .sql files.")
+        for each in inside:
+            found.setdefault(each.resolve(), each.relative_to(path).as_posix())
+    names = list(found.values())
+    clashing = len(set(names)) < len(names)
+    return load(
+        (Path(*path.parts[-len(Path(name).parts) - 1 :]).as_posix() if clashing else name, path)
+        for path, name in found.items()
+    )
+
+
+def dbt_files(path: Path) -> list[InputFile]:
+    """Accepts a target folder, the project folder above it, or the manifest itself."""
+    manifests = [path] if path.is_file() else [path / "manifest.json", path / "target" / "manifest.json"]
+    manifest = next((each for each in manifests if each.is_file()), None)
+    if manifest is None:
+        problem = f"{path} holds no manifest.json" if path.exists() else f"{path} does not exist"
+        raise BadInput(f"{problem}. Run `dbt docs generate`, then import its target folder.")
+    catalog = manifest.with_name("catalog.json")
+    return load((each.name, each) for each in dict.fromkeys((manifest, catalog)) if each.is_file())

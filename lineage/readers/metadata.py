@@ -1,0 +1,63 @@
+"""A spreadsheet of owners, criticality and governance values, checked whole before anything is set."""
+
+from typing import NamedTuple
+
+from accounts.errors import BadInput
+from lineage import names
+from lineage.readers.files import InputFile
+from lineage.readers.sheets import read_sheet
+from lineage.vocabulary import AssetKey, Criticality, Sensitivity
+
+GOVERNANCE_FIELDS = ("description", "sensitivity", "personal_data", "unit", "allowed_use", "retention")
+_HEADINGS = {
+    **{name: name for name in ("asset", "column", "owner", "criticality", *GOVERNANCE_FIELDS)},
+    **dict.fromkeys(("asset_name", "table", "table_name", "dataset", "model"), "asset"),
+    **dict.fromkeys(("team", "owner_team", "owning_team"), "owner"),
+    "column_name": "column",
+    "personal_data_category": "personal_data",
+}
+_ERRORS_SHOWN = 10
+
+
+class Entry(NamedTuple):
+    asset: AssetKey
+    column: str
+    field: str
+    value: str
+
+
+def read(files: list[InputFile], directory: names.Directory) -> tuple[list[Entry], list[str]]:
+    """The entries, and notes on what was passed over."""
+    if len(files) != 1:
+        raise BadInput("Metadata is imported one file at a time.")
+    sheet = read_sheet(files[0], _HEADINGS, required="asset")
+    entries: dict[tuple[AssetKey, str, str], Entry] = {}
+    errors = []
+    for number, cells in sheet.rows:
+        try:
+            for entry in _entries(cells, directory):
+                earlier = entries.setdefault(entry[:3], entry)
+                if earlier.value.lower() != entry.value.lower():
+                    raise BadInput(f"An earlier row sets this {entry.field} to '{earlier.value}'.")
+        except BadInput as error:
+            errors.append(f"  row {number}: {error}")
+            if len(errors) == _ERRORS_SHOWN:
+                break
+    if errors:
+        raise BadInput("\n".join([f"Nothing was imported from {files[0].name}:", *errors]))
+    if not entries:
+        raise BadInput(f"{files[0].name} has no values below its header.")
+    return list(entries.values()), [f"The column '{heading}' was ignored." for heading in sheet.ignored]
+
+
+def _entries(cells: dict[str, str], directory: names.Directory) -> list[Entry]:
+    if "asset" not in cells:
+        raise BadInput("The asset is empty.")
+    asset, column = names.find(".".join(cells.pop(part) for part in ("asset", "column") if part in cells), directory)
+    if column and cells.keys() & {"owner", "criticality"}:
+        raise BadInput("A column takes its owner and criticality from its dataset. Name the dataset alone.")
+    if "criticality" in cells:
+        cells["criticality"] = Criticality.parse(cells["criticality"])
+    if "sensitivity" in cells:
+        cells["sensitivity"] = Sensitivity.parse(cells["sensitivity"])
+    return [Entry(asset.key, column or "", name, value) for name, value in cells.items()]

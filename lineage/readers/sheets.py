@@ -1,0 +1,69 @@
+"""The rows of a CSV file or workbook, found under its header wherever that stands."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from python_calamine import CalamineError, CalamineWorkbook
+
+from accounts.errors import BadInput
+from lineage.readers.files import InputFile
+
+MAX_BYTES = 20 * 1024 * 1024
+_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+_HEADER_WITHIN_ROWS = 30
+
+
+class Sheet(NamedTuple):
+    rows: list[tuple[int, dict[str, str]]]
+    """Each row's number as a spreadsheet shows it, and its filled cells by field."""
+    ignored: list[str]
+
+
+def read_sheet(file: InputFile, fields: Mapping[str, str], required: str) -> Sheet:
+    """`fields` maps each accepted heading, in lower case with underscores, to its field."""
+    if len(file.content) > MAX_BYTES:
+        raise BadInput(f"{file.name} is larger than the {MAX_BYTES // 2**20} MB that a spreadsheet may be.")
+    for grid in _grids(file):
+        for position, row in enumerate(grid[:_HEADER_WITHIN_ROWS]):
+            header = [fields.get(re.sub(r"[\W_]+", "_", cell.lower()).strip("_")) for cell in row]
+            if required in header and len(set(filter(None, header))) > 1:
+                ignored = [cell for cell, name in zip(row, header, strict=True) if cell and not name]
+                return Sheet(list(_rows(file, grid, position, header)), ignored)
+    others = ", ".join(sorted(set(fields.values()) - {required}))
+    raise BadInput(f"{file.name} has no header row with '{required}' and at least one of: {others}.")
+
+
+def _grids(file: InputFile) -> Iterator[list[list[str]]]:
+    """Each sheet of a workbook, or a text file cut by each common separator."""
+    try:
+        if file.name.lower().endswith(_WORKBOOKS):
+            workbook = CalamineWorkbook.from_filelike(io.BytesIO(file.content))
+            for name in workbook.sheet_names:
+                rows = workbook.get_sheet_by_name(name).to_python(skip_empty_area=False)
+                yield [[_cell_text(cell) for cell in row] for row in rows]
+            return
+        for separator in ",;\t|":
+            reader = csv.reader(io.StringIO(file.text), delimiter=separator, skipinitialspace=True)
+            yield [[cell.strip() for cell in row] for row in reader]
+    except (CalamineError, csv.Error) as error:
+        raise BadInput(f"{file.name} cannot be read as a spreadsheet: {error}.") from None
+
+
+def _cell_text(cell: object) -> str:
+    return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell).strip()
+
+
+def _rows(
+    file: InputFile, grid: list[list[str]], position: int, header: list[str | None]
+) -> Iterator[tuple[int, dict[str, str]]]:
+    if repeated := next((name for name in header if name and header.count(name) > 1), None):
+        raise BadInput(f"{file.name} has two columns for '{repeated}'.")
+    for number, row in enumerate(grid[position + 1 :], position + 2):
+        if any(row[len(header) :]):
+            raise BadInput(f"{file.name}, row {number}: more cells than headings. Quote text that holds the separator.")
+        cells = {name: cell for name, cell in zip(header, row, strict=False) if name and cell}
+        if cells and row != grid[position]:
+            yield number, cells
