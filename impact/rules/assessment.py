@@ -1,0 +1,178 @@
+"""Changes and a graph in, an assessment out: one finding for each affected asset, gravest first."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from accounts.errors import BadInput
+from impact.rules.changes import Change, ChangeKind
+from impact.rules.seeds import seed
+from impact.rules.sentences import why
+from impact.rules.signals import EFFECTS, Effect, Signal, State, Technical, What, absorb
+from impact.rules.structure import refused_write
+from impact.rules.walk import Walk
+from lineage.batch import Asset, Gap
+from lineage.gap_reasons import GapReason
+from lineage.graph import Graph, Node
+from lineage.vocabulary import AssetKey, AssetKind, criticality_rank, is_critical
+
+Assessment = dict[str, Any]
+Finding = dict[str, Any]
+SAFE = "safe"
+# Raise it when the same graph and change can give other findings; records state it.
+RULES_VERSION = 1
+_CLASS_BY_KIND = {
+    AssetKind.AI_FEATURE: Technical.FEATURE_MISMATCH,
+    AssetKind.AI_MODEL: Technical.FEATURE_MISMATCH,
+    AssetKind.POLICY: Technical.POLICY_BINDING_FAILURE,
+}
+_CHECKS = (AssetKind.TEST, AssetKind.QUALITY_RULE)
+
+
+def assess(changes: Sequence[Change], graph: Graph) -> Assessment:
+    nodes = dict(graph.nodes({change.asset for change in changes}))
+    seeds: dict[AssetKey, State] = defaultdict(dict)
+    started = []
+    for position, change in enumerate(changes):
+        if change.asset not in nodes:
+            raise BadInput(f"{change.asset.reference} is not in the catalog.")
+        started.append(seed(change, position, nodes[change.asset].asset))
+        absorb(seeds[change.asset], started[-1])
+    walk = Walk(graph, dict(seeds), nodes)
+    walk.run()
+
+    affected = dict(_affected(walk, changes))
+    fed = _highest_fed(walk, affected)
+    affected.update(_writers(walk))
+    findings = [_finding(key, signals, changes, nodes, fed.get(key)) for key, signals in affected.items()]
+    findings.sort(key=consequence)
+    doubts = list(_doubts(changes, nodes))
+    gaps = doubts + _gaps_met(walk, affected, graph)
+    effects = {finding["effect"] for finding in findings}
+    effects |= {Effect.UNKNOWN} if doubts or any(gap.unbounded for gap in gaps) else set()
+    gaps += _without_consumer(walk, [*seeds, *affected])
+    owners = {key: node.owner for key, node in graph.nodes({gap.asset for gap in gaps if gap.asset}).items()}
+    return {
+        "verdict": min(effects, key=lambda effect: effect.rank) if effects else SAFE,
+        "changes": [change.to_json() | _ratings(nodes[change.asset]) for change in changes],
+        "findings": findings,
+        "gaps": [gap.to_json(owners.get(gap.asset) if gap.asset else None) for gap in dict.fromkeys(gaps)],
+        "only_adds": all(signal.what in (What.ADDED, What.WIDENED) for signal in started),
+    }
+
+
+def consequence(finding: Finding) -> tuple[Any, ...]:
+    """Critical assets by their own rating; then what feeds them; then the rest by effect and nearness."""
+    own, fed = finding["criticality"], finding["feeds_criticality"]
+    tier, rating = (0, own) if is_critical(own) else (1, fed) if is_critical(fed) else (2, None)
+    effect, is_check = Effect(finding["effect"]).rank, finding["kind"] in _CHECKS
+    return (
+        tier,
+        criticality_rank(rating),
+        effect,
+        is_check,
+        criticality_rank(own),
+        len(finding["path"]),
+        finding["asset"],
+    )
+
+
+def _affected(walk: Walk, changes: Sequence[Change]) -> Iterator[tuple[AssetKey, list[Signal]]]:
+    for key, state in walk.arrived.items():
+        # A changed asset is no finding of its own change, but another change in the request can still reach it.
+        own = (
+            {position for position, change in enumerate(changes) if change.asset == key} if key in walk.seeds else set()
+        )
+        if signals := [signal for signal in state.values() if signal.what in EFFECTS and signal.changes - own]:
+            yield key, signals
+
+
+def _writers(walk: Walk) -> dict[AssetKey, list[Signal]]:
+    """Statements that fill a changed table. Each stands as a process, owned with that table."""
+    found: dict[AssetKey, list[Signal]] = defaultdict(list)
+    for process in walk.graph.processes_into(walk.seeds):
+        for signal in walk.seeds[process.target].values():
+            if process.binding and (what := refused_write(signal, process.binding)):
+                table, key = (
+                    walk.nodes[process.target],
+                    AssetKey(process.target.namespace, process.name, AssetKind.PROCESS),
+                )
+                walk.nodes[key] = table._replace(asset=Asset(key, path=process.name))
+                found[key].append(signal._replace(what=what))
+    return found
+
+
+def _highest_fed(walk: Walk, affected: dict[AssetKey, list[Signal]]) -> dict[AssetKey, str]:
+    """The highest criticality among the affected assets that each one passes the change on to."""
+    fed: dict[AssetKey, str] = {}
+    rated = [(key, level) for key in affected if (level := walk.nodes[key].criticality)]
+    for key, level in sorted(rated, key=lambda pair: criticality_rank(pair[1])):
+        pending = [key]
+        while pending:
+            consumer = pending.pop()
+            unseen = walk.feeders.get(consumer, set()) - fed.keys() - {consumer}
+            fed.update(dict.fromkeys(unseen, level))
+            pending += unseen
+    return fed
+
+
+def _ratings(node: Node) -> dict[str, Any]:
+    return {"owner": node.owner, "criticality": node.criticality, "version": node.version}
+
+
+def _finding(
+    key: AssetKey, signals: list[Signal], changes: Sequence[Change], nodes: dict[AssetKey, Node], fed: str | None
+) -> Finding:
+    node = nodes[key]
+    lead = min(signals, key=lambda signal: (signal.preference, signal.column or ""))
+    effect = EFFECTS[lead.what]
+    path = lead.trail.edges() if lead.trail else []
+    technical = _CLASS_BY_KIND.get(key.kind, lead.technical)
+    if key.kind in _CHECKS and effect == Effect.CHANGES:
+        technical = Technical.FAILED_QUALITY_TEST
+    return {
+        "asset": key.name,
+        "namespace": key.namespace,
+        "kind": key.kind,
+        "label": node.label,
+        "folder": node.asset.path.rpartition("/")[0],
+        "columns": sorted({signal.column for signal in signals if signal.column}),
+        "rows_change": any(signal.what in (What.ROWS, What.GRAIN) for signal in signals),
+        "effect": effect,
+        "technical": technical,
+        **_ratings(node),
+        "feeds_criticality": fed,
+        "confidence": min((edge.confidence or 0.0 for edge in path), default=0.9),
+        "why": why(lead, node, changes[lead.change], nodes),
+        "path": [
+            edge.to_json() | {"source_label": nodes[edge.source].label, "target_label": nodes[edge.target].label}
+            for edge in path
+        ],
+        "changes": sorted({position for signal in signals for position in signal.changes}),
+    }
+
+
+def _doubts(changes: Sequence[Change], nodes: dict[AssetKey, Node]) -> Iterator[Gap]:
+    """What keeps a verdict from `safe` even where nothing is reached."""
+    for change in changes:
+        listed = any(column.name == change.column for column in nodes[change.asset].asset.columns)
+        if change.kind == ChangeKind.RECLASSIFY:
+            yield Gap(change.asset, GapReason.NOT_ANALYSED, "Policies and permitted uses are not checked.")
+        elif change.column and not listed and change.kind != ChangeKind.ADD:
+            detail = f"{change.column} is not among the known columns of {change.label}. Check its spelling."
+            yield Gap(change.asset, GapReason.UNKNOWN_COLUMN, detail)
+
+
+def _gaps_met(walk: Walk, affected: dict[AssetKey, list[Signal]], graph: Graph) -> list[Gap]:
+    uncertain = {key for key, signals in affected.items() if any(signal.what == What.UNKNOWN for signal in signals)}
+    gaps = graph.gaps_around({*walk.seeds, *(key for key, state in walk.arrived.items() if state)})
+    return sorted((gap for gap in gaps if gap.unbounded or gap.asset in uncertain), key=lambda gap: gap[1:])
+
+
+def _without_consumer(walk: Walk, keys: list[AssetKey]) -> Iterator[Gap]:
+    for key in sorted(set(keys)):
+        readers = (reader for reader in walk.readers.get(key, ()) if reader != key and reader.kind not in _CHECKS)
+        if key.kind == AssetKind.DATASET and not any(readers):
+            yield Gap(
+                key, GapReason.NO_KNOWN_CONSUMER, "Nothing that Weir knows of reads it. That does not make it unused."
+            )

@@ -1,0 +1,104 @@
+"""A proposed change: its kind, what it is made to, and its new value."""
+
+from typing import Any, NamedTuple
+
+from accounts.errors import BadInput
+from lineage import names
+from lineage.vocabulary import AssetKey, AssetKind, Sensitivity, Term
+
+MAX_VALUE_CHARACTERS = 2000
+
+
+class ChangeKind(Term):
+    DROP = "drop"
+    RENAME = "rename"
+    RETYPE = "retype"
+    ADD = "add"
+    RECODE = "recode"
+    REDEFINE = "redefine"
+    REGRAIN = "regrain"
+    RECLASSIFY = "reclassify"
+    DEPRECATE = "deprecate"
+
+
+# What happens, without and with a new value.
+_PREDICATES = {
+    ChangeKind.DROP: ("is dropped", "is dropped"),
+    ChangeKind.RENAME: ("is renamed", "is renamed to {}"),
+    ChangeKind.RETYPE: ("changes type", "changes type to {}"),
+    ChangeKind.ADD: ("is added", "is added as {}"),
+    ChangeKind.RECODE: ("gets new codes", "gets the codes {}"),
+    ChangeKind.REDEFINE: ("changes meaning", "changes meaning ({})"),
+    ChangeKind.REGRAIN: ("changes grain", "changes grain to {}"),
+    ChangeKind.RECLASSIFY: ("is reclassified", "is reclassified as {}"),
+    ChangeKind.DEPRECATE: ("is retired", "is retired in favour of {}"),
+}
+_NEED_A_COLUMN = (ChangeKind.RETYPE, ChangeKind.RECODE)
+_NEED_A_VALUE = {ChangeKind.RENAME: "name", ChangeKind.RETYPE: "type"}
+
+
+class Change(NamedTuple):
+    kind: ChangeKind
+    asset: AssetKey
+    column: str | None = None
+    to: str = ""
+    label: str = ""
+
+    @property
+    def subject(self) -> str:
+        return (self.label or self.asset.name) + (f".{self.column}" if self.column else "")
+
+    @property
+    def predicate(self) -> str:
+        return _PREDICATES[self.kind][bool(self.to)].format(self.to)
+
+    @property
+    def clause(self) -> str:
+        return f"{self.subject} {self.predicate}"
+
+    @property
+    def reference(self) -> str:
+        return self.asset.reference + (f".{self.column}" if self.column else "")
+
+    @property
+    def codes(self) -> tuple[str, ...]:
+        return tuple(code.strip().strip("'\"") for code in self.to.split(",") if code.strip())
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "kind": self.kind,
+            "asset": self.asset.name,
+            "column": self.column,
+            "to": self.to or None,
+            "namespace": self.asset.namespace,
+            "asset_kind": self.asset.kind,
+            "label": self.label,
+            "summary": self.clause,
+        }
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> "Change":
+        key = AssetKey(stored["namespace"], stored["asset"], AssetKind(stored["asset_kind"]))
+        return cls(ChangeKind(stored["kind"]), key, stored["column"], stored["to"] or "", stored["label"])
+
+
+def parse_change(kind_text: str, asset_text: str, to: str | None, directory: names.Directory) -> Change:
+    kind, to = ChangeKind.parse(kind_text), (to or "").strip()
+    if len(to) > MAX_VALUE_CHARACTERS or len(asset_text) > MAX_VALUE_CHARACTERS:
+        raise BadInput(f"An asset's name and a new value may each be {MAX_VALUE_CHARACTERS} characters at most.")
+    if kind == ChangeKind.ADD and "." not in asset_text:
+        raise BadInput(f"'add' takes the new column, as in {asset_text}.new_column.")
+    asset, column = names.find(asset_text, directory, new_column=kind == ChangeKind.ADD)
+    existing = {each.name.lower() for each in asset.columns}
+    if kind in _NEED_A_COLUMN and not column:
+        raise BadInput(f"'{kind}' applies to a column, as in {asset.key.reference}.some_column.")
+    if kind == ChangeKind.REGRAIN and column:
+        raise BadInput(f"'regrain' applies to a whole dataset. Name {asset.key.reference} without the column.")
+    if kind in _NEED_A_VALUE and not to:
+        raise BadInput(f"'{kind}' needs the new {_NEED_A_VALUE[kind]} (--to).")
+    taken = column if kind == ChangeKind.ADD else to if kind == ChangeKind.RENAME and column else None
+    if taken and taken.lower() in existing:
+        raise BadInput(f"{asset.key.reference} already has a column '{taken}'.")
+    if kind == ChangeKind.RECLASSIFY and to:
+        to = Sensitivity.parse(to)
+    return Change(kind, asset.key, column, to, asset.label or asset.key.name)

@@ -1,0 +1,91 @@
+"""One plain sentence of why an asset is affected."""
+
+from collections.abc import Mapping
+
+from impact.rules.changes import Change
+from impact.rules.signals import Signal, What
+from impact.rules.travel import is_uncertain
+from lineage.batch import Edge
+from lineage.graph import Node
+from lineage.vocabulary import AssetKey, AssetKind, Role, Transformation
+
+_LONGEST_EXPRESSION = 70
+_ROW_VERBS = {
+    Transformation.JOINS: "joins on",
+    Transformation.AGGREGATES: "groups by",
+    Transformation.FILTERS: "filters on",
+}
+
+
+def why(signal: Signal, node: Node, change: Change, nodes: Mapping[AssetKey, Node]) -> str:
+    if signal.trail is None:
+        outcome = "will fail" if signal.what == What.BROKEN else "may store other values"
+        return f"{node.label} {outcome}: it writes to {change.label}, and {change.clause}."
+    path = signal.trail.edges()
+    edge, name = path[-1], node.label
+    is_table = node.asset.key.kind == AssetKind.DATASET
+    column = name if signal.column in (None, node.asset.key.name) else f"{signal.column} in {name}"
+    source = nodes[edge.source].label + (f".{edge.source_column}" if edge.source_column else "")
+    direct = len(path) == 1 and edge.source_column == change.column
+    cause = f"{source}, which {change.predicate}" if direct else f"{source}, which changes when {change.clause}"
+    match signal.what:
+        case What.BROKEN:
+            text = f"{name} will fail: {signal.how} {cause}"
+        case What.RECOUNTED:
+            text = _recounted(signal, path, node, change, nodes)
+        case What.GONE:
+            fate = f"sees {signal.column} renamed to {signal.detail}" if signal.detail else f"loses {signal.column}"
+            text = f"{name} {fate}: its * takes {cause}"
+        case What.RETYPED:
+            text = f"{column} becomes {signal.detail}: it is taken from {cause}"
+        case What.RECODED:
+            text = f"{column} will hold the new codes: it is taken from {cause}"
+        case What.VALUES:
+            plain = edge.expression in ("", edge.source_column)
+            text = f"{column} may change: it {'comes' if plain else f'is {_short(edge.expression)}, computed'} from {cause}"
+        case What.GRAIN:
+            fans_out = ", and its joins may multiply them" if Transformation.JOINS in edge.transformations else ""
+            text = f"{name} may get repeated or missing rows{fans_out}: it reads {cause}"
+        case What.ROWS:
+            outcome = "may get different rows" if is_table else "may give a different result"
+            text = f"{name} {outcome}: it {_row_verb(edge)} {cause}"
+        case What.STALLED:
+            broken = next(nodes[edge.source].label for edge in path if edge.source.name == signal.detail)
+            text = f"{name} uses nothing that changes, but goes stale or fails until {broken} is repaired"
+        case _:
+            text = f"Weir cannot tell what happens to {name} when {change.clause}: {_blind_spot(path, nodes)}"
+    return f"{text}; {signal.note}." if signal.note and signal.what != What.STALLED else f"{text}."
+
+
+def _recounted(signal: Signal, path: list[Edge], node: Node, change: Change, nodes: Mapping[AssetKey, Node]) -> str:
+    counting = next((edge for edge in path if edge.role == Role.VALUE or edge.meaning.tallies), path[-1])
+    counter, expression = nodes[counting.target], _short(signal.detail)
+    fate = "may be counted twice" if signal.detail.upper().startswith(("SUM", "COUNT")) else "may be skewed"
+    if counter.asset.key.kind == AssetKind.METRIC:
+        subject = counter.label if counter is node else f"{counter.label} on {node.label}"
+    else:
+        subject = f"{signal.column} in {node.label}"
+    whose = "its" if counter is node else f"{counter.label}'s"
+    rows = f"the rows of {nodes[counting.source].label}"
+    return f"{subject} {fate}: {whose} {expression} runs over {rows}, which can repeat when {change.clause}"
+
+
+def _row_verb(edge: Edge) -> str:
+    if edge.role != Role.ROWS:
+        return "reads"
+    return next(
+        (_ROW_VERBS[step] for step in reversed(edge.transformations) if step in _ROW_VERBS), "picks its rows by"
+    )
+
+
+def _blind_spot(path: list[Edge], nodes: Mapping[AssetKey, Node]) -> str:
+    edge = next(filter(is_uncertain, path), None)
+    if edge is None:
+        return "it receives this data, and Weir does not check policies"
+    reader = "it" if edge is path[-1] else f"{nodes[edge.target].label}, further up,"
+    return f"{reader} reads {nodes[edge.source].label}, but which columns it uses is not known"
+
+
+def _short(expression: str) -> str:
+    last = expression.rsplit(" → ", 1)[-1]
+    return last if len(last) <= _LONGEST_EXPRESSION else last[:_LONGEST_EXPRESSION] + "…"

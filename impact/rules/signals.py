@@ -1,0 +1,125 @@
+"""Signals: what a change has done to an asset by the time it gets there, and by which path."""
+
+from enum import IntEnum, auto
+from typing import NamedTuple
+
+from lineage.batch import Edge
+from lineage.vocabulary import Term
+
+
+class Effect(Term):
+    """Gravest first."""
+
+    BREAKS = "breaks"
+    CHANGES = "changes"
+    UNKNOWN = "unknown"
+    STALLS = "stalls"
+
+    @property
+    def rank(self) -> int:
+        return _EFFECT_RANKS[self]
+
+
+_EFFECT_RANKS = {effect: rank for rank, effect in enumerate(Effect)}
+
+
+class Technical(Term):
+    COMPILATION_FAILURE = "compilation_failure"
+    MISSING_FIELD = "missing_field"
+    CHANGED_TYPE = "changed_type"
+    CHANGED_GRAIN = "changed_grain"
+    CHANGED_VALUES = "changed_values"
+    BROKEN_JOIN = "broken_join"
+    FAILED_QUALITY_TEST = "failed_quality_test"
+    CONTRACT_VIOLATION = "contract_violation"
+    FEATURE_MISMATCH = "feature_mismatch"
+    POLICY_BINDING_FAILURE = "policy_binding_failure"
+
+
+class What(IntEnum):
+    """In the order in which they explain a finding best."""
+
+    BROKEN = auto()
+    RECOUNTED = auto()
+    """A column that counts or sums rows whose grain changed."""
+    GONE = auto()
+    RETYPED = auto()
+    RECODED = auto()
+    VALUES = auto()
+    GRAIN = auto()
+    ROWS = auto()
+    RECLASSIFIED = auto()
+    UNKNOWN = auto()
+    STALLED = auto()
+    ADDED = auto()
+    WIDENED = auto()
+    DATASET_DROPPED = auto()
+    DATASET_RENAMED = auto()
+
+
+# Signals that are not listed here are harmless in themselves.
+EFFECTS = {
+    What.BROKEN: Effect.BREAKS,
+    **dict.fromkeys(
+        (What.RECOUNTED, What.GONE, What.RETYPED, What.RECODED, What.VALUES, What.GRAIN, What.ROWS), Effect.CHANGES
+    ),
+    What.RECLASSIFIED: Effect.UNKNOWN,
+    What.UNKNOWN: Effect.UNKNOWN,
+    What.STALLED: Effect.STALLS,
+}
+
+
+class Trail(NamedTuple):
+    """A path as a linked list, so that a deep walk shares its beginnings."""
+
+    edge: Edge
+    before: "Trail | None"
+    length: int
+
+    def edges(self) -> list[Edge]:
+        path, link = [], self
+        while link.before:
+            path.append(link.edge)
+            link = link.before
+        return [link.edge, *reversed(path)]
+
+
+class Signal(NamedTuple):
+    what: What
+    column: str | None
+    technical: Technical
+    change: int
+    """The position in the request of the change that this signal's path starts from."""
+    changes: frozenset[int]
+    """Every change that has the same result here."""
+    trail: Trail | None = None
+    detail: str = ""
+    """A renamed column's new name, a new type or codes, the expression that counts rows, or the asset that broke."""
+    how: str = ""
+    """What this asset does that lets the change in, where the path alone does not say."""
+    note: str = ""
+    """Something said further up that still matters here, such as which codes no longer match."""
+
+    def over(self, edge: Edge, what: What, column: str | None = None, technical: Technical | None = None) -> "Signal":
+        trail = Trail(edge, self.trail, self.trail.length + 1 if self.trail else 1)
+        return Signal(
+            what, column, technical or self.technical, self.change, self.changes, trail, self.detail, "", self.note
+        )
+
+    def saying(self, how: str) -> "Signal":
+        return self._replace(how=how)
+
+    @property
+    def preference(self) -> tuple[int, bool, int]:
+        return self.what, not self.note, self.trail.length if self.trail else 0
+
+
+State = dict[tuple[What, str | None], Signal]
+
+
+def absorb(state: State, signal: Signal) -> None:
+    """Keep one signal for each result: the one that explains it best."""
+    known = state.setdefault((signal.what, signal.column), signal)
+    if known is not signal:
+        best = signal if signal.preference < known.preference else known
+        state[signal.what, signal.column] = best._replace(changes=known.changes | signal.changes)

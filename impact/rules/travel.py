@@ -1,0 +1,155 @@
+"""What arrives at the far end of an edge, for each thing that can arrive at its near end."""
+
+from collections.abc import Callable, Iterator
+
+from impact.rules.seeds import dialect_of
+from impact.rules.signals import Signal, Technical, What
+from lineage.batch import Asset, Edge
+from lineage.names import listing
+from lineage.sql import types
+from lineage.vocabulary import AssetKind, Coverage, Role, Transformation
+
+Rule = Callable[[Signal, Edge, Asset], Iterator[Signal]]
+"""Given the signal, the edge and the edge's target."""
+_UNCHANGED = {Transformation.PROJECTS, Transformation.RENAMES}
+_KEEPS_CODES = _UNCHANGED | {Transformation.UNIONS, Transformation.CASTS, Transformation.IMPUTES}
+
+
+def fed(signal: Signal, edge: Edge) -> Iterator[Signal]:
+    """A `value` edge changes its target column, and only that one. A `rows` edge changes the rows."""
+    if edge.role == Role.VALUE:
+        yield signal.over(edge, What.VALUES, edge.target_column)
+    elif edge.role == Role.ROWS:
+        yield signal.over(edge, What.ROWS)
+
+
+def _values(signal: Signal, edge: Edge, target: Asset) -> Iterator[Signal]:
+    yield from fed(signal, edge)
+
+
+def _along_values(signal: Signal, edge: Edge, target: Asset) -> Iterator[Signal]:
+    if edge.role == Role.VALUE:
+        yield signal.over(edge, signal.what, edge.target_column)
+    elif signal.what == What.RECOUNTED:
+        yield from fed(signal, edge)
+
+
+def _widened(signal: Signal, edge: Edge, target: Asset) -> Iterator[Signal]:
+    if edge.role == Role.VALUE and set(edge.transformations) <= _UNCHANGED | {Transformation.UNIONS}:
+        yield signal.over(edge, signal.what, edge.target_column)
+        yield from _against_contract(signal, edge, target)
+
+
+def _retyped(signal: Signal, edge: Edge, target: Asset) -> Iterator[Signal]:
+    family = types.family(signal.detail, dialect_of(target))
+    joins = Transformation.JOINS in edge.transformations and edge.role == Role.ROWS
+    technical = Technical.BROKEN_JOIN if joins else Technical.CHANGED_TYPE
+    if family and edge.meaning.needs not in ("", family):
+        how = f"{edge.expression} needs a {edge.meaning.needs} value from"
+        yield signal.over(edge, What.BROKEN, edge.target_column, technical).saying(how)
+    if edge.role == Role.VALUE and set(edge.transformations) <= _UNCHANGED:
+        yield from _widened(signal, edge, target)
+    else:
+        yield from (each._replace(technical=technical) for each in fed(signal, edge))
+
+
+def _against_contract(signal: Signal, edge: Edge, target: Asset) -> Iterator[Signal]:
+    pinned = target.attributes.get("contract", {}).get(edge.target_column)
+    if pinned and not types.same_type(pinned, signal.detail, dialect_of(target)):
+        how = f"its contract pins {edge.target_column} as {pinned}, and it takes that from"
+        yield signal.over(edge, What.BROKEN, edge.target_column, Technical.CONTRACT_VIOLATION).saying(how)
+
+
+def _recoded(signal: Signal, edge: Edge, target: Asset) -> Iterator[Signal]:
+    if edge.meaning.literals:
+        yield from fed(signal._replace(note=_code_note(signal, edge, target)), edge)
+    elif edge.role == Role.VALUE and set(edge.transformations) <= _KEEPS_CODES:
+        yield signal.over(edge, What.RECODED, edge.target_column)
+    else:
+        yield from fed(signal, edge)
+
+
+def _code_note(signal: Signal, edge: Edge, target: Asset) -> str:
+    def quoted(codes: list[str]) -> str:
+        return listing([f"'{code}'" for code in codes])
+
+    expected, codes = list(edge.meaning.literals), signal.detail.split(",") if signal.detail else []
+    lost, new = [code for code in expected if code not in codes], [code for code in codes if code not in expected]
+    who = target.label or target.key.name
+    if not codes:
+        return f"{who} expects {quoted(expected)}"
+    fate = {None: "will not match", "": "will give NULL, as there is no ELSE"}.get(
+        edge.meaning.otherwise, f"will fall to ELSE {edge.meaning.otherwise}"
+    )
+    parts = [f"{quoted(lost)} will no longer occur"] if lost else []
+    parts += [f"{quoted(new)} {fate}"] if new else []
+    return f"{who} tests for {quoted(expected)}, but {' and '.join(parts)}" if parts else ""
+
+
+def _rows(signal: Signal, edge: Edge, target: Asset) -> Iterator[Signal]:
+    if edge.meaning.idle:
+        return
+    regrained = signal.what == What.GRAIN
+    yield signal.over(edge, What.GRAIN if regrained and not edge.meaning.collapses else What.ROWS)
+    for tally in edge.meaning.tallies:
+        what = What.RECOUNTED if regrained and tally.counts_repeats else What.VALUES
+        yield signal.over(edge, what, tally.column)._replace(detail=tally.expression)
+
+
+def _dataset_gone(signal: Signal, edge: Edge, target: Asset) -> Iterator[Signal]:
+    yield signal.over(edge, What.BROKEN).saying("it reads")
+    if signal.what == What.DATASET_DROPPED:
+        yield from _rows(signal, edge, target)
+
+
+def _stalls(signal: Signal, edge: Edge, target: Asset) -> Iterator[Signal]:
+    # A test has no data of its own that could go stale.
+    if target.key.kind != AssetKind.TEST:
+        broken = edge.source.name if signal.what == What.BROKEN else signal.detail
+        yield signal.over(edge, What.STALLED)._replace(detail=broken)
+
+
+def _unknown(signal: Signal, edge: Edge, target: Asset) -> Iterator[Signal]:
+    yield signal.over(edge, What.UNKNOWN)
+
+
+# Over an edge that starts at the signal's column. Columns gone or added are decided by binding facts instead.
+COLUMN_RULES: dict[What, Rule] = {
+    What.VALUES: _values,
+    What.RECOUNTED: _along_values,
+    What.RECLASSIFIED: _along_values,
+    What.WIDENED: _widened,
+    What.RETYPED: _retyped,
+    What.RECODED: _recoded,
+}
+# Over a `reads` edge.
+DATASET_RULES: dict[What, Rule] = {
+    What.ROWS: _rows,
+    What.GRAIN: _rows,
+    What.DATASET_DROPPED: _dataset_gone,
+    What.DATASET_RENAMED: _dataset_gone,
+    What.BROKEN: _stalls,
+    What.STALLED: _stalls,
+    What.UNKNOWN: _unknown,
+}
+
+
+def is_uncertain(edge: Edge) -> bool:
+    return edge.stale or edge.coverage == Coverage.DATASET or Transformation.UNRESOLVED in edge.transformations
+
+
+def travel(signal: Signal, edge: Edge, target: Asset) -> Iterator[Signal]:
+    """Carry a signal over a `reads` edge, or over an edge from its own column."""
+    if rule := DATASET_RULES.get(signal.what):
+        if edge.role == Role.READS:
+            yield from rule(signal, edge, target)
+    elif is_uncertain(edge):
+        # A lossless widening is harmless over any edge, unless a contract there may pin the type.
+        if signal.what != What.WIDENED or target.attributes.get("contract"):
+            yield signal.over(edge, What.UNKNOWN)
+    elif edge.role != Role.READS:
+        if rule := COLUMN_RULES.get(signal.what):
+            yield from rule(signal, edge, target)
+    elif edge.meaning.whole and signal.what not in (What.ADDED, What.WIDENED):
+        kept = signal.what in (What.RECOUNTED, What.RECLASSIFIED)
+        yield signal.over(edge, signal.what if kept else What.VALUES, signal.column)
