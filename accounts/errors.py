@@ -17,3 +17,11 @@ class Conflict(Refusal):
     """The request made sense against a state that has since moved."""
 
     status = 409
+
+
+class WouldRemoveMost(Conflict):
+    """An import looks like a partial build, and waits to be confirmed."""
+
+
+class Unreachable(BadInput):
+    """About a server or its token, not about what was asked of it."""

@@ -1,0 +1,32 @@
+"""The permission check and the audit row that every action starts and ends with."""
+
+from typing import Any
+
+from django.http import HttpRequest
+from django_htmx.middleware import HtmxDetails
+
+from accounts.errors import Forbidden
+from accounts.models import AuditEntry, User
+from accounts.roles import HOLDERS, Right
+
+Actor = User | None
+"""None is the command line, whose user already holds the database."""
+
+
+class SignedIn(HttpRequest):
+    user: User
+    htmx: HtmxDetails
+
+
+def require(actor: Actor, right: Right) -> None:
+    if actor is not None and not actor.may(right):
+        roles = " or ".join(HOLDERS[right])
+        raise Forbidden(f"Your role, {actor.role}, may not {right}. That takes the role {roles}.")
+
+
+def actor_name(actor: Actor) -> str:
+    return actor.email if actor else "command line"
+
+
+def audit(actor: Actor, action: str, subject: object, **detail: Any) -> None:
+    AuditEntry.objects.create(actor=actor_name(actor), action=action, subject=str(subject), detail=detail)

@@ -1,0 +1,113 @@
+"""Adding people and teams, and changing who is what."""
+
+from collections.abc import Iterable
+
+from django.contrib.auth.hashers import make_password
+from django.core.exceptions import ValidationError
+from django.core.validators import validate_email
+from django.db import transaction
+
+from accounts.access import Actor, audit, require
+from accounts.errors import BadInput
+from accounts.models import Team, User
+from accounts.roles import Right, UserRole
+
+FALLBACK_TEAM = "Data stewards"
+_LONGEST_NAME = 200
+
+
+def team_named(name: str) -> Team:
+    """The team of exactly this name, in any letter case. It is created when there is none."""
+    name = " ".join(name.split())
+    if not name or len(name) > _LONGEST_NAME:
+        raise BadInput(f"A team's name takes 1 to {_LONGEST_NAME} characters.")
+    return Team.objects.get_or_create(key=name.casefold(), defaults={"name": name})[0]
+
+
+def fallback_team() -> Team:
+    team = Team.objects.filter(is_fallback=True).first()
+    if team is None:
+        team = team_named(FALLBACK_TEAM)
+        team.is_fallback = True
+        team.save()
+    return team
+
+
+def has_admin() -> bool:
+    return User.objects.filter(role=UserRole.ADMIN, is_active=True).exists()
+
+
+def find_user(email: str) -> User:
+    user = User.objects.filter(email=email.strip().lower()).first()
+    if user is None:
+        raise BadInput(f"Nobody has the address {email}. Add them with `weir user add`.")
+    return user
+
+
+@transaction.atomic
+def add_user(actor: Actor, email: str, teams: Iterable[str] = (), role: str | None = None, name: str = "") -> User:
+    """For someone already there, this adds the teams and sets only what is given."""
+    require(actor, Right.ADMINISTER)
+    user = _user_with(email)
+    teams = [*teams, *(team.name for team in user.teams.all())]
+    return update_user(actor, user, name or user.name, role or user.role, teams, is_active=True)
+
+
+@transaction.atomic
+def update_user(actor: Actor, user: User, name: str, role: str, teams: Iterable[str], is_active: bool) -> User:
+    require(actor, Right.ADMINISTER)
+    if role.lower() not in list(UserRole):
+        raise BadInput(f"Unknown role '{role}'. Use one of: {', '.join(UserRole)}.")
+    if len(name) > _LONGEST_NAME:
+        raise BadInput(f"A name takes {_LONGEST_NAME} characters at most.")
+    before = _described(user)
+    user.name, user.role, user.is_active = " ".join(name.split()), role.lower(), is_active
+    if user == actor and not user.may(Right.ADMINISTER):
+        raise BadInput("You cannot take away your own admin rights. Ask another admin.")
+    user.save()
+    user.teams.set([team_named(team) for team in teams])
+    audit(actor, "saved a person", user.email, before=before, after=_described(user))
+    return user
+
+
+@transaction.atomic
+def add_team(actor: Actor, name: str) -> Team:
+    require(actor, Right.ADMINISTER)
+    team = team_named(name)
+    audit(actor, "added a team", team)
+    return team
+
+
+@transaction.atomic
+def make_fallback(actor: Actor, team: Team) -> None:
+    require(actor, Right.ADMINISTER)
+    Team.objects.update(is_fallback=False)
+    Team.objects.filter(pk=team.pk).update(is_fallback=True)
+    audit(actor, "chose the fallback team", team)
+
+
+def invite(actor: Actor, team: Team, emails: Iterable[str]) -> None:
+    """Owners named in code join their team, and can then sign in by an e-mailed link."""
+    for email in sorted({each.strip().lower() for each in emails} - set(team.invited)):
+        try:
+            user = _user_with(email)
+        except BadInput:
+            continue
+        user.teams.add(team)
+        team.invited.append(email)
+        team.save(update_fields=["invited"])
+        audit(actor, "invited an owner", email, team=team.name)
+
+
+def _user_with(email: str) -> User:
+    email = email.strip().lower()
+    try:
+        validate_email(email if len(email) <= 254 else "")
+    except ValidationError:
+        raise BadInput(f"'{email}' is not an e-mail address.") from None
+    return User.objects.get_or_create(email=email, defaults={"password": make_password(None)})[0]
+
+
+def _described(user: User) -> dict[str, object]:
+    teams = [team.name for team in user.teams.all()]
+    return {"name": user.name, "role": user.role, "active": user.is_active, "teams": teams}

@@ -1,0 +1,27 @@
+"""API callers prove who they are with `Authorization: Bearer TOKEN`."""
+
+from typing import Any
+
+from drf_spectacular.extensions import OpenApiAuthenticationExtension
+from rest_framework.authentication import TokenAuthentication
+from rest_framework.exceptions import AuthenticationFailed
+
+from accounts.actions.credentials import token_holder
+from accounts.models import User
+
+
+class BearerToken(TokenAuthentication):
+    keyword = "Bearer"
+
+    def authenticate_credentials(self, key: str) -> tuple[User, None]:
+        if user := token_holder(key):
+            return user, None
+        raise AuthenticationFailed("This token is unknown or revoked.")
+
+
+class _BearerScheme(OpenApiAuthenticationExtension):
+    target_class = BearerToken
+    name = "bearer"
+
+    def get_security_definition(self, auto_schema: Any) -> dict[str, str]:
+        return {"type": "http", "scheme": "bearer"}

@@ -1,0 +1,19 @@
+"""Where mail goes without EMAIL_URL: one .eml file each, which any mail program opens."""
+
+import secrets
+from collections.abc import Sequence
+
+from django.conf import settings
+from django.core.mail import EmailMessage
+from django.core.mail.backends.base import BaseEmailBackend
+from django.utils import timezone
+
+
+class MailFolder(BaseEmailBackend):
+    def send_messages(self, email_messages: Sequence[EmailMessage]) -> int:
+        folder = settings.WEIR_HOME / "mail"
+        folder.mkdir(mode=0o700, exist_ok=True)
+        for message in email_messages:
+            name = f"{timezone.now():%Y%m%d-%H%M%S-%f}-{secrets.token_hex(2)}.eml"
+            (folder / name).write_bytes(message.message().as_bytes())
+        return len(email_messages)

@@ -1,0 +1,96 @@
+from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
+from django.db import models
+from django.utils import timezone
+
+from accounts.roles import HOLDERS, Right, UserRole
+
+
+class Team(models.Model):
+    name = models.CharField(max_length=200)
+    # The name in folded case, so that "Finance" and "finance" are one team.
+    key = models.TextField(unique=True)
+    is_fallback = models.BooleanField(default=False)
+    # Addresses that code has named as owners. Each is invited once, so someone an admin removed stays removed.
+    invited = models.JSONField(default=list)
+
+    class Meta:
+        ordering = ("key",)
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class User(AbstractBaseUser):
+    email = models.EmailField(unique=True)
+    name = models.CharField(max_length=200, blank=True)
+    role = models.CharField(max_length=20, default=UserRole.MEMBER.value)
+    is_active = models.BooleanField(default=True)
+    teams = models.ManyToManyField(Team, related_name="members")
+
+    objects = BaseUserManager["User"]()
+    USERNAME_FIELD = "email"
+
+    class Meta:
+        ordering = ("email",)
+
+    def __str__(self) -> str:
+        return self.name or self.email
+
+    def may(self, right: Right) -> bool:
+        return self.is_active and self.role in HOLDERS[right]
+
+    @property
+    def rights(self) -> dict[str, bool]:
+        return {right.name.lower(): self.may(right) for right in Right}
+
+
+class Token(models.Model):
+    user = models.ForeignKey(User, models.CASCADE, related_name="tokens")
+    name = models.CharField(max_length=200)
+    digest = models.CharField(max_length=64, unique=True)
+    hint = models.CharField(max_length=12)
+    created_at = models.DateTimeField(default=timezone.now)
+
+
+class SignInLink(models.Model):
+    user = models.ForeignKey(User, models.CASCADE, related_name="sign_in_links")
+    digest = models.CharField(max_length=64, unique=True)
+    landing = models.TextField()
+    created_at = models.DateTimeField(default=timezone.now)
+    used = models.BooleanField(default=False)
+
+
+class AuditEntry(models.Model):
+    """Names are text, frozen as they were."""
+
+    at = models.DateTimeField(default=timezone.now)
+    actor = models.TextField()
+    action = models.CharField(max_length=100)
+    subject = models.TextField()
+    detail = models.JSONField(default=dict)
+
+
+class Claimable(models.Model):
+    """A row that is its own place in a queue."""
+
+    claimed_until = models.DateTimeField(null=True)
+    attempts = models.PositiveIntegerField(default=0)
+
+    class Meta:
+        abstract = True
+
+
+class Message(Claimable):
+    """One e-mail, written in the transaction that caused it."""
+
+    recipient = models.EmailField()
+    subject = models.TextField()
+    text = models.TextField()
+    html = models.TextField()
+    message_id = models.CharField(max_length=200)
+    # Set where a person must hear of something only once.
+    key = models.CharField(max_length=400, unique=True, null=True)
+    holds_secret = models.BooleanField(default=False)
+    created_at = models.DateTimeField(default=timezone.now)
+    sent_at = models.DateTimeField(null=True, db_index=True)
+    error = models.TextField(blank=True)

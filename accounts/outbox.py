@@ -1,0 +1,54 @@
+"""Mail is written as a row with the action that causes it, and delivered by a task until it is accepted."""
+
+import logging
+from datetime import timedelta
+from email.utils import make_msgid
+from typing import Any
+
+from django.conf import settings
+from django.core.mail import EmailMultiAlternatives
+from django.template.loader import render_to_string
+from django.utils import timezone
+from django.utils.text import Truncator
+
+from accounts.models import Message, User
+from accounts.queue import backoff, claims, wake_workers
+
+_LEASE = timedelta(minutes=1)
+logger = logging.getLogger(__name__)
+
+
+def send(
+    to: User, subject: str, template: str, context: dict[str, Any], once: str = "", holds_secret: bool = False
+) -> None:
+    """A person gets at most one message for each `once` key."""
+    key = f"{once} {to.pk}" if once else None
+    if not to.is_active or (key and Message.objects.filter(key=key).exists()):
+        return
+    context = {**context, "recipient": to}
+    Message.objects.create(
+        recipient=to.email,
+        subject=Truncator(" ".join(subject.split())).chars(200),
+        text=render_to_string(f"mail/{template}.txt", context).strip() + "\n",
+        html=render_to_string(f"mail/{template}.html", context),
+        message_id=make_msgid(domain="weir.invalid"),
+        key=key,
+        holds_secret=holds_secret,
+    )
+    wake_workers()
+
+
+def deliver_pending() -> None:
+    for message in claims(Message.objects.filter(sent_at=None), _LEASE):
+        row = Message.objects.filter(pk=message.pk)
+        headers = {"Message-ID": message.message_id, "Auto-Submitted": "auto-generated"}
+        mail = EmailMultiAlternatives(message.subject, message.text, to=[message.recipient], headers=headers)
+        mail.attach_alternative(message.html, "text/html")
+        try:
+            mail.send()
+        except (OSError, ValueError) as error:
+            logger.warning("Mail to %s was not accepted and will be tried again: %s", message.recipient, error)
+            row.update(error=str(error), claimed_until=timezone.now() + backoff(message.attempts))
+            continue
+        erased = {"text": "", "html": ""} if message.holds_secret and not settings.WEIR_DEMO else {}
+        row.update(sent_at=timezone.now(), error="", **erased)

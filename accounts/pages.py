@@ -1,0 +1,35 @@
+"""What the pages of every app share."""
+
+from collections.abc import Callable
+from typing import Any
+
+from django.contrib import messages
+from django.core.paginator import Page, Paginator
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+
+from accounts.errors import BadInput, Refusal
+
+PAGE_SIZE = 50
+
+
+def page_of(request: HttpRequest, rows: Any) -> Page:
+    return Paginator(rows, PAGE_SIZE).get_page(request.GET.get("page"))
+
+
+def form_page(
+    request: HttpRequest, template: str, context: Callable[[], dict[str, Any]], submit: Callable[[], str | None]
+) -> HttpResponse:
+    """On POST, `submit` acts and returns where to go. A refusal shows the page again with what was typed."""
+    if request.method != "POST":
+        return render(request, template, context())
+    try:
+        if any("\0" in value for _, values in request.POST.lists() for value in values):
+            raise BadInput("The form holds a NUL character.")
+        return redirect(submit() or request.get_full_path())
+    except Refusal as error:
+        return render(request, template, {**context(), "error": error, "typed": request.POST}, status=error.status)
+
+
+def done(request: HttpRequest, text: str) -> None:
+    messages.success(request, text)

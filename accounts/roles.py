@@ -1,0 +1,26 @@
+"""What each role may do. Everyone signed in may read."""
+
+from enum import StrEnum
+
+
+class UserRole(StrEnum):
+    VIEWER = "viewer"
+    MEMBER = "member"
+    STEWARD = "steward"
+    AUDITOR = "auditor"
+    ADMIN = "admin"
+
+
+class Right(StrEnum):
+    TAKE_PART = "propose, discuss or decide changes"
+    CURATE = "import lineage or set owners"
+    AUDIT = "read the audit trail"
+    ADMINISTER = "manage people or override a review"
+
+
+HOLDERS = {
+    Right.TAKE_PART: (UserRole.MEMBER, UserRole.STEWARD, UserRole.ADMIN),
+    Right.CURATE: (UserRole.STEWARD, UserRole.ADMIN),
+    Right.AUDIT: (UserRole.AUDITOR, UserRole.ADMIN),
+    Right.ADMINISTER: (UserRole.ADMIN,),
+}

@@ -1,0 +1,53 @@
+"""Teams, people and the audit trail."""
+
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, render
+from django.urls import reverse
+
+from accounts.access import SignedIn, require
+from accounts.actions import people
+from accounts.models import AuditEntry, Team, User
+from accounts.pages import done, form_page, page_of
+from accounts.roles import Right, UserRole
+
+
+def teams(request: SignedIn) -> HttpResponse:
+    def submit() -> None:
+        form = request.POST
+        if "email" in form:
+            chosen = filter(None, [form.get("team", "").strip()])
+            user = people.add_user(request.user, form["email"], chosen, form.get("role"), form.get("name", ""))
+            done(request, f"{user} can now sign in with an e-mailed link.")
+        elif "fallback" in form:
+            people.make_fallback(request.user, people.team_named(form["fallback"]))
+        else:
+            done(request, f"Added the team {people.add_team(request.user, form.get('new_team', ''))}.")
+
+    def context() -> dict[str, object]:
+        return {
+            "teams": Team.objects.prefetch_related("members"),
+            "page": page_of(request, User.objects.prefetch_related("teams")),
+            "roles": list(UserRole),
+        }
+
+    return form_page(request, "accounts/teams.html", context, submit)
+
+
+def person(request: SignedIn, pk: int) -> HttpResponse:
+    require(request.user, Right.ADMINISTER)
+    user = get_object_or_404(User, pk=pk)
+
+    def submit() -> str:
+        form = request.POST
+        name, role = form.get("name", ""), form.get("role", "")
+        people.update_user(request.user, user, name, role, form.getlist("teams"), "active" in form)
+        done(request, f"Saved {user}.")
+        return reverse("teams")
+
+    context = {"person": user, "theirs": list(user.teams.all()), "teams": Team.objects.all(), "roles": list(UserRole)}
+    return form_page(request, "accounts/person.html", lambda: context, submit)
+
+
+def audit_trail(request: SignedIn) -> HttpResponse:
+    require(request.user, Right.AUDIT)
+    return render(request, "accounts/audit.html", {"page": page_of(request, AuditEntry.objects.order_by("-pk"))})
