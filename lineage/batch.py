@@ -154,9 +154,16 @@ class Gap(NamedTuple):
     unbounded: bool = False
     """Not even its inputs can be guessed, so it shadows its whole project."""
 
+    @classmethod
+    def no_known_consumer(cls, asset: AssetKey) -> "Gap":
+        detail = "Nothing that Weir knows of reads it, which does not prove that nothing does."
+        return cls(asset, GapReason.NO_KNOWN_CONSUMER, detail)
+
     def to_json(self, owner: str | None = None) -> dict[str, Any]:
         return {
             "asset": self.asset and self.asset.name,
+            "namespace": self.asset and self.asset.namespace,
+            "kind": self.asset and self.asset.kind,
             "reason": self.reason,
             "detail": self.detail,
             "owner": owner,
@@ -168,8 +175,6 @@ class Gap(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Batch:
-    project: str
-    """The project's name when the importer gives none."""
     assets: tuple[Asset, ...]
     processes: tuple[Process, ...] = ()
     edges: tuple[Edge, ...] = ()

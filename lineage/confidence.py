@@ -5,7 +5,7 @@ from lineage.vocabulary import Coverage, Evidence, Transformation
 
 _REPEATEDLY = 3
 _OBSERVED_REPEATEDLY = 1.0
-_DECLARED_OR_REVIEWED = 0.9
+DECLARED_OR_REVIEWED = 0.9
 _OBSERVED_ONCE = 0.8
 _UNRESOLVED = 0.5
 _STALE = 0.4
@@ -16,8 +16,8 @@ def confidence(edge: Edge, observations: int = 0, reviewed: bool = False) -> flo
     """The strength of the evidence, capped where the edge is incomplete or out of date."""
     strength = {
         Evidence.OBSERVED: _OBSERVED_REPEATEDLY if observations >= _REPEATEDLY else _OBSERVED_ONCE,
-        Evidence.DECLARED: _DECLARED_OR_REVIEWED,
-        Evidence.CURATED: _DECLARED_OR_REVIEWED if reviewed else _UNREVIEWED,
+        Evidence.DECLARED: DECLARED_OR_REVIEWED,
+        Evidence.CURATED: DECLARED_OR_REVIEWED if reviewed else _UNREVIEWED,
     }[edge.evidence]
     if edge.stale:
         return min(strength, _STALE)

@@ -1,5 +1,9 @@
 """Why Weir cannot tell, and what mends it."""
 
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
+
 from lineage.vocabulary import Term
 
 
@@ -60,3 +64,22 @@ _WORDS = {
         "Declare the reports, exports or APIs that read it, as dbt exposures or in a declarations file.",
     ),
 }
+
+
+def grouped(gaps: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Equal gaps are one line with a count."""
+    by_reason = defaultdict(list)
+    for gap in gaps:
+        by_reason[GapReason(gap["reason"])].append(gap)
+    return [
+        {
+            "reason": reason,
+            "headline": reason.headline,
+            "remedy": reason.remedy,
+            "makes_unknown": reason.makes_unknown,
+            "count": len(by_reason[reason]),
+            "gaps": by_reason[reason],
+        }
+        for reason in GapReason
+        if reason in by_reason
+    ]

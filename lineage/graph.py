@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from lineage.batch import Asset, Batch, Edge, Gap, Process
 from lineage.confidence import confidence
@@ -40,11 +40,21 @@ def without_superseded(edges: Iterable[Edge]) -> list[Edge]:
     return [edge for edge in edges if edge.coverage != Coverage.DATASET or (edge.source, edge.target) not in listed]
 
 
+def described_gaps(gaps: Iterable[Gap], graph: Graph) -> list[dict[str, Any]]:
+    gaps = list(dict.fromkeys(gaps))
+    nodes = graph.nodes({gap.asset for gap in gaps if gap.asset})
+    return [
+        gap.to_json(node and node.owner) | {"label": node and node.label}
+        for gap in gaps
+        for node in [nodes.get(gap.asset) if gap.asset else None]
+    ]
+
+
 class BatchGraph:
     """One import, with no database behind it."""
 
     def __init__(self, batch: Batch | None = None) -> None:
-        self._batch = batch or Batch("", ())
+        self._batch = batch or Batch(())
         self._nodes = {
             asset.key: Node(asset, asset.owner and asset.owner.name, asset.criticality or None)
             for asset in self._batch.assets

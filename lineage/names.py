@@ -38,7 +38,7 @@ def find(text: str, directory: Directory, new_column: bool = False) -> Found:
     prefix, colon, rest = name.partition(":")
     kind = _kind(prefix) if colon else None
     name = rest if kind else name
-    readings = [(name, None)] if not new_column else []
+    readings: list[tuple[str, str | None]] = [] if new_column else [(name, None)]
     # A column's name may hold dots of its own.
     readings += [(name[:at], name[at + 1 :]) for at in range(len(name) - 2, 0, -1) if name[at] == "."]
     tables: list[Found] = []

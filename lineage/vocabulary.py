@@ -12,10 +12,14 @@ DEFAULT_NAMESPACE = "default"
 _ACRONYMS = {"api": "API", "ai": "AI", "kpi": "KPI", "sql": "SQL"}
 
 
+def in_words(term: str) -> str:
+    return " ".join(_ACRONYMS.get(word, word) for word in term.split("_"))
+
+
 class Term(StrEnum):
     @property
     def label(self) -> str:
-        return " ".join(_ACRONYMS.get(word, word) for word in self.value.split("_"))
+        return in_words(self.value)
 
     @classmethod
     def noun(cls) -> str:
@@ -47,6 +51,10 @@ class AssetKind(Term):
     QUALITY_RULE = "quality_rule"
     POLICY = "policy"
     DOCUMENT = "document"
+
+    @property
+    def plural(self) -> str:
+        return {self.PROCESS: "processes", self.POLICY: "policies"}.get(self, f"{self.label}s")
 
     @classmethod
     def _missing_(cls, value: object) -> "AssetKind | None":
@@ -138,3 +146,7 @@ class AssetKey(NamedTuple):
     def reference(self) -> str:
         """The asset as a person would name it on the command line."""
         return self.name if self.kind == AssetKind.DATASET else f"{self.kind}:{self.name}"
+
+    @property
+    def full_reference(self) -> str:
+        return self.reference if self.namespace == DEFAULT_NAMESPACE else f"{self.namespace}::{self.reference}"

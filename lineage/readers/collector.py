@@ -69,7 +69,7 @@ class Collector:
         assert known
         return Table(names[0], known.columns if known.complete or known.built else (), known.complete)
 
-    def batch(self, project: str) -> Batch:
+    def batch(self) -> Batch:
         self._flag_lookalikes()
         read: dict[AssetKey, dict[str, None]] = defaultdict(dict)
         for edge in self.edges:
@@ -81,7 +81,6 @@ class Collector:
                 asset = replace(asset, columns=(*asset.columns, *(Column(n) for n in columns if n not in listed)))
             self.assets[key] = asset
         return Batch(
-            project,
             tuple(self.assets.values()),
             tuple(self.processes),
             tuple(dict.fromkeys(self.edges)),

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 from ruamel.yaml import YAML
@@ -56,11 +56,23 @@ class Document(_Strict):
     assets: list[Declaration] = Field(min_length=1)
 
 
-def read(files: list[InputFile], context: Context) -> Batch:
+class Loaded(NamedTuple):
+    file: InputFile
+    document: Document
+
+    @property
+    def project_name(self) -> str:
+        return self.document.project
+
+
+def load(files: list[InputFile]) -> Loaded:
     if len(files) != 1:
         raise BadInput("Declarations are imported one file at a time.")
-    file, collector = files[0], Collector(context)
-    document = _parse(file)
+    return Loaded(files[0], _parse(files[0]))
+
+
+def read(loaded: Loaded, context: Context) -> Batch:
+    (file, document), collector = loaded, Collector(context)
     declared = []
     for declaration in document.assets:
         try:
@@ -72,7 +84,7 @@ def read(files: list[InputFile], context: Context) -> Batch:
             _connect(key, declaration, file.name, collector)
         except BadInput as error:
             raise BadInput(f"{file.name}, {declaration.name}: {error}") from None
-    return collector.batch(document.project)
+    return collector.batch()
 
 
 def _parse(file: InputFile) -> Document:

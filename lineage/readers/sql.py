@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from dataclasses import replace
 from functools import partial
 from pathlib import PurePosixPath
+from typing import NamedTuple
 
 from sqlglot import exp
 
@@ -23,7 +24,17 @@ _Step = tuple[str, Plan]
 _ORDER = (Purpose.DEFINE, Purpose.BUILD, Purpose.ALTER)
 
 
-def read(files: list[InputFile], context: Context) -> Batch:
+class Scripts(NamedTuple):
+    files: list[InputFile]
+    project_name: str = ""
+
+
+def load(files: list[InputFile]) -> Scripts:
+    return Scripts(files)
+
+
+def read(scripts: Scripts, context: Context) -> Batch:
+    files = scripts.files
     if not context.dialect:
         raise BadInput("SQL files need a dialect, such as postgres, snowflake or bigquery.")
     dialect = find_dialect(context.dialect)
@@ -39,7 +50,7 @@ def read(files: list[InputFile], context: Context) -> Batch:
         for path, each in sorted(steps[key], key=lambda step: (*_ORDER, step[1].purpose).index(step[1].purpose)):
             _apply(each, path, key, collector, dialect)
         context.progress(done, len(steps))
-    return collector.batch(", ".join(sorted(file.name for file in files)))
+    return collector.batch()
 
 
 def _refuse_if_not_sql(files: list[InputFile], planned: list[_Step], dialect: Dialect) -> None:

@@ -118,7 +118,7 @@ class Scope:
     def _settle(self, name: str, candidates: list[Field], fact: Name) -> Field:
         for candidate in candidates:
             self.ledger.mentioned.update(dict.fromkeys(candidate.carried))
-        if len(set(each.carried or id(each) for each in candidates)) > 1:
+        if len({each.carried or id(each) for each in candidates}) > 1:
             value = combine(candidate.value for candidate in candidates).then(Transformation.UNRESOLVED)
             tables = ", ".join(sorted({table for table, _ in value.flows}))
             self.ledger.gap(GapReason.AMBIGUOUS_COLUMN, f"{name} could come from any of: {tables}.")

@@ -109,7 +109,7 @@ def _unread(statement: Statement, dialect: Dialect, reason: GapReason, detail: s
 
 def _sources(tree: exp.Expr, dialect: Dialect, written: exp.Table | None = None) -> tuple[Parts, ...]:
     """Tables that the statement reads, leaving out references to its own CTEs."""
-    found = {}
+    found: dict[tuple[str, ...], None] = {}
     for table in tree.find_all(exp.Table):
         named = isinstance(table.this, exp.Identifier | exp.Dot)
         if named and table is not written and not _is_cte_reference(table):
@@ -141,7 +141,7 @@ def defined_columns(plan: Plan, dialect: Dialect, before: tuple[Column, ...] = (
     columns = {column.name: column for column in before}
     partitions = tree.find(exp.PartitionedByProperty)
     parts = [*plan.column_list, *(tree.args.get("actions") or ()), *(partitions.this.expressions if partitions else ())]
-    for part in (each for part in parts for each in (part.expressions if isinstance(part, exp.Schema) else [part])):
+    for part in (each for group in parts for each in (group.expressions if isinstance(group, exp.Schema) else [group])):
         if isinstance(part, exp.ColumnDef | exp.AlterColumn):
             name, kind = dialect.identifier(part.this), part.args.get("kind") or part.args.get("dtype")
             if kind or isinstance(part, exp.ColumnDef):

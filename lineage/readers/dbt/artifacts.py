@@ -2,6 +2,8 @@
 
 import json
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,10 +26,19 @@ class Artifacts:
     @property
     def project_name(self) -> str:
         """Before v10 a manifest does not name its project, so the commonest package stands in."""
-        packages = [node.get("package_name", "dbt") for node in self.nodes.values()]
+        packages = [str(node.get("package_name", "dbt")) for node in self.nodes.values()]
         return str(self.metadata.get("project_name") or max(sorted(set(packages)), key=packages.count))
 
 
+@contextmanager
+def refusing_damage() -> Iterator[None]:
+    try:
+        yield
+    except (KeyError, TypeError, AttributeError) as error:
+        raise BadInput(f"The dbt files are damaged: a node lacks a field or has the wrong type ({error}).") from None
+
+
+@refusing_damage()
 def load(files: list[InputFile]) -> Artifacts:
     found = {kind: (file.name, document) for file in files for kind, document in [_identify(file)]}
     if "manifest" not in found:

@@ -9,9 +9,8 @@ from lineage.batch import Batch, Edge, Gap, Process
 from lineage.gap_reasons import GapReason
 from lineage.readers.collector import Collector, Context, in_dependency_order
 from lineage.readers.dbt import assets, materializations
-from lineage.readers.dbt.artifacts import Artifacts, Node, config, load, meta, parents
+from lineage.readers.dbt.artifacts import Artifacts, Node, config, meta, parents, refusing_damage
 from lineage.readers.dbt.run_stamps import mask_run_stamps
-from lineage.readers.files import InputFile
 from lineage.sql.analyser import Analyser, Analysis
 from lineage.sql.dialects import find_dialect
 from lineage.sql.ledger import Table
@@ -23,12 +22,9 @@ from lineage.vocabulary import AssetKey, AssetKind, Criticality
 _ONE_COLUMN_TESTS = ("unique", "not_null", "accepted_values")
 
 
-def read(files: list[InputFile], context: Context) -> Batch:
-    try:
-        artifacts = load(files)
+def read(artifacts: Artifacts, context: Context) -> Batch:
+    with refusing_damage():
         reader = _Reader(artifacts, context)
-    except (KeyError, TypeError, AttributeError) as error:
-        raise BadInput(f"The dbt files are damaged: a node lacks a field or has the wrong type ({error}).") from None
     return reader.read()
 
 
@@ -63,7 +59,7 @@ class _Reader:
                 "There is no catalog.json, so column types and the columns of sources and seeds are unknown. "
                 "`dbt docs generate` writes one."
             )
-        return self.collector.batch(self.artifacts.project_name)
+        return self.collector.batch()
 
     def _register(self, unique_id: str, node: Node) -> None:
         kind = assets.kind_of(node)

@@ -1,0 +1,92 @@
+"""Reads files and stores what they say, whole or not at all."""
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import asdict
+from importlib import import_module
+
+from django.db import DataError, transaction
+
+from accounts.access import Actor, audit, require
+from accounts.errors import BadInput
+from accounts.roles import Right
+from lineage import import_report, models
+from lineage.actions.owners import set_values
+from lineage.batch import Batch
+from lineage.import_options import ImportOptions, Reader
+from lineage.moments import parse_moment
+from lineage.readers import metadata
+from lineage.readers.files import InputFile
+from lineage.store import bulk, ownership, writer
+from lineage.store.graph import StoredGraph, known_environment
+from lineage.vocabulary import DEFAULT_ENVIRONMENT
+
+Progress = Callable[[int, int], None]
+_LONGEST_PROJECT_NAME = 600
+_TABLES = (models.Asset, models.AssetVersion, models.Process, models.Edge, models.Gap)
+
+
+def import_files(
+    actor: Actor,
+    reader: Reader,
+    files: list[InputFile],
+    options: ImportOptions,
+    progress: Progress = lambda done, total: None,
+    upload: models.Import | None = None,
+) -> import_report.Report:
+    require(actor, Right.CURATE)
+    options = options.checked()
+    if not files:
+        raise BadInput("Choose at least one file.")
+    try:
+        if reader == Reader.METADATA:
+            entries, notes = metadata.read(files, StoredGraph(known_environment(options.environment)))
+            with transaction.atomic():
+                report = import_report.of_metadata(entries, set_values(actor, entries), notes)
+                return _logged(actor, reader, options, report, upload)
+        # Reading is the slow part, so it is done before any lock is taken.
+        name, batch = _read(reader, files, options, progress)
+        with transaction.atomic():
+            return _logged(actor, reader, options, _store(actor, reader, name, batch, options), upload)
+    except (DataError, UnicodeEncodeError) as error:
+        raise BadInput(f"The files hold text that cannot be stored: {str(error).splitlines()[0]}") from None
+
+
+def _read(reader: Reader, files: list[InputFile], options: ImportOptions, progress: Progress) -> tuple[str, Batch]:
+    # Imported here, so that only an import pays for loading the SQL analyser.
+    from lineage.readers.collector import Context
+
+    module = import_module(f"lineage.readers.{reader}")
+    source = module.load(files)
+    name = options.project or source.project_name or options.default_project or ", ".join(sorted(f.name for f in files))
+    if len(name) > _LONGEST_PROJECT_NAME:
+        name = f"{name[:200]}… [{hashlib.sha256(name.encode()).hexdigest()[:12]}]"
+    earlier = models.Project.objects.filter(reader=reader, name=name, environment=options.environment).first()
+    elsewhere = StoredGraph(options.environment, without=earlier)
+    return name, module.read(source, Context(elsewhere, options.namespace, options.dialect, progress))
+
+
+def _store(actor: Actor, reader: Reader, name: str, batch: Batch, options: ImportOptions) -> import_report.Report:
+    ownership.lock_graph()
+    models.Environment.objects.get_or_create(name=options.environment)
+    project, _ = models.Project.objects.get_or_create(reader=reader, name=name, environment=options.environment)
+    written = writer.write(batch, project, parse_moment(options.at), options.revision, options.confirmed)
+    if written.changed_anything:
+        bulk.refresh_statistics(_TABLES)
+        # A branch must not be able to make its author an owner.
+        if options.environment == DEFAULT_ENVIRONMENT:
+            ownership.invite_declared_owners(actor, batch.assets)
+        ownership.refresh(written.asset_ids)
+        ownership.announce_change(options.environment)
+    return import_report.of_batch(batch, project, written)
+
+
+def _logged(
+    actor: Actor, reader: Reader, options: ImportOptions, report: import_report.Report, upload: models.Import | None
+) -> import_report.Report:
+    row = upload or models.Import(reader=reader, options=asdict(options), user=actor)
+    row.state, row.percent, row.report, row.error = models.Import.State.DONE, 100, report, ""
+    row.save()
+    row.files.all().delete()
+    audit(actor, f"imported {reader}", report["project"], environment=options.environment, summary=report["summary"])
+    return report

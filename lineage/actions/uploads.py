@@ -1,0 +1,97 @@
+"""Imports that arrive over HTTP: stored at once, and run by a task."""
+
+import logging
+import time
+from dataclasses import asdict
+from datetime import timedelta
+
+from django.db import OperationalError, transaction
+from django.db.models import Exists, OuterRef
+from django.utils import timezone
+
+from accounts.access import Actor, require
+from accounts.errors import BadInput, Conflict, Refusal, WouldRemoveMost
+from accounts.queue import claims, wake_workers
+from accounts.roles import Right
+from lineage.actions.imports import Progress, import_files
+from lineage.import_options import ImportOptions, Reader
+from lineage.models import Import, UploadedFile
+from lineage.readers.files import InputFile, check_size
+
+_LEASE = timedelta(minutes=3)
+_MAX_ATTEMPTS = 3
+_BUSY = (Import.State.WAITING, Import.State.RUNNING)
+logger = logging.getLogger(__name__)
+
+
+@transaction.atomic
+def upload(actor: Actor, reader: Reader, files: list[InputFile], options: ImportOptions) -> Import:
+    require(actor, Right.CURATE)
+    if not files:
+        raise BadInput("Choose at least one file.")
+    check_size(sum(len(file.content) for file in files))
+    row = Import.objects.create(reader=reader, options=asdict(options.checked()), user=actor)
+    UploadedFile.objects.bulk_create([UploadedFile(upload=row, **file._asdict()) for file in files], batch_size=200)
+    wake_workers()
+    return row
+
+
+@transaction.atomic
+def settle_unconfirmed(actor: Actor, row: Import, go_ahead: bool) -> None:
+    require(actor, Right.CURATE)
+    waiting = Import.objects.filter(pk=row.pk, state=Import.State.UNCONFIRMED)
+    if go_ahead:
+        options = {**row.options, "confirmed": True}
+        moved = waiting.update(state=Import.State.WAITING, options=options, error="", claimed_until=None, attempts=0)
+        wake_workers()
+    else:
+        moved = waiting.update(state=Import.State.FAILED)
+    if not moved:
+        raise Conflict("This import no longer waits for an answer.")
+    if not go_ahead:
+        row.files.all().delete()
+
+
+def run_pending() -> None:
+    """One at a time and in order: a later upload may build on an earlier one, or replace it."""
+    busy = Import.objects.filter(state__in=_BUSY)
+    for row in claims(busy.exclude(Exists(busy.filter(pk__lt=OuterRef("pk")))), _LEASE):
+        try:
+            _run(row)
+        except WouldRemoveMost as error:
+            Import.objects.filter(pk=row.pk).update(state=Import.State.UNCONFIRMED, error=str(error))
+        except Refusal as error:
+            _fail(row, str(error))
+        except OperationalError:
+            # The database is away. The lease runs out, and the import is tried again.
+            raise
+        except Exception:
+            logger.exception("Import %s failed.", row.pk)
+            _fail(row, "Weir failed on these files, and changed nothing. The server's log has the details.")
+
+
+def _run(row: Import) -> None:
+    if row.attempts > _MAX_ATTEMPTS:
+        raise BadInput(f"The worker stopped {_MAX_ATTEMPTS} times during this import. It may have run out of memory.")
+    Import.objects.filter(pk=row.pk).update(state=Import.State.RUNNING)
+    files = [InputFile(name, bytes(data)) for name, data in row.files.order_by("pk").values_list("name", "content")]
+    import_files(row.user, Reader(row.reader), files, ImportOptions(**row.options), _reporter(row), row)
+
+
+def _reporter(row: Import) -> Progress:
+    last = time.monotonic()
+
+    def report(done: int, total: int) -> None:
+        nonlocal last
+        if time.monotonic() - last > 0.4:
+            last = time.monotonic()
+            Import.objects.filter(pk=row.pk).update(percent=95 * done // total, claimed_until=timezone.now() + _LEASE)
+
+    return report
+
+
+@transaction.atomic
+def _fail(row: Import, error: str) -> None:
+    text = error.encode(errors="replace").decode().replace("\0", "")
+    Import.objects.filter(pk=row.pk).update(state=Import.State.FAILED, error=text)
+    row.files.all().delete()

@@ -1,0 +1,38 @@
+"""One asset or column as JSON."""
+
+from typing import Any
+
+from lineage import models, names
+from lineage.readers.metadata import GOVERNANCE_FIELDS
+from lineage.store.graph import StoredGraph
+
+
+def summary(text: str, graph: StoredGraph) -> dict[str, Any]:
+    asset, column = names.find(text, graph)
+    node = graph.nodes([asset.key])[asset.key]
+    row = models.Asset.objects.get(pk=graph.ids[asset.key])
+    columns = [each for each in asset.columns if column in (None, each.name)]
+    declared = "".join(each.description for each in columns) if column else asset.description
+    metadata = {field: {"value": None, "state": "none", "rule": None} for field in GOVERNANCE_FIELDS}
+    if declared:
+        metadata["description"] = {"value": declared, "state": "set", "rule": "declared in code"}
+    for setting in row.settings.filter(column=column or "", field__in=GOVERNANCE_FIELDS):
+        metadata[setting.field] = {"value": setting.value, "state": "set", "rule": f"set by {setting.set_by}"}
+    return {
+        "name": f"{row.name}.{column}" if column else row.name,
+        "namespace": row.namespace,
+        "kind": "column" if column else row.kind,
+        "label": node.label,
+        "owner": node.owner,
+        "owner_origin": row.owner_origin or None,
+        "criticality": node.criticality,
+        "criticality_origin": row.criticality_origin or None,
+        "metadata": metadata,
+        "version": node.version,
+        "path": asset.path,
+        "tags": asset.tags,
+        "aliases": asset.aliases,
+        "attributes": asset.attributes,
+        "columns": [each._asdict() for each in columns],
+        "columns_complete": asset.complete,
+    }

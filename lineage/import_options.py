@@ -1,0 +1,42 @@
+"""What an import is told besides its files."""
+
+import re
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+
+from accounts.errors import BadInput
+from lineage.moments import parse_moment
+from lineage.vocabulary import DEFAULT_ENVIRONMENT, DEFAULT_NAMESPACE, Term
+
+_LONGEST_TEXT = 600
+
+
+class Reader(Term):
+    DBT = "dbt"
+    SQL = "sql"
+    DECLARATIONS = "declarations"
+    METADATA = "metadata"
+
+
+@dataclass(frozen=True)
+class ImportOptions:
+    project: str = ""
+    default_project: str = ""
+    """Names the project when neither `project` nor the files do: the resolved paths."""
+    namespace: str = ""
+    environment: str = ""
+    dialect: str = ""
+    revision: str = ""
+    at: str = ""
+    confirmed: bool = False
+
+    def checked(self) -> "ImportOptions":
+        environment = self.environment.strip().lower() or DEFAULT_ENVIRONMENT
+        if not re.fullmatch(r"[\w.-]{1,100}", environment):
+            raise BadInput("An environment's name is up to 100 letters, digits, dots, hyphens and underscores.")
+        if max(map(len, (self.project, self.namespace, self.revision))) > _LONGEST_TEXT:
+            raise BadInput(f"A project, namespace or revision may be {_LONGEST_TEXT} characters at most.")
+        if (moment := parse_moment(self.at)) and moment > datetime.now(UTC):
+            raise BadInput(f"{self.at} is in the future. An import says what is already so.")
+        namespace = self.namespace.strip() or DEFAULT_NAMESPACE
+        return replace(self, environment=environment, namespace=namespace, project=self.project.strip())

@@ -1,0 +1,71 @@
+"""What an import resolved, what it did not, and how to mend that."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+from lineage import models
+from lineage.batch import Batch
+from lineage.gap_reasons import grouped
+from lineage.readers.metadata import Entry
+from lineage.store.bulk import among
+from lineage.store.writer import Written
+from lineage.vocabulary import AssetKind
+from lineage.wording import counted, joined
+
+Report = dict[str, Any]
+_EXAMPLES = 5
+
+
+def of_batch(batch: Batch, project: models.Project, written: Written) -> Report:
+    kinds = Counter(asset.key.kind for asset in batch.assets if asset.defined)
+    traced = {edge.target for edge in batch.edges} | {process.target for process in batch.processes}
+    resolved = traced - {gap.asset for gap in batch.gaps}
+    labels = {asset.key.name: asset.label for asset in batch.assets}
+    edges = written.differences["edges"]
+    moved = f"{counted(edges.added, 'edge')} added and {edges.closed:,} closed."
+    contents = joined([counted(n, kind.label, kind.plural) for kind, n in kinds.most_common()]) or "no new assets"
+    return {
+        "project": project.name,
+        "environment": project.environment,
+        "summary": f"{contents}, with {counted(len(batch.edges), 'edge')}.",
+        "difference": moved if written.changed_anything else "Nothing changed.",
+        "resolved": f"{len(resolved):,} of {counted(len(traced), 'asset')} with inputs traced column by column.",
+        "changed": written.changed_anything,
+        "assets": len(batch.assets),
+        "edges": len(batch.edges),
+        "edges_added": edges.added,
+        "edges_closed": edges.closed,
+        "unresolved": [
+            group | {"gaps": [gap | {"label": labels.get(gap["asset"])} for gap in group["gaps"][:_EXAMPLES]]}
+            for group in grouped([gap.to_json() for gap in batch.gaps])
+        ],
+        "notes": [*batch.notes, *_notes(batch, project, written)],
+    }
+
+
+def _notes(batch: Batch, project: models.Project, written: Written) -> list[str]:
+    notes = []
+    if written.stale_edges:
+        notes.append(f"What can no longer be analysed keeps {counted(written.stale_edges, 'edge')}, marked stale.")
+    current = models.AssetVersion.objects.filter(project=project, valid_to=None, asset__in=among(written.asset_ids))
+    if unowned := current.filter(asset__owner=None).exclude(asset__kind=AssetKind.TEST).count():
+        notes.append(
+            f"No owner yet for {counted(unowned, 'asset')}, so the fallback team would be asked. "
+            "Assign them by folder on the Owners page, or with `weir rule add`."
+        )
+    return notes
+
+
+def of_metadata(entries: Sequence[Entry], changed: int, notes: list[str]) -> Report:
+    assets = len({entry.asset for entry in entries})
+    return {
+        "project": "metadata",
+        "summary": f"{counted(len(entries), 'value')} for {counted(assets, 'asset')}.",
+        "difference": f"{counted(changed, 'value')} changed." if changed else "Nothing changed.",
+        "resolved": "",
+        "changed": bool(changed),
+        "assets": assets,
+        "unresolved": [],
+        "notes": notes,
+    }

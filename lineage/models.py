@@ -1,0 +1,205 @@
+from datetime import datetime
+from typing import Self
+
+from django.db import models
+from django.db.models import Q
+from django.urls import reverse
+from django.utils import timezone
+
+from accounts.models import Claimable, Team, User
+from lineage.vocabulary import AssetKey, AssetKind
+
+
+class Environment(models.Model):
+    name = models.CharField(max_length=100, unique=True)
+    # Rises whenever the graph or its owners change, which tells open change requests to look again.
+    version = models.PositiveBigIntegerField(default=0)
+
+
+class Project(models.Model):
+    """One source of evidence. An import replaces what its project said before, and nothing else."""
+
+    reader = models.CharField(max_length=30)
+    name = models.TextField()
+    environment = models.CharField(max_length=100)
+    revision = models.TextField(blank=True)
+    imported_at = models.DateTimeField(null=True)
+    """The moment that the latest import speaks for."""
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["reader", "name", "environment"], name="one_project")]
+
+
+class Asset(models.Model):
+    """An identity. What the asset looked like at any time is in its versions."""
+
+    namespace = models.TextField()
+    name = models.TextField()
+    kind = models.CharField(max_length=30)
+    leaf = models.TextField(db_index=True)
+    # The rest follows from settings, versions and rules; `ownership.refresh` keeps it so.
+    label = models.TextField(blank=True)
+    owner = models.ForeignKey(Team, models.PROTECT, null=True, related_name="assets")
+    owner_origin = models.TextField(blank=True)
+    criticality = models.CharField(max_length=30, blank=True)
+    criticality_origin = models.TextField(blank=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["name", "namespace", "kind"], name="one_asset")]
+
+    def __str__(self) -> str:
+        return self.label or self.name
+
+    def get_absolute_url(self) -> str:
+        return reverse("asset", args=[self.pk])
+
+    @property
+    def key(self) -> AssetKey:
+        return AssetKey(self.namespace, self.name, AssetKind(self.kind))
+
+
+class Statements(models.QuerySet):
+    def visible(self, environment: str, at: datetime | None = None, known_at: datetime | None = None) -> Self:
+        """What was true `at` one moment, going by what was known at another. Both default to now."""
+        rows = self.filter(environment=environment)
+        at = at or known_at
+        if at is None:
+            return rows.filter(valid_to=None)
+        still_true = Q(valid_to=None) | Q(valid_to__gt=at)
+        if known_at is None:
+            return rows.filter(still_true, valid_from__lte=at)
+        return rows.filter(still_true | Q(closed_at__gt=known_at), valid_from__lte=at, recorded_at__lte=known_at)
+
+
+class Statement(models.Model):
+    """Something that a source says. It is closed when that stops, and never deleted."""
+
+    # Empty for what a person curates.
+    project = models.ForeignKey(Project, models.PROTECT, null=True, related_name="+")
+    # Deliberately not indexed: SQLite would choose that index over the far better source and target.
+    environment = models.CharField(max_length=100)
+    fingerprint = models.CharField(max_length=32)
+    revision = models.TextField(blank=True)
+    valid_from = models.DateTimeField()
+    valid_to = models.DateTimeField(null=True)
+    recorded_at = models.DateTimeField()
+    closed_at = models.DateTimeField(null=True)
+
+    objects = Statements.as_manager()
+
+    class Meta:
+        abstract = True
+
+
+class AssetVersion(Statement):
+    asset = models.ForeignKey(Asset, models.PROTECT, related_name="versions")
+    label = models.TextField()
+    columns = models.JSONField()
+    complete = models.BooleanField()
+    defined = models.BooleanField()
+    aliases = models.JSONField()
+    description = models.TextField()
+    path = models.TextField()
+    tags = models.JSONField()
+    declared_owner = models.JSONField(null=True)
+    declared_criticality = models.CharField(max_length=30)
+    attributes = models.JSONField()
+    # Its names and its columns' names, in lower case.
+    search_text = models.TextField()
+
+
+class Process(Statement):
+    target = models.ForeignKey(Asset, models.PROTECT, related_name="processes")
+    name = models.TextField()
+    code = models.TextField()
+    dialect = models.CharField(max_length=30)
+    binding = models.JSONField(null=True)
+
+
+class Edge(Statement):
+    source = models.ForeignKey(Asset, models.PROTECT, related_name="edges_out")
+    source_column = models.TextField(null=True)
+    target = models.ForeignKey(Asset, models.PROTECT, related_name="edges_in")
+    target_column = models.TextField(null=True)
+    role = models.CharField(max_length=10)
+    # Separated by spaces, in the order applied.
+    transformations = models.TextField()
+    expression = models.TextField()
+    process = models.TextField()
+    coverage = models.CharField(max_length=10)
+    meaning = models.JSONField(null=True)
+    evidence = models.CharField(max_length=10)
+    stale = models.BooleanField()
+    observations = models.PositiveIntegerField(db_default=0)
+    first_observed_at = models.DateTimeField(null=True)
+    last_observed_at = models.DateTimeField(null=True)
+    review_state = models.CharField(max_length=20, db_default="")
+
+
+class Gap(Statement):
+    asset = models.ForeignKey(Asset, models.PROTECT, null=True, related_name="gaps")
+    reason = models.CharField(max_length=30)
+    detail = models.TextField()
+    unbounded = models.BooleanField()
+
+
+class Setting(models.Model):
+    """A value that a person gave an asset or a column. It outranks code and rules."""
+
+    asset = models.ForeignKey(Asset, models.PROTECT, related_name="settings")
+    column = models.TextField(blank=True)
+    field = models.CharField(max_length=30)
+    value = models.TextField()
+    set_by = models.TextField()
+    set_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["asset", "column", "field"], name="one_setting")]
+
+
+class OwnershipRule(models.Model):
+    match = models.CharField(max_length=10)
+    pattern = models.CharField(max_length=400)
+    team = models.ForeignKey(Team, models.PROTECT, null=True, related_name="rules")
+    criticality = models.CharField(max_length=30, blank=True)
+
+    class Meta:
+        ordering = ("match", "pattern")
+        constraints = [models.UniqueConstraint(fields=["match", "pattern"], name="one_rule")]
+
+    def __str__(self) -> str:
+        return f"{self.match} {self.pattern}"
+
+
+class Import(Claimable):
+    class State(models.TextChoices):
+        WAITING = "waiting"
+        RUNNING = "running"
+        UNCONFIRMED = "unconfirmed"
+        DONE = "done"
+        FAILED = "failed"
+
+    reader = models.CharField(max_length=30)
+    options = models.JSONField()
+    # Empty for the command line.
+    user = models.ForeignKey(User, models.PROTECT, null=True, related_name="+")
+    state = models.CharField(max_length=12, choices=State, default=State.WAITING, db_index=True)
+    percent = models.PositiveSmallIntegerField(default=0)
+    report = models.JSONField(null=True)
+    error = models.TextField(blank=True)
+    created_at = models.DateTimeField(default=timezone.now)
+
+    def get_absolute_url(self) -> str:
+        return reverse("import", args=[self.pk])
+
+    @property
+    def is_busy(self) -> bool:
+        return self.state in (self.State.WAITING, self.State.RUNNING)
+
+
+class UploadedFile(models.Model):
+    """Kept until its import ends, so that any worker can take it."""
+
+    upload = models.ForeignKey(Import, models.CASCADE, related_name="files")
+    name = models.TextField()
+    content = models.BinaryField()

@@ -1,0 +1,51 @@
+"""Which ownership rule applies to an asset."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from fnmatch import fnmatchcase
+
+from lineage.batch import Asset
+from lineage.vocabulary import Term
+
+
+class Match(Term):
+    """The most specific first."""
+
+    NAME = "name"
+    JOB = "job"
+    TAG = "tag"
+    FOLDER = "folder"
+    SCHEMA = "schema"
+
+
+def _suffixes(parts: Sequence[str], separator: str) -> Iterator[str]:
+    return (separator.join(parts[start:]) for start in range(len(parts)))
+
+
+def _folders(path: str) -> Iterator[str]:
+    """Every run of folders, so that `staging` and `models/staging` both hold `models/staging/crm/x.sql`."""
+    parts = path.split("/")[:-1]
+    return (run for end in range(1, len(parts) + 1) for run in _suffixes(parts[:end], "/"))
+
+
+_CANDIDATES: dict[Match, Callable[[Asset, Sequence[str]], Iterable[str]]] = {
+    Match.NAME: lambda asset, jobs: (*_suffixes(asset.key.name.split("."), "."), asset.label, *asset.aliases),
+    Match.JOB: lambda asset, jobs: jobs,
+    Match.TAG: lambda asset, jobs: asset.tags,
+    Match.FOLDER: lambda asset, jobs: _folders(asset.path),
+    Match.SCHEMA: lambda asset, jobs: _suffixes(asset.key.name.split(".")[:-1], "."),
+}
+
+
+def matches(match: str, pattern: str, asset: Asset, jobs: Sequence[str] = ()) -> bool:
+    return any(fnmatchcase(each.lower(), pattern.lower()) for each in _CANDIDATES[Match(match)](asset, jobs) if each)
+
+
+def specificity(match: str, pattern: str, asset: Asset) -> tuple[int, int, int, str]:
+    """Lower wins: by kind of match, then the deeper folder, then the longer pattern."""
+    parts = asset.path.lower().split("/")[:-1] if match == Match.FOLDER else []
+    depths = (
+        end
+        for end in range(1, len(parts) + 1)
+        if any(fnmatchcase(run, pattern.lower()) for run in _suffixes(parts[:end], "/"))
+    )
+    return list(Match).index(Match(match)), -next(depths, 0), -len(pattern.replace("*", "")), pattern

@@ -1,0 +1,50 @@
+"""What the ownership rules cover, and what they leave."""
+
+from collections import Counter
+from typing import Any
+
+from django.db.models import QuerySet
+
+from lineage.models import AssetVersion, OwnershipRule
+from lineage.store.ownership import rule_origin
+from lineage.vocabulary import AssetKind
+from lineage.wording import counted
+
+_FOLDER_DEPTH = 2
+
+
+def _current() -> QuerySet[AssetVersion]:
+    return AssetVersion.objects.filter(valid_to=None).exclude(asset__kind=AssetKind.TEST)
+
+
+def described_rules() -> list[dict[str, Any]]:
+    origins = _current().values_list("asset_id", "asset__owner_origin", "asset__criticality_origin").distinct()
+    decided = Counter(origin for _, *both in origins for origin in set(both))
+    return [
+        {
+            "id": rule.pk,
+            "match": rule.match,
+            "pattern": rule.pattern,
+            "team": rule.team and rule.team.name,
+            "criticality": rule.criticality or None,
+            "assets": decided[rule_origin(rule)],
+        }
+        for rule in OwnershipRule.objects.select_related("team")
+    ]
+
+
+def reach_in_words(rule: dict[str, Any]) -> str:
+    name = f"The rule '{rule['match']} {rule['pattern']}'"
+    if rule["assets"]:
+        return f"{name} now decides for {counted(rule['assets'], 'asset')}."
+    return f"{name} is saved, but decides nothing yet: no asset matches, or each has a more specific owner."
+
+
+def unowned_folders() -> list[tuple[str, int]]:
+    paths = dict(_current().filter(asset__owner=None).exclude(path="").values_list("asset_id", "path"))
+    folders = Counter("/".join(path.split("/")[:-1][:_FOLDER_DEPTH]) for path in paths.values() if "/" in path)
+    return sorted(folders.items(), key=lambda item: (-item[1], item[0]))
+
+
+def unowned_count() -> int:
+    return _current().filter(asset__owner=None).values("asset_id").distinct().count()

@@ -1,0 +1,58 @@
+"""Finding assets and columns by a few typed words."""
+
+from typing import NamedTuple
+
+from django.db.models import Case, Exists, OuterRef, Q, QuerySet, When
+from django.db.models.functions import Length, Lower
+
+from lineage import models
+from lineage.store.graph import StoredGraph
+from lineage.vocabulary import AssetKind
+
+_MAX_WORDS = 8
+_SUGGESTIONS = 8
+_ASSETS_CONSIDERED = 30
+
+
+class Suggestion(NamedTuple):
+    value: str
+    label: str
+    note: str
+
+
+def words_of(text: str) -> list[str]:
+    return text.lower().rpartition(":")[2].replace(".", " ").split()[:_MAX_WORDS]
+
+
+def search(graph: StoredGraph, text: str, kind: str = "") -> QuerySet[models.Asset]:
+    """Each word must be in a name, a tag or a column. Matches by name come first; tests only when asked for."""
+    versions = graph.rows(models.AssetVersion).filter(asset=OuterRef("pk"))
+    assets = models.Asset.objects.filter(kind=kind) if kind else models.Asset.objects.exclude(kind=AssetKind.TEST)
+    words = words_of(text)
+    assets = assets.filter(Exists(versions.filter(*(Q(search_text__contains=word) for word in words))))
+    if not words:
+        return assets.order_by(Lower("name"))
+    named = Q(leaf__contains=words[0]) | Q(label__icontains=words[0])
+    closeness = Case(When(Q(leaf__in=words) | Q(label__iexact=text.strip()), then=0), When(named, then=1), default=2)
+    return assets.order_by(closeness, Length("name"), "name")
+
+
+def suggestions(graph: StoredGraph, text: str) -> list[Suggestion]:
+    """Assets whose names hold the words, and columns that hold the rest."""
+    words = words_of(text)
+    ids = list(search(graph, text).values_list("pk", flat=True)[:_ASSETS_CONSIDERED]) if words else []
+    ranked = []
+    for node in graph.nodes_by_id(ids):
+        key = node.asset.key
+        reference = key.full_reference
+        rest = [word for word in words if word not in f"{key.name} {node.label}".lower()]
+        if not rest and not text.endswith("."):
+            ranked.append((0, Suggestion(reference, node.label, f"{key.kind.label} · {node.owner or 'no owner'}")))
+        for column in node.asset.columns:
+            name = column.name.lower()
+            if all(word in name for word in rest):
+                rank = 1 if name == words[-1] else 2 if rest or words[-1] in name else 3
+                ranked.append(
+                    (rank, Suggestion(f"{reference}.{column.name}", f"{node.label}.{column.name}", column.type))
+                )
+    return [suggestion for _, suggestion in sorted(ranked, key=lambda pair: pair[0])[:_SUGGESTIONS]]

@@ -1,0 +1,136 @@
+"""A batch's values as the fields of stored rows, and back."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from lineage import models
+from lineage.batch import Asset, Column, Edge, Gap, Meaning, Owner, Process
+from lineage.confidence import confidence
+from lineage.vocabulary import AssetKey, Coverage, Evidence, Role, Transformation
+
+Row = dict[str, Any]
+Ids = Mapping[AssetKey, int]
+EDGE_FIELDS = (
+    *("source_id", "source_column", "target_id", "target_column", "role", "transformations", "expression", "process"),
+    *("coverage", "meaning", "evidence", "stale", "environment", "revision", "valid_from", "valid_to"),
+    *("observations", "review_state"),
+)
+_NO_MEANING = Meaning()
+
+
+def version_row(asset: Asset, ids: Ids) -> Row:
+    words = (asset.key.name, asset.label, *asset.tags, *(column.name for column in asset.columns))
+    return {
+        "asset_id": ids[asset.key],
+        "label": asset.label,
+        "columns": asset.columns,
+        "complete": asset.complete,
+        "defined": asset.defined,
+        "aliases": asset.aliases,
+        "description": asset.description,
+        "path": asset.path,
+        "tags": asset.tags,
+        "declared_owner": asset.owner,
+        "declared_criticality": str(asset.criticality),
+        "attributes": dict(asset.attributes),
+        "search_text": "\n".join(words).lower(),
+    }
+
+
+def process_row(process: Process, ids: Ids) -> Row:
+    return {
+        "target_id": ids[process.target],
+        "name": process.name,
+        "code": process.code,
+        "dialect": process.dialect,
+        "binding": process.binding and process.binding._asdict(),
+    }
+
+
+def edge_row(edge: Edge, ids: Ids) -> Row:
+    return {
+        "source_id": ids[edge.source],
+        "source_column": edge.source_column,
+        "target_id": ids[edge.target],
+        "target_column": edge.target_column,
+        "role": edge.role.value,
+        "transformations": " ".join(edge.transformations),
+        "expression": edge.expression,
+        "process": edge.process,
+        "coverage": edge.coverage.value,
+        "meaning": None if edge.meaning == _NO_MEANING else edge.meaning.to_json(),
+        "evidence": edge.evidence.value,
+        "stale": edge.stale,
+    }
+
+
+def gap_row(gap: Gap, ids: Ids) -> Row:
+    asset_id = gap.asset and ids[gap.asset]
+    return {"asset_id": asset_id, "reason": gap.reason.value, "detail": gap.detail, "unbounded": gap.unbounded}
+
+
+def edge_from(row: Row, keys: Mapping[int, AssetKey]) -> Edge:
+    edge = Edge(
+        keys[row["source_id"]],
+        row["source_column"],
+        keys[row["target_id"]],
+        row["target_column"],
+        Role(row["role"]),
+        tuple(map(Transformation, row["transformations"].split())),
+        row["expression"],
+        row["process"],
+        Coverage(row["coverage"]),
+        Meaning.from_json(row["meaning"]) if row["meaning"] else _NO_MEANING,
+        Evidence(row["evidence"]),
+        row["stale"],
+        row["environment"],
+        row["revision"],
+        None,
+        row["valid_from"],
+        row["valid_to"],
+    )
+    return edge._replace(confidence=confidence(edge, row["observations"], row["review_state"] == "approved"))
+
+
+def asset_from(version: models.AssetVersion, key: AssetKey) -> Asset:
+    owner = version.declared_owner
+    return Asset(
+        key,
+        version.label,
+        tuple(Column(*column) for column in version.columns),
+        version.complete,
+        version.defined,
+        tuple(version.aliases),
+        version.description,
+        version.path,
+        tuple(version.tags),
+        Owner(owner[0], tuple(owner[1])) if owner else None,
+        version.declared_criticality,
+        version.attributes,
+    )
+
+
+def by_authority(asset: Asset) -> tuple[bool, bool, bool]:
+    """The project that builds an asset knows it best."""
+    return not asset.built, not asset.complete, not asset.defined
+
+
+def merged(versions: Sequence[Asset]) -> Asset:
+    """One asset from what several projects say of it, the best informed first."""
+    best = versions[0]
+    if len(versions) == 1:
+        return best
+    columns = {column.name: column for column in best.columns}
+    for other in () if best.complete else versions[1:]:
+        columns |= {column.name: column for column in other.columns if column.name not in columns}
+    return replace(
+        best,
+        columns=tuple(columns.values()),
+        label=next((each.label for each in versions if each.label), ""),
+        description=next((each.description for each in versions if each.description), ""),
+        aliases=tuple(dict.fromkeys(alias for each in versions for alias in each.aliases)),
+        tags=tuple(dict.fromkeys(tag for each in versions for tag in each.tags)),
+        owner=next((each.owner for each in versions if each.owner), None),
+        criticality=next((each.criticality for each in versions if each.criticality), ""),
+    )

@@ -1,0 +1,144 @@
+"""Writes a batch as the new state of its project: what is gone is closed, what is new is added."""
+
+import hashlib
+import json
+from collections.abc import Iterable
+from dataclasses import replace
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from django.utils import timezone
+
+from accounts.errors import BadInput, WouldRemoveMost
+from lineage import models
+from lineage.batch import Asset, Batch
+from lineage.names import leaf_of, listing
+from lineage.store import rows
+from lineage.store.bulk import among, insert
+from lineage.store.graph import StoredGraph
+from lineage.vocabulary import AssetKey, AssetKind, Role
+
+_LONGEST_NAME = 600
+_NAMES_PER_QUERY = 5000
+
+
+class Difference(NamedTuple):
+    added: int
+    closed: int
+
+
+class Written(NamedTuple):
+    differences: dict[str, Difference]
+    asset_ids: set[int]
+    """The assets that the project has now, or had until now."""
+    stale_edges: int
+
+    @property
+    def changed_anything(self) -> bool:
+        return any(any(difference) for difference in self.differences.values())
+
+
+def write(batch: Batch, project: models.Project, at: datetime | None, revision: str, confirmed: bool) -> Written:
+    """Call it inside a transaction that holds the environment's lock."""
+    now = timezone.now()
+    if at and project.imported_at and at < project.imported_at:
+        raise BadInput(f"This project has an import for {project.imported_at.isoformat()}. --at cannot be earlier.")
+    versions = models.AssetVersion.objects.filter(project=project, valid_to=None)
+    had = set(versions.values_list("asset_id", flat=True))
+    if had:
+        batch = _with_last_edges(batch, project)
+    if not confirmed:
+        _refuse_partial_build(batch, project)
+    ends = {end for edge in batch.edges for end in (edge.source, edge.target)}
+    ids = _identities({*(asset.key for asset in batch.assets), *ends, *(gap.asset for gap in batch.gaps if gap.asset)})
+    stamp = {
+        "project_id": project.pk,
+        "environment": project.environment,
+        "revision": revision,
+        "valid_from": at or now,
+        "recorded_at": now,
+    }
+    differences = {
+        "assets": _replace(models.AssetVersion, (rows.version_row(each, ids) for each in batch.assets), stamp),
+        "processes": _replace(models.Process, (rows.process_row(each, ids) for each in batch.processes), stamp),
+        "edges": _replace(models.Edge, (rows.edge_row(each, ids) for each in batch.edges), stamp),
+        "gaps": _replace(models.Gap, (rows.gap_row(each, ids) for each in batch.gaps), stamp),
+    }
+    project.imported_at, project.revision = at or now, revision
+    project.save()
+    return Written(differences, had | set(ids.values()), sum(edge.stale for edge in batch.edges))
+
+
+def _replace(model: type[models.Statement], wanted: Iterable[rows.Row], stamp: dict[str, Any]) -> Difference:
+    by_fingerprint = {_fingerprint(row): row for row in wanted}
+    stored = model._default_manager.filter(project=stamp["project_id"], valid_to=None)
+    current = dict(stored.values_list("fingerprint", "pk"))
+    gone = [pk for fingerprint, pk in current.items() if fingerprint not in by_fingerprint]
+    if gone:
+        closing = model._default_manager.filter(pk__in=among(gone))
+        closing.update(valid_to=stamp["valid_from"], closed_at=stamp["recorded_at"])
+    new = [row | {"fingerprint": key} for key, row in by_fingerprint.items() if key not in current]
+    insert(model, new, stamp)
+    return Difference(len(new), len(gone))
+
+
+def _fingerprint(row: rows.Row) -> str:
+    return hashlib.blake2b(json.dumps(row, sort_keys=True).encode(), digest_size=16).hexdigest()
+
+
+def _identities(keys: set[AssetKey]) -> dict[AssetKey, int]:
+    for key in keys:
+        if len(key.name) + len(key.namespace) > _LONGEST_NAME:
+            raise BadInput(f"The name {key.name[:60]}… is longer than {_LONGEST_NAME} characters.")
+
+    def stored(wanted: set[AssetKey]) -> dict[AssetKey, int]:
+        names = [key.name for key in wanted]
+        chunks = (names[start : start + _NAMES_PER_QUERY] for start in range(0, len(names), _NAMES_PER_QUERY))
+        found = (asset for chunk in chunks for asset in models.Asset.objects.filter(name__in=chunk))
+        return {asset.key: asset.pk for asset in found if asset.key in wanted}
+
+    ids = stored(keys)
+    new = keys - ids.keys()
+    models.Asset.objects.bulk_create(
+        [models.Asset(**key._asdict(), leaf=leaf_of(key.name)) for key in sorted(new)], ignore_conflicts=True
+    )
+    return ids | stored(new)
+
+
+def _current_assets(project: models.Project) -> dict[AssetKey, Asset]:
+    versions = models.AssetVersion.objects.filter(project=project, valid_to=None).select_related("asset")
+    return {version.asset.key: rows.asset_from(version, version.asset.key) for version in versions}
+
+
+def _with_last_edges(batch: Batch, project: models.Project) -> Batch:
+    """Evidence must not fade into "safe": what can no longer be analysed keeps its last edges, marked stale."""
+    failed = {process.name for process in batch.processes if process.binding is None}
+    if not failed:
+        return batch
+    analysed = {(process.name, process.target) for process in batch.processes if process.binding}
+    before, assets = _current_assets(project), {asset.key: asset for asset in batch.assets}
+    reads = {(edge.source, edge.target) for edge in batch.edges if edge.role == Role.READS}
+    kept = [
+        edge._replace(stale=True)
+        for edge in StoredGraph(project.environment).edges(project=project, process__in=failed)
+        if (edge.process, edge.target) not in analysed
+        and (edge.role != Role.READS or (edge.source, edge.target) not in reads)
+        and (edge.source in assets or not before[edge.source].defined)
+    ]
+    for key in {end for edge in kept for end in (edge.source, edge.target)}:
+        now, last = assets.get(key), before[key]
+        if now is None or not now.complete:
+            columns = {column.name: column for column in (*last.columns, *(now.columns if now else ()))}
+            assets[key] = replace(now or last, columns=tuple(columns.values()), complete=False)
+    return replace(batch, assets=tuple(assets.values()), edges=(*batch.edges, *kept))
+
+
+def _refuse_partial_build(batch: Batch, project: models.Project) -> None:
+    versions = models.AssetVersion.objects.filter(project=project, valid_to=None, defined=True)
+    had = set(versions.filter(asset__kind=AssetKind.DATASET).values_list("asset__namespace", "asset__name"))
+    gone = sorted(name for _, name in had - {asset.key[:2] for asset in batch.assets})
+    if len(gone) * 2 > len(had):
+        raise WouldRemoveMost(
+            f"This import would remove {len(gone)} of the {len(had)} datasets of {project.name} "
+            f"({listing(gone, 3)}). Is it a partial build, or one of another environment?"
+        )

@@ -1,0 +1,84 @@
+"""One asset: its owner, its lineage, its columns and its code."""
+
+from typing import Any
+from urllib.parse import urlencode
+
+from django.db.models import Q
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect
+from django.urls import reverse
+
+from accounts.access import SignedIn
+from accounts.models import Team
+from accounts.pages import done, form_page
+from lineage import models, neighbourhood
+from lineage.actions.owners import set_values
+from lineage.gap_reasons import grouped
+from lineage.readers.metadata import Entry
+from lineage.store.graph import StoredGraph
+from lineage.views.catalog import graph_of
+from lineage.vocabulary import DEFAULT_ENVIRONMENT, AssetKey, AssetKind, Criticality, Role
+
+
+def asset_by_name(request: HttpRequest) -> HttpResponse:
+    key = {part: request.GET.get(part, "") for part in AssetKey._fields}
+    asset = models.Asset.objects.filter(**key).first()
+    if asset is None:
+        # A statement that writes to a table is found on that table's page.
+        writing = models.Process.objects.filter(name=key["name"]).order_by("-pk")
+        asset = get_object_or_404(models.Asset, pk__in=writing.values("target")[:1])
+    return redirect(_url(asset.pk, request.GET.get("env", DEFAULT_ENVIRONMENT)))
+
+
+def asset(request: SignedIn, pk: int) -> HttpResponse:
+    row, graph = get_object_or_404(models.Asset, pk=pk), graph_of(request)
+
+    def submit() -> None:
+        fields = ("owner", "criticality")
+        set_values(request.user, [Entry(row.key, "", field, request.POST.get(field, "")) for field in fields])
+        done(request, f"Saved {row}.")
+
+    return form_page(request, "lineage/asset.html", lambda: _context(row, graph, request.GET.get("column")), submit)
+
+
+def _url(pk: int, environment: str) -> str:
+    query = "" if environment == DEFAULT_ENVIRONMENT else f"?{urlencode({'env': environment})}"
+    return reverse("asset", args=[pk]) + query
+
+
+def _context(row: models.Asset, graph: StoredGraph, column: str | None) -> dict[str, Any]:
+    # Graphviz is loaded only by those who look at a picture.
+    from lineage.picture import draw
+
+    node = graph.nodes([row.key]).get(row.key)
+    if node is None:
+        return {"row": row, "env": graph.environment}
+    column = column if any(each.name == column for each in node.asset.columns) else None
+    view = neighbourhood.around(graph, row.key, column)
+    settings: dict[str, dict[str, str]] = {}
+    for setting in row.settings.all():
+        settings.setdefault(setting.column, {})[setting.field] = setting.value
+    reads = graph.rows(models.Edge).filter(role=Role.READS)
+    assets = models.Asset.objects.select_related("owner").order_by("name")
+    readers = list(assets.filter(pk__in=reads.filter(source=row).values("target")))
+    url = str(node.asset.attributes.get("url", ""))
+    return {
+        "row": row,
+        "asset": node.asset,
+        "env": graph.environment,
+        "link": url if url.startswith(("http://", "https://")) else "",
+        "reference": row.key.full_reference,
+        "set": settings.get("", {}),
+        "column": column,
+        "columns": [(each, settings.get(each.name, {})) for each in node.asset.columns],
+        "into_column": graph.edges(target=row, target_column=column) if column else [],
+        "picture": draw(view, lambda key: _url(graph.ids[key], graph.environment)) if view.edges else "",
+        "hidden": len(view.hidden),
+        "sources": list(assets.filter(pk__in=reads.filter(target=row).values("source"))),
+        "readers": [reader for reader in readers if reader.kind != AssetKind.TEST],
+        "tests": [reader for reader in readers if reader.kind == AssetKind.TEST],
+        "gaps": grouped(gap.to_json() for gap in graph.gaps(Q(asset=row))),
+        "processes": graph.rows(models.Process).filter(target=row).exclude(code="").defer("binding"),
+        "teams": Team.objects.all(),
+        "criticalities": list(Criticality),
+    }

@@ -1,0 +1,58 @@
+"""The catalog, and the gaps."""
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+
+from accounts.models import Team
+from accounts.pages import page_of
+from lineage import models, search
+from lineage.gap_list import all_gaps
+from lineage.gap_reasons import grouped
+from lineage.store.graph import StoredGraph, environments, known_environment
+from lineage.vocabulary import Criticality
+
+_GAPS_SHOWN = 10
+
+
+def graph_of(request: HttpRequest) -> StoredGraph:
+    return StoredGraph(known_environment(request.POST.get("env") or request.GET.get("env")))
+
+
+def catalog(request: HttpRequest) -> HttpResponse:
+    graph, query = graph_of(request), request.GET
+    assets = search.search(graph, query.get("q", ""), query.get("kind", "")).select_related("owner")
+    if owner := query.get("owner"):
+        assets = assets.filter(owner=None) if owner == "-" else assets.filter(owner__name=owner)
+    if criticality := query.get("criticality"):
+        assets = assets.filter(criticality=criticality.strip("-"))
+    page, words = page_of(request, assets), search.words_of(query.get("q", ""))
+    columns = {node.asset.key: node.asset.columns for node in graph.nodes_by_id([asset.pk for asset in page])}
+    rows = [
+        (asset, len(its), [column.name for column in its if any(word in column.name.lower() for word in words)])
+        for asset in page
+        for its in [columns.get(asset.key, ())]
+    ]
+    context = {
+        "page": page,
+        "rows": rows,
+        "kinds": sorted(graph.rows(models.AssetVersion).values_list("asset__kind", flat=True).distinct()),
+        "teams": Team.objects.all(),
+        "criticalities": list(Criticality),
+        "environments": environments(),
+        "env": graph.environment,
+    }
+    return render(request, "lineage/catalog.html", context)
+
+
+def suggest(request: HttpRequest) -> HttpResponse:
+    found = search.suggestions(graph_of(request), request.GET.get("asset", ""))
+    return render(request, "lineage/suggestions.html", {"suggestions": found})
+
+
+def gaps(request: HttpRequest) -> HttpResponse:
+    graph, reason = graph_of(request), request.GET.get("reason")
+    groups = [group for group in grouped(all_gaps(graph)) if reason in (None, group["reason"])]
+    page = page_of(request, groups[0]["gaps"]) if reason and groups else None
+    groups = [group | {"gaps": page or group["gaps"][:_GAPS_SHOWN]} for group in groups]
+    context = {"groups": groups, "page": page, "env": graph.environment, "environments": environments()}
+    return render(request, "lineage/gaps.html", context)

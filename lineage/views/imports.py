@@ -1,0 +1,37 @@
+"""Uploading files, and watching their import."""
+
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404
+
+from accounts.access import SignedIn
+from accounts.pages import form_page, page_of
+from lineage.actions import uploads
+from lineage.import_options import ImportOptions, Reader
+from lineage.models import Import
+from lineage.readers.files import InputFile
+from lineage.rule_reach import unowned_count
+
+_OPTIONS = ("project", "namespace", "environment", "dialect", "revision")
+
+
+def imports(request: SignedIn) -> HttpResponse:
+    from lineage.sql.dialects import NAMES
+
+    def submit() -> str:
+        reader = Reader.parse(request.POST.get("reader", ""))
+        files = [InputFile(file.name or "", file.read()) for file in request.FILES.getlist("files")]
+        options = ImportOptions(**{name: request.POST.get(name, "") for name in _OPTIONS})  # type: ignore[arg-type]
+        return uploads.upload(request.user, reader, files, options).get_absolute_url()
+
+    page = page_of(request, Import.objects.select_related("user").order_by("-pk"))
+    return form_page(request, "lineage/imports.html", lambda: {"page": page, "dialects": NAMES}, submit)
+
+
+def one_import(request: SignedIn, pk: int) -> HttpResponse:
+    row = get_object_or_404(Import, pk=pk)
+    return form_page(
+        request,
+        "lineage/import.html",
+        lambda: {"row": row, "unowned": row.report and unowned_count()},
+        lambda: uploads.settle_unconfirmed(request.user, row, "confirm" in request.POST),
+    )

@@ -1,0 +1,40 @@
+"""The ownership rules."""
+
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect
+from django.views.decorators.http import require_POST
+
+from accounts.access import SignedIn
+from accounts.models import Team
+from accounts.pages import done, form_page
+from lineage import rule_reach
+from lineage.actions import owners
+from lineage.models import OwnershipRule
+from lineage.rule_matching import Match
+from lineage.vocabulary import Criticality
+
+
+def rules(request: SignedIn) -> HttpResponse:
+    def submit() -> None:
+        typed = (request.POST.get(name, "") for name in ("match", "pattern", "team", "criticality"))
+        saved = owners.save_rule(request.user, *typed)
+        done(request, rule_reach.reach_in_words(next(r for r in rule_reach.described_rules() if r["id"] == saved.pk)))
+
+    def context() -> dict[str, object]:
+        return {
+            "rules": rule_reach.described_rules(),
+            "folders": rule_reach.unowned_folders(),
+            "unowned": rule_reach.unowned_count(),
+            "teams": Team.objects.all(),
+            "matches": list(Match),
+            "criticalities": list(Criticality),
+        }
+
+    return form_page(request, "lineage/owners.html", context, submit)
+
+
+@require_POST
+def remove_rule(request: SignedIn, pk: int) -> HttpResponse:
+    owners.remove_rule(request.user, get_object_or_404(OwnershipRule, pk=pk))
+    done(request, "The rule is removed.")
+    return redirect("owners")
