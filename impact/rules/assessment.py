@@ -12,8 +12,9 @@ from impact.rules.signals import EFFECTS, Effect, Signal, State, Technical, What
 from impact.rules.structure import refused_write
 from impact.rules.walk import Walk
 from lineage.batch import Asset, Gap
+from lineage.confidence import DECLARED_OR_REVIEWED
 from lineage.gap_reasons import GapReason
-from lineage.graph import Graph, Node
+from lineage.graph import Graph, Node, described_gaps
 from lineage.vocabulary import AssetKey, AssetKind, criticality_rank, is_critical
 
 Assessment = dict[str, Any]
@@ -29,7 +30,7 @@ _CLASS_BY_KIND = {
 _CHECKS = (AssetKind.TEST, AssetKind.QUALITY_RULE)
 
 
-def assess(changes: Sequence[Change], graph: Graph) -> Assessment:
+def assess(changes: Sequence[Change], graph: Graph, with_subgraph: bool = False) -> Assessment:
     nodes = dict(graph.nodes({change.asset for change in changes}))
     seeds: dict[AssetKey, State] = defaultdict(dict)
     started = []
@@ -44,20 +45,26 @@ def assess(changes: Sequence[Change], graph: Graph) -> Assessment:
     affected = dict(_affected(walk, changes))
     fed = _highest_fed(walk, affected)
     affected.update(_writers(walk))
-    findings = [_finding(key, signals, changes, nodes, fed.get(key)) for key, signals in affected.items()]
+    passing_on = {
+        feeder for key in affected if key.kind not in _CHECKS for feeder in walk.feeders.get(key, set()) - {key}
+    }
+    findings = [
+        _finding(key, signals, changes, nodes, fed.get(key)) | {"final": key not in passing_on}
+        for key, signals in affected.items()
+    ]
     findings.sort(key=consequence)
     doubts = list(_doubts(changes, nodes))
     gaps = doubts + _gaps_met(walk, affected, graph)
-    effects = {finding["effect"] for finding in findings}
+    effects = {Effect(finding["effect"]) for finding in findings}
     effects |= {Effect.UNKNOWN} if doubts or any(gap.unbounded for gap in gaps) else set()
     gaps += _without_consumer(walk, [*seeds, *affected])
-    owners = {key: node.owner for key, node in graph.nodes({gap.asset for gap in gaps if gap.asset}).items()}
     return {
         "verdict": min(effects, key=lambda effect: effect.rank) if effects else SAFE,
         "changes": [change.to_json() | _ratings(nodes[change.asset]) for change in changes],
         "findings": findings,
-        "gaps": [gap.to_json(owners.get(gap.asset) if gap.asset else None) for gap in dict.fromkeys(gaps)],
+        "gaps": described_gaps(gaps, graph),
         "only_adds": all(signal.what in (What.ADDED, What.WIDENED) for signal in started),
+        **({"subgraph": _subgraph(walk)} if with_subgraph else {}),
     }
 
 
@@ -93,11 +100,8 @@ def _writers(walk: Walk) -> dict[AssetKey, list[Signal]]:
     for process in walk.graph.processes_into(walk.seeds):
         for signal in walk.seeds[process.target].values():
             if process.binding and (what := refused_write(signal, process.binding)):
-                table, key = (
-                    walk.nodes[process.target],
-                    AssetKey(process.target.namespace, process.name, AssetKind.PROCESS),
-                )
-                walk.nodes[key] = table._replace(asset=Asset(key, path=process.name))
+                key = AssetKey(process.target.namespace, process.name, AssetKind.PROCESS)
+                walk.nodes[key] = walk.nodes[process.target]._replace(asset=Asset(key, path=process.name))
                 found[key].append(signal._replace(what=what))
     return found
 
@@ -127,6 +131,7 @@ def _finding(
     lead = min(signals, key=lambda signal: (signal.preference, signal.column or ""))
     effect = EFFECTS[lead.what]
     path = lead.trail.edges() if lead.trail else []
+    explanation = why(lead, node, changes[lead.change], nodes)
     technical = _CLASS_BY_KIND.get(key.kind, lead.technical)
     if key.kind in _CHECKS and effect == Effect.CHANGES:
         technical = Technical.FAILED_QUALITY_TEST
@@ -142,13 +147,24 @@ def _finding(
         "technical": technical,
         **_ratings(node),
         "feeds_criticality": fed,
-        "confidence": min((edge.confidence or 0.0 for edge in path), default=0.9),
-        "why": why(lead, node, changes[lead.change], nodes),
+        "confidence": min((edge.confidence or 0.0 for edge in path), default=DECLARED_OR_REVIEWED),
+        "why": str(explanation),
+        "outcome": explanation.outcome,
         "path": [
             edge.to_json() | {"source_label": nodes[edge.source].label, "target_label": nodes[edge.target].label}
             for edge in path
         ],
         "changes": sorted({position for signal in signals for position in signal.changes}),
+    }
+
+
+def _subgraph(walk: Walk) -> dict[str, Any]:
+    """Every edge that carried something, and the assets at their ends."""
+    edges = {signal.trail.edge for state in walk.arrived.values() for signal in state.values() if signal.trail}
+    keys = {*walk.seeds, *(end for edge in edges for end in (edge.source, edge.target))}
+    return {
+        "assets": [key._asdict() | _ratings(walk.nodes[key]) for key in sorted(keys)],
+        "edges": sorted((edge.to_json() for edge in edges), key=str),
     }
 
 
@@ -173,6 +189,4 @@ def _without_consumer(walk: Walk, keys: list[AssetKey]) -> Iterator[Gap]:
     for key in sorted(set(keys)):
         readers = (reader for reader in walk.readers.get(key, ()) if reader != key and reader.kind not in _CHECKS)
         if key.kind == AssetKind.DATASET and not any(readers):
-            yield Gap(
-                key, GapReason.NO_KNOWN_CONSUMER, "Nothing that Weir knows of reads it. That does not make it unused."
-            )
+            yield Gap.no_known_consumer(key)

@@ -1,5 +1,6 @@
 """A proposed change: its kind, what it is made to, and its new value."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from accounts.errors import BadInput
@@ -7,6 +8,7 @@ from lineage import names
 from lineage.vocabulary import AssetKey, AssetKind, Sensitivity, Term
 
 MAX_VALUE_CHARACTERS = 2000
+MAX_CHANGES = 200
 
 
 class ChangeKind(Term):
@@ -58,7 +60,7 @@ class Change(NamedTuple):
 
     @property
     def reference(self) -> str:
-        return self.asset.reference + (f".{self.column}" if self.column else "")
+        return self.asset.full_reference + (f".{self.column}" if self.column else "")
 
     @property
     def codes(self) -> tuple[str, ...]:
@@ -82,6 +84,13 @@ class Change(NamedTuple):
         return cls(ChangeKind(stored["kind"]), key, stored["column"], stored["to"] or "", stored["label"])
 
 
+def parse_changes(typed: Sequence[Mapping[str, Any]], directory: names.Directory) -> list[Change]:
+    """Each is {"kind", "asset", "to"}. One that is given twice counts once."""
+    if not 1 <= len(typed) <= MAX_CHANGES:
+        raise BadInput(f"Name 1 to {MAX_CHANGES} changes.")
+    return list(dict.fromkeys(parse_change(each["kind"], each["asset"], each.get("to"), directory) for each in typed))
+
+
 def parse_change(kind_text: str, asset_text: str, to: str | None, directory: names.Directory) -> Change:
     kind, to = ChangeKind.parse(kind_text), (to or "").strip()
     if len(to) > MAX_VALUE_CHARACTERS or len(asset_text) > MAX_VALUE_CHARACTERS:
@@ -95,7 +104,7 @@ def parse_change(kind_text: str, asset_text: str, to: str | None, directory: nam
     if kind == ChangeKind.REGRAIN and column:
         raise BadInput(f"'regrain' applies to a whole dataset. Name {asset.key.reference} without the column.")
     if kind in _NEED_A_VALUE and not to:
-        raise BadInput(f"'{kind}' needs the new {_NEED_A_VALUE[kind]} (--to).")
+        raise BadInput(f"'{kind}' needs the new {_NEED_A_VALUE[kind]} as its 'to' value.")
     taken = column if kind == ChangeKind.ADD else to if kind == ChangeKind.RENAME and column else None
     if taken and taken.lower() in existing:
         raise BadInput(f"{asset.key.reference} already has a column '{taken}'.")

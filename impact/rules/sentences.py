@@ -1,6 +1,7 @@
 """One plain sentence of why an asset is affected."""
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 from impact.rules.changes import Change
 from impact.rules.signals import Signal, What
@@ -17,47 +18,63 @@ _ROW_VERBS = {
 }
 
 
-def why(signal: Signal, node: Node, change: Change, nodes: Mapping[AssetKey, Node]) -> str:
+class Why(NamedTuple):
+    outcome: str
+    """Stands alone, for someone who does not read SQL."""
+    reason: str
+
+    def __str__(self) -> str:
+        return f"{self.outcome}: {self.reason}."
+
+
+def why(signal: Signal, node: Node, change: Change, nodes: Mapping[AssetKey, Node]) -> Why:
     if signal.trail is None:
         outcome = "will fail" if signal.what == What.BROKEN else "may store other values"
-        return f"{node.label} {outcome}: it writes to {change.label}, and {change.clause}."
-    path = signal.trail.edges()
+        return Why(f"{node.label} {outcome}", f"it writes to {change.label}, and {change.clause}")
+    outcome, reason = _explained(signal, signal.trail.edges(), node, change, nodes)
+    return Why(outcome, f"{reason}; {signal.note}" if signal.note and signal.what != What.STALLED else reason)
+
+
+def _explained(
+    signal: Signal, path: list[Edge], node: Node, change: Change, nodes: Mapping[AssetKey, Node]
+) -> tuple[str, str]:
     edge, name = path[-1], node.label
-    is_table = node.asset.key.kind == AssetKind.DATASET
     column = name if signal.column in (None, node.asset.key.name) else f"{signal.column} in {name}"
     source = nodes[edge.source].label + (f".{edge.source_column}" if edge.source_column else "")
     direct = len(path) == 1 and edge.source_column == change.column
     cause = f"{source}, which {change.predicate}" if direct else f"{source}, which changes when {change.clause}"
     match signal.what:
         case What.BROKEN:
-            text = f"{name} will fail: {signal.how} {cause}"
+            return f"{name} will fail", f"{signal.how} {cause}"
         case What.RECOUNTED:
-            text = _recounted(signal, path, node, change, nodes)
+            return _recounted(signal, path, node, change, nodes)
         case What.GONE:
             fate = f"sees {signal.column} renamed to {signal.detail}" if signal.detail else f"loses {signal.column}"
-            text = f"{name} {fate}: its * takes {cause}"
+            return f"{name} {fate}", f"its * takes {cause}"
         case What.RETYPED:
-            text = f"{column} becomes {signal.detail}: it is taken from {cause}"
+            return f"{column} becomes {signal.detail}", f"it is taken from {cause}"
         case What.RECODED:
-            text = f"{column} will hold the new codes: it is taken from {cause}"
+            return f"{column} will hold the new codes", f"it is taken from {cause}"
         case What.VALUES:
             plain = edge.expression in ("", edge.source_column)
-            text = f"{column} may change: it {'comes' if plain else f'is {_short(edge.expression)}, computed'} from {cause}"
+            origin = "comes" if plain else f"is {_short(edge.expression)}, computed"
+            return f"{column} may change", f"it {origin} from {cause}"
         case What.GRAIN:
             fans_out = ", and its joins may multiply them" if Transformation.JOINS in edge.transformations else ""
-            text = f"{name} may get repeated or missing rows{fans_out}: it reads {cause}"
+            return f"{name} may get repeated or missing rows{fans_out}", f"it reads {cause}"
         case What.ROWS:
+            is_table = node.asset.key.kind == AssetKind.DATASET
             outcome = "may get different rows" if is_table else "may give a different result"
-            text = f"{name} {outcome}: it {_row_verb(edge)} {cause}"
+            return f"{name} {outcome}", f"it {_row_verb(edge)} {cause}"
         case What.STALLED:
             broken = next(nodes[edge.source].label for edge in path if edge.source.name == signal.detail)
-            text = f"{name} uses nothing that changes, but goes stale or fails until {broken} is repaired"
-        case _:
-            text = f"Weir cannot tell what happens to {name} when {change.clause}: {_blind_spot(path, nodes)}"
-    return f"{text}; {signal.note}." if signal.note and signal.what != What.STALLED else f"{text}."
+            return f"{name} goes stale or fails until {broken} is repaired", "it uses nothing that changes itself"
+    return f"Weir cannot tell what happens to {name}", f"{_blind_spot(path, nodes)}, and {change.clause}"
 
 
-def _recounted(signal: Signal, path: list[Edge], node: Node, change: Change, nodes: Mapping[AssetKey, Node]) -> str:
+def _recounted(
+    signal: Signal, path: list[Edge], node: Node, change: Change, nodes: Mapping[AssetKey, Node]
+) -> tuple[str, str]:
     counting = next((edge for edge in path if edge.role == Role.VALUE or edge.meaning.tallies), path[-1])
     counter, expression = nodes[counting.target], _short(signal.detail)
     fate = "may be counted twice" if signal.detail.upper().startswith(("SUM", "COUNT")) else "may be skewed"
@@ -67,7 +84,7 @@ def _recounted(signal: Signal, path: list[Edge], node: Node, change: Change, nod
         subject = f"{signal.column} in {node.label}"
     whose = "its" if counter is node else f"{counter.label}'s"
     rows = f"the rows of {nodes[counting.source].label}"
-    return f"{subject} {fate}: {whose} {expression} runs over {rows}, which can repeat when {change.clause}"
+    return f"{subject} {fate}", f"{whose} {expression} runs over {rows}, which can repeat when {change.clause}"
 
 
 def _row_verb(edge: Edge) -> str:

@@ -68,9 +68,9 @@ class Statement:
                 )
             elif not (name.providers and name.providers[0] in self.gone):
                 for table in name.rivals:
-                    if signal := self.added.get((table, name.name)):
+                    if added := self.added.get((table, name.name)):
                         how = f"the name {name.name} becomes ambiguous, as it also reads"
-                        yield signal.over(self._edge(table), What.BROKEN, None, Technical.COMPILATION_FAILURE).saying(
+                        yield added.over(self._edge(table), What.BROKEN, None, Technical.COMPILATION_FAILURE).saying(
                             how
                         )
 
@@ -139,9 +139,9 @@ class Statement:
                         yield from fed(signal._replace(note=note) if rebinds else signal, edge)
         for name in binding.names:
             for table in name.captors:
-                if signal := self.added.get((table, name.name)):
+                if added := self.added.get((table, name.name)):
                     note = f"in {self._label}, the name {name.name} silently comes to mean the new column"
-                    yield signal._replace(note=note).over(self._edge(table), What.ROWS, None, Technical.CHANGED_VALUES)
+                    yield added._replace(note=note).over(self._edge(table), What.ROWS, None, Technical.CHANGED_VALUES)
         for table, signal, step in self._resized(binding.absorbed):
             if step > 0 and signal.what == What.ADDED:
                 yield signal.over(self._edge(table), What.ROWS, None, Technical.CHANGED_VALUES)

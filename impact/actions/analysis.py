@@ -1,0 +1,98 @@
+"""Assesses a request against the stored graph, whenever either has moved."""
+
+import json
+import logging
+from collections.abc import Collection, Mapping
+from datetime import timedelta
+
+from django.db import transaction
+from django.db.models import F, OuterRef, Q, Subquery
+from django.utils import timezone
+
+from accounts.errors import BadInput
+from accounts.queue import backoff, claims
+from impact.actions.outcomes import due_state, locked, move_to
+from impact.actions.reviews import route
+from impact.models import ChangeRequest
+from impact.rules.assessment import Assessment, assess
+from impact.rules.changes import Change
+from impact.rules.overview import verdict_sentence
+from impact.states import UNDER_REVIEW
+from lineage.graph import Node
+from lineage.models import Environment
+from lineage.store.graph import StoredGraph, graph_version
+from lineage.vocabulary import AssetKey, highest_criticality
+
+_LEASE = timedelta(minutes=2)
+logger = logging.getLogger(__name__)
+
+
+class _PinnedGraph(StoredGraph):
+    """Once a request has seen an asset's owner, that owner decides, and its criticality can only rise."""
+
+    def __init__(self, request: ChangeRequest) -> None:
+        super().__init__(request.environment)
+        self.pinned: dict[str, list[str | None]] = dict(request.pinned)
+
+    def nodes(self, keys: Collection[AssetKey]) -> Mapping[AssetKey, Node]:
+        return {key: self._pin(json.dumps(key), node) for key, node in super().nodes(keys).items()}
+
+    def _pin(self, key: str, node: Node) -> Node:
+        owner, criticality = self.pinned.get(key, (None, None))
+        node = node._replace(
+            owner=owner or node.owner, criticality=highest_criticality((criticality, node.criticality))
+        )
+        if node.owner or node.criticality:
+            self.pinned[key] = [node.owner, node.criticality]
+        return node
+
+
+def _outdated() -> Q:
+    version = Subquery(Environment.objects.filter(name=OuterRef("environment")).values("version"))
+    return Q(state__in=UNDER_REVIEW) & (~Q(analysed_revision=F("revision")) | ~Q(analysed_graph=version))
+
+
+def analyse_pending() -> None:
+    for request in claims(ChangeRequest.objects.filter(_outdated()), _LEASE):
+        row = ChangeRequest.objects.filter(pk=request.pk)
+        try:
+            _analyse(request)
+        except Exception:
+            logger.exception("The analysis of request %s failed.", request.pk)
+            error = "The analysis failed and will be tried again. The server's log has the details."
+            retry = timezone.now() + backoff(request.attempts)
+            row.filter(state__in=UNDER_REVIEW).update(error=error, claimed_until=retry)
+        else:
+            row.update(claimed_until=None, attempts=0)
+
+
+def catch_up(request: ChangeRequest) -> None:
+    """Before a decision: an import that the worker has not got to yet must still outdate the digest."""
+    if outdated := ChangeRequest.objects.filter(_outdated(), pk=request.pk).first():
+        _analyse(outdated)
+
+
+def _analyse(request: ChangeRequest) -> None:
+    version, graph = graph_version(request.environment), _PinnedGraph(request)
+    assessment: Assessment | None = None
+    error = ""
+    try:
+        assessment = assess([Change.from_json(each) for each in request.changes], graph, with_subgraph=True)
+    except BadInput as refusal:
+        error = f"{refusal} Edit or withdraw the request."
+    with transaction.atomic():
+        now = locked(request)
+        # If either moved meanwhile, this result is void and the request is still in the queue.
+        if now.state not in UNDER_REVIEW or (now.revision, graph_version(now.environment)) != (
+            request.revision,
+            version,
+        ):
+            return
+        now.analysed_revision, now.analysed_graph, now.error = request.revision, version, error
+        if assessment is None:
+            move_to(now, due_state(now))
+            return
+        now.subgraph = assessment.pop("subgraph")
+        now.assessment, now.verdict, now.pinned = assessment, assessment["verdict"], graph.pinned
+        now.summary = verdict_sentence(assessment)
+        route(now)

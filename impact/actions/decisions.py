@@ -1,0 +1,142 @@
+"""What reviewers do: decide, comment and hand over. And what an admin can do in their place."""
+
+import datetime
+from typing import NamedTuple
+
+from django.db import transaction
+
+from accounts.access import audit, require
+from accounts.actions.people import fallback_team
+from accounts.errors import BadInput, Conflict, Forbidden
+from accounts.models import User
+from accounts.roles import Right
+from impact import notifications
+from impact.actions.analysis import catch_up
+from impact.actions.outcomes import due_state, locked, move_to
+from impact.actions.requests import checked_text
+from impact.actions.reviews import end_block
+from impact.deciders import Roster
+from impact.models import Block, ChangeRequest, Event, Review
+from impact.rules.routing import shares
+from impact.states import UNDER_REVIEW, Decision, ReviewState, State
+
+_WORDS = {
+    Decision.APPROVE: "approved for {}",
+    Decision.APPROVE_WITH_MIGRATION: "approved with a migration for {}",
+    Decision.BLOCK: "blocked for {}",
+}
+
+
+class Verdict(NamedTuple):
+    team: str
+    decision: str
+    digest: str
+    comment: str = ""
+    plan: str = ""
+    date: datetime.date | None = None
+
+
+def decide(actor: User, request: ChangeRequest, verdict: Verdict) -> Review:
+    require(actor, Right.TAKE_PART)
+    catch_up(request)
+    with transaction.atomic():
+        request = locked(request)
+        review = _review_for(actor, request, verdict.team)
+        decision, text, migration = _checked(verdict)
+        if verdict.digest != review.digest:
+            raise Conflict(f"What reaches {review.team} has changed since you looked. Read it again, then decide.")
+        detail = {"team": review.team.name, "decision": decision, "digest": review.digest, **migration}
+        review.decision = request.log(actor, _WORDS[decision].format(review.team), text, **detail)
+        earlier = review.block
+        review.block = _block(request, review, review.decision) if decision == Decision.BLOCK else None
+        review.state = decision.leads_to
+        review.save()
+        if earlier:
+            end_block(earlier)
+        audit(actor, "decided", request, **detail)
+        move_to(request, due_state(request), actor, again=decision == Decision.BLOCK)
+        return review
+
+
+@transaction.atomic
+def comment(actor: User, request: ChangeRequest, text: str) -> Event:
+    require(actor, Right.TAKE_PART)
+    if not (text := checked_text(text, "comment")):
+        raise BadInput("The comment is empty.")
+    event = request.log(actor, "commented", text, comment=True)
+    audit(actor, "commented", request)
+    notifications.announce_comment(request, event)
+    return event
+
+
+@transaction.atomic
+def hand_over(actor: User, request: ChangeRequest, team: str, colleague: User) -> Review:
+    request = locked(request)
+    review = _review_for(actor, request, team)
+    if request.writers.contains(colleague):
+        raise Forbidden(f"{colleague} wrote or edited this request, so cannot decide on it.")
+    if not colleague.may(Right.TAKE_PART):
+        raise BadInput(f"The account of {colleague} may not decide changes.")
+    review.assignee = colleague
+    review.save()
+    request.log(actor, f"handed the review of {review.team} to {colleague}")
+    audit(actor, "handed over a review", request, team=review.team.name, to=colleague.email)
+    notifications.ask(request, [review], handed_by=actor)
+    return review
+
+
+def override(admin: User, request: ChangeRequest, reason: str) -> ChangeRequest:
+    require(admin, Right.ADMINISTER)
+    if not (reason := checked_text(reason, "reason")):
+        raise BadInput("An override needs a reason. It goes into the record.")
+    catch_up(request)
+    with transaction.atomic():
+        request = locked(request)
+        _require_decidable(request)
+        request.log(admin, "overrode the review", reason, decision="override")
+        audit(admin, "overrode a review", request, reason=reason)
+        move_to(request, State.OVERRIDDEN, admin)
+        # The change now goes ahead, so a block on it has nothing left to hold.
+        for block in Block.objects.filter(reviews__request=request, ended_at=None):
+            end_block(block)
+        return request
+
+
+def _require_decidable(request: ChangeRequest) -> None:
+    if request.state not in UNDER_REVIEW:
+        raise Conflict(f"The request is {State(request.state).label}, so there is nothing to decide.")
+    if not request.is_analysed:
+        raise Conflict(request.error or "The request is still being analysed.")
+
+
+def _review_for(actor: User, request: ChangeRequest, team: str) -> Review:
+    writers = list(request.writers.all())
+    if actor in writers:
+        raise Forbidden("You wrote or edited this request, so someone else has to decide on it.")
+    review = request.current_reviews().filter(team__key=" ".join(team.split()).casefold()).first()
+    if review and actor not in Roster().deciders(review, writers):
+        raise Forbidden(f"The review of {review.team} is not yours to decide.")
+    _require_decidable(request)
+    if review is None:
+        asked = ", ".join(each.team.name for each in request.current_reviews())
+        raise Forbidden(f"'{team}' is not asked about this request. These teams are: {asked}.")
+    return review
+
+
+def _checked(verdict: Verdict) -> tuple[Decision, str, dict[str, str]]:
+    decision, text = Decision.parse(verdict.decision), checked_text(verdict.comment, "comment")
+    if decision == Decision.BLOCK and not text:
+        raise BadInput("A block needs a reason: say in the comment what has to happen first.")
+    if decision != Decision.APPROVE_WITH_MIGRATION:
+        return decision, text, {}
+    if not (plan := checked_text(verdict.plan, "plan")) or verdict.date is None:
+        raise BadInput("An approval with a migration needs a plan and the date by which it is done.")
+    return decision, text, {"plan": plan, "date": verdict.date.isoformat()}
+
+
+def _block(request: ChangeRequest, review: Review, decision: Event) -> Block:
+    share = shares(request.shown_assessment or {}, fallback_team().name).get(review.team.name)
+    changes = list(share.changes.values()) if share else []
+    # Blocking again after an edit must not release what was blocked before.
+    changes += review.block.changes if review.state == ReviewState.BLOCKED and review.block else []
+    return Block.objects.create(team=review.team, environment=request.environment, changes=changes, decision=decision)

@@ -1,0 +1,47 @@
+"""A request's state follows from its reviews. Each outcome freezes a record."""
+
+from accounts.errors import Conflict
+from accounts.models import User
+from impact import notifications, records
+from impact.models import ChangeRequest, Turn
+from impact.rules.routing import passes_by_itself
+from impact.states import ReviewState, State
+from lineage.store.graph import graph_version
+
+
+def locked(request: ChangeRequest, among: tuple[State, ...] | None = None) -> ChangeRequest:
+    """The request as it is now, with every other writer held off until the transaction ends."""
+    Turn.objects.select_for_update().get_or_create(pk=1)
+    request = ChangeRequest.objects.get(pk=request.pk)
+    if among and request.state not in among:
+        raise Conflict(f"That cannot be done while the request is {State(request.state).label}.")
+    return request
+
+
+def is_current(request: ChangeRequest) -> bool:
+    return request.is_analysed and request.analysed_graph == graph_version(request.environment)
+
+
+def due_state(request: ChangeRequest) -> State:
+    states = set(request.current_reviews().values_list("state", flat=True))
+    assessment = request.shown_assessment
+    if assessment is None:
+        return State.BLOCKED if request.state == State.BLOCKED and ReviewState.BLOCKED in states else State.ANALYSING
+    if ReviewState.BLOCKED in states:
+        return State.BLOCKED
+    if ReviewState.PENDING in states or not (states or passes_by_itself(assessment)):
+        return State.IN_REVIEW
+    if not is_current(request):
+        # Everyone agreed, but the graph has moved. The next analysis says whether that matters.
+        return State.IN_REVIEW if states else State.ANALYSING
+    return State.APPROVED_WITH_MIGRATION if ReviewState.APPROVED_WITH_MIGRATION in states else State.APPROVED
+
+
+def move_to(request: ChangeRequest, state: State, actor: User | None = None, again: bool = False) -> None:
+    """With `again`, an outcome that the request already has is frozen anew."""
+    is_news = again or state != request.state
+    request.state = state
+    request.save()
+    if is_news and state not in (State.ANALYSING, State.IN_REVIEW, State.DEPLOYED):
+        record = records.freeze(request) if request.is_analysed else None
+        notifications.announce_outcome(request, record, actor)

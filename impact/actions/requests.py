@@ -1,0 +1,152 @@
+"""What an author does: propose, edit, submit, withdraw and mark as deployed."""
+
+from dataclasses import asdict, dataclass, replace
+from datetime import date, timedelta
+from typing import Any
+
+from django.conf import settings
+from django.core.exceptions import ValidationError
+from django.core.validators import URLValidator
+from django.db import transaction
+from django.utils import timezone
+
+from accounts.access import audit, require
+from accounts.errors import BadInput, Forbidden
+from accounts.models import User
+from accounts.queue import wake_workers
+from accounts.roles import Right
+from impact.actions.outcomes import locked, move_to
+from impact.models import ChangeRequest
+from impact.rules.changes import Change, parse_changes
+from impact.states import CLEARED, OPEN, Origin, State
+from lineage.store.graph import StoredGraph, known_environment
+
+MAX_TITLE = 200
+MAX_TEXT = 10_000
+
+
+@dataclass(frozen=True)
+class Proposal:
+    changes: list[dict[str, Any]]
+    """As typed: {"kind", "asset", "to"}."""
+    title: str = ""
+    reason: str = ""
+    effective_date: date | None = None
+    origin: str = Origin.MANUAL
+    link: str = ""
+
+    @classmethod
+    def of(cls, request: ChangeRequest) -> "Proposal":
+        changes = map(Change.from_json, request.changes)
+        typed = [{"kind": each.kind, "asset": each.reference, "to": each.to} for each in changes]
+        return cls(typed, request.title, request.reason, request.effective_date, request.origin, request.link)
+
+
+def checked_text(text: str, what: str) -> str:
+    if len(text) > MAX_TEXT:
+        raise BadInput(f"The {what} may be {MAX_TEXT:,} characters at most.")
+    return text.replace("\r\n", "\n").strip()
+
+
+def may_manage(user: User, request: ChangeRequest) -> bool:
+    return user.may(Right.ADMINISTER) or (user.may(Right.TAKE_PART) and user.pk == request.author_id)
+
+
+@transaction.atomic
+def propose(author: User, proposal: Proposal, environment: str = "", draft: bool = False) -> ChangeRequest:
+    require(author, Right.TAKE_PART)
+    environment = known_environment(environment)
+    request = ChangeRequest(author=author, environment=environment, state=State.DRAFT, **_fields(proposal, environment))
+    request.save()
+    request.writers.add(author)
+    request.log(author, "saved a draft" if draft else "proposed the change")
+    audit(author, "proposed a change", request)
+    if not draft:
+        _start_review(request)
+    return request
+
+
+@transaction.atomic
+def edit(editor: User, request: ChangeRequest, proposal: Proposal) -> ChangeRequest:
+    request = _managed(editor, request, OPEN)
+    fields = _fields(proposal, request.environment)
+    before = {name: getattr(request, name) for name, value in fields.items() if getattr(request, name) != value}
+    if not before:
+        return request
+    for name, value in fields.items():
+        setattr(request, name, value)
+    request.revision += 1
+    request.writers.add(editor)
+    summary = "; ".join(change["summary"] for change in request.changes) if "changes" in before else ""
+    request.log(editor, f"edited the {', '.join(name.replace('_', ' ') for name in before)}", summary)
+    audit(editor, "edited a change", request, before={name: str(value) for name, value in before.items()})
+    if request.state == State.DRAFT:
+        request.save()
+    else:
+        _start_review(request)
+    return request
+
+
+@transaction.atomic
+def submit(actor: User, request: ChangeRequest) -> ChangeRequest:
+    request = _managed(actor, request, (State.DRAFT,))
+    request.writers.add(actor)
+    request.log(actor, "asked for review")
+    audit(actor, "submitted a change", request)
+    _start_review(request)
+    return request
+
+
+@transaction.atomic
+def withdraw(actor: User, request: ChangeRequest) -> ChangeRequest:
+    request = _managed(actor, request, OPEN)
+    request.log(actor, "withdrew the request")
+    audit(actor, "withdrew a change", request)
+    move_to(request, State.WITHDRAWN, actor)
+    return request
+
+
+@transaction.atomic
+def mark_deployed(actor: User, request: ChangeRequest) -> ChangeRequest:
+    request = _managed(actor, request, CLEARED)
+    request.log(actor, "marked the change as deployed")
+    audit(actor, "deployed a change", request)
+    move_to(request, State.DEPLOYED, actor)
+    return request
+
+
+def _managed(actor: User, request: ChangeRequest, states: tuple[State, ...]) -> ChangeRequest:
+    if not may_manage(actor, request):
+        raise Forbidden("Only the request's author or an admin may do that.")
+    return locked(request, states)
+
+
+def _start_review(request: ChangeRequest) -> None:
+    today = timezone.localdate()
+    usual = request.deadline or today + timedelta(days=settings.WEIR_REVIEW_DAYS)
+    request.deadline = min(usual, max(today, request.effective_date or usual))
+    request.error, request.claimed_until, request.attempts = "", None, 0
+    move_to(request, State.ANALYSING)
+    wake_workers()
+
+
+def _fields(proposal: Proposal, environment: str) -> dict[str, Any]:
+    changes = parse_changes(proposal.changes, StoredGraph(environment))
+    title, link = " ".join(proposal.title.split()), proposal.link.strip()
+    if len(title) > MAX_TITLE:
+        raise BadInput(f"The title may be {MAX_TITLE} characters at most.")
+    try:
+        if link:
+            URLValidator(["http", "https"])(link)
+    except ValidationError:
+        raise BadInput("The link must be a web address that starts with http:// or https://.") from None
+    return asdict(
+        replace(
+            proposal,
+            changes=[change.to_json() for change in changes],
+            title=title or changes[0].clause[:MAX_TITLE],
+            reason=checked_text(proposal.reason, "reason"),
+            origin=Origin.parse(proposal.origin or Origin.MANUAL).value,
+            link=link,
+        )
+    )

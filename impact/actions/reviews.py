@@ -1,0 +1,85 @@
+"""Keeps a request's reviews in step with its assessment."""
+
+from typing import Any
+
+from django.utils import timezone
+
+from accounts.actions.people import fallback_team, team_named
+from accounts.queue import wake_workers
+from impact import notifications
+from impact.actions.outcomes import due_state, move_to
+from impact.models import Block, ChangeRequest, Review
+from impact.rules.changes import ChangeKind
+from impact.rules.routing import Share, passes_by_itself, shares
+from impact.states import UNDER_REVIEW, ReviewState
+
+_APPROVALS = (ReviewState.APPROVED, ReviewState.APPROVED_WITH_MIGRATION)
+_REMOVALS = (ChangeKind.DROP, ChangeKind.DEPRECATE)
+
+
+def route(request: ChangeRequest) -> None:
+    """Opens, reopens and retires reviews, moves the request on, and writes to whoever newly has to act."""
+    assessment = request.shown_assessment
+    assert assessment
+    by_team = {} if passes_by_itself(assessment) else shares(assessment, fallback_team().name)
+    reviews = {review.team.name: review for review in request.reviews.select_related("team", "decision", "block")}
+    blocks = {block.team.name: block for block in _standing_blocks(request)}
+    asked = {name for name, share in by_team.items() if share.is_asked}
+    writers = set(request.writers.values_list("pk", flat=True))
+    to_ask = []
+    for name in sorted({*asked, *blocks, *reviews}):
+        review = reviews.get(name) or Review(request=request, team=team_named(name), is_current=False)
+        was_waiting = review.is_current and review.state == ReviewState.PENDING
+        _update(review, by_team.get(name, Share()).digest, blocks.get(name), writers)
+        is_current = name in asked or review.state == ReviewState.BLOCKED
+        if review.is_current and not is_current:
+            request.log(None, f"no longer needs a decision from {name}")
+        review.is_current = is_current
+        review.save()
+        if is_current and review.state == ReviewState.PENDING and not was_waiting:
+            to_ask.append(review)
+    if to_ask:
+        request.log(None, f"asked {', '.join(review.team.name for review in to_ask)}")
+    move_to(request, due_state(request))
+    notifications.ask(request, to_ask)
+    notifications.tell(request, by_team)
+
+
+def end_block(block: Block) -> None:
+    """Other requests that it held are looked at again."""
+    block.ended_at = timezone.now()
+    block.save()
+    ChangeRequest.objects.filter(reviews__block=block, state__in=UNDER_REVIEW).update(analysed_graph=0)
+    wake_workers()
+
+
+def _update(review: Review, digest: str, block: Block | None, writers: set[int]) -> None:
+    request, cause = review.request, ""
+    if review.state in _APPROVALS and review.digest != digest:
+        cause = "what reaches it has changed"
+    elif review.state in _APPROVALS and review.decision and review.decision.user_id in writers:
+        cause = "its approver has since edited the request"
+    elif review.block and review.block.ended_at:
+        cause = "its block has ended"
+    if cause:
+        review.state, review.decision, review.block = ReviewState.PENDING, None, None
+        request.log(None, f"reopened the review of {review.team}, as {cause}")
+    if block and review.state == ReviewState.PENDING:
+        review.state, review.decision, review.block = ReviewState.BLOCKED, block.decision, block
+        request.log(None, f"kept the block of {review.team} from #{block.decision.request_id}", block.decision.text)
+    review.digest = digest
+
+
+def _standing_blocks(request: ChangeRequest) -> list[Block]:
+    blocks = Block.objects.filter(environment=request.environment, ended_at=None).select_related("team", "decision")
+    return [
+        block for block in blocks if any(_repeats(change, old) for change in request.changes for old in block.changes)
+    ]
+
+
+def _repeats(change: dict[str, Any], blocked: dict[str, Any]) -> bool:
+    """The same column or asset under any kind of change, or the removal of the table that holds the column."""
+    if any(change[key] != blocked[key] for key in ("namespace", "asset", "asset_kind")):
+        return False
+    same_column = (change["column"] or "").lower() == (blocked["column"] or "").lower()
+    return same_column or (change["column"] is None and change["kind"] in _REMOVALS)

@@ -1,0 +1,123 @@
+from typing import Any
+
+from django.db import models
+from django.db.models import QuerySet
+from django.urls import reverse
+from django.utils import timezone
+
+from accounts.models import Claimable, Team, User
+from impact.states import OPEN, ReviewState
+
+
+class ChangeRequest(Claimable):
+    title = models.CharField(max_length=200)
+    reason = models.TextField(blank=True)
+    origin = models.CharField(max_length=30)
+    link = models.TextField(blank=True)
+    environment = models.CharField(max_length=100)
+    effective_date = models.DateField(null=True)
+    changes = models.JSONField()
+    author = models.ForeignKey(User, models.PROTECT, related_name="+")
+    # Everyone who wrote or edited it, the author included. None of them decides on it.
+    writers = models.ManyToManyField(User, related_name="+")
+    state = models.CharField(max_length=30, db_index=True)
+    created_at = models.DateTimeField(default=timezone.now)
+    deadline = models.DateField(null=True)
+
+    # Rises with each edit.
+    revision = models.PositiveIntegerField(default=1)
+    analysed_revision = models.PositiveIntegerField(default=0)
+    analysed_graph = models.PositiveBigIntegerField(default=0)
+    assessment = models.JSONField(null=True)
+    subgraph = models.JSONField(null=True)
+    verdict = models.CharField(max_length=10, blank=True)
+    # The verdict in one sentence, for lists.
+    summary = models.TextField(blank=True)
+    error = models.TextField(blank=True)
+    # Owners and criticality as first seen, so that nobody can reroute a review by changing them.
+    pinned = models.JSONField(default=dict)
+
+    def __str__(self) -> str:
+        return f"#{self.pk} {self.title}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("change", args=[self.pk])
+
+    @property
+    def is_open(self) -> bool:
+        return self.state in OPEN
+
+    @property
+    def is_analysed(self) -> bool:
+        return self.analysed_revision == self.revision and not self.error
+
+    @property
+    def shown_assessment(self) -> dict[str, Any] | None:
+        return self.assessment if self.is_analysed else None
+
+    def current_reviews(self) -> QuerySet["Review"]:
+        return self.reviews.filter(is_current=True).select_related("team", "assignee").order_by("team__key")
+
+    def log(self, user: User | None, action: str, text: str = "", **detail: Any) -> "Event":
+        who = {"actor": str(user) if user else "Weir", "email": user.email if user else ""}
+        return self.events.create(user=user, action=action, text=text, detail=detail, **who)
+
+
+class Event(models.Model):
+    """One line of a request's timeline. Names are frozen as they were."""
+
+    request = models.ForeignKey(ChangeRequest, models.PROTECT, related_name="events")
+    at = models.DateTimeField(default=timezone.now)
+    user = models.ForeignKey(User, models.PROTECT, null=True, related_name="+")
+    actor = models.TextField()
+    email = models.TextField(blank=True)
+    action = models.TextField()
+    text = models.TextField(blank=True)
+    # For a decision: team, decision, digest, and for a migration plan and date.
+    detail = models.JSONField(default=dict)
+
+    class Meta:
+        ordering = ("pk",)
+
+
+class Block(models.Model):
+    """Belongs to the change rather than the request, so that filing it again does not get round it."""
+
+    team = models.ForeignKey(Team, models.PROTECT, related_name="+")
+    environment = models.CharField(max_length=100)
+    changes = models.JSONField()
+    decision = models.ForeignKey(Event, models.PROTECT, related_name="+")
+    ended_at = models.DateTimeField(null=True)
+
+
+class Review(models.Model):
+    request = models.ForeignKey(ChangeRequest, models.PROTECT, related_name="reviews")
+    team = models.ForeignKey(Team, models.PROTECT, related_name="reviews")
+    state = models.CharField(max_length=30, default=ReviewState.PENDING.value)
+    digest = models.CharField(max_length=64)
+    # False once an edit or an import has left the team unaffected.
+    is_current = models.BooleanField(default=True)
+    decision = models.ForeignKey(Event, models.PROTECT, null=True, related_name="+")
+    block = models.ForeignKey(Block, models.PROTECT, null=True, related_name="reviews")
+    assignee = models.ForeignKey(User, models.PROTECT, null=True, related_name="+")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["request", "team"], name="one_review_per_team")]
+
+
+class Record(models.Model):
+    request = models.ForeignKey(ChangeRequest, models.PROTECT, related_name="records")
+    sequence = models.PositiveBigIntegerField(unique=True)
+    outcome = models.CharField(max_length=30)
+    title = models.CharField(max_length=200)
+    frozen_at = models.DateTimeField()
+    # Text, as a JSON column would not keep the canonical bytes.
+    document = models.TextField()
+    digest = models.CharField(max_length=64)
+
+    def get_absolute_url(self) -> str:
+        return reverse("record", args=[self.sequence])
+
+
+class Turn(models.Model):
+    """A single row. Whoever locks it may change requests, blocks and the chain of records."""

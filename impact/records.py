@@ -1,0 +1,88 @@
+"""Freezes a request's evidence and decisions, by value, into the chain of records."""
+
+from collections import Counter
+from importlib.metadata import version
+from typing import Any
+
+from django.conf import settings
+from django.utils import timezone
+
+from accounts.actions.people import fallback_team
+from accounts.address import absolute
+from impact import record_format
+from impact.models import ChangeRequest, Event, Record
+from impact.rules.assessment import RULES_VERSION
+from impact.rules.overview import verdict_sentence
+from impact.rules.required_tests import required_tests
+
+POLICY_VERSION = 1
+
+
+def freeze(request: ChangeRequest) -> Record:
+    """Call it while holding the turn, so that the chain cannot fork."""
+    last = Record.objects.defer("document").order_by("-sequence").first()
+    sequence, now = last.sequence + 1 if last else 1, timezone.now()
+    content = _content(request) | {"frozen_at": now.isoformat()}
+    document, digest = record_format.seal(content, sequence, last.digest if last else None)
+    return request.records.create(
+        sequence=sequence, outcome=request.state, title=request.title, frozen_at=now, document=document, digest=digest
+    )
+
+
+def check(record: Record) -> str:
+    """What is wrong with a stored record, if anything."""
+    try:
+        document = record_format.verified(record.document, f"Record {record.sequence}")
+    except record_format.Altered as error:
+        return str(error)
+    before = Record.objects.filter(sequence=record.sequence - 1).values_list("digest", flat=True).first()
+    if document["digest"] != record.digest or document["previous_digest"] != before:
+        return "it does not fit the chain of records"
+    return ""
+
+
+def _content(request: ChangeRequest) -> dict[str, Any]:
+    assessment = request.shown_assessment
+    assert assessment and request.subgraph
+    findings, reviews = assessment["findings"], list(request.current_reviews().select_related("decision"))
+    events = list(request.events.all())
+    carried = [review.decision for review in reviews if review.decision and review.decision not in events]
+    standing = [review.decision for review in reviews if review.decision]
+    return {
+        "outcome": request.state,
+        "change": {
+            "id": request.pk,
+            "revision": request.revision,
+            "title": request.title,
+            "reason": request.reason,
+            "origin": request.origin,
+            "environment": request.environment,
+            "effective_date": request.effective_date and request.effective_date.isoformat(),
+            "created_at": request.created_at.isoformat(),
+            "author": request.author.email,
+            "writers": [user.email for user in request.writers.all()],
+        },
+        "summary": verdict_sentence(assessment),
+        "assessment": assessment,
+        "subgraph": request.subgraph,
+        "coverage": dict(Counter(edge["coverage"] for edge in request.subgraph["edges"])),
+        "confidence": min((finding["confidence"] for finding in findings), default=None),
+        "fallback_team": fallback_team().name,
+        "reviews": [{"team": each.team.name, "state": each.state, "digest": each.digest} for each in reviews],
+        "decisions": [
+            _event(event) | {"approver": event.email, "standing": event in standing or "team" not in event.detail}
+            for event in (*carried, *events)
+            if "decision" in event.detail
+        ],
+        "migration_plans": [_event(event) for event in standing if event.detail.get("plan")],
+        "required_tests": required_tests(findings),
+        "timeline": [_event(event) for event in events],
+        "evidence_links": [absolute(request.get_absolute_url()), *filter(None, [request.link])],
+        "policy": {"version": POLICY_VERSION, "review_days": settings.WEIR_REVIEW_DAYS, "tests_hold_approval": False},
+        "analyser": {"weir": settings.WEIR_VERSION, "rules": RULES_VERSION, "sqlglot": version("sqlglot")},
+    }
+
+
+def _event(event: Event) -> dict[str, Any]:
+    said = {"at": event.at.isoformat(), "actor": event.actor, "email": event.email, "action": event.action}
+    return {**event.detail, **said, "text": event.text, "request": event.request_id}

@@ -1,0 +1,88 @@
+"""An assessment for someone with two minutes: one sentence, a few findings, and the rest folded."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from impact.rules.assessment import SAFE, Assessment, Finding
+from impact.rules.signals import Effect
+from lineage.gap_reasons import GapReason
+from lineage.vocabulary import AssetKind, is_critical
+from lineage.wording import counted, joined
+
+_ALL_SHOWN_UP_TO = 8
+_SHOWN_OF_EACH_SORT = 5
+_MAX_FOLDERS = 12
+_VERBS = {
+    Effect.BREAKS: "breaks {}",
+    Effect.CHANGES: "may silently alter {}",
+    Effect.UNKNOWN: "has an unknown effect on {}",
+    Effect.STALLS: "stalls {}",
+}
+
+
+class Fold(NamedTuple):
+    name: str
+    findings: list[Finding]
+
+    @property
+    def effects(self) -> list[tuple[Effect, int]]:
+        return effect_counts(self.findings)
+
+
+class Overview(NamedTuple):
+    shown: list[Finding]
+    folds: list[Fold]
+
+    @property
+    def folded(self) -> int:
+        return sum(len(fold.findings) for fold in self.folds)
+
+
+def effect_counts(findings: Sequence[Finding]) -> list[tuple[Effect, int]]:
+    counts = Counter(finding["effect"] for finding in findings)
+    return [(effect, counts[effect]) for effect in Effect if counts[effect]]
+
+
+def verdict_sentence(assessment: Assessment) -> str:
+    findings = assessment["findings"]
+    if not findings and assessment["verdict"] != SAFE:
+        return "Weir found nothing affected, but cannot call this safe: see the gaps."
+    if not findings:
+        alone = any(gap["reason"] == GapReason.NO_KNOWN_CONSUMER for gap in assessment["gaps"])
+        caveat = ", but it knows of no consumer at all" if alone and not assessment["only_adds"] else ""
+        return f"Nothing that Weir knows of is affected{caveat}."
+    counts = effect_counts(findings)
+    parts = [_VERBS[effect].format(n if at else counted(n, "asset")) for at, (effect, n) in enumerate(counts)]
+    opening = "Nothing fails, but this" if [effect for effect, _ in counts] == [Effect.CHANGES] else "This"
+    critical = sum(is_critical(finding["criticality"]) for finding in findings)
+    ending = f"; {critical} {'is' if critical == 1 else 'are'} critical" if critical else ""
+    return f"{opening} change {joined(parts)}{ending}."
+
+
+def overview(findings: Sequence[Finding]) -> Overview:
+    """Shows what is critical, the first breaks and the final consumers. The steps between are folded by folder."""
+    if len(findings) <= _ALL_SHOWN_UP_TO:
+        return Overview(list(findings), [])
+    assets = [finding for finding in findings if finding["kind"] != AssetKind.TEST]
+    critical = [each for each in assets if is_critical(each["criticality"])][: 2 * _SHOWN_OF_EACH_SORT]
+    first = [each for each in assets if each["effect"] == Effect.BREAKS]
+    first = first or [each for each in assets if len(each["path"]) == 1]
+    final = sorted((each for each in assets if each["final"]), key=lambda each: each["kind"] == AssetKind.DATASET)
+    chosen = {id(each) for each in (*critical, *first[:_SHOWN_OF_EACH_SORT], *final[:_SHOWN_OF_EACH_SORT])}
+    rest = [each for each in findings if id(each) not in chosen]
+    return Overview([each for each in findings if id(each) in chosen], _by_folder(rest))
+
+
+def _by_folder(findings: list[Finding]) -> list[Fold]:
+    """As deep as the folders can go while they stay few."""
+    depth = max((finding["folder"].count("/") + 1 for finding in findings), default=1)
+    while True:
+        folds = defaultdict(list)
+        for finding in findings:
+            folder = "/".join(finding["folder"].split("/")[:depth])
+            is_test = finding["kind"] == AssetKind.TEST
+            folds[folder if folder and not is_test else AssetKind(finding["kind"]).plural].append(finding)
+        if len(folds) <= _MAX_FOLDERS or depth <= 2:
+            return [Fold(*each) for each in folds.items()]
+        depth -= 1

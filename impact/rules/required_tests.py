@@ -1,0 +1,48 @@
+"""The tests that a change's findings call for."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+from impact.rules.assessment import Finding
+from impact.rules.signals import Effect, Technical
+from lineage.vocabulary import AssetKind, Term
+
+
+class CheckKind(Term):
+    COMPILE_AND_DEPLOY = "compile_and_deploy"
+    SCHEMA_COMPATIBILITY = "schema_compatibility"
+    DATA_QUALITY_REGRESSION = "data_quality_regression"
+    METRIC_COMPARISON = "metric_comparison"
+    REPORT_RENDERING = "report_rendering"
+    API_CONTRACT = "api_contract"
+    AI_FEATURE_AND_EVALUATION = "ai_feature_and_evaluation"
+    POLICY_ENFORCEMENT = "policy_enforcement"
+
+
+_BY_KIND = {
+    AssetKind.METRIC: CheckKind.METRIC_COMPARISON,
+    AssetKind.REPORT: CheckKind.REPORT_RENDERING,
+    AssetKind.EXPORT: CheckKind.DATA_QUALITY_REGRESSION,
+    AssetKind.API: CheckKind.API_CONTRACT,
+    AssetKind.AI_FEATURE: CheckKind.AI_FEATURE_AND_EVALUATION,
+    AssetKind.AI_MODEL: CheckKind.AI_FEATURE_AND_EVALUATION,
+}
+_BY_CLASS = {
+    Technical.MISSING_FIELD: CheckKind.SCHEMA_COMPATIBILITY,
+    Technical.CHANGED_TYPE: CheckKind.SCHEMA_COMPATIBILITY,
+    Technical.CONTRACT_VIOLATION: CheckKind.SCHEMA_COMPATIBILITY,
+    Technical.POLICY_BINDING_FAILURE: CheckKind.POLICY_ENFORCEMENT,
+}
+
+
+def required_tests(findings: Sequence[Finding]) -> list[dict[str, Any]]:
+    assets = defaultdict(list)
+    for finding in findings:
+        if finding["effect"] == Effect.STALLS:
+            continue
+        general = _BY_CLASS.get(finding["technical"], CheckKind.DATA_QUALITY_REGRESSION)
+        fails = finding["effect"] == Effect.BREAKS
+        kind = _BY_KIND.get(finding["kind"], CheckKind.COMPILE_AND_DEPLOY if fails else general)
+        assets[kind].append(finding["label"])
+    return [{"kind": kind, "assets": assets[kind], "result": None} for kind in CheckKind if kind in assets]

@@ -1,0 +1,67 @@
+"""Which teams are asked about an assessment, and the digest that each one's decision is bound to."""
+
+import hashlib
+import json
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import Any
+
+from impact.rules.assessment import SAFE, Assessment, Finding
+from impact.rules.signals import Effect
+from lineage.vocabulary import is_critical
+
+_OF_A_CHANGE = ("kind", "namespace", "asset", "asset_kind", "column", "to")
+_OF_A_FINDING = ("namespace", "asset", "kind", "columns", "effect", "technical", "criticality", "feeds_criticality")
+_OF_A_HOP = ("source", "source_column", "target", "target_column", "transformations", "expression")
+
+
+@dataclass
+class Share:
+    """One team's part of an assessment."""
+
+    changes: dict[int, dict[str, Any]] = field(default_factory=dict)
+    """The changes that reach the team, by their position in the request."""
+    findings: list[Finding] = field(default_factory=list)
+    owns_a_change: bool = False
+    doubts: list[dict[str, Any]] = field(default_factory=list)
+
+    @property
+    def is_asked(self) -> bool:
+        return self.owns_a_change or any(
+            finding["effect"] != Effect.STALLS or is_critical(finding["criticality"]) for finding in self.findings
+        )
+
+    @property
+    def digest(self) -> str:
+        """Leaves out confidence, times and versions, so that a rebuild of the same logic reopens nothing."""
+        parts = [
+            *([change[key] for key in _OF_A_CHANGE] for change in self.changes.values()),
+            *(
+                [finding[key] for key in _OF_A_FINDING] + [[hop[key] for key in _OF_A_HOP] for hop in finding["path"]]
+                for finding in self.findings
+            ),
+            *([gap["asset"], gap["reason"]] for gap in self.doubts),
+        ]
+        return hashlib.sha256("\n".join(sorted({json.dumps(part) for part in parts})).encode()).hexdigest()
+
+
+def passes_by_itself(assessment: Assessment) -> bool:
+    return bool(assessment["verdict"] == SAFE and assessment["only_adds"])
+
+
+def shares(assessment: Assessment, fallback: str) -> dict[str, Share]:
+    by_team: dict[str, Share] = defaultdict(Share)
+    changes = assessment["changes"]
+    for position, change in enumerate(changes):
+        share = by_team[change["owner"] or fallback]
+        share.changes[position], share.owns_a_change = change, True
+        share.doubts += [
+            gap
+            for gap in assessment["gaps"]
+            if gap["unbounded"] or (gap["category"] == "analysis" and gap["asset"] == change["asset"])
+        ]
+    for finding in assessment["findings"]:
+        share = by_team[finding["owner"] or fallback]
+        share.findings.append(finding)
+        share.changes.update({position: changes[position] for position in finding["changes"]})
+    return dict(by_team)

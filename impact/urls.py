@@ -1,0 +1,32 @@
+from django.urls import path
+
+from impact import api
+from impact.actions import requests
+from impact.views import lists, proposal, record, review
+
+urlpatterns = [
+    path("", lists.inbox, name="inbox"),
+    path("changes", lists.changes, name="changes"),
+    path("changes/touching/<int:pk>", lists.touching_asset, name="changes-touching"),
+    path("changes/new", proposal.new, name="new-change"),
+    path("changes/preview", proposal.preview, name="preview"),
+    path("changes/<int:pk>", review.review, name="change"),
+    path("changes/<int:pk>/edit", proposal.edit, name="edit-change"),
+    path("changes/<int:pk>/ready", review.ready, name="change-ready"),
+    path("changes/<int:pk>/path", review.path, name="finding-path"),
+    path("records", record.records, name="records"),
+    path("records/<int:sequence>", record.record, name="record"),
+    path("records/<int:sequence>/path", record.path, name="record-path"),
+    path("records/<int:sequence>.json", record.download, name="record-json"),
+    path("api/v1/impact", api.Impact.as_view()),
+    path("api/v1/changes", api.Changes.as_view()),
+    path("api/v1/changes/<int:pk>", api.Change.as_view()),
+    path("api/v1/changes/<int:pk>/decisions", api.Decisions.as_view()),
+    path("api/v1/changes/<int:pk>/comments", api.Comments.as_view()),
+    path("api/v1/changes/<int:pk>/hand-over", api.HandOver.as_view()),
+    path("api/v1/changes/<int:pk>/override", api.Override.as_view()),
+    path("api/v1/changes/<int:pk>/submit", api.Step.as_view(step=requests.submit)),
+    path("api/v1/changes/<int:pk>/withdraw", api.Step.as_view(step=requests.withdraw)),
+    path("api/v1/changes/<int:pk>/deployed", api.Step.as_view(step=requests.mark_deployed)),
+    path("api/v1/changes/<int:pk>/record", api.LatestRecord.as_view()),
+]

@@ -1,0 +1,58 @@
+"""The inbox, and the list of all change requests."""
+
+from django.db.models import Prefetch, QuerySet
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, render
+
+from accounts.access import SignedIn
+from accounts.pages import page_of
+from impact.deciders import Roster
+from impact.models import ChangeRequest, Review
+from impact.states import CLEARED, OPEN, UNDER_REVIEW, ReviewState, State
+from lineage.models import Asset
+
+_RECENT = 5
+
+
+def _listed() -> QuerySet[ChangeRequest]:
+    reviews = Review.objects.filter(is_current=True).select_related("team").order_by("team__key")
+    found = ChangeRequest.objects.defer("assessment", "subgraph", "pinned").select_related("author")
+    return found.prefetch_related(Prefetch("reviews", reviews)).order_by("-pk")
+
+
+def inbox(request: SignedIn) -> HttpResponse:
+    roster, user = Roster(), request.user
+    under_review = _listed().filter(state__in=UNDER_REVIEW).prefetch_related("writers").order_by("deadline", "pk")
+
+    def with_my_review(state: ReviewState) -> list[ChangeRequest]:
+        return [
+            change
+            for change in under_review
+            if any(r.state == state and user in roster.awaited(r, change.writers.all()) for r in change.reviews.all())
+        ]
+
+    waiting, blocking = with_my_review(ReviewState.PENDING), with_my_review(ReviewState.BLOCKED)
+    others = _listed().exclude(state=State.DRAFT).exclude(author=user)
+    context = {
+        "waiting": waiting,
+        "blocking": blocking,
+        "mine": _listed().filter(author=user, state__in=(*OPEN, *CLEARED))[: 4 * _RECENT],
+        "recent": others.exclude(pk__in=[change.pk for change in (*waiting, *blocking)])[:_RECENT],
+        "catalog_is_empty": not Asset.objects.exists(),
+    }
+    return render(request, "impact/inbox.html", context)
+
+
+def changes(request: SignedIn) -> HttpResponse:
+    found = _listed().filter(title__icontains=request.GET.get("q", "").strip())
+    if state := request.GET.get("state"):
+        found = found.filter(state=State.parse(state))
+    return render(request, "impact/changes.html", {"page": page_of(request, found), "states": list(State)})
+
+
+def touching_asset(request: SignedIn, pk: int) -> HttpResponse:
+    """A fragment for the asset's page."""
+    key = get_object_or_404(Asset, pk=pk).key
+    reached = ChangeRequest.objects.filter(state__in=UNDER_REVIEW).values_list("pk", "subgraph__assets")
+    ids = [pk for pk, assets in reached if key in ((a["namespace"], a["name"], a["kind"]) for a in assets or ())]
+    return render(request, "impact/touching.html", {"changes": _listed().filter(pk__in=ids)})

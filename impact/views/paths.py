@@ -1,0 +1,14 @@
+"""The path of a folded finding, drawn when someone opens it."""
+
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import render
+
+from impact.rules.assessment import Assessment
+
+
+def finding_path(request: HttpRequest, assessment: Assessment | None) -> HttpResponse:
+    wanted = tuple(request.GET.get(key) for key in ("namespace", "name", "kind"))
+    for finding in assessment["findings"] if assessment else ():
+        if (finding["namespace"], finding["asset"], finding["kind"]) == wanted:
+            return render(request, "impact/path.html", {"finding": finding})
+    raise Http404

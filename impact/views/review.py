@@ -1,0 +1,124 @@
+"""The review page: the verdict, the reader's own assets, their decision, and then everything else."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from django.db import transaction
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404
+from django_htmx.http import HttpResponseClientRefresh
+
+from accounts.access import SignedIn
+from accounts.actions.people import find_user
+from accounts.errors import BadInput
+from accounts.models import User
+from accounts.pages import done, form_page
+from impact.actions import analysis, decisions, requests
+from impact.deciders import Roster
+from impact.models import ChangeRequest, Review
+from impact.rules.assessment import Assessment
+from impact.rules.overview import overview
+from impact.rules.required_tests import required_tests
+from impact.states import CLEARED, UNDER_REVIEW, ReviewState, State
+from impact.views.paths import finding_path
+from impact.views.proposal import typed_date
+from lineage.gap_reasons import grouped
+
+
+class _Seat(NamedTuple):
+    review: Review
+    awaited: list[User]
+    stands_in: bool
+    is_mine: bool
+
+
+def review(request: SignedIn, pk: int) -> HttpResponse:
+    change = get_object_or_404(ChangeRequest.objects.only("pk"), pk=pk)
+    return form_page(request, "impact/review.html", lambda: _context(pk, request.user), lambda: _act(request, change))
+
+
+def ready(request: SignedIn, pk: int) -> HttpResponse:
+    """Polled while the analysis runs."""
+    change = get_object_or_404(ChangeRequest.objects.only("state", "error"), pk=pk)
+    return (
+        HttpResponse(status=204)
+        if change.state == State.ANALYSING and not change.error
+        else HttpResponseClientRefresh()
+    )
+
+
+def path(request: SignedIn, pk: int) -> HttpResponse:
+    return finding_path(request, get_object_or_404(ChangeRequest, pk=pk).assessment)
+
+
+def _act(request: SignedIn, change: ChangeRequest) -> None:
+    user, form = request.user, request.POST
+    actions: dict[str, Callable[[], object]] = {
+        "comment": lambda: decisions.comment(user, change, form.get("text", "")),
+        "hand_over": lambda: _hand_over(request, change),
+        "override": lambda: decisions.override(user, change, form.get("reason", "")),
+        "submit": lambda: requests.submit(user, change),
+        "withdraw": lambda: requests.withdraw(user, change),
+        "deployed": lambda: requests.mark_deployed(user, change),
+    }
+    actions.get(form.get("action", ""), lambda: _decide(request, change))()
+
+
+def _decide(request: SignedIn, change: ChangeRequest) -> None:
+    form = request.POST
+    said = (form.get("comment", ""), form.get("plan", ""), typed_date(form.get("date", "")))
+    if not (chosen := [value.partition(" ") for value in form.getlist("review")]):
+        raise BadInput("Tick at least one team to decide for.")
+    # Outside the transaction, so that the page shows the new findings even if the decision is refused.
+    analysis.catch_up(change)
+    with transaction.atomic():
+        for digest, _, team in chosen:
+            decisions.decide(request.user, change, decisions.Verdict(team, form.get("decision", ""), digest, *said))
+    done(request, "Your decision is recorded.")
+
+
+def _hand_over(request: SignedIn, change: ChangeRequest) -> None:
+    colleague = find_user(request.POST.get("colleague", ""))
+    decisions.hand_over(request.user, change, request.POST.get("team", ""), colleague)
+    done(request, f"{colleague} has been asked.")
+
+
+def _context(pk: int, user: User) -> dict[str, Any]:
+    change, roster = ChangeRequest.objects.defer("subgraph").select_related("author").get(pk=pk), Roster()
+    writers = list(change.writers.all())
+    seats = [
+        _Seat(each, roster.awaited(each, writers), roster.stands_in(each.team, writers), is_mine)
+        for each in change.current_reviews().select_related("decision")
+        for is_mine in [user in roster.deciders(each, writers)]
+    ]
+    assessment, mine = change.shown_assessment, [seat.review for seat in seats if seat.is_mine]
+    decidable = bool(assessment) and change.state in UNDER_REVIEW
+    my_teams = {team.name for team in (*user.teams.all(), *(each.team for each in mine))}
+    return {
+        "change": change,
+        "env": change.environment,
+        "seats": seats,
+        "mine": mine if decidable else [],
+        "must_decide": any(each.state == ReviewState.PENDING for each in mine),
+        "decidable": decidable,
+        "is_writer": user in writers,
+        "nobody_eligible": decidable
+        and any(not s.awaited and not s.review.state.startswith("approved") for s in seats),
+        "colleagues": [person for person in roster.people if person != user and person not in writers],
+        "may_manage": requests.may_manage(user, change),
+        "is_cleared": change.state in CLEARED,
+        "record": change.records.defer("document").order_by("-sequence").first(),
+        "events": change.events.all(),
+        **(_findings(assessment, my_teams, roster.fallback.name) if assessment else {}),
+    }
+
+
+def _findings(assessment: Assessment, my_teams: set[str], fallback: str) -> dict[str, Any]:
+    findings = assessment["findings"]
+    return {
+        "assessment": assessment,
+        "own": overview([each for each in findings if (each["owner"] or fallback) in my_teams]),
+        "others": overview([each for each in findings if (each["owner"] or fallback) not in my_teams]),
+        "gaps": grouped(assessment["gaps"]),
+        "tests": required_tests(findings),
+    }
