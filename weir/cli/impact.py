@@ -1,0 +1,108 @@
+"""`weir impact`."""
+
+import os
+import shlex
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Exit, Option
+
+from accounts.errors import BadInput, Unreachable
+from lineage.readers import files
+from lineage.vocabulary import Criticality
+from weir.cli import printing
+from weir.cli.options import At, Env, Json
+from weir.cli.startup import open_database
+
+_Assessor = Callable[[dict[str, str]], dict[str, Any]]
+_KINDS = "drop, rename, retype, add, recode, redefine, regrain, reclassify or deprecate."
+
+
+def impact(
+    kind: Annotated[str, Argument(help=_KINDS, show_default=False)] = "",
+    asset: Annotated[str, Argument(help="A name, or name.column.", show_default=False)] = "",
+    to: Annotated[str, Option(help="The new name, type, codes, grain or meaning.", show_default=False)] = "",
+    each: Annotated[Path | None, Option(help="One 'KIND ASSET [--to VALUE]' a line; prints a JSON line each.")] = None,
+    env: Env = "prod",
+    at: At = "",
+    everything: Annotated[bool, Option("--all", help="List every finding, and fold none.")] = False,
+    as_json: Json = False,
+) -> None:
+    """What a change would break or alter. Nothing is stored."""
+    if bool(each) == bool(kind) or (kind and not asset):
+        raise BadInput("Give a KIND and an ASSET, as in `weir impact drop orders.status`, or else --each FILE.")
+    if each:
+        file = files.InputFile("-", sys.stdin.buffer.read()) if str(each) == "-" else files.load([(each.name, each)])[0]
+        _assess_each(file.text, _assessor(env, at))
+        return
+    assessment = _assessor(env, at)({"kind": kind, "asset": asset, "to": to})
+    printing.emit(assessment) if as_json else print_assessment(assessment, everything)
+
+
+def _assessor(env: str, at: str) -> _Assessor:
+    if os.environ.get("WEIR_URL"):
+        from weir.cli.remote import Server
+
+        server = Server()
+        return lambda change: server.call("POST", "impact", json={"changes": [change], "environment": env, "at": at})
+    open_database()
+    from impact.what_if import graph_for, what_if
+
+    graph = graph_for(env, at)
+    return lambda change: what_if([change], graph)
+
+
+def _assess_each(text: str, assess: _Assessor) -> None:
+    lines = [line for line in text.split("\n") if line.strip() and not line.lstrip().startswith("#")]
+    refused = 0
+    for line in lines:
+        try:
+            printing.emit(assess(_change_on(line)))
+        except Unreachable:
+            raise
+        except BadInput as error:
+            printing.emit({"error": str(error)})
+            refused += 1
+    if refused:
+        print(f"weir: {refused} of {len(lines)} lines were refused. Their JSON lines say why.", file=sys.stderr)
+        raise Exit(2)
+
+
+def _change_on(line: str) -> dict[str, str]:
+    try:
+        words = shlex.split(line)
+    except ValueError as error:
+        raise BadInput(f"Cannot read '{line}': {str(error).lower()}.") from None
+    match words:
+        case [kind, asset]:
+            return {"kind": kind, "asset": asset}
+        case [kind, asset, "--to", to]:
+            return {"kind": kind, "asset": asset, "to": to}
+        case [kind, asset, option] if option.startswith("--to="):
+            return {"kind": kind, "asset": asset, "to": option.removeprefix("--to=")}
+    raise BadInput(f"Cannot read '{line}': write KIND ASSET [--to VALUE], and quote what holds spaces.")
+
+
+def print_assessment(assessment: dict[str, Any], everything: bool) -> None:
+    from impact.rules.overview import Overview, overview, verdict_sentence
+    from lineage.gap_reasons import grouped
+
+    printing.say(f"{'; '.join(change['summary'] for change in assessment['changes'])}.")
+    printing.say(f"{assessment['verdict'].upper()}: {verdict_sentence(assessment)}")
+    seen = Overview(assessment["findings"], []) if everything else overview(assessment["findings"])
+    for finding in seen.shown:
+        rating = Criticality(finding["criticality"]).label if finding["criticality"] else "unrated"
+        printing.say()
+        printing.say(f"{finding['effect']}: {finding['label']} ({finding['owner'] or 'no owner'}, {rating})", 2)
+        printing.say(finding["why"], 4)
+    if seen.folds:
+        printing.say()
+        printing.say(f"And {seen.folded:,} more (--all lists them):")
+        counts = (", ".join(f"{effect} {n}" for effect, n in fold.effects) for fold in seen.folds)
+        printing.table(((fold.name, count) for fold, count in zip(seen.folds, counts, strict=True)), 2)
+    if assessment["gaps"]:
+        printing.say()
+        printing.say("Gaps:")
+        printing.gap_groups(grouped(assessment["gaps"]), None if everything else 2)

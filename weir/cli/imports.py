@@ -1,0 +1,133 @@
+"""`weir import`."""
+
+import os
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option, Typer
+
+from accounts.errors import BadInput, WouldRemoveMost
+from lineage.import_options import ImportOptions, Reader
+from lineage.readers import files
+from weir.cli import printing
+from weir.cli.options import Env, Json
+from weir.cli.startup import open_database
+
+app = Typer(no_args_is_help=True, help="Read lineage or metadata. An import replaces the earlier one of its project.")
+Project = Annotated[str, Option(help="By default dbt's project name, or the resolved paths.", show_default=False)]
+Namespace = Annotated[str, Option(help="The system that holds the tables.")]
+Revision = Annotated[str, Option(help="The commit or version that the files come from.", show_default=False)]
+At = Annotated[str, Option(metavar="TIME", help="When this became true, if not now.", show_default=False)]
+Yes = Annotated[bool, Option("--yes", help="Go ahead even if most of the project's datasets would be removed.")]
+Dialect = Annotated[str, Option(help="Such as postgres, snowflake, bigquery or duckdb.", show_default=False)]
+
+
+@app.command()
+def dbt(
+    folder: Annotated[Path, Argument(help="dbt's target folder, or the project folder above it.")],
+    dialect: Dialect = "",
+    project: Project = "",
+    namespace: Namespace = "default",
+    env: Env = "prod",
+    revision: Revision = "",
+    at: At = "",
+    yes: Yes = False,
+    as_json: Json = False,
+) -> None:
+    """A dbt project: manifest.json, and catalog.json if it is there."""
+    options = ImportOptions(project, "", namespace, env, dialect, revision, at, yes)
+    _run(Reader.DBT, files.dbt_files(folder), options, as_json)
+
+
+@app.command()
+def sql(
+    paths: Annotated[list[Path], Argument(help="Files or folders of DDL and queries, in any order.")],
+    dialect: Dialect = "",
+    project: Project = "",
+    namespace: Namespace = "default",
+    env: Env = "prod",
+    revision: Revision = "",
+    at: At = "",
+    yes: Yes = False,
+    as_json: Json = False,
+) -> None:
+    """SQL files. They need --dialect."""
+    resolved = ", ".join(sorted({str(path.resolve()) for path in paths}))
+    options = ImportOptions(project, resolved, namespace, env, dialect, revision, at, yes)
+    _run(Reader.SQL, files.sql_files(paths), options, as_json)
+
+
+@app.command()
+def declarations(
+    file: Path,
+    project: Project = "",
+    namespace: Namespace = "default",
+    env: Env = "prod",
+    revision: Revision = "",
+    at: At = "",
+    yes: Yes = False,
+    as_json: Json = False,
+) -> None:
+    """A YAML file of KPIs, reports, exports, APIs and AI features, with the columns that each uses."""
+    options = ImportOptions(project, str(file.resolve()), namespace, env, "", revision, at, yes)
+    _run(Reader.DECLARATIONS, files.load([(file.name, file)]), options, as_json)
+
+
+@app.command()
+def metadata(file: Path, env: Env = "prod", as_json: Json = False) -> None:
+    """A CSV or xlsx file with an asset column, and any of owner, criticality, sensitivity and more."""
+    _run(Reader.METADATA, files.load([(file.name, file)]), ImportOptions(environment=env), as_json)
+
+
+def _run(reader: Reader, inputs: list[files.InputFile], options: ImportOptions, as_json: bool) -> None:
+    importer = _on_the_server if os.environ.get("WEIR_URL") else _here
+    try:
+        with _progress_bar() as progress:
+            report = importer(reader, inputs, options.checked(), progress)
+    except WouldRemoveMost as error:
+        raise BadInput(f"{error} Nothing was changed. If you mean it, add --yes.") from None
+    printing.emit(report) if as_json else _print(report)
+
+
+def _here(reader: Reader, inputs: list[files.InputFile], options: ImportOptions, progress: Any) -> dict[str, Any]:
+    open_database()
+    from lineage.actions.imports import import_files
+
+    return import_files(None, reader, inputs, options, progress)
+
+
+def _on_the_server(reader: Reader, inputs: list[files.InputFile], options: ImportOptions, progress: Any) -> Any:
+    from weir.cli.remote import Server
+
+    ended = Server().import_files(reader, inputs, options, progress)
+    if ended["state"] != "done":
+        raise (WouldRemoveMost if ended["state"] == "unconfirmed" else BadInput)(ended["error"])
+    return ended["report"]
+
+
+@contextmanager
+def _progress_bar() -> Iterator[Callable[[int, int], None]]:
+    if not sys.stderr.isatty():
+        yield lambda done, total: None
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task("Importing", total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)
+
+
+def _print(report: dict[str, Any]) -> None:
+    place = f" into {report['environment']}" if "environment" in report else ""
+    printing.say(f"Imported {report['project']}{place}: {report['summary']} {report['difference']}")
+    if report["resolved"]:
+        printing.say(f"Resolved: {report['resolved']}")
+    if report["unresolved"]:
+        printing.say("Not resolved, so a change that reaches these is 'unknown' (`weir gaps` lists them all):")
+        printing.gap_groups(report["unresolved"], 3)
+    for note in report["notes"]:
+        printing.say(f"Note: {note}")

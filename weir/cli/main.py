@@ -1,0 +1,47 @@
+"""The `weir` command. Each command imports what it needs when it runs, so that none pays for the others."""
+
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from accounts.errors import Refusal
+from weir import __version__
+from weir.cli import impact, imports, people, queries, rules, serving, verify
+from weir.cli.printing import printable
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+for command in (serving.demo, serving.serve, serving.worker, serving.beat):
+    app.command()(command)
+app.command()(impact.impact)
+app.command()(queries.edges)
+app.command()(queries.gaps)
+app.command()(queries.show)
+app.command()(verify.verify)
+app.add_typer(imports.app, name="import")
+app.add_typer(rules.app, name="rule")
+app.add_typer(people.users, name="user")
+app.add_typer(people.tokens, name="token")
+
+
+@app.callback(invoke_without_command=True)
+def _weir(version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False) -> None:
+    """Weir says what a data change will break or silently alter, and collects the owners' decisions."""
+    if version:
+        print(f"weir {__version__}")
+        raise typer.Exit
+
+
+def main() -> None:
+    arguments = sys.argv[1:]
+    if arguments[:1] == ["--json"]:
+        arguments = [*arguments[1:], "--json"]
+    try:
+        app(arguments, prog_name="weir")
+    except Refusal as refusal:
+        print(printable(f"weir: {refusal}"), file=sys.stderr)
+        sys.exit(2)
+    except BrokenPipeError:
+        # The reader, such as `head`, has all that it wants.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,0 +1,62 @@
+"""`weir user` and `weir token`."""
+
+from typing import Annotated
+
+from typer import Option, Typer, prompt
+
+from weir.cli import printing
+from weir.cli.options import Json
+from weir.cli.startup import open_database
+
+users = Typer(no_args_is_help=True, help="Add people, and let them in.")
+tokens = Typer(no_args_is_help=True, help="API tokens.")
+_LINK = "Once `weir serve` is running, this link signs them in. It works once, for {} minutes:"
+
+
+@users.command()
+def add(
+    email: str,
+    team: Annotated[list[str] | None, Option(help="Repeat it for several. A new team is created.")] = None,
+    role: Annotated[str, Option(help="viewer, member (the default), steward, auditor or admin.")] = "",
+    name: Annotated[str, Option(show_default=False)] = "",
+    password: Annotated[bool, Option("--password", help="Ask for a password to set.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Add a person. For someone already there, add the teams and set what is given."""
+    open_database()
+    from django.db import transaction
+
+    from accounts.actions import credentials, people
+
+    secret = prompt("Password", hide_input=True, confirmation_prompt=True, err=True) if password else None
+    with transaction.atomic():
+        user = people.add_user(None, email, team or (), role, name)
+        if secret is not None:
+            credentials.set_password(None, user, secret)
+    teams = [each.name for each in user.teams.all()]
+    if as_json:
+        printing.emit({"email": user.email, "name": user.name, "role": user.role, "teams": teams})
+        return
+    printing.say(f"{user.email}: {user.role}" + (f", in {', '.join(teams)}." if teams else "."))
+    if not user.has_usable_password():
+        printing.say(_LINK.format(credentials.LINK_MINUTES))
+        print(credentials.create_link(user))
+
+
+@users.command()
+def link(email: str) -> None:
+    """Print a link that signs someone in, once."""
+    open_database()
+    from accounts.actions import credentials, people
+
+    print(credentials.create_link(people.find_user(email)))
+
+
+@tokens.command()
+def create(email: str, name: Annotated[str, Option()] = "command line", as_json: Json = False) -> None:
+    """Print a new token that acts as this person."""
+    open_database()
+    from accounts.actions import credentials, people
+
+    token = credentials.create_token(None, people.find_user(email), name)
+    printing.emit({"token": token}) if as_json else print(token)

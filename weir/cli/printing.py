@@ -1,0 +1,46 @@
+"""Text for people, and JSON for programs."""
+
+import json
+import re
+import shutil
+import sys
+import textwrap
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """Names come from users' files, and must not steer the terminal."""
+    return _CONTROL.sub("?", text)
+
+
+def say(text: str = "", indent: int = 0) -> None:
+    width = min(shutil.get_terminal_size().columns, 120) if sys.stdout.isatty() else sys.maxsize
+    margin = " " * indent
+    lines = textwrap.wrap(text, width, initial_indent=margin, subsequent_indent=margin, break_long_words=False)
+    print(printable("\n".join(lines)))
+
+
+def emit(value: Any) -> None:
+    print(json.dumps(value))
+
+
+def table(rows: Iterable[Sequence[str]], indent: int = 0) -> None:
+    rows = list(rows)
+    widths = [min(max(map(len, column)), 60) for column in zip(*rows, strict=True)]
+    for row in rows:
+        cells = (" ".join(cell.split()).ljust(width) for cell, width in zip(row, widths, strict=True))
+        print(printable(" " * indent + "  ".join(cells).rstrip()))
+
+
+def gap_groups(groups: Iterable[dict[str, Any]], examples: int | None) -> None:
+    for group in groups:
+        say(f"{group['headline']} ({group['count']:,})", 2)
+        shown = group["gaps"][:examples]
+        for gap in shown:
+            say(f"{gap.get('label') or gap['asset'] or 'The project'}: {gap['detail']}", 4)
+        if hidden := group["count"] - len(shown):
+            say(f"… and {hidden:,} more.", 4)
+        say(f"To mend: {group['remedy']}", 4)

@@ -1,0 +1,76 @@
+"""`weir edges`, `weir gaps` and `weir show`."""
+
+from typing import Annotated
+
+from typer import Option
+
+from lineage.gap_reasons import grouped
+from lineage.moments import parse_moment
+from weir.cli import printing
+from weir.cli.options import At, Env, Json
+from weir.cli.startup import open_database
+
+KnownAt = Annotated[str, Option(metavar="TIME", help="Going only by what Weir knew then.", show_default=False)]
+
+
+def edges(env: Env = "prod", at: At = "", known_at: KnownAt = "", as_json: Json = False) -> None:
+    """List the edges of an environment."""
+    open_database()
+    from lineage.store.graph import StoredGraph
+
+    found = StoredGraph(env.strip().lower(), parse_moment(at), parse_moment(known_at)).edges()
+    found.sort(key=lambda edge: (edge.target, edge.target_column or "", edge.source, edge.source_column or ""))
+    if as_json:
+        printing.emit([edge.to_json() for edge in found])
+    elif not found:
+        printing.say(f"There are no edges in {env}.")
+    else:
+        printing.table(
+            (
+                ".".join(filter(None, (edge.source.reference, edge.source_column))),
+                "-> " + ".".join(filter(None, (edge.target.reference, edge.target_column))),
+                edge.role,
+                ", ".join((*edge.transformations, *(["stale"] if edge.stale else []))),
+            )
+            for edge in found
+        )
+
+
+def gaps(
+    env: Env = "prod",
+    everything: Annotated[bool, Option("--all", help="Also list each stewardship gap.")] = False,
+    as_json: Json = False,
+) -> None:
+    """List what Weir cannot follow, and what lacks an owner or a known consumer."""
+    open_database()
+    from lineage.gap_list import all_gaps
+    from lineage.store.graph import StoredGraph, known_environment
+
+    found = all_gaps(StoredGraph(known_environment(env)))
+    if as_json:
+        printing.emit(found)
+        return
+    printing.say(f"Gaps in {env}:" if found else f"There are no gaps in {env}.")
+    for group in grouped(found):
+        printing.gap_groups([group], None if everything or group["makes_unknown"] else 3)
+
+
+def show(asset: str, env: Env = "prod", as_json: Json = False) -> None:
+    """Describe one asset or column."""
+    open_database()
+    from lineage.asset_summary import summary
+    from lineage.store.graph import StoredGraph, known_environment
+
+    found = summary(asset, StoredGraph(known_environment(env)))
+    if as_json:
+        printing.emit(found)
+        return
+    printing.say(f"{found['name']} ({found['kind']}, namespace {found['namespace']})")
+    facts = [
+        ("owner", found["owner"] or "none", found["owner_origin"] or ""),
+        ("criticality", found["criticality"] or "unrated", found["criticality_origin"] or ""),
+        *((name, each["value"], each["rule"]) for name, each in found["metadata"].items() if each["value"]),
+    ]
+    printing.table(facts, 2)
+    printing.say("Columns:" if found["columns_complete"] else "Columns known so far:")
+    printing.table(((column["name"], column["type"]) for column in found["columns"]), 2)

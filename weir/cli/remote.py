@@ -1,0 +1,54 @@
+"""Talks to the server that WEIR_URL names."""
+
+import os
+import time
+from collections.abc import Callable
+from dataclasses import asdict
+from typing import Any
+
+import httpx
+
+from accounts.errors import BadInput, Unreachable
+from lineage.import_options import ImportOptions
+from lineage.readers.files import InputFile
+
+_POLL_SECONDS = 0.3
+_PATIENCE_SECONDS = 300
+
+
+class Server:
+    def __init__(self) -> None:
+        self.url = os.environ["WEIR_URL"].strip().rstrip("/")
+        token = os.environ.get("WEIR_TOKEN", "").strip()
+        if not token or not token.isascii():
+            raise Unreachable("WEIR_URL is set, but WEIR_TOKEN holds no token. Create one on the server's Tokens page.")
+        self._client = httpx.Client(headers={"Authorization": f"Bearer {token}"}, timeout=_PATIENCE_SECONDS)
+
+    def call(self, method: str, path: str, **content: Any) -> Any:
+        try:
+            response = self._client.request(method, f"{self.url}/api/v1/{path}", **content)
+        except (httpx.HTTPError, httpx.InvalidURL) as error:
+            raise Unreachable(f"Cannot reach WEIR_URL ({self.url}): {error}") from None
+        try:
+            body = response.json()
+        except ValueError:
+            raise Unreachable(f"{self.url} answered {response.status_code}, and not as Weir would.") from None
+        if response.is_success:
+            return body
+        message = body.get("error", body) if isinstance(body, dict) else body
+        raise BadInput(message) if response.status_code == 400 else Unreachable(f"{self.url} refused: {message}")
+
+    def import_files(
+        self, reader: str, files: list[InputFile], options: ImportOptions, progress: Callable[[int, int], None]
+    ) -> dict[str, Any]:
+        """The import as it ends: done, failed or unconfirmed."""
+        data = {"reader": reader, "paths": [file.name for file in files], **asdict(options)}
+        row = self.call("POST", "imports", data=data, files=[("files", ("file", file.content)) for file in files])
+        give_up = time.monotonic() + _PATIENCE_SECONDS
+        while row["state"] in ("waiting", "running"):
+            if row["state"] == "waiting" and time.monotonic() > give_up:
+                raise Unreachable(f"No worker has started import {row['id']} yet. It stays queued on the server.")
+            time.sleep(_POLL_SECONDS)
+            row = self.call("GET", f"imports/{row['id']}")
+            progress(row["percent"], 100)
+        return dict(row)

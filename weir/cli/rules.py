@@ -1,0 +1,64 @@
+"""`weir rule`."""
+
+from typing import Annotated
+
+from typer import Argument, Option, Typer
+
+from accounts.errors import BadInput
+from weir.cli import printing
+from weir.cli.options import Json
+from weir.cli.startup import open_database
+
+app = Typer(no_args_is_help=True, help="Ownership rules: owner and criticality for many assets at once.")
+MatchArgument = Annotated[str, Argument(help="folder, schema, tag, job or name.")]
+Pattern = Annotated[str, Argument(help="In any letter case; * stands for anything.")]
+
+
+@app.command()
+def add(
+    match: MatchArgument,
+    pattern: Pattern,
+    team: Annotated[str, Option(help="Created if it is new.", show_default=False)] = "",
+    criticality: Annotated[str, Option(show_default=False)] = "",
+    as_json: Json = False,
+) -> None:
+    """Add a rule, or replace the one with this match and pattern."""
+    open_database()
+    from lineage.actions.owners import save_rule
+    from lineage.rule_reach import described_rules, reach_in_words
+
+    saved = save_rule(None, match, pattern, team, criticality)
+    rule = next(each for each in described_rules() if each["id"] == saved.pk)
+    printing.emit(rule) if as_json else printing.say(reach_in_words(rule))
+
+
+@app.command("list")
+def list_rules(as_json: Json = False) -> None:
+    """List the rules, and the folders that still have unowned assets."""
+    open_database()
+    from lineage.rule_reach import described_rules, unowned_folders
+
+    rules = described_rules()
+    if as_json:
+        printing.emit(rules)
+        return
+    printing.say("Rules:" if rules else "There are no rules yet. Try: weir rule add folder FOLDER --team TEAM")
+    keys = ("match", "pattern", "team", "criticality")
+    printing.table(([*(rule[key] or "" for key in keys), f"{rule['assets']} assets"] for rule in rules), 2)
+    if folders := unowned_folders():
+        printing.say("Unowned assets by folder:")
+        printing.table(((folder, str(count)) for folder, count in folders), 2)
+
+
+@app.command()
+def remove(match: MatchArgument, pattern: Pattern) -> None:
+    """Remove a rule."""
+    open_database()
+    from lineage.actions.owners import remove_rule
+    from lineage.models import OwnershipRule
+
+    rule = OwnershipRule.objects.filter(match=match.lower(), pattern=pattern.lower().strip("/")).first()
+    if rule is None:
+        raise BadInput(f"There is no rule '{match} {pattern}'. `weir rule list` shows them.")
+    remove_rule(None, rule)
+    printing.say(f"Removed the rule {rule}.")

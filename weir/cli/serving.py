@@ -1,0 +1,96 @@
+"""`weir serve`, `weir demo`, and the Celery worker and beat."""
+
+import os
+import signal
+import sys
+from collections.abc import Callable
+from typing import Annotated
+
+from typer import Option
+
+from accounts.errors import BadInput
+from weir.cli.options import Port
+from weir.cli.startup import open_database
+
+_LOOPBACK = "127.0.0.1"
+
+
+def serve(
+    port: Port = 8000,
+    host: Annotated[str, Option(help="To serve others, also set WEIR_BASE_URL.")] = _LOOPBACK,
+) -> None:
+    """Serve the pages and the API. Without REDIS_URL, background tasks run here too."""
+    open_database()
+    _listen(host, port, _advise_first_admin)
+
+
+def demo(port: Port = 8000) -> None:
+    """Load a fictional company and serve it on this machine only."""
+    from weir.home import default_home
+
+    # In a folder of its own, so that trying the demo never touches a real installation.
+    os.environ["WEIR_HOME"] = os.environ.get("WEIR_HOME") or str(default_home() / "demo")
+    open_database()
+    from django.conf import settings
+
+    from weir.demo.company import load_company
+
+    def load() -> str:
+        load_company()
+        return f"Pick anyone to sign in as. For commands on this data: export WEIR_HOME={settings.WEIR_HOME}"
+
+    settings.WEIR_DEMO = True
+    _listen(_LOOPBACK, port, load)
+
+
+def worker(concurrency: Annotated[int, Option(min=1, help="How many tasks run at once.")] = 4) -> None:
+    """Run a Celery worker. Needs REDIS_URL."""
+    _celery("worker", f"--concurrency={concurrency}")
+
+
+def beat() -> None:
+    """Run Celery beat, which sweeps up work that was left. Run exactly one. Needs REDIS_URL."""
+    from weir.home import open_home
+
+    _celery("beat", f"--schedule={open_home() / 'beat-schedule'}")
+
+
+def _celery(*arguments: str) -> None:
+    if not os.environ.get("REDIS_URL"):
+        raise BadInput("REDIS_URL is not set. Without it `weir serve` runs the tasks itself, and needs no worker.")
+    open_database()
+    from django.db import connections
+
+    from weir.celery import app
+
+    connections.close_all()
+    app.start([*arguments, "--loglevel=WARNING"])
+
+
+def _advise_first_admin() -> str:
+    from accounts.actions.people import has_admin
+
+    return "" if has_admin() else "There is no admin yet. Make one with: weir user add you@example.com --role admin"
+
+
+def _listen(host: str, port: int, prepare: Callable[[], str]) -> None:
+    from django.conf import settings
+    from django.db import connections
+    from waitress import create_server
+
+    from accounts import address
+    from weir import runner
+    from weir.wsgi import application
+
+    try:
+        server = create_server(application, host=host, port=port, threads=8, ident="weir")
+    except (OSError, ValueError) as error:
+        raise BadInput(f"Cannot listen on {host}:{port}: {error}. Choose another with --port.") from None
+    address.remember(f"http://{_LOOPBACK}:{getattr(server, 'effective_port', port)}")
+    advice = prepare()
+    connections.close_all()
+    if settings.WEIR_DEMO or not settings.CELERY_BROKER_URL:
+        runner.start()
+    print(f"Weir is at {address.absolute('')} (Ctrl-C stops it).\n{advice}".strip(), flush=True)
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    server.run()

@@ -1,0 +1,23 @@
+"""Sets Django up for a command that works on the local database."""
+
+import os
+
+from accounts.errors import BadInput
+
+
+def open_database() -> None:
+    import django
+    from django.core.exceptions import ImproperlyConfigured
+    from django.db import DatabaseError
+
+    os.environ["DJANGO_SETTINGS_MODULE"] = "weir.settings"
+    try:
+        django.setup()
+        from weir.database import migrate_if_needed
+
+        migrate_if_needed()
+    except OSError as error:
+        raise BadInput(f"Cannot use {error.filename} for Weir's data: {error.strerror}. Set WEIR_HOME.") from None
+    except (DatabaseError, ImproperlyConfigured) as error:
+        where = "DATABASE_URL" if os.environ.get("DATABASE_URL") else "WEIR_HOME"
+        raise BadInput(f"Cannot open the database in {where}: {str(error).splitlines()[0]}") from None

@@ -1,0 +1,1 @@
+DOMAIN = "fernhill.example"

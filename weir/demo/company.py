@@ -1,0 +1,85 @@
+"""Fernhill Outfitters, a fictional company, loaded through the same actions as a real one."""
+
+from datetime import timedelta
+from pathlib import Path
+
+from django.db import transaction
+from django.utils import timezone
+
+from accounts.actions import people
+from accounts.errors import Conflict
+from accounts.models import User
+from accounts.roles import UserRole
+from impact.actions import analysis, decisions, requests
+from impact.states import Decision, Origin
+from lineage.actions.imports import import_files
+from lineage.actions.owners import save_rule
+from lineage.import_options import ImportOptions, Reader
+from lineage.models import Project
+from lineage.readers import files
+from weir.demo import DOMAIN
+
+_PROJECT = "fernhill-warehouse"
+_FILES = Path(__file__).parent / "files"
+_PEOPLE = (
+    ("Fay Finance", "Finance", UserRole.MEMBER),
+    ("Cleo Compliance", "Compliance", UserRole.MEMBER),
+    ("Max Modeller", "Data science", UserRole.MEMBER),
+    ("Sam Source", "ERP", UserRole.MEMBER),
+    ("Erin Erp", "ERP", UserRole.MEMBER),
+    ("Ana Analytics", "Analytics engineering", UserRole.MEMBER),
+    ("Cris Crm", "CRM", UserRole.MEMBER),
+    ("Pat Partner", "Partnerships", UserRole.MEMBER),
+    ("Mo Marketing", "Marketing", UserRole.MEMBER),
+    ("Stu Steward", people.FALLBACK_TEAM, UserRole.STEWARD),
+    ("Ada Admin", "", UserRole.ADMIN),
+    ("Audrey Auditor", "", UserRole.AUDITOR),
+    ("Vic Viewer", "", UserRole.VIEWER),
+)
+_RULES = (
+    ("schema", "erp", "ERP"),
+    ("schema", "crm", "CRM"),
+    ("folder", "staging", "Analytics engineering"),
+    ("folder", "marts", "Analytics engineering"),
+)
+_EARLY_APPROVALS = (
+    ("erin", "ERP", "Split shipments go live with the spring release."),
+    ("ana", "Analytics engineering", "The models keep running. Their readers should check their sums."),
+)
+
+
+@transaction.atomic
+def load_company() -> None:
+    if Project.objects.filter(name=_PROJECT).exists():
+        return
+    if User.objects.exists() or Project.objects.exists():
+        raise Conflict(
+            "This database is in use, and the demo would let anyone on this machine in as an admin. "
+            "Point WEIR_HOME at an empty folder, and leave DATABASE_URL unset."
+        )
+    people.fallback_team()
+    for name, team, role in _PEOPLE:
+        people.add_user(None, f"{name.split()[0]}@{DOMAIN}", filter(None, [team]), role, name)
+    for rule in _RULES:
+        save_rule(None, *rule)
+    warehouse = ImportOptions(project=_PROJECT, dialect="postgres")
+    import_files(None, Reader.SQL, files.sql_files([_FILES / "warehouse"]), warehouse)
+    for reader, name in ((Reader.DECLARATIONS, "consumers.yaml"), (Reader.METADATA, "metadata.csv")):
+        import_files(None, reader, files.load([(name, _FILES / name)]), ImportOptions())
+    _propose_grain_change()
+
+
+def _propose_grain_change() -> None:
+    proposal = requests.Proposal(
+        changes=[{"kind": "regrain", "asset": "order_line", "to": "one row per shipment"}],
+        title="Split order lines by shipment",
+        reason="The ERP will ship one line in several parcels, and write a row for each. No column changes.",
+        effective_date=timezone.localdate() + timedelta(days=21),
+        origin=Origin.SOURCE_SYSTEM_RELEASE,
+    )
+    request = requests.propose(people.find_user(f"sam@{DOMAIN}"), proposal)
+    analysis.catch_up(request)
+    for name, team, comment in _EARLY_APPROVALS:
+        digest = request.reviews.get(team__name=team).digest
+        verdict = decisions.Verdict(team, Decision.APPROVE, digest, comment)
+        decisions.decide(people.find_user(f"{name}@{DOMAIN}"), request, verdict)

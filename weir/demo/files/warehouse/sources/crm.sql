@@ -1,0 +1,10 @@
+CREATE TABLE crm.customer (
+    customer_id     bigint PRIMARY KEY,
+    full_name       varchar(200),
+    email           varchar(200),
+    country_code    char(2),
+    customer_status varchar(10),
+    newsletter      boolean,
+    fax_number      varchar(30),
+    signed_up_at    timestamptz
+);

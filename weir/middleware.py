@@ -1,0 +1,47 @@
+"""What every request passes through."""
+
+from collections.abc import Callable
+from typing import Any
+from urllib.parse import urlsplit
+
+from django.conf import settings
+from django.contrib.auth.middleware import LoginRequiredMiddleware
+from django.contrib.auth.views import redirect_to_login
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.shortcuts import render
+from django.urls import reverse
+from django.utils.deprecation import MiddlewareMixin
+from django_htmx.http import HttpResponseClientRedirect
+
+from accounts.errors import Refusal
+
+_MAX_BODY_BYTES = 2 * 1024 * 1024
+
+
+def body_limit(respond: Callable[[HttpRequest], HttpResponse]) -> Callable[[HttpRequest], HttpResponse]:
+    def middleware(request: HttpRequest) -> HttpResponse:
+        is_upload = request.path in (reverse("imports"), reverse("api-imports"))
+        limit = settings.FILE_UPLOAD_MAX_MEMORY_SIZE if is_upload else _MAX_BODY_BYTES
+        length = str(request.META.get("CONTENT_LENGTH") or "")
+        if length.isdecimal() and int(length) > limit:
+            return JsonResponse({"error": f"This request may be {limit // 2**20} MB at most."}, status=413)
+        if "\0" in request.path or any("\0" in value for _, values in request.GET.lists() for value in values):
+            return JsonResponse({"error": "The address holds a NUL character."}, status=400)
+        return respond(request)
+
+    return middleware
+
+
+class SignInRequired(LoginRequiredMiddleware):
+    def handle_no_permission(self, request: HttpRequest, view_func: Any) -> Any:
+        """A fragment whose session has ended sends the whole page to sign in."""
+        if page := request.headers.get("HX-Current-URL"):
+            return HttpResponseClientRedirect(redirect_to_login(urlsplit(page).path).url)
+        return super().handle_no_permission(request, view_func)
+
+
+class RefusalPages(MiddlewareMixin):
+    def process_exception(self, request: HttpRequest, exception: Exception) -> HttpResponse | None:
+        if isinstance(exception, Refusal):
+            return render(request, "refused.html", {"error": exception}, status=exception.status)
+        return None

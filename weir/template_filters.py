@@ -1,0 +1,76 @@
+"""Small formats that every template may use."""
+
+import re
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any
+from urllib.parse import urlencode
+
+from django import template
+from django.urls import reverse
+from django.utils.html import escape, format_html
+from django.utils.safestring import SafeString, mark_safe
+
+from lineage.vocabulary import Coverage, Role, in_words, is_critical
+from lineage.wording import counted
+
+register = template.Library()
+register.filter("words", lambda value: in_words(value or ""))
+register.filter("is_critical", lambda level: is_critical(level))
+register.filter("counted", lambda number, noun: counted(number, noun))
+register.filter("percent", lambda share: f"{share:.0%}")
+Json = Mapping[str, Any]
+
+
+@register.simple_tag(takes_context=True)
+def nav_link(context: template.Context, name: str, label: str) -> SafeString:
+    url, here = reverse(name), context["request"].path
+    is_current = here == url or here.startswith(f"{url}/")
+    return format_html('<a href="{}"{}>{}</a>', url, mark_safe(' aria-current="page"' if is_current else ""), label)
+
+
+@register.filter
+def moment(value: datetime | str) -> datetime:
+    """A record holds its times as text."""
+    return datetime.fromisoformat(value) if isinstance(value, str) else value
+
+
+@register.filter
+def with_code(text: str) -> SafeString:
+    """Messages mark commands with backticks, which also reads well in a terminal."""
+    return mark_safe(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(text)))
+
+
+@register.filter
+def asset_query(item: Json) -> str:
+    """For a finding, a change or a gap."""
+    kind = item.get("asset_kind") or item["kind"]
+    return urlencode({"namespace": item["namespace"], "name": item["asset"], "kind": kind})
+
+
+@register.filter
+def asset_url(item: Json, environment: str) -> str:
+    return f"{reverse('asset-by-name')}?{asset_query(item)}&{urlencode({'env': environment})}"
+
+
+@register.filter
+def hop_label(hop: Json) -> str:
+    if hop["stale"] or hop["coverage"] == Coverage.DATASET:
+        return "stale" if hop["stale"] else "columns unknown"
+    return ", ".join(dict.fromkeys(hop["transformations"])) or ("names" if hop["role"] == Role.MENTION else "reads")
+
+
+@register.filter
+def hop_expression(hop: Json) -> str:
+    return "" if hop["expression"] == hop["source_column"] else str(hop["expression"]).rsplit(" → ", 1)[-1]
+
+
+@register.filter
+def path_in_words(finding: Json) -> str:
+    def end(hop: Json, side: str) -> str:
+        return ".".join(filter(None, (hop[f"{side}_label"], hop[f"{side}_column"])))
+
+    hops = finding["path"]
+    if not hops:
+        return "it writes to the changed table"
+    return " → ".join([end(hops[0], "source"), *(f"{end(hop, 'target')} ({hop_label(hop)})" for hop in hops)])

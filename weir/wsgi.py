@@ -1,0 +1,8 @@
+"""For a WSGI server other than `weir serve`. It runs no tasks, so it needs REDIS_URL and a worker."""
+
+import os
+
+from django.core.wsgi import get_wsgi_application
+
+os.environ.setdefault("DJANGO_SETTINGS_MODULE", "weir.settings")
+application = get_wsgi_application()
