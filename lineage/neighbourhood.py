@@ -10,6 +10,7 @@ from lineage.vocabulary import AssetKey, AssetKind, Coverage, Role, criticality_
 
 MAX_ASSETS = 24
 _MAX_HOPS = 4
+_MAX_PER_HOP = 9
 _Place = tuple[AssetKey, str | None]
 
 
@@ -35,7 +36,7 @@ def around(graph: StoredGraph, centre: AssetKey, column: str | None) -> Neighbou
             new = sorted(reached.values(), key=lambda node: (criticality_rank(node.criticality), node.label))
             # The way up may take only half of what is left, so that the way down is seen too.
             room = 0 if hop == _MAX_HOPS else (MAX_ASSETS - len(view.nodes)) // (2 if upstream else 1)
-            view.nodes.update({node.asset.key: node for node in new[:room]})
+            view.nodes.update({node.asset.key: node for node in new[: min(room, _MAX_PER_HOP)]})
             view.hidden.update(reached)
             kept = [edge for edge in edges if edge.source in view.nodes and edge.target in view.nodes]
             seen.update(kept)

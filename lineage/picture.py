@@ -54,7 +54,9 @@ def draw(view: Neighbourhood, link: Callable[[AssetKey], str]) -> SafeString:
         )
     with _ONE_AT_A_TIME:
         svg = graph.draw(format="svg", prog="dot").decode()
-    return mark_safe(re.sub(r"<title>.*?</title>", "", svg[svg.index("<svg") :]))
+    svg = re.sub(r"<title>.*?</title>", "", svg[svg.index("<svg") :])
+    # It shrinks to fit as far as it stays legible, and scrolls beyond that.
+    return mark_safe(re.sub(r'width="(\d+)pt"', r'style="width: clamp(\1px, 100%, \1pt)"', svg, count=1))
 
 
 def _columns_shown(view: Neighbourhood) -> dict[AssetKey, list[str]]:

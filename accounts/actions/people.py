@@ -79,8 +79,9 @@ def add_team(actor: Actor, name: str) -> Team:
 
 
 @transaction.atomic
-def make_fallback(actor: Actor, team: Team) -> None:
+def make_fallback(actor: Actor, name: str) -> None:
     require(actor, Right.ADMINISTER)
+    team = team_named(name)
     Team.objects.update(is_fallback=False)
     Team.objects.filter(pk=team.pk).update(is_fallback=True)
     audit(actor, "chose the fallback team", team)

@@ -19,7 +19,7 @@ def teams(request: SignedIn) -> HttpResponse:
             user = people.add_user(request.user, form["email"], chosen, form.get("role"), form.get("name", ""))
             done(request, f"{user} can now sign in with an e-mailed link.")
         elif "fallback" in form:
-            people.make_fallback(request.user, people.team_named(form["fallback"]))
+            people.make_fallback(request.user, form["fallback"])
         else:
             done(request, f"Added the team {people.add_team(request.user, form.get('new_team', ''))}.")
 

@@ -27,6 +27,7 @@ _CLASS_BY_KIND = {
     AssetKind.AI_MODEL: Technical.FEATURE_MISMATCH,
     AssetKind.POLICY: Technical.POLICY_BINDING_FAILURE,
 }
+_OF_A_BREAK = (Technical.MISSING_FIELD, Technical.COMPILATION_FAILURE)
 _CHECKS = (AssetKind.TEST, AssetKind.QUALITY_RULE)
 
 
@@ -55,7 +56,7 @@ def assess(changes: Sequence[Change], graph: Graph, with_subgraph: bool = False)
     findings.sort(key=consequence)
     doubts = list(_doubts(changes, nodes))
     gaps = doubts + _gaps_met(walk, affected, graph)
-    effects = {Effect(finding["effect"]) for finding in findings}
+    effects: set[Any] = {finding["effect"] for finding in findings}
     effects |= {Effect.UNKNOWN} if doubts or any(gap.unbounded for gap in gaps) else set()
     gaps += _without_consumer(walk, [*seeds, *affected])
     return {
@@ -132,9 +133,6 @@ def _finding(
     effect = EFFECTS[lead.what]
     path = lead.trail.edges() if lead.trail else []
     explanation = why(lead, node, changes[lead.change], nodes)
-    technical = _CLASS_BY_KIND.get(key.kind, lead.technical)
-    if key.kind in _CHECKS and effect == Effect.CHANGES:
-        technical = Technical.FAILED_QUALITY_TEST
     return {
         "asset": key.name,
         "namespace": key.namespace,
@@ -144,7 +142,7 @@ def _finding(
         "columns": sorted({signal.column for signal in signals if signal.column}),
         "rows_change": any(signal.what in (What.ROWS, What.GRAIN) for signal in signals),
         "effect": effect,
-        "technical": technical,
+        "technical": _technical_class(key.kind, lead),
         **_ratings(node),
         "feeds_criticality": fed,
         "confidence": min((edge.confidence or 0.0 for edge in path), default=DECLARED_OR_REVIEWED),
@@ -156,6 +154,14 @@ def _finding(
         ],
         "changes": sorted({position for signal in signals for position in signal.changes}),
     }
+
+
+def _technical_class(kind: AssetKind, lead: Signal) -> Technical:
+    if kind in _CHECKS and EFFECTS[lead.what] == Effect.CHANGES:
+        return Technical.FAILED_QUALITY_TEST
+    # Below a break that gets repaired, no field is missing any more: only the data differs.
+    repaired = lead.what in (What.VALUES, What.ROWS) and lead.technical in _OF_A_BREAK
+    return _CLASS_BY_KIND.get(kind, Technical.CHANGED_VALUES if repaired else lead.technical)
 
 
 def _subgraph(walk: Walk) -> dict[str, Any]:

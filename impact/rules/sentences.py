@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from impact.rules.changes import Change
-from impact.rules.signals import Signal, What
+from impact.rules.signals import PASTED, Signal, What
 from impact.rules.travel import is_uncertain
 from lineage.batch import Edge
 from lineage.graph import Node
@@ -44,6 +44,8 @@ def _explained(
     direct = len(path) == 1 and edge.source_column == change.column
     cause = f"{source}, which {change.predicate}" if direct else f"{source}, which changes when {change.clause}"
     match signal.what:
+        case What.BROKEN if signal.how == PASTED:
+            return f"{name} will fail", f"{PASTED} {source}, which fails when {change.clause}"
         case What.BROKEN:
             return f"{name} will fail", f"{signal.how} {cause}"
         case What.RECOUNTED:

@@ -69,6 +69,9 @@ EFFECTS = {
 }
 
 
+PASTED = "dbt pastes into it the SQL of"
+
+
 class Trail(NamedTuple):
     """A path as a linked list, so that a deep walk shares its beginnings."""
 

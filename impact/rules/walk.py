@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from impact.rules.signals import Signal, State, Trail, What, absorb
+from impact.rules.signals import PASTED, Signal, State, Trail, What, absorb
 from impact.rules.structure import Statement
 from impact.rules.travel import DATASET_RULES, travel
 from lineage.batch import Edge, Process
@@ -87,7 +87,7 @@ class Walk:
                 if signal.what in _RESHAPING:
                     reshaping.append((source, signal))
                 if signal.what == What.BROKEN and self.nodes[source].asset.attributes.get("type") == "ephemeral":
-                    yield signal.over(by_column[None][0], What.BROKEN).saying("dbt pastes into it the SQL of")
+                    yield signal.over(by_column[None][0], What.BROKEN).saying(PASTED)
                 own = [] if signal.what in DATASET_RULES else by_column[signal.column] or self._starred(signal, edges)
                 for edge in (*own, *by_column[None]):
                     yield from (_by_its_column(each, by_column) for each in travel(signal, edge, asset))

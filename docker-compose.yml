@@ -1,0 +1,57 @@
+# Put POSTGRES_PASSWORD in .env, then: docker compose up --detach --build
+name: weir
+
+x-weir: &weir
+  build: .
+  restart: unless-stopped
+  environment:
+    DATABASE_URL: postgres://weir@postgres/weir
+    PGPASSWORD: ${POSTGRES_PASSWORD:?Set POSTGRES_PASSWORD in .env}
+    REDIS_URL: redis://redis:6379/0
+    EMAIL_URL: ${EMAIL_URL:-}
+    WEIR_BASE_URL: ${WEIR_BASE_URL:-http://127.0.0.1:8000}
+    WEIR_MAIL_FROM: ${WEIR_MAIL_FROM:-Weir <weir@localhost>}
+  volumes:
+    - home:/data
+  depends_on:
+    postgres: {condition: service_healthy}
+    redis: {condition: service_healthy}
+
+services:
+  web:
+    <<: *weir
+    ports:
+      - 127.0.0.1:8000:8000
+    healthcheck:
+      test: [CMD, python, -c, "import urllib.request; urllib.request.urlopen('http://127.0.0.1:8000/healthz')"]
+      interval: 15s
+  worker:
+    <<: *weir
+    command: [weir, worker]
+  beat:
+    <<: *weir
+    command: [weir, beat]
+  postgres:
+    image: postgres:15
+    restart: unless-stopped
+    environment:
+      POSTGRES_USER: weir
+      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?Set POSTGRES_PASSWORD in .env}
+    volumes:
+      - database:/var/lib/postgresql/data
+    healthcheck:
+      test: [CMD, pg_isready, --host, 127.0.0.1, --username, weir]
+      interval: 3s
+      retries: 20
+  redis:
+    image: redis:7
+    restart: unless-stopped
+    # It only carries wake-ups. The work itself is in PostgreSQL.
+    command: [redis-server, --save, ""]
+    healthcheck:
+      test: [CMD, redis-cli, ping]
+      interval: 3s
+
+volumes:
+  home:
+  database:

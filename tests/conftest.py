@@ -1,0 +1,56 @@
+import os
+
+import pytest
+
+from accounts.actions import credentials, people
+from tests.installation import Installation
+from tests.shop import Shop
+
+
+@pytest.fixture
+def shop(db):
+    return Shop()
+
+
+@pytest.fixture
+def person(db):
+    def add(name, *teams, role="member"):
+        return people.add_user(None, f"{name}@example.com", teams, role, name.title())
+
+    return add
+
+
+@pytest.fixture
+def browse(client):
+    def sign_in(user):
+        client.force_login(user)
+        return client
+
+    return sign_in
+
+
+@pytest.fixture
+def api(client):
+    def call(user, method, path, body=None):
+        headers = {"Authorization": f"Bearer {credentials.create_token(None, user, 'test')}"}
+        return getattr(client, method)(f"/api/v1/{path}", body, content_type="application/json", headers=headers)
+
+    return call
+
+
+@pytest.fixture(scope="session")
+def missing():
+    """Skips a test for want of something, unless WEIR_TEST_REQUIRE says that it must be there."""
+
+    def skip(what, how):
+        if what in os.environ.get("WEIR_TEST_REQUIRE", "").split(","):
+            pytest.fail(f"This run requires {what}: {how}")
+        pytest.skip(f"No {what}: {how}")
+
+    return skip
+
+
+@pytest.fixture
+def weir(tmp_path):
+    with Installation(tmp_path) as installation:
+        yield installation

@@ -1,0 +1,95 @@
+import re
+
+from playwright.sync_api import expect
+
+from tests.inputs import manifest, node
+from tests.installation import eventually
+
+MANIFEST = manifest(
+    node("orders", "select 1 as id, 10 as amount, 'north' as region", original_file_path="models/staging/orders.sql"),
+    node("revenue", "select sum(amount) as total from db.main.orders", ["orders"], group="Finance"),
+    node("regions", "select region from db.main.orders", ["orders"], group="Marketing"),
+    groups=[{"name": team, "owner": {"email": f"{team}@example.com"}} for team in ("Finance", "Marketing")],
+)
+
+
+def link_in_mail(weir, name, subject):
+    def find():
+        return [each for each in weir.mail() if each["To"] == f"{name}@example.com" and subject in each["Subject"]]
+
+    return re.search(r"http://\S+", eventually(find)[-1].get_body(["plain"]).get_content())[0]
+
+
+def arrive_from_mail(weir, page, name):
+    page.goto(link_in_mail(weir, name, "Your decision"))
+    page.get_by_label("E-mail address").fill(f"{name}@example.com")
+    page.get_by_role("button", name="E-mail me a sign-in link").click()
+    page.goto(link_in_mail(weir, name, "Sign in"))
+    page.get_by_role("button", name="Continue").click()
+    return page
+
+
+def test_from_an_empty_installation_to_a_verified_record(stack, new_page):
+    address, admin = stack.serve(), new_page()
+    admin.goto(address)
+    expect(admin.get_by_text("Weir has no admin yet")).to_be_visible()
+    admin.goto(stack.run("user", "add", "admin@example.com", "--role", "admin").stdout.split()[-1])
+    admin.get_by_role("button", name="Continue").click()
+
+    admin.get_by_role("link", name="Imports").click()
+    upload = {"name": MANIFEST.name, "mimeType": "application/json", "buffer": MANIFEST.content}
+    admin.locator("[name=files]").set_input_files(upload)
+    admin.get_by_role("button", name="Import").click()
+    admin.get_by_role("link", name="Assign owners").click()
+    admin.get_by_label("Team for models/staging").fill("Platform")
+    admin.get_by_role("button", name="Assign").click()
+    expect(admin.get_by_text("No asset lacks an owner")).to_be_visible()
+    stack.run("user", "add", "platform@example.com", "--team", "Platform")
+
+    admin.get_by_role("link", name="Propose a change").click()
+    admin.get_by_label("Asset or column").press_sequentially("orders.amo")
+    admin.get_by_role("button", name="orders.amount").click()
+    expect(admin.locator("#preview")).to_contain_text("revenue will fail")
+    admin.get_by_role("button", name="Ask the owners").click()
+    expect(admin.locator("#state")).to_have_text("in review")
+
+    finance = arrive_from_mail(stack, new_page(width=390), "finance")
+    expect(finance.locator("#yours .path")).to_contain_text("SUM(amount)")
+    assert finance.evaluate("document.documentElement.scrollWidth") == 390
+    finance.locator("#decision [name=comment]").fill("Not before the close")
+    finance.get_by_role("button", name="Block").click()
+    expect(finance.locator("#state")).to_have_text("blocked")
+
+    platform = arrive_from_mail(stack, new_page(), "platform")
+    platform.get_by_role("button", name="Approve", exact=True).click()
+    expect(platform.get_by_text("Your decision is recorded")).to_be_visible()
+    finance.get_by_text("Approve, with a migration plan").click()
+    finance.get_by_label("What will be migrated").fill("Read net instead")
+    finance.get_by_label("Done by").fill("2030-01-31")
+    finance.get_by_role("button", name="Approve with this migration").click()
+    expect(finance.locator("#state")).to_have_text("approved with migration")
+
+    admin.goto(link_in_mail(stack, "admin", "Approved with migration"))
+    admin.get_by_role("link", name="Change Impact Record").click()
+    with admin.expect_download() as download:
+        admin.get_by_role("link", name="Download JSON").click()
+    assert "(approved_with_migration) is intact" in stack.run("verify", download.value.path()).stdout
+    asked = sorted(each["To"] for each in stack.mail() if "Your decision" in each["Subject"])
+    assert asked == ["finance@example.com", "platform@example.com"]
+
+
+def test_the_demo_as_the_readme_tells_it(weir, new_page):
+    page = new_page()
+    page.goto(weir.serve("demo"))
+    page.get_by_role("button", name="Fay Finance").click()
+    page.get_by_role("link", name="Split order lines by shipment").click()
+    expect(page.locator("#yours")).to_contain_text("Revenue may be counted twice: its SUM(net_amount)")
+    for next_person in ("Cleo Compliance", "Max Modeller", "Sam Source"):
+        page.get_by_role("button", name="Approve", exact=True).click()
+        expect(page.get_by_text("Your decision is recorded")).to_be_visible()
+        page.get_by_label("Person").select_option(label=next_person)
+        page.get_by_role("button", name="Switch").click()
+        expect(page.locator(".menu summary")).to_have_text(next_person)
+    expect(page.locator("#state")).to_have_text("approved")
+    page.get_by_role("link", name="Sent mail").click()
+    expect(page.frame_locator("iframe").get_by_role("heading")).to_contain_text("is approved")
