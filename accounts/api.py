@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, cast
 
+from django.http import Http404
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.serializers import Serializer
@@ -27,6 +28,8 @@ def one_message(error: Exception, context: dict[str, Any]) -> Response | None:
         return Response({"error": str(error)}, status=error.status)
     if isinstance(error, RecursionError):
         return Response({"error": "The body is nested too deeply."}, status=400)
+    if isinstance(error, Http404):
+        return Response({"error": "There is nothing with that id."}, status=404)
     response = exception_handler(error, context)
     if response is not None:
         response.data = {"error": " ".join(_messages(response.data))}

@@ -4,6 +4,7 @@ import datetime
 from typing import NamedTuple
 
 from django.db import transaction
+from django.utils import timezone
 
 from accounts.access import audit, require
 from accounts.actions.people import fallback_team
@@ -14,7 +15,7 @@ from impact import notifications
 from impact.actions.analysis import catch_up
 from impact.actions.outcomes import due_state, locked, move_to
 from impact.actions.requests import checked_text
-from impact.actions.reviews import end_block
+from impact.actions.reviews import end_block, spread_block
 from impact.deciders import Roster
 from impact.models import Block, ChangeRequest, Event, Review
 from impact.rules.routing import shares
@@ -53,6 +54,8 @@ def decide(actor: User, request: ChangeRequest, verdict: Verdict) -> Review:
         review.save()
         if earlier:
             end_block(earlier)
+        if review.block:
+            spread_block(review.block)
         audit(actor, "decided", request, **detail)
         move_to(request, due_state(request), actor, again=decision == Decision.BLOCK)
         return review
@@ -131,6 +134,8 @@ def _checked(verdict: Verdict) -> tuple[Decision, str, dict[str, str]]:
         return decision, text, {}
     if not (plan := checked_text(verdict.plan, "plan")) or verdict.date is None:
         raise BadInput("An approval with a migration needs a plan and the date by which it is done.")
+    if verdict.date < timezone.localdate() - datetime.timedelta(days=1):
+        raise BadInput(f"The migration's date, {verdict.date}, has passed.")
     return decision, text, {"plan": plan, "date": verdict.date.isoformat()}
 
 

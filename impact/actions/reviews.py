@@ -45,6 +45,15 @@ def route(request: ChangeRequest) -> None:
     notifications.tell(request, by_team)
 
 
+def spread_block(block: Block) -> None:
+    """Other open requests for the same change are looked at again."""
+    others = ChangeRequest.objects.filter(environment=block.environment, state__in=UNDER_REVIEW)
+    others = others.exclude(pk=block.decision.request_id)
+    held = [pk for pk, changes in others.values_list("pk", "changes") if _holds(block, changes)]
+    ChangeRequest.objects.filter(pk__in=held).update(analysed_graph=0)
+    wake_workers()
+
+
 def end_block(block: Block) -> None:
     """Other requests that it held are looked at again."""
     block.ended_at = timezone.now()
@@ -64,7 +73,9 @@ def _update(review: Review, digest: str, block: Block | None, writers: set[int])
     if cause:
         review.state, review.decision, review.block = ReviewState.PENDING, None, None
         request.log(None, f"reopened the review of {review.team}, as {cause}")
-    if block and review.state == ReviewState.PENDING:
+    # A team's latest word on a change counts, whichever request it was given on.
+    is_later = block and review.state in _APPROVALS and (review.decision_id or 0) < block.decision_id
+    if block and (review.state == ReviewState.PENDING or is_later):
         review.state, review.decision, review.block = ReviewState.BLOCKED, block.decision, block
         request.log(None, f"kept the block of {review.team} from #{block.decision.request_id}", block.decision.text)
     review.digest = digest
@@ -72,9 +83,11 @@ def _update(review: Review, digest: str, block: Block | None, writers: set[int])
 
 def _standing_blocks(request: ChangeRequest) -> list[Block]:
     blocks = Block.objects.filter(environment=request.environment, ended_at=None).select_related("team", "decision")
-    return [
-        block for block in blocks if any(_repeats(change, old) for change in request.changes for old in block.changes)
-    ]
+    return [block for block in blocks if _holds(block, request.changes)]
+
+
+def _holds(block: Block, changes: list[dict[str, Any]]) -> bool:
+    return any(_repeats(change, blocked) for change in changes for blocked in block.changes)
 
 
 def _repeats(change: dict[str, Any], blocked: dict[str, Any]) -> bool:

@@ -80,6 +80,7 @@ def consequence(finding: Finding) -> tuple[Any, ...]:
         effect,
         is_check,
         criticality_rank(own),
+        tier == 0 and not finding["final"],
         len(finding["path"]),
         finding["asset"],
     )
@@ -100,7 +101,7 @@ def _writers(walk: Walk) -> dict[AssetKey, list[Signal]]:
     found: dict[AssetKey, list[Signal]] = defaultdict(list)
     for process in walk.graph.processes_into(walk.seeds):
         for signal in walk.seeds[process.target].values():
-            if process.binding and (what := refused_write(signal, process.binding)):
+            if process.binding and (what := refused_write(signal, process.binding, walk.nodes[process.target].asset)):
                 key = AssetKey(process.target.namespace, process.name, AssetKind.PROCESS)
                 walk.nodes[key] = walk.nodes[process.target]._replace(asset=Asset(key, path=process.name))
                 found[key].append(signal._replace(what=what))

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from accounts.errors import BadInput
 from lineage import names
+from lineage.sql import types
 from lineage.vocabulary import AssetKey, AssetKind, Sensitivity, Term
 
 MAX_VALUE_CHARACTERS = 2000
@@ -108,6 +109,8 @@ def parse_change(kind_text: str, asset_text: str, to: str | None, directory: nam
     taken = column if kind == ChangeKind.ADD else to if kind == ChangeKind.RENAME and column else None
     if taken and taken.lower() in existing:
         raise BadInput(f"{asset.key.reference} already has a column '{taken}'.")
+    if kind == ChangeKind.RETYPE and not types.is_well_formed(to, asset.attributes.get("dialect", "ansi")):
+        raise BadInput(f"'{to}' is not a type. Write it as in a CREATE TABLE, such as numeric(12, 2).")
     if kind == ChangeKind.RECLASSIFY and to:
         to = Sensitivity.parse(to)
     return Change(kind, asset.key, column, to, asset.label or asset.key.name)

@@ -11,7 +11,7 @@ from lineage.vocabulary import AssetKind, is_critical
 from lineage.wording import counted, joined
 
 _ALL_SHOWN_UP_TO = 8
-_SHOWN_OF_EACH_SORT = 5
+_SHOWN_OF_EACH_SORT = 4
 _MAX_FOLDERS = 12
 _VERBS = {
     Effect.BREAKS: "breaks {}",
@@ -65,11 +65,13 @@ def overview(findings: Sequence[Finding]) -> Overview:
     if len(findings) <= _ALL_SHOWN_UP_TO:
         return Overview(list(findings), [])
     assets = [finding for finding in findings if finding["kind"] != AssetKind.TEST]
-    critical = [each for each in assets if is_critical(each["criticality"])][: 2 * _SHOWN_OF_EACH_SORT]
     first = [each for each in assets if each["effect"] == Effect.BREAKS]
-    first = first or [each for each in assets if len(each["path"]) == 1]
+    first = sorted(first or [each for each in assets if len(each["path"]) == 1], key=lambda each: len(each["path"]))
+    # Where a whole folder is rated critical, its last models matter more than the steps that lead to them.
+    critical = sorted((each for each in assets if is_critical(each["criticality"])), key=lambda each: not each["final"])
     final = sorted((each for each in assets if each["final"]), key=lambda each: each["kind"] == AssetKind.DATASET)
-    chosen = {id(each) for each in (*critical, *first[:_SHOWN_OF_EACH_SORT], *final[:_SHOWN_OF_EACH_SORT])}
+    chosen = {id(each) for each in (*assets[:1], *critical[:_SHOWN_OF_EACH_SORT], *first[:_SHOWN_OF_EACH_SORT])}
+    chosen |= {id(each) for each in final[: max(1, _ALL_SHOWN_UP_TO + 2 - len(chosen))]}
     rest = [each for each in findings if id(each) not in chosen]
     return Overview([each for each in findings if id(each) in chosen], _by_folder(rest))
 

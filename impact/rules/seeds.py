@@ -40,7 +40,7 @@ def seed(change: Change, position: int, asset: Asset) -> Signal:
     if change.kind == ChangeKind.RETYPE:
         old = next((column.type for column in asset.columns if column.name == change.column), "")
         widens = types.widens(old, change.to, dialect_of(asset))
-        return signal._replace(what=What.WIDENED if widens else what, detail=change.to)
+        return signal._replace(what=What.WIDENED if widens else what, detail=change.to, was=old)
     if change.kind == ChangeKind.RECODE:
         return signal._replace(detail=",".join(change.codes))
     if change.column and not any(column.name == change.column for column in asset.columns):

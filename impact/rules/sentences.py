@@ -11,6 +11,10 @@ from lineage.graph import Node
 from lineage.vocabulary import AssetKey, AssetKind, Role, Transformation
 
 _LONGEST_EXPRESSION = 70
+_FAN_OUT = {
+    "one": ", as its join counts on finding one match",
+    **dict.fromkeys(("many", "unknown"), ", and its join may multiply them"),
+}
 _ROW_VERBS = {
     Transformation.JOINS: "joins on",
     Transformation.AGGREGATES: "groups by",
@@ -62,7 +66,7 @@ def _explained(
             origin = "comes" if plain else f"is {_short(edge.expression)}, computed"
             return f"{column} may change", f"it {origin} from {cause}"
         case What.GRAIN:
-            fans_out = ", and its joins may multiply them" if Transformation.JOINS in edge.transformations else ""
+            fans_out = _FAN_OUT.get(edge.meaning.matches, "")
             return f"{name} may get repeated or missing rows{fans_out}", f"it reads {cause}"
         case What.ROWS:
             is_table = node.asset.key.kind == AssetKind.DATASET

@@ -102,12 +102,12 @@ class Signal(NamedTuple):
     """What this asset does that lets the change in, where the path alone does not say."""
     note: str = ""
     """Something said further up that still matters here, such as which codes no longer match."""
+    was: str = ""
+    """A retyped column's old type."""
 
     def over(self, edge: Edge, what: What, column: str | None = None, technical: Technical | None = None) -> "Signal":
         trail = Trail(edge, self.trail, self.trail.length + 1 if self.trail else 1)
-        return Signal(
-            what, column, technical or self.technical, self.change, self.changes, trail, self.detail, "", self.note
-        )
+        return self._replace(what=what, column=column, technical=technical or self.technical, trail=trail, how="")
 
     def saying(self, how: str) -> "Signal":
         return self._replace(how=how)

@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from impact.rules.seeds import dialect_of
 from impact.rules.signals import Signal, Technical, What
 from impact.rules.travel import fed, is_uncertain
 from lineage.batch import Asset, Edge
 from lineage.binding import Binding, ColumnName, Name, Star, Width
+from lineage.sql import types
 from lineage.vocabulary import Role, Transformation
 
 
@@ -91,7 +93,7 @@ class Statement:
     def _mismatched_widths(self, binding: Binding) -> Iterator[Signal]:
         for width in binding.widths:
             growth = self._growth(width)
-            if growth < 0 or (growth > 0 and not width.may_grow):
+            if growth < -width.spare or (growth > 0 and not width.may_grow):
                 table, signal, _ = self._resized(width.left + width.right)[0]
                 broken = signal.over(self._edge(table, signal.column), What.BROKEN, None, Technical.COMPILATION_FAILURE)
                 yield broken.saying("its column counts no longer match, as its * takes")
@@ -129,10 +131,11 @@ class Statement:
     def _altered(self, binding: Binding, passed: list[Signal], broken: bool) -> Iterator[Signal]:
         lost = {signal.column for signal in passed if signal.what == What.GONE}
         named = {name.providers[0] for name in binding.names if name.providers}
+        rebound = {name.providers[0] for name in binding.names if len(name.providers) > 1}
         for column, signal in self.gone.items():
             # A column that is merely renamed, and never named here, still holds the same values.
             if broken or column in named or not signal.detail:
-                rebinds = not broken and column in named
+                rebinds = not broken and column in rebound
                 for edge in self._edges_from(column):
                     if edge.target_column not in lost and not is_uncertain(edge):
                         note = f"in {self._label}, the name {column[1]} silently comes to mean another column"
@@ -164,16 +167,24 @@ class Statement:
         return self.target.label or self.target.key.name
 
 
-def refused_write(signal: Signal, binding: Binding) -> What | None:
+def refused_write(signal: Signal, binding: Binding, table: Asset) -> What | None:
     """What a change to a table does to a statement that fills it."""
-    writes_column = signal.column in binding.writes
+    writes_column, own = signal.column in binding.writes, (table.key.name, signal.column)
     match signal.what:
-        case What.DATASET_DROPPED | What.DATASET_RENAMED if binding.writes or binding.positional:
+        case What.DATASET_DROPPED | What.DATASET_RENAMED if binding.modifies:
             return What.BROKEN
         case What.GONE if writes_column and not (signal.detail and binding.positional):
             return What.BROKEN
+        case What.GONE if binding.modifies and any(
+            name.providers == (own,) and not name.survives for name in binding.names
+        ):
+            return What.BROKEN
         case What.ADDED if binding.fills_every_column:
             return What.BROKEN
+        case What.ADDED if binding.modifies and any(
+            name.name == signal.column and own[0] in name.rivals for name in binding.names
+        ):
+            return What.BROKEN
         case What.RETYPED if writes_column:
-            return What.VALUES
+            return What.BROKEN if types.refuses_to_store(signal.was, signal.detail, dialect_of(table)) else What.VALUES
     return None

@@ -12,6 +12,7 @@ from lineage.vocabulary import AssetKind, Coverage, Role, Transformation
 Rule = Callable[[Signal, Edge, Asset], Iterator[Signal]]
 """Given the signal, the edge and the edge's target."""
 _UNCHANGED = {Transformation.PROJECTS, Transformation.RENAMES}
+_SPELLS_OUT = {Transformation.HASHES, Transformation.CONCATENATES, Transformation.MASKS}
 _KEEPS_CODES = _UNCHANGED | {Transformation.UNIONS, Transformation.CASTS, Transformation.IMPUTES}
 
 
@@ -35,19 +36,38 @@ def _along_values(signal: Signal, edge: Edge, target: Asset) -> Iterator[Signal]
 
 
 def _widened(signal: Signal, edge: Edge, target: Asset) -> Iterator[Signal]:
-    if edge.role == Role.VALUE and set(edge.transformations) <= _UNCHANGED | {Transformation.UNIONS}:
-        yield signal.over(edge, signal.what, edge.target_column)
-        yield from _against_contract(signal, edge, target)
+    """Harmless, unless the result depends on how the number is written, or must fit a column that stays as it is."""
+    dialect, steps, stored_as = dialect_of(target), set(edge.transformations), edge.meaning.stored_as
+    if edge.role == Role.VALUE and steps <= _UNCHANGED | {Transformation.UNIONS}:
+        if not stored_as:
+            yield signal.over(edge, signal.what, edge.target_column)
+            yield from _against_contract(signal, edge, target)
+        elif not types.widens(signal.detail, stored_as, dialect):
+            yield from fed(
+                signal._replace(note=f"{edge.target_column} stays {stored_as}, so a value may not fit"), edge
+            )
+    elif steps & _SPELLS_OUT and types.gains_decimals(signal.was, signal.detail, dialect):
+        yield from fed(signal._replace(note="the number is written with more decimals"), edge)
+    elif (
+        "/" in edge.expression
+        and not steps & {Transformation.CASTS}
+        and types.loses_integer_division(signal.was, signal.detail, dialect)
+    ):
+        yield from fed(signal._replace(note="its division no longer drops the remainder"), edge)
 
 
 def _retyped(signal: Signal, edge: Edge, target: Asset) -> Iterator[Signal]:
-    family = types.family(signal.detail, dialect_of(target))
+    dialect, is_plain = dialect_of(target), edge.role == Role.VALUE and set(edge.transformations) <= _UNCHANGED
+    family, needs = types.family(signal.detail, dialect), edge.meaning.needs
     joins = Transformation.JOINS in edge.transformations and edge.role == Role.ROWS
     technical = Technical.BROKEN_JOIN if joins else Technical.CHANGED_TYPE
-    if family and edge.meaning.needs not in ("", family):
-        how = f"{edge.expression} needs a {edge.meaning.needs} value from"
+    if is_plain and types.refuses_to_store(signal.detail, edge.meaning.stored_as, dialect):
+        how = f"its {edge.meaning.stored_as} column {edge.target_column} cannot take"
         yield signal.over(edge, What.BROKEN, edge.target_column, technical).saying(how)
-    if edge.role == Role.VALUE and set(edge.transformations) <= _UNCHANGED:
+    elif family and needs not in ("", family):
+        how = f"{edge.expression} needs a {needs} value from"
+        yield signal.over(edge, What.BROKEN, edge.target_column, technical).saying(how)
+    if is_plain and not edge.meaning.stored_as:
         yield from _widened(signal, edge, target)
     else:
         yield from (each._replace(technical=technical) for each in fed(signal, edge))
