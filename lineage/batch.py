@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from lineage.binding import Binding
 from lineage.gap_reasons import GapReason
-from lineage.vocabulary import AssetKey, Coverage, Evidence, Role, Transformation
+from lineage.vocabulary import AssetKey, Coverage, Evidence, Role, Transformation, in_words
 
 
 class Column(NamedTuple):
@@ -72,6 +72,12 @@ class Meaning(NamedTuple):
     """The source is read in a part of the statement that the result never uses."""
     whole: bool = False
     """The target shows all of the source, as a dashboard shows a KPI."""
+    protection: str = ""
+    """The kind of masking or hashing."""
+    matches: str = ""
+    """For a table that is joined in: a row finds at most `one` of its rows, `many`, or an `unknown` number."""
+    stored_as: str = ""
+    """The type of the existing column that the value is written into."""
 
     def to_json(self) -> dict[str, Any]:
         return {name: value for name, value in self._asdict().items() if value != self._field_defaults[name]}
@@ -110,6 +116,14 @@ class Edge(NamedTuple):
         steps = (Transformation.UNRESOLVED,)
         return cls(source, None, target, None, Role.READS, steps, process=process, coverage=Coverage.DATASET)
 
+    @property
+    def steps_in_words(self) -> str:
+        kinds = {
+            Transformation.CASTS: "lossy" if self.meaning.lossy else "lossless",
+            **dict.fromkeys((Transformation.MASKS, Transformation.HASHES), in_words(self.meaning.protection)),
+        }
+        return ", ".join(f"{step} ({kinds[step]})" if kinds.get(step) else step for step in self.transformations)
+
     def to_json(self) -> dict[str, Any]:
         return {
             "source": self.source.name,
@@ -136,6 +150,14 @@ class Edge(NamedTuple):
         }
 
 
+class Clause(NamedTuple):
+    """A statement's filter, join or grouping, for people to read."""
+
+    kind: str
+    text: str
+    note: str = ""
+
+
 class Process(NamedTuple):
     """One statement that builds or fills an asset."""
 
@@ -145,6 +167,7 @@ class Process(NamedTuple):
     dialect: str = ""
     binding: Binding | None = None
     """None when the statement could not be analysed."""
+    clauses: tuple[Clause, ...] = ()
 
 
 class Gap(NamedTuple):
@@ -181,3 +204,7 @@ class Batch:
     gaps: tuple[Gap, ...] = ()
     notes: tuple[str, ...] = ()
     """Things the importer should hear that make no answer unknown."""
+    unchanged: Mapping[AssetKey, int] = field(default_factory=dict)
+    """Targets whose stored processes and edges still hold, and so are left out here; with the number of those edges."""
+    memos: Mapping[str, Any] = field(default_factory=dict)
+    """What the project's next import needs in order to tell what is unchanged."""

@@ -41,6 +41,8 @@ class Width(NamedTuple):
     left: tuple[Star, ...]
     right: tuple[Star, ...] = ()
     may_grow: bool = False
+    spare: int = 0
+    """How many columns can go without harm."""
 
 
 class Binding(NamedTuple):
@@ -54,6 +56,8 @@ class Binding(NamedTuple):
     """Columns of an existing target that the statement fills."""
     positional: bool = False
     """It fills them by position, without naming them."""
+    modifies: bool = False
+    """It writes into a table that exists apart from it."""
     fills_every_column: bool = False
     """The database refuses it once the target has a further column."""
     allows_duplicates: bool = False
@@ -72,6 +76,6 @@ class Binding(NamedTuple):
             names=names,
             stars=stars(stored["stars"]),
             absorbed=stars(stored["absorbed"]),
-            widths=tuple(Width(stars(left), stars(right), may_grow) for left, right, may_grow in stored["widths"]),
+            widths=tuple(Width(stars(left), stars(right), *rest) for left, right, *rest in stored["widths"]),
             writes=tuple(stored["writes"]),
         )

@@ -59,12 +59,15 @@ class BatchGraph:
             asset.key: Node(asset, asset.owner and asset.owner.name, asset.criticality or None)
             for asset in self._batch.assets
         }
+        self._by_leaf: dict[str, list[Asset]] = defaultdict(list)
+        for asset in self._batch.assets:
+            self._by_leaf[leaf_of(asset.key.name)].append(asset)
         self._edges: dict[AssetKey, list[Edge]] = defaultdict(list)
         for edge in self._batch.edges:
             self._edges[edge.source].append(edge._replace(confidence=confidence(edge)))
 
     def called(self, leaf: str) -> Sequence[Asset]:
-        return [asset for asset in self._batch.assets if leaf_of(asset.key.name) == leaf]
+        return self._by_leaf.get(leaf, ())
 
     def aliased(self, alias: str) -> Sequence[Asset]:
         return [asset for asset in self._batch.assets if alias in map(str.lower, asset.aliases)]

@@ -19,7 +19,10 @@ _EXAMPLES = 5
 
 def of_batch(batch: Batch, project: models.Project, written: Written) -> Report:
     kinds = Counter(asset.key.kind for asset in batch.assets if asset.defined)
-    traced = {edge.target for edge in batch.edges} | {process.target for process in batch.processes}
+    traced = (
+        {edge.target for edge in batch.edges} | {process.target for process in batch.processes} | batch.unchanged.keys()
+    )
+    edge_count = len(batch.edges) + sum(batch.unchanged.values())
     resolved = traced - {gap.asset for gap in batch.gaps}
     labels = {asset.key.name: asset.label for asset in batch.assets}
     edges = written.differences["edges"]
@@ -28,12 +31,13 @@ def of_batch(batch: Batch, project: models.Project, written: Written) -> Report:
     return {
         "project": project.name,
         "environment": project.environment,
-        "summary": f"{contents}, with {counted(len(batch.edges), 'edge')}.",
+        "summary": f"{contents}, with {counted(edge_count, 'edge')}.",
         "difference": moved if written.changed_anything else "Nothing changed.",
         "resolved": f"{len(resolved):,} of {counted(len(traced), 'asset')} with inputs traced column by column.",
         "changed": written.changed_anything,
         "assets": len(batch.assets),
-        "edges": len(batch.edges),
+        "edges": edge_count,
+        "unchanged": len(batch.unchanged),
         "edges_added": edges.added,
         "edges_closed": edges.closed,
         "unresolved": [

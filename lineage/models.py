@@ -25,6 +25,9 @@ class Project(models.Model):
     revision = models.TextField(blank=True)
     imported_at = models.DateTimeField(null=True)
     """The moment that the latest import speaks for."""
+    # Rises with each import that writes, which tells one that was read meanwhile that its memos are void.
+    generation = models.PositiveIntegerField(default=0)
+    memos = models.JSONField(default=dict)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["reader", "name", "environment"], name="one_project")]
@@ -114,6 +117,7 @@ class Process(Statement):
     code = models.TextField()
     dialect = models.CharField(max_length=30)
     binding = models.JSONField(null=True)
+    clauses = models.JSONField()
 
 
 class Edge(Statement):

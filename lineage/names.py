@@ -55,7 +55,7 @@ def find(text: str, directory: Directory, new_column: bool = False) -> Found:
             known = [found for match in matches for found in _with_known_column(match)]
             if chosen := _narrow(matches if new_column else known, name):
                 return _only(chosen, text)
-            tables += matches
+            tables += [match for match in matches if match not in tables]
         # A table that was meant, though it lacks the column, must not lose to a metric of the same name.
         if tables:
             break

@@ -18,7 +18,7 @@ def file(name, content):
 
 def read_sql(text, dialect="postgres"):
     files = [file(*each) for each in (text if isinstance(text, dict) else {"model.sql": text}).items()]
-    return sql.read(sql.load(files), Context(BatchGraph(), dialect=dialect))
+    return sql.read(sql.Scripts(files, is_trusted=True), Context(BatchGraph(), dialect=dialect))
 
 
 def read_dbt(files):

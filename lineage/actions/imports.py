@@ -45,14 +45,17 @@ def import_files(
                 report = import_report.of_metadata(entries, set_values(actor, entries), notes)
                 return _logged(actor, reader, options, report, upload)
         # Reading is the slow part, so it is done before any lock is taken.
-        name, batch = _read(reader, files, options, progress)
-        with transaction.atomic():
-            return _logged(actor, reader, options, _store(actor, reader, name, batch, options), upload)
+        while True:
+            name, generation, batch = _read(reader, files, options, progress)
+            with transaction.atomic():
+                project = _locked_project(reader, name, options)
+                if project.generation == generation or not batch.unchanged:
+                    return _logged(actor, reader, options, _store(actor, project, batch, options), upload)
     except (DataError, UnicodeEncodeError) as error:
         raise BadInput(f"The files hold text that cannot be stored: {str(error).splitlines()[0]}") from None
 
 
-def _read(reader: Reader, files: list[InputFile], options: ImportOptions, progress: Progress) -> tuple[str, Batch]:
+def _read(reader: Reader, files: list[InputFile], options: ImportOptions, progress: Progress) -> tuple[str, int, Batch]:
     # Imported here, so that only an import pays for loading the SQL analyser.
     from lineage.readers.collector import Context
 
@@ -63,13 +66,18 @@ def _read(reader: Reader, files: list[InputFile], options: ImportOptions, progre
         name = f"{name[:200]}… [{hashlib.sha256(name.encode()).hexdigest()[:12]}]"
     earlier = models.Project.objects.filter(reader=reader, name=name, environment=options.environment).first()
     elsewhere = StoredGraph(options.environment, without=earlier)
-    return name, module.read(source, Context(elsewhere, options.namespace, options.dialect, progress))
+    context = Context(elsewhere, options.namespace, options.dialect, progress, earlier.memos if earlier else {})
+    return name, earlier.generation if earlier else 0, module.read(source, context)
 
 
-def _store(actor: Actor, reader: Reader, name: str, batch: Batch, options: ImportOptions) -> import_report.Report:
+def _locked_project(reader: Reader, name: str, options: ImportOptions) -> models.Project:
     ownership.lock_graph()
     models.Environment.objects.get_or_create(name=options.environment)
-    project, _ = models.Project.objects.get_or_create(reader=reader, name=name, environment=options.environment)
+    projects = models.Project.objects.defer("memos")
+    return projects.get_or_create(reader=reader, name=name, environment=options.environment)[0]
+
+
+def _store(actor: Actor, project: models.Project, batch: Batch, options: ImportOptions) -> import_report.Report:
     written = writer.write(batch, project, parse_moment(options.at), options.revision, options.confirmed)
     if written.changed_anything:
         bulk.refresh_statistics(_TABLES)

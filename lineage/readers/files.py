@@ -1,11 +1,13 @@
 """The files of one import, whether they came from a disk or an upload."""
 
+import sys
 from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
 from accounts.errors import BadInput
 
+_SQL_SUFFIXES = (".sql", ".ddl", ".hql", ".psql", ".pls", ".pkb", ".prc")
 MAX_IMPORT_BYTES = 500 * 1024 * 1024
 
 
@@ -39,6 +41,18 @@ def load(named_paths: Iterable[tuple[str, Path]]) -> list[InputFile]:
         raise BadInput(f"Cannot read {error.filename}: {error.strerror}.") from None
 
 
+def one_file(path: Path) -> InputFile:
+    """`-` is standard input."""
+    return InputFile("stdin", sys.stdin.buffer.read()) if str(path) == "-" else load([(path.name, path)])[0]
+
+
+def sql_paths(folder: Path) -> list[Path]:
+    paths = sorted(each for each in folder.rglob("*") if each.suffix.lower() in _SQL_SUFFIXES and each.is_file())
+    if not paths:
+        raise BadInput(f"{folder} holds no .sql files.")
+    return paths
+
+
 def sql_files(paths: list[Path]) -> list[InputFile]:
     """Files are named relative to the folder given, so that a checkout elsewhere imports the same."""
     found: dict[Path, str] = {}
@@ -46,10 +60,7 @@ def sql_files(paths: list[Path]) -> list[InputFile]:
         if not path.is_dir():
             found.setdefault(path.resolve(), path.name)
             continue
-        inside = sorted(each for each in path.rglob("*") if each.suffix.lower() in (".sql", ".ddl") and each.is_file())
-        if not inside:
-            raise BadInput(f"{path} holds no .sql files.")
-        for each in inside:
+        for each in sql_paths(path):
             found.setdefault(each.resolve(), each.relative_to(path).as_posix())
     names = list(found.values())
     clashing = len(set(names)) < len(names)

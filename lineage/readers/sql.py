@@ -6,115 +6,237 @@ from functools import partial
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
-from sqlglot import exp
-
 from accounts.errors import BadInput
-from lineage.batch import Asset, Batch, Column, Gap
+from lineage.batch import Asset, Batch, Edge, Gap, Process
 from lineage.gap_reasons import GapReason
-from lineage.readers.collector import Collector, Context, in_dependency_order
+from lineage.readers.collector import Collector, Context, table_of, with_keys
 from lineage.readers.files import InputFile
-from lineage.sql.analyser import Analyser, describe
-from lineage.sql.dialects import Dialect, find_dialect
-from lineage.sql.ledger import Table
-from lineage.sql.parsing import parse_script
-from lineage.sql.statements import Plan, Purpose, defined_columns, plan, primary_key
-from lineage.vocabulary import AssetKey, AssetKind
+from lineage.readers.scripts import Script, outlined, refuse_if_not_sql
+from lineage.readers.tracing import TOO_HARD, Shape, Trace, Work, analysed, digest, run_in_order, without_cycles
+from lineage.sql.dialects import find_dialect
+from lineage.sql.jobs import Analysis, AnalysisJob, Subject
+from lineage.sql.outline import Outline, Purpose, Reference, Table
+from lineage.sql.workshop import Stopped, Workshop
+from lineage.vocabulary import AssetKey, AssetKind, Role
 
-_Step = tuple[str, Plan]
-_ORDER = (Purpose.DEFINE, Purpose.BUILD, Purpose.ALTER)
+_BUILDS = (Purpose.BUILD, Purpose.SHAPE, Purpose.RENAME, Purpose.QUERY)
+_DEFINITIONS = (Purpose.DEFINE, Purpose.ALTER)
 
 
 class Scripts(NamedTuple):
     files: list[InputFile]
     project_name: str = ""
+    is_trusted: bool = False
+    """Take the files for SQL even if nothing in them parses."""
+
+
+class _Step(NamedTuple):
+    script: Script
+    position: int
+    outline: Outline
 
 
 def load(files: list[InputFile]) -> Scripts:
     return Scripts(files)
 
 
-def read(scripts: Scripts, context: Context) -> Batch:
-    files = scripts.files
+def read(loaded: Scripts, context: Context) -> Batch:
     if not context.dialect:
         raise BadInput("SQL files need a dialect, such as postgres, snowflake or bigquery.")
-    dialect = find_dialect(context.dialect)
-    planned = [(file.name, plan(each, dialect)) for file in sorted(files) for each in parse_script(file.text, dialect)]
-    _refuse_if_not_sql(files, planned, dialect)
-    collector = Collector(context)
-    steps = _steps_by_target([step for step in planned if step[1].purpose != Purpose.NOTHING], collector)
-    parents = {
-        key: [collector.key(collector.table(parts, key.name).name) for _, each in its for parts in each.sources]
-        for key, its in steps.items()
-    }
-    for done, key in enumerate(in_dependency_order(parents), 1):
-        for path, each in sorted(steps[key], key=lambda step: (*_ORDER, step[1].purpose).index(step[1].purpose)):
-            _apply(each, path, key, collector, dialect)
-        context.progress(done, len(steps))
-    return collector.batch()
+    with Workshop(sum(len(file.content) for file in loaded.files)) as workshop:
+        scripts = outlined(sorted(loaded.files), context, workshop)
+        if not loaded.is_trusted:
+            refuse_if_not_sql(scripts)
+        reader = _Reader(scripts, Collector(context), workshop)
+        run_in_order(reader.parents, reader.trace, workshop, context.progress)
+    batch = reader.collector.batch()
+    return replace(batch, memos={**batch.memos, **{script.digest: script.memo for script in scripts if script.memo}})
 
 
-def _refuse_if_not_sql(files: list[InputFile], planned: list[_Step], dialect: Dialect) -> None:
-    if not planned:
-        raise BadInput(f"There is no SQL statement in {', '.join(file.name for file in files[:3])}.")
-    if all(each.reason == GapReason.PARSE_FAILURE for _, each in planned):
-        path, first = planned[0]
-        raise BadInput(f"Nothing here parses as {dialect.name} SQL. {describe(first, path)}")
+class _Reader:
+    def __init__(self, scripts: list[Script], collector: Collector, workshop: Workshop) -> None:
+        self.collector, self.workshop = collector, workshop
+        self.dialect = find_dialect(collector.context.dialect).name
+        routines = {name for script in scripts for name in script.outlined.routines}
+        steps = [
+            _Step(script, position, outline)
+            for script in scripts
+            for position, outline in enumerate(script.outlined.steps)
+            if not (outline.purpose == Purpose.CALL and outline.target and outline.target.parts[-1].lower() in routines)
+        ]
+        self.names: dict[Reference, tuple[str, tuple[str, ...]]] = {}
+        self._register_tables(steps)
+        self.steps = self._by_target(steps)
+        for key, its in self.steps.items():
+            self._define(key, its)
+        self.parents = without_cycles(
+            {
+                key: [collector.key(self.names[each][0]) for step in its for each in step.outline.sources]
+                for key, its in self.steps.items()
+            }
+        )
+
+    def _register_tables(self, steps: list[_Step]) -> None:
+        """Those that are created first, then the longer names, so that all spellings of one table agree."""
+        collector = self.collector
+        for script, _, outline in steps:
+            if outline.target and outline.type and outline.purpose != Purpose.CALL:
+                name = ".".join(next(outline.target.qualified(), outline.target.parts))
+                if collector.key(name) not in collector.assets:
+                    attributes = {"type": outline.type, "dialect": self.dialect}
+                    collector.add(Asset(collector.key(name), path=script.path, attributes=attributes))
+        named = {each: None for *_, outline in steps for each in (_table_written(outline), *outline.sources) if each}
+        for reference in sorted(named, key=lambda each: -len(next(each.qualified(), each.parts))):
+            name, lookalikes = self.names[reference] = collector.resolve(reference)
+            if collector.key(name) not in collector.assets and not lookalikes and name != "*":
+                collector.add(Asset(collector.key(name), defined=False, attributes={"dialect": self.dialect}))
+
+    def _by_target(self, steps: list[_Step]) -> dict[AssetKey, list[_Step]]:
+        collector = self.collector
+        stems = Counter(
+            PurePosixPath(path).stem
+            for path in {step.script.path for step in steps if not _table_written(step.outline)}
+        )
+        by_target = defaultdict(list)
+        for step in steps:
+            outline, file = step.outline, PurePosixPath(step.script.path)
+            if target := _table_written(outline):
+                name, lookalikes = self.names[target]
+                key = collector.key(".".join(next(target.qualified(), target.parts)) if outline.type else name)
+                if lookalikes:
+                    detail = f"{file} writes {name}, which could be any of: {', '.join(lookalikes)}."
+                    collector.gaps.append(Gap(key, GapReason.AMBIGUOUS_TABLE, detail, True))
+                asset = Asset(key, defined=False)
+            else:
+                name = outline.routine or (file.stem if stems[file.stem] == 1 else str(file.with_suffix("")))
+                key = collector.key(name, AssetKind.REPORT if outline.type == "query" else AssetKind.PROCESS)
+                asset = Asset(key, path=str(file), attributes={"type": outline.type or "script"})
+            collector.assets.setdefault(key, asset)
+            by_target[key].append(step)
+        return {key: _in_order(its) for key, its in by_target.items()}
+
+    def _define(self, key: AssetKey, steps: list[_Step]) -> None:
+        """What DDL alone says of a table is known before anything is traced, so that cycles can use it."""
+        asset = self.collector.assets[key]
+        table = table_of(asset)
+        for step in steps:
+            if step.outline.purpose in _DEFINITIONS:
+                table = _defined(table, step.outline)
+        self.collector.assets[key] = _as_asset(asset, table)
+
+    def _lookup(self, reference: Reference, key: AssetKey, current: Table, builds: bool) -> Table:
+        name, lookalikes = self.names.get(reference) or self.collector.resolve(reference)
+        if name == key.name and builds and ".".join(reference.parts) != name and not reference.search_path:
+            name, lookalikes = self.collector.resolve(reference, builder_of=name)
+        if self.collector.key(name) == key and (current.complete or current.columns):
+            return current
+        return self.collector.table(name, lookalikes, self.parents[key])
+
+    def trace(self, key: AssetKey) -> Work[None]:
+        collector, steps = self.collector, self.steps[key]
+        asset = collector.assets[key]
+        is_ours = any(step.outline.type for step in steps)
+        start = Table(key.name) if is_ours else collector.table(key.name)
+        inputs = digest([start, [(step.script.path, step.script.digest, step.position) for step in steps]])
+        builds = any(step.outline.purpose in _BUILDS and step.outline.type for step in steps)
+        trace = Trace.recalled(
+            collector.memo(key), inputs, key, lambda each: self._lookup(each, key, Table(key.name), builds)
+        )
+        if trace is None:
+            trace = yield from self._traced_anew(key, start, builds)
+            trace.remember(inputs)
+        collector.traces[key] = trace
+        table = table_of(asset)._replace(**trace.shape._asdict())
+        path = asset.path or steps[0].script.path
+        collector.traced[key] = replace(
+            _as_asset(asset, table if is_ours or not start.complete else table._replace(complete=False)), path=path
+        )
+
+    def _traced_anew(self, key: AssetKey, table: Table, builds: bool) -> Work[Trace]:
+        trace = Trace()
+        for script, position, outline in self.steps[key]:
+            if outline.purpose in _DEFINITIONS:
+                table = _defined(table, outline)
+                trace.edges = _following_edits(trace.edges, outline)
+                continue
+            lookup = partial(self._lookup, key=key, current=table, builds=builds)
+            tables = {each: lookup(each) for each in outline.sources}
+            job = AnalysisJob(
+                script.text, position, Subject(key, script.path, Table(key.name) if outline.type else table), tables
+            )
+            try:
+                if script.memo is None:
+                    raise Stopped
+                analysis = yield from analysed(job, self.workshop, lookup, trace)
+                assert analysis
+            except Stopped:
+                analysis = self._given_up(job)
+            trace.add(analysis)
+            table = _filled(table, analysis, outline)
+        # The target's own state follows from its steps, so the memo holds it as it was before them.
+        trace.tables = {each: self._lookup(each, key, Table(key.name), builds) for each in trace.tables}
+        trace.shape = Shape(table.columns, table.complete, table.keys)
+        return trace
+
+    def _given_up(self, job: AnalysisJob) -> Analysis:
+        target, process = job.subject.target, job.subject.process
+        names = dict.fromkeys(name for table in job.tables.values() for name in (table.name, *table.lookalikes))
+        edges = tuple(Edge.opaque(self.collector.key(name), target, process) for name in names)
+        gap = Gap(target, GapReason.UNSUPPORTED_SQL, f"{process}: {TOO_HARD}.", unbounded=not edges)
+        return Analysis(Process(process, target, dialect=self.dialect), edges, (gap,))
 
 
-def _steps_by_target(planned: list[_Step], collector: Collector) -> dict[AssetKey, list[_Step]]:
-    """Registers every table, those created first, so that all spellings of one agree."""
-    creates = (Purpose.DEFINE, Purpose.BUILD)
-    for path, each in planned:
-        if each.target and (each.purpose in creates or each.statement.text[:6].upper() == "CREATE"):
-            tree = each.statement.tree
-            kind = "view" if isinstance(tree, exp.Create) and tree.kind == "VIEW" else "table"
-            attributes = {"type": kind, "dialect": find_dialect(collector.context.dialect).name}
-            collector.add(Asset(collector.key(".".join(each.target)), path=path, attributes=attributes))
-    named = {parts: None for _, each in planned for parts in (each.target, *each.sources) if parts}
-    for parts in sorted(named, key=len, reverse=True):
-        table = collector.table(parts)
-        if collector.key(table.name) not in collector.assets:
-            collector.add(Asset(collector.key(table.name), defined=False))
-
-    stems = Counter(PurePosixPath(path).stem for path in {path for path, each in planned if not each.target})
-    steps: dict[AssetKey, list[_Step]] = defaultdict(list)
-    for path, each in planned:
-        if each.target:
-            table = collector.table(each.target)
-            if table.lookalikes:
-                detail = f"{path} writes {table.name}, which could be any of: {', '.join(table.lookalikes)}."
-                collector.gaps.append(Gap(collector.key(table.name), GapReason.AMBIGUOUS_TABLE, detail, True))
-            steps[collector.key(table.name)].append((path, each))
-            continue
-        file = PurePosixPath(path)
-        name = file.stem if stems[file.stem] == 1 else str(file.with_suffix(""))
-        is_query = each.purpose == Purpose.QUERY or each.statement.text.upper().startswith(("SELECT", "WITH"))
-        key = collector.key(name, AssetKind.REPORT if is_query else AssetKind.PROCESS)
-        collector.add(Asset(key, path=path, attributes={"type": "query" if is_query else "script"}))
-        steps[key].append((path, each))
-    return steps
+def _table_written(outline: Outline) -> Reference | None:
+    return None if outline.purpose == Purpose.CALL else outline.target
 
 
-def _apply(step: Plan, path: str, key: AssetKey, collector: Collector, dialect: Dialect) -> None:
-    asset = collector.assets[key]
-    if step.purpose in (Purpose.DEFINE, Purpose.ALTER):
-        columns = defined_columns(step, dialect, asset.columns)
-        complete = asset.complete or (step.purpose == Purpose.DEFINE and bool(columns))
-        collector.add(_with_grain(replace(asset, columns=columns, complete=complete), primary_key(step, dialect)))
-        return
-    builds = step.purpose == Purpose.BUILD
-    lookup = partial(collector.table, builder_of=key.name if builds else "")
-    existing = lookup(step.target) if step.target else Table(key.name)
-    analysis = Analyser(dialect, lookup, key.namespace).analyse(step, key, path, existing)
-    collector.add_analysis(analysis)
-    if step.purpose == Purpose.OPAQUE and step.statement.text[:5].upper() == "ALTER":
-        asset = replace(asset, complete=False)
-    elif not asset.complete or builds:
-        columns_by_name: dict[str, Column] = {each.name: each for each in (*analysis.columns, *asset.columns)}
-        decides = builds or step.purpose == Purpose.QUERY
-        asset = replace(asset, columns=tuple(columns_by_name.values()), complete=decides and analysis.complete)
-    collector.add(_with_grain(replace(asset, path=asset.path or path), analysis.grain if builds else ()))
+def _in_order(steps: list[_Step]) -> list[_Step]:
+    """The file that creates the table, then those that alter it, then the rest. Each file keeps its own order."""
+    ranks: dict[str, int] = {}
+    for script, _, outline in steps:
+        rank = 0 if outline.type else 1 if outline.purpose == Purpose.ALTER else 2
+        ranks[script.path] = min(rank, ranks.get(script.path, rank))
+    return sorted(steps, key=lambda step: (ranks[step.script.path], step.outline.purpose != Purpose.DEFINE))
 
 
-def _with_grain(asset: Asset, grain: tuple[str, ...]) -> Asset:
-    return replace(asset, attributes={**asset.attributes, "grain": list(grain)}) if grain else asset
+def _defined(table: Table, outline: Outline) -> Table:
+    table = outline.definition.applied_to(table)
+    return table._replace(complete=table.complete or (outline.purpose == Purpose.DEFINE and bool(table.columns)))
+
+
+def _filled(table: Table, analysis: Analysis, outline: Outline) -> Table:
+    if outline.purpose == Purpose.OPAQUE and analysis.process.code[:5].upper() == "ALTER":
+        return table._replace(complete=False)
+    builds = outline.purpose in _BUILDS and bool(outline.type)
+    if table.complete and not builds:
+        return table
+    known = {column.name: column for column in table.columns}
+    columns = {each.name: known.get(each.name, each) for each in analysis.columns}
+    # What is written into a table tells its columns' names, but not their types.
+    columns = (
+        columns | known
+        if builds
+        else known | {name: each._replace(type="") for name, each in columns.items() if name not in known}
+    )
+    keys = analysis.keys if builds and not table.columns else table.keys
+    return outline.definition.applied_to(
+        table._replace(columns=tuple(columns.values()), complete=builds and analysis.complete, keys=keys)
+    )
+
+
+def _following_edits(edges: list[Edge], outline: Outline) -> list[Edge]:
+    """What filled a column follows it to its new name. What filled a dropped one is still named by its statement."""
+    for name, new_name, _ in outline.definition.edits:
+        if new_name != name:
+            role = Role.VALUE if new_name else Role.MENTION
+            edges = [
+                edge._replace(target_column=new_name, role=role) if edge.target_column == name else edge
+                for edge in edges
+            ]
+    return edges
+
+
+def _as_asset(asset: Asset, table: Table) -> Asset:
+    automatic = {"automatic": list(table.automatic)} if table.automatic else {}
+    asset = replace(asset, columns=table.columns, complete=table.complete, attributes={**asset.attributes, **automatic})
+    return with_keys(asset, table.keys)

@@ -1,5 +1,7 @@
 """What differs between databases: how names fold, and what each refuses."""
 
+import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
 
@@ -10,6 +12,8 @@ from sqlglot.dialects.dialect import NormalizationStrategy
 from sqlglot.errors import ErrorLevel
 
 from accounts.errors import BadInput
+from lineage.sql.outline import Parts
+from lineage.sql.protection import OwnFunctions
 
 NAMES = sorted({"ansi", *DIALECT_MODULE_NAMES})
 _SPELLINGS = {
@@ -25,6 +29,11 @@ _SPELLINGS = {
     "glue": "spark",
     "sparksql": "spark",
 }
+# Letters that no SQL uses and that every tokenizer takes as part of a name. A run of the first stands for a template's
+# placeholder, and the second for its logic.
+PLACEHOLDER, LOGIC = "\u01c2", "\u01c1"
+_PLACEHOLDERS = re.compile(f"{PLACEHOLDER}+")
+_DEFAULT_SCHEMAS = {"snowflake": "PUBLIC", "tsql": "dbo", "fabric": "dbo"}
 _POSTGRES_LIKE = {"postgres", "materialize", "risingwave"}
 _TRINO_LIKE = {"trino", "presto", "athena"}
 
@@ -44,6 +53,13 @@ class Dialect:
     allows_short_inserts: bool
     allows_short_alias_lists: bool
     allows_duplicate_columns: bool
+    default_schema: str
+    """Set where USE names a database, and not a schema."""
+    own_functions: OwnFunctions
+
+    @property
+    def is_tsql(self) -> bool:
+        return self.name in ("tsql", "fabric")
 
     def fold(self, name: str, quoted: bool = False) -> str:
         match self.folding:
@@ -58,17 +74,51 @@ class Dialect:
     def identifier(self, node: exp.Expr) -> str:
         if isinstance(node, exp.Column):
             node = node.this
-        return self.fold(node.name, bool(node.args.get("quoted")))
+        args = node.args
+        name = self.fold(node.name, bool(args.get("quoted")))
+        return f"#{name}" if args.get("temporary") else f"##{name}" if args.get("global_") else name
 
-    def table_parts(self, table: exp.Table) -> tuple[str, ...]:
-        return tuple(self.identifier(part) for part in table.parts)
+    def table_parts(self, table: exp.Expr) -> Parts:
+        """Empty for a table function, and for whatever else is no table."""
+        if not isinstance(table, exp.Table):
+            return ()
+        name = table.this
+        if isinstance(name, exp.Var | exp.Literal) or (isinstance(name, exp.Identifier) and "/" in name.name):
+            return location(name.name)
+        if isinstance(name, exp.Parameter) and self.is_tsql:
+            return (f"@{name.name.lower()}",)
+        if not isinstance(name, exp.Identifier | exp.Dot):
+            return ()
+        return self.known_parts(self.identifier(part) for part in table.parts)
+
+    def known_parts(self, parts: Iterable[str]) -> Parts:
+        """A database or schema that a placeholder fills is left off, and in a table's name it becomes `*`."""
+        known: list[str] = []
+        for part in filter(None, parts):
+            known = [] if known and "*" in known[-1] else known
+            known.append(_PLACEHOLDERS.sub("*", part) if PLACEHOLDER in part else part)
+        return tuple(known)
+
+    def is_built_in(self, parts: Parts) -> bool:
+        return parts[-1].lower() == "dual" and (len(parts) == 1 or parts[0].lower() == "sys")
 
     def text(self, node: exp.Expr) -> str:
-        return node.sql(self.grammar, comments=False, unsupported_level=ErrorLevel.IGNORE)
+        text = node.sql(self.grammar, comments=False, unsupported_level=ErrorLevel.IGNORE)
+        return _PLACEHOLDERS.sub("?", text) if PLACEHOLDER in text else text
+
+
+def location(place: str) -> Parts:
+    """A file or stage as a table's name. What follows a `?` in an address can be a key, and is left off."""
+    name = _PLACEHOLDERS.sub("*", place.strip("'").partition("?")[0]).rstrip("/") or "/"
+    name = re.sub(r"(?<=://)[^/@]*:[^/@]*@", "", name)
+    if name.startswith("@"):
+        stage, _, path = name.partition("/")
+        return (f"{stage.lower()}/{path}",)
+    return (name if "/" in name else f"./{name}",)
 
 
 @cache
-def find_dialect(spelling: str) -> Dialect:
+def find_dialect(spelling: str, own_functions: OwnFunctions = ()) -> Dialect:
     name = spelling.strip().lower()
     name = _SPELLINGS.get(name, name)
     if name not in NAMES:
@@ -88,4 +138,6 @@ def find_dialect(spelling: str) -> Dialect:
         allows_short_inserts=name in _POSTGRES_LIKE,
         allows_short_alias_lists=name in {"duckdb", *_POSTGRES_LIKE},
         allows_duplicate_columns=name in ("duckdb", "sqlite"),
+        default_schema=_DEFAULT_SCHEMAS.get(name, ""),
+        own_functions=own_functions,
     )

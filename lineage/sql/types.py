@@ -1,5 +1,6 @@
 """Column types: their family, and whether one holds every value of another."""
 
+import re
 from functools import lru_cache
 
 from sqlglot import exp
@@ -8,10 +9,11 @@ from sqlglot.errors import SqlglotError
 from lineage.sql.dialects import find_dialect
 
 Type = exp.DataType.Type
-NUMBER, TEXT, TIME, BOOLEAN = "number", "text", "time", "boolean"
+NUMBER, TEXT, TIME, BOOLEAN, JSON = "number", "text", "time", "boolean", "JSON"
 _INTEGER_DIGITS = {Type.TINYINT: 3, Type.SMALLINT: 5, Type.MEDIUMINT: 7, Type.INT: 10, Type.BIGINT: 19, Type.INT128: 39}
 _UNSIZED_TEXT_IS_SHORT = ("tsql", "fabric")
 _UNSIZED_DECIMAL = {"snowflake": (38, 0), "duckdb": (18, 3), "bigquery": (38, 9), "postgres": (147455, 16383)}
+_EXACT_DOUBLE_DIGITS = 15
 _UNLIMITED = 2**31
 
 
@@ -29,6 +31,8 @@ def family(text: str, dialect: str) -> str:
         return ""
     if parsed.this == Type.BOOLEAN:
         return BOOLEAN
+    if parsed.this in (Type.JSON, Type.JSONB):
+        return JSON
     if parsed.this in exp.DataType.NUMERIC_TYPES:
         return NUMBER
     if parsed.this in exp.DataType.TEXT_TYPES:
@@ -40,6 +44,50 @@ def same_type(first: str, second: str, dialect: str) -> bool:
     return first.lower() == second.lower() or (widens(first, second, dialect) and widens(second, first, dialect))
 
 
+def is_well_formed(text: str, dialect: str) -> bool:
+    """A plain name passes, as it may be a type that the database's users defined."""
+    return bool(parse_type(text, dialect) or re.fullmatch(r"[\w.\" ]+(?:\([\w ,]*\))?(?:\[\])?", text))
+
+
+def gains_decimals(old: str, new: str, dialect: str) -> bool:
+    """Every number stays the same, but prints differently."""
+    was, now = (parsed and _digits(parsed, dialect) for parsed in (parse_type(old, dialect), parse_type(new, dialect)))
+    return bool(was and now and now[1] > was[1])
+
+
+def loses_integer_division(old: str, new: str, dialect: str) -> bool:
+    before, after = parse_type(old, dialect), parse_type(new, dialect)
+    truncates = find_dialect(dialect).grammar.TYPED_DIVISION
+    return bool(truncates and before and after and before.this in _INTEGER_DIGITS and after.this not in _INTEGER_DIGITS)
+
+
+def refuses_to_store(value: str, column: str, dialect: str) -> bool:
+    """Whether the database rejects the statement. PostgreSQL casts anything to text on assignment, but nothing else."""
+    given, wanted = family(value, dialect), family(column, dialect)
+    is_strict = find_dialect(dialect).strict_comparisons and not (wanted == TEXT and dialect == "postgres")
+    return is_strict and bool(given and wanted) and given != wanted
+
+
+def casts_losslessly(old: str, new: str, dialect: str) -> bool:
+    """Whether the old value can always be told from the result, and means the same."""
+    before, after = parse_type(old, dialect), parse_type(new, dialect)
+    if before is None or after is None:
+        return False
+    if before.this in _INTEGER_DIGITS and after.this == Type.DOUBLE:
+        return (_digits(before, dialect) or (_UNLIMITED,))[0] <= _EXACT_DOUBLE_DIGITS
+    if before.this in (Type.CHAR, Type.NCHAR, Type.NVARCHAR, Type.VARCHAR) and after.this in (
+        Type.VARCHAR,
+        Type.NVARCHAR,
+        Type.TEXT,
+    ):
+        loses_letters = before.this in (Type.NCHAR, Type.NVARCHAR) and after.this != Type.NVARCHAR
+        return not loses_letters and _length(after, dialect) >= _length(before, dialect)
+    if before.this == Type.DATE:
+        return after.this in (Type.DATE, Type.TIMESTAMP, Type.TIMESTAMPNTZ, Type.DATETIME, Type.DATETIME2)
+    return widens(old, new, dialect)
+
+
+@lru_cache(maxsize=4096)
 def widens(old: str, new: str, dialect: str) -> bool:
     """Whether `new` provably holds every value of `old`, and behaves as it does."""
     before, after = parse_type(old, dialect), parse_type(new, dialect)

@@ -45,6 +45,7 @@ def process_row(process: Process, ids: Ids) -> Row:
         "code": process.code,
         "dialect": process.dialect,
         "binding": process.binding and process.binding._asdict(),
+        "clauses": process.clauses,
     }
 
 

@@ -58,21 +58,27 @@ def write(batch: Batch, project: models.Project, at: datetime | None, revision: 
         "valid_from": at or now,
         "recorded_at": now,
     }
+    kept = {"target__in": among(ids[key] for key in batch.unchanged)} if batch.unchanged else None
     differences = {
         "assets": _replace(models.AssetVersion, (rows.version_row(each, ids) for each in batch.assets), stamp),
-        "processes": _replace(models.Process, (rows.process_row(each, ids) for each in batch.processes), stamp),
-        "edges": _replace(models.Edge, (rows.edge_row(each, ids) for each in batch.edges), stamp),
+        "processes": _replace(models.Process, (rows.process_row(each, ids) for each in batch.processes), stamp, kept),
+        "edges": _replace(models.Edge, (rows.edge_row(each, ids) for each in batch.edges), stamp, kept),
         "gaps": _replace(models.Gap, (rows.gap_row(each, ids) for each in batch.gaps), stamp),
     }
-    project.imported_at, project.revision = at or now, revision
-    project.save()
-    return Written(differences, had | set(ids.values()), sum(edge.stale for edge in batch.edges))
+    written = Written(differences, had | set(ids.values()), sum(edge.stale for edge in batch.edges))
+    project.imported_at, project.revision, project.memos = at or now, revision, batch.memos
+    project.generation += written.changed_anything
+    is_news = written.changed_anything or len(batch.memos) > len(batch.unchanged)
+    project.save(update_fields=["imported_at", "revision", "generation", *(["memos"] if is_news else [])])
+    return written
 
 
-def _replace(model: type[models.Statement], wanted: Iterable[rows.Row], stamp: dict[str, Any]) -> Difference:
+def _replace(
+    model: type[models.Statement], wanted: Iterable[rows.Row], stamp: dict[str, Any], kept: dict[str, Any] | None = None
+) -> Difference:
     by_fingerprint = {_fingerprint(row): row for row in wanted}
     stored = model._default_manager.filter(project=stamp["project_id"], valid_to=None)
-    current = dict(stored.values_list("fingerprint", "pk"))
+    current = dict(stored.exclude(**kept or {}).values_list("fingerprint", "pk"))
     gone = [pk for fingerprint, pk in current.items() if fingerprint not in by_fingerprint]
     if gone:
         closing = model._default_manager.filter(pk__in=among(gone))

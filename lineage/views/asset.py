@@ -78,7 +78,11 @@ def _context(row: models.Asset, graph: StoredGraph, column: str | None) -> dict[
         "readers": [reader for reader in readers if reader.kind != AssetKind.TEST],
         "tests": [reader for reader in readers if reader.kind == AssetKind.TEST],
         "gaps": grouped(gap.to_json() for gap in graph.gaps(Q(asset=row))),
-        "processes": graph.rows(models.Process).filter(target=row).exclude(code="").defer("binding"),
+        "processes": graph.rows(models.Process)
+        .filter(target=row)
+        .exclude(code="")
+        .defer("binding", "clauses")
+        .order_by("name", "pk"),
         "teams": Team.objects.all(),
         "criticalities": list(Criticality),
     }

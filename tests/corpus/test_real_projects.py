@@ -2,10 +2,12 @@ import json
 import shlex
 
 import pytest
+from ruamel.yaml import YAML
 
 from lineage.actions.imports import import_files
 from lineage.import_options import ImportOptions, Reader
 from lineage.readers.files import dbt_files
+from tests.inputs import read_sql
 
 
 @pytest.mark.parametrize("project", ["sql/tpcds", "dbt/jaffle_duckdb", "dbt/finance_ephemeral_duckdb"])
@@ -34,3 +36,27 @@ def test_every_dbt_project_imports_without_a_parse_gap(corpus):
         report = import_files(None, Reader.DBT, dbt_files(path), ImportOptions(environment=f"set{number}"))
         assert report["edges"], path
         assert not {group["reason"] for group in report["unresolved"]} & {"parse_failure", "unsupported_sql"}, path
+
+
+def test_the_reported_kinds_of_fault(corpus):
+    """Names match by suffix, in any letter case."""
+
+    def has(edges, claim):
+        path, _, step = claim.lower().partition(": ")
+        source, target = (f".{end}" for end in path.split(" -> "))
+        return any(
+            ".".join(filter(None, ("." + edge.source.name, edge.source_column))).lower().endswith(source)
+            and ".".join(filter(None, ("." + edge.target.name, edge.target_column))).lower().endswith(target)
+            and (not step or step in edge.transformations)
+            for edge in edges
+        )
+
+    cases = YAML(typ="safe").load(corpus.parent / "cases" / "sql.yaml")
+    assert cases
+    for case in cases:
+        batch = read_sql(case["sql"], case["dialect"])
+        for key, role in (("values", "value"), ("rows", "rows"), ("reads", "reads")):
+            edges = [edge for edge in batch.edges if edge.role == role]
+            assert [claim for claim in case.get(key, ()) if not has(edges, claim)] == [], case["name"]
+        assert len({edge[:4] for edge in batch.edges if edge.role == "value"}) == len(case["values"]), case["name"]
+        assert bool(batch.gaps) == case.get("gaps", False), case["name"]

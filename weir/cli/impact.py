@@ -34,8 +34,7 @@ def impact(
     if bool(each) == bool(kind) or (kind and not asset):
         raise BadInput("Give a KIND and an ASSET, as in `weir impact drop orders.status`, or else --each FILE.")
     if each:
-        file = files.InputFile("-", sys.stdin.buffer.read()) if str(each) == "-" else files.load([(each.name, each)])[0]
-        _assess_each(file.text, _assessor(env, at))
+        _assess_each(files.one_file(each).text, _assessor(env, at))
         return
     assessment = _assessor(env, at)({"kind": kind, "asset": asset, "to": to})
     printing.emit(assessment) if as_json else print_assessment(assessment, everything)

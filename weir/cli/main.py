@@ -1,6 +1,6 @@
 """The `weir` command. Each command imports what it needs when it runs, so that none pays for the others."""
 
-import os
+import io
 import sys
 from typing import Annotated
 
@@ -8,13 +8,14 @@ import typer
 
 from accounts.errors import Refusal
 from weir import __version__
-from weir.cli import impact, imports, people, queries, rules, serving, verify
+from weir.cli import explain, impact, imports, people, queries, rules, serving, verify
 from weir.cli.printing import printable
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 for command in (serving.demo, serving.serve, serving.worker, serving.beat):
     app.command()(command)
 app.command()(impact.impact)
+app.command()(explain.explain)
 app.command()(queries.edges)
 app.command()(queries.gaps)
 app.command()(queries.show)
@@ -37,11 +38,10 @@ def main() -> None:
     arguments = sys.argv[1:]
     if arguments[:1] == ["--json"]:
         arguments = [*arguments[1:], "--json"]
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(arguments, prog_name="weir")
     except Refusal as refusal:
         print(printable(f"weir: {refusal}"), file=sys.stderr)
         sys.exit(2)
-    except BrokenPipeError:
-        # The reader, such as `head`, has all that it wants.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

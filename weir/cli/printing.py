@@ -1,6 +1,7 @@
 """Text for people, and JSON for programs."""
 
 import json
+import os
 import re
 import shutil
 import sys
@@ -16,15 +17,23 @@ def printable(text: str) -> str:
     return _CONTROL.sub("?", text)
 
 
+def write(text: str) -> None:
+    try:
+        print(printable(text), flush=True)
+    except BrokenPipeError:
+        # A reader such as `head` has all that it wants. The exit status must still be the command's own.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
 def say(text: str = "", indent: int = 0) -> None:
     width = min(shutil.get_terminal_size().columns, 120) if sys.stdout.isatty() else sys.maxsize
     margin = " " * indent
     lines = textwrap.wrap(text, width, initial_indent=margin, subsequent_indent=margin, break_long_words=False)
-    print(printable("\n".join(lines)))
+    write("\n".join(lines))
 
 
 def emit(value: Any) -> None:
-    print(json.dumps(value))
+    write(json.dumps(value))
 
 
 def table(rows: Iterable[Sequence[str]], indent: int = 0) -> None:
@@ -32,7 +41,7 @@ def table(rows: Iterable[Sequence[str]], indent: int = 0) -> None:
     widths = [min(max(map(len, column)), 60) for column in zip(*rows, strict=True)]
     for row in rows:
         cells = (" ".join(cell.split()).ljust(width) for cell, width in zip(row, widths, strict=True))
-        print(printable(" " * indent + "  ".join(cells).rstrip()))
+        write(" " * indent + "  ".join(cells).rstrip())
 
 
 def gap_groups(groups: Iterable[dict[str, Any]], examples: int | None) -> None:

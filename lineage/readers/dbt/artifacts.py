@@ -22,6 +22,8 @@ class Artifacts:
     """Every section's nodes, by unique id."""
     groups: dict[str, Node]
     catalog: dict[str, Node] | None
+    macros: str
+    """The code of them all."""
 
     @property
     def project_name(self) -> str:
@@ -54,7 +56,9 @@ def load(files: list[InputFile]) -> Artifacts:
     if not nodes:
         raise BadInput(f"{name} holds no models, sources or seeds.")
     groups = {group["name"]: group for group in _nodes(name, manifest, ("groups",)).values()}
-    return Artifacts(manifest["metadata"], nodes, groups, _nodes(*catalog, ("nodes", "sources")) if catalog else None)
+    macros = "\n".join(macro.get("macro_sql") or "" for macro in _nodes(name, manifest, ("macros",)).values())
+    tables = _nodes(*catalog, ("nodes", "sources")) if catalog else None
+    return Artifacts(manifest["metadata"], nodes, groups, tables, macros)
 
 
 def _identify(file: InputFile) -> tuple[str, Node]:

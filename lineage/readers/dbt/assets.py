@@ -66,7 +66,7 @@ def describe(node: Node, key: AssetKey, artifacts: Artifacts, dialect: Dialect) 
         "dbt_id": node["unique_id"],
         "contract": {column.name: column.type for column in documented} if enforced else None,
         "key_columns": [column_name(name, dialect) for name in _configured_columns(node)],
-        "grain": [column_name(name, dialect) for name in as_list(node.get("primary_key"))],
+        "keys": [[column_name(name, dialect) for name in key] for key in _declared_keys(node) if key],
         "url": node.get("url"),
     }
     return Asset(
@@ -103,6 +103,22 @@ def _configured_columns(node: Node) -> list[str]:
         return []
     names = [name for key in ("unique_key", "updated_at", "check_cols") for name in as_list(settings.get(key))]
     return [part.strip() for name in names if name != "all" for part in name.split(",")]
+
+
+def _declared_keys(node: Node) -> list[list[str]]:
+    unique = ("primary_key", "unique")
+    columns = (node.get("columns") or {}).items()
+    merges = config(node).get("materialized") == "incremental" and config(node).get("incremental_strategy") in (
+        None,
+        "merge",
+    )
+    return [
+        *(as_list(each.get("columns")) for each in node.get("constraints") or () if each.get("type") in unique),
+        *([name] for name, column in columns for each in column.get("constraints") or () if each.get("type") in unique),
+        [part.strip() for name in as_list(config(node).get("unique_key")) for part in name.split(",")]
+        if merges
+        else [],
+    ]
 
 
 def _label(node: Node) -> str:

@@ -3,34 +3,33 @@
 from dataclasses import replace
 
 from lineage.batch import Asset, Column, Edge
+from lineage.readers.collector import with_keys
 from lineage.readers.dbt.artifacts import Node, config
 from lineage.readers.dbt.assets import enriched
-from lineage.sql.analyser import Analysis
+from lineage.readers.tracing import Shape
 from lineage.sql.dialects import Dialect
+from lineage.sql.jobs import Analysis
 from lineage.vocabulary import Role
 
 _SNAPSHOT_COLUMNS = ("dbt_scd_id", "dbt_updated_at", "dbt_valid_from", "dbt_valid_to")
 
 
-def built_asset(asset: Asset, analysis: Analysis, node: Node, dialect: Dialect) -> Asset:
+def built_asset(asset: Asset, shape: Shape, node: Node, dialect: Dialect) -> Asset:
     """The SQL says which columns there are; a catalog can be older, but knows their types."""
-    if not analysis.process.binding or node["resource_type"] == "test" or (asset.complete and not analysis.complete):
+    if not shape.columns or node["resource_type"] == "test" or (asset.complete and not shape.complete):
         return asset
     known = {column.name: column for column in asset.columns}
-    columns = {each.name: each._replace(type=known.get(each.name, each).type or each.type) for each in analysis.columns}
+    columns = {each.name: each._replace(type=known.get(each.name, each).type or each.type) for each in shape.columns}
     if config(node).get("materialized") in ("incremental", "snapshot") and asset.complete:
         columns |= known
     if node["resource_type"] == "snapshot":
         renames = config(node).get("snapshot_meta_column_names") or {}
         for name in (dialect.fold(renames.get(name) or name) for name in _SNAPSHOT_COLUMNS):
             columns.setdefault(name, Column(name))
-    grain = {"grain": list(analysis.grain)} if analysis.grain else {}
-    return replace(
-        asset,
-        columns=enriched(list(columns.values()), list(asset.columns)),
-        complete=analysis.complete,
-        attributes={**grain, **asset.attributes},
-    )
+    # A snapshot or an incremental model keeps the rows of earlier runs, so its query's keys are not its own.
+    accumulates = config(node).get("materialized") in ("incremental", "snapshot")
+    built = replace(asset, columns=enriched(list(columns.values()), list(asset.columns)), complete=shape.complete)
+    return with_keys(built, [*asset.attributes.get("keys", ()), *(() if accumulates else shape.keys)])
 
 
 def built_edges(asset: Asset, analysis: Analysis, node: Node) -> Analysis:

@@ -1,19 +1,36 @@
 """An expression's value in terms of base columns: their transformations, literals and type needs."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 
 from sqlglot import exp
 
 from lineage.gap_reasons import GapReason
-from lineage.sql import operations, types
-from lineage.sql.ledger import Unfollowable
-from lineage.sql.relations import CONSTANT, Flow, Read, Relation, Value, combine, distinct
-from lineage.sql.scope import Aliases, Scope
+from lineage.sql import types
+from lineage.sql.dialects import PLACEHOLDER
+from lineage.sql.outline import variable_key
+from lineage.sql.query import concealing, operations
+from lineage.sql.query.ledger import Unfollowable
+from lineage.sql.query.patterns import matching
+from lineage.sql.query.relations import CONSTANT, Field, Flow, Relation, Value, combine, distinct
+from lineage.sql.query.scope import Aliases, Scope, Source
 from lineage.vocabulary import Transformation
 
-_LEAVES = (exp.Literal, exp.Null, exp.Boolean, exp.Identifier, exp.Var, exp.DataType, exp.JSONPath)
+_LEAVES = (
+    exp.Literal,
+    exp.Null,
+    exp.Boolean,
+    exp.Identifier,
+    exp.Var,
+    exp.DataType,
+    exp.JSONPath,
+    exp.NextValueFor,
+    exp.Schema,
+)
 _DATE_PARTS = frozenset(("year", "quarter", "month", "week", "day", "hour", "minute", "second", "millisecond"))
+_SEQUENCE_MEMBERS = ("nextval", "currval")
+# A list of structs, and an item taken from it, have the members of those structs.
+_KEEP_MEMBERS = (exp.ArrayAgg, exp.Array, exp.Bracket, exp.AnyValue)
 # After these a column no longer holds its source's codes.
 _LOSES_CODES = frozenset((Transformation.MAPS, Transformation.HASHES, Transformation.MASKS))
 
@@ -23,8 +40,11 @@ class Evaluator:
     scope: Scope
     subquery: Callable[[exp.Expr, Scope], Relation]
     windows: dict[str, exp.Window] = field(default_factory=dict)
+    formulas: Mapping[str, exp.Expr] = field(default_factory=dict)
     aggregated: bool = False
     """Whether anything evaluated so far collapses rows."""
+    exploded: bool = False
+    """Whether anything evaluated so far makes several rows of one."""
 
     def value(self, node: exp.Expr, condition: bool = False) -> Value:
         """Evaluate a node. In a `condition`, comparing is no transformation of its own."""
@@ -32,8 +52,14 @@ class Evaluator:
             return self._column(node)
         if isinstance(node, _LEAVES):
             return CONSTANT
-        if isinstance(node, exp.Paren | exp.Alias):
+        if isinstance(node, exp.Paren | exp.Alias | exp.Prior | exp.ConnectByRoot):
             return self.value(node.this, condition)
+        if isinstance(node, exp.Parameter | exp.Placeholder):
+            return self._parameter(node)
+        if isinstance(node, exp.PositionalColumn):
+            return self._nth_column(int(node.name))
+        if isinstance(node, exp.Comprehension):
+            return self._comprehension(node)
         if isinstance(node, exp.Exists):
             value = self._query(node.this, only_rows=True)
             return value if condition else value.then(Transformation.DERIVES)
@@ -55,11 +81,12 @@ class Evaluator:
         if isinstance(node, exp.Dot) and isinstance(node.expression, exp.Identifier):
             return _member(self.value(node.this), [self.scope.ledger.dialect.identifier(node.expression)])
         if isinstance(node, exp.Columns):
-            raise Unfollowable("COLUMNS(…) picks columns by pattern.")
+            return self._whole_row(matching(self.scope, node))
         if isinstance(node, exp.DynamicIdentifier):
             raise Unfollowable("IDENTIFIER(…) names a column at run time.", GapReason.DYNAMIC_SQL)
         if isinstance(node, operations.WRAPPERS):
-            return self._all(node.iter_expressions(), condition)
+            values = [self.value(each, condition) for each in node.iter_expressions()]
+            return combine(values)._replace(members=values[0].members) if values else CONSTANT
         if isinstance(node, operations.CONDITIONS):
             value = self._comparison(node)
             return value if condition else value.then(Transformation.DERIVES)
@@ -69,13 +96,24 @@ class Evaluator:
         return combine([self.value(node, condition) for node in nodes])
 
     def _column(self, node: exp.Column) -> Value:
-        parts = [self.scope.ledger.dialect.identifier(part) for part in node.parts]
+        if isinstance(node.this, exp.Parameter):
+            return self._parameter(node.this)
+        identifier = self.scope.ledger.dialect.identifier
+        parts = [identifier(part) for part in node.parts] if node.args.get("table") else [identifier(node.this)]
+        if PLACEHOLDER in parts[-1] or (len(parts) > 1 and parts[-1].lower() in _SEQUENCE_MEMBERS):
+            return self._placeholder(node)
         for split in range(len(parts) - 1, 0, -1):
-            if source := self.scope.source(tuple(parts[:split])):
+            if source := self.scope.source(tuple(parts[:split])) or self._record(parts[:split]):
                 if isinstance(node.this, exp.Star) and split == len(parts) - 1:
                     return self._whole_row(source.relation)
                 return _member(self.scope.qualified(source.relation, parts[split]).value, parts[split + 1 :])
         name = parts[0]
+        if name in self.formulas:
+            formulas = self.formulas
+            self.formulas = {other: formula for other, formula in formulas.items() if other != name}
+            value = self.value(formulas[name])
+            self.formulas = formulas
+            return _member(value, parts[1:])
         if len(parts) == 1 and not self.scope.knows(name):
             if name.lower() in _DATE_PARTS and isinstance(node.parent, exp.Anonymous | exp.Week):
                 return CONSTANT
@@ -84,24 +122,79 @@ class Evaluator:
                 return self._whole_row(source.relation)
         return _member(self.scope.unqualified(name), parts[1:])
 
+    def _record(self, qualifier: list[str]) -> Source | None:
+        """A loop's or a trigger's row."""
+        held = self.scope.ledger.session.get(variable_key(qualifier[0])) if len(qualifier) == 1 else None
+        if held is None:
+            return None
+        self.scope.joined.absorb(held)
+        return Source((), held)
+
+    def _placeholder(self, node: exp.Column) -> Value:
+        """Standing for a value it is harmless. Standing for a whole column or test, it could name anything."""
+        ledger, whole = self.scope.ledger, node.name.strip(PLACEHOLDER)
+        stands_alone = isinstance(
+            node.parent, exp.Select | exp.Where | exp.Connector | exp.Group | exp.Join | exp.Having | exp.AggFunc
+        )
+        if PLACEHOLDER in node.name and (whole or node.table or stands_alone) and self.scope.sources:
+            ledger.gap(GapReason.DYNAMIC_SQL, "A placeholder stands where columns could be named.")
+            ledger.opaque.update(dict.fromkeys(self.scope.joined.reads))
+        return CONSTANT
+
+    def _parameter(self, node: exp.Expr) -> Value:
+        is_position = self.scope.ledger.dialect.name == "snowflake" and isinstance(node, exp.Parameter)
+        if is_position and node.name.isdecimal() and self.scope.sources:
+            return self._nth_column(int(node.name))
+        return self.scope.variable(node.name)
+
+    def _nth_column(self, number: int) -> Value:
+        joined, ledger = self.scope.joined, self.scope.ledger
+        if len(joined.unlisted) == 1 and "/" in joined.unlisted[0].table:
+            return Field.of_table(joined.unlisted[0].table, f"${number}").value
+        if joined.unlisted or not 0 < number <= len(joined.fields):
+            return self._whole_row(joined).then(Transformation.UNRESOLVED)
+        ledger.width(joined.stars, may_grow=True, spare=len(joined.fields) - number)
+        # Dropping an earlier column moves another one into this place.
+        earlier = combine(each.value for each in joined.fields[: number - 1])
+        joined.decide_rows(earlier, Transformation.DERIVES, f"column {number} by position")
+        return joined.fields[number - 1].value
+
+    def _comprehension(self, node: exp.Comprehension) -> Value:
+        items, scope = self.value(node.args["iterator"]), self.scope
+        names = filter(None, (node.expression, node.args.get("position")))
+        before, scope.bound = (
+            scope.bound,
+            scope.bound | {scope.ledger.dialect.identifier(name): items for name in names},
+        )
+        value = self._all(filter(None, (node.this, node.args.get("condition"))))
+        scope.bound = before
+        return combine([items, value]).then(Transformation.DERIVES)
+
     def _whole_row(self, relation: Relation) -> Value:
         self.scope.ledger.uses_every_column(relation)
+        self.scope.ledger.uses_names(relation.fields)
         return combine([*(each.value for each in relation.fields), relation.wildcard or CONSTANT])
 
     def _query(self, node: exp.Expr, only_rows: bool = False) -> Value:
         inner = self.subquery(node, self.scope)
-        self.scope.joined.read({table: Read(read.steps, keeps_grain=False) for table, read in inner.reads.items()})
+        self.scope.joined.read({table: read._replace(keeps_grain=False) for table, read in inner.reads.items()})
         if only_rows:
             return Value(dict(inner.rows))
-        self.scope.ledger.width(inner.stars)
         self.scope.ledger.cannot_list(inner.unlisted)
-        return combine([*(each.value for each in inner.fields), Value(inner.rows)])
+        value = combine([*(each.value for each in inner.fields), Value(inner.rows)])
+        if node.unnest().args.get("kind") == "STRUCT":
+            self.scope.ledger.uses_every_column(inner)
+            return value._replace(
+                members={each.name: combine([each.value, Value(inner.rows)]) for each in inner.fields}
+            )
+        self.scope.ledger.width(inner.stars)
+        return value
 
     def _cast(self, node: exp.Cast) -> Value:
         dialect = self.scope.ledger.dialect
         inner, target = self.value(node.this), dialect.text(node.to)
         value = inner.then(Transformation.CASTS)._replace(type=target)
-        if types.widens(inner.type, target, dialect.name):
+        if types.casts_losslessly(inner.type, target, dialect.name):
             return value
         return value.each(lambda flow: flow._replace(lossy=True))
 
@@ -121,7 +214,14 @@ class Evaluator:
         otherwise = "" if default is None else self.scope.ledger.dialect.text(default)
         tests = tests.each(lambda flow: flow._replace(otherwise=otherwise) if flow.literals else flow)
         results = results if default is None else [*results, default]
-        return combine([tests, self._all(results)]).then(operations.branching_transformation(conditions, results))
+        step = operations.branching_transformation(subject, conditions, results)
+        shown = self._all(results)
+        if step != Transformation.MASKS:
+            return combine([tests, shown]).then(step)
+        # The test only chooses. What is masked is the value that the filler stands in for.
+        return combine(
+            [tests.then(Transformation.DERIVES), _protected(shown, step, concealing.of_branches(conditions))]
+        )
 
     def _window(self, node: exp.Window) -> Value:
         was_aggregated = self.aggregated
@@ -143,20 +243,22 @@ class Evaluator:
             values = [_compared(value, sides) for value in values]
         dialect = self.scope.ledger.dialect
         if dialect.strict_functions and (family := operations.needed_family(node)):
-            values[0] = _needing(values[0], family)
+            values[0] = needing(values[0], family)
         elif dialect.strict_comparisons and len(sides) == 2 and not isinstance(node, exp.Is):
             families = [
                 types.NUMBER if side.is_number else types.family(value.type, dialect.name)
                 for side, value in zip(sides, values, strict=True)
             ]
-            values = [_needing(values[0], families[1]), _needing(values[1], families[0])]
+            values = [needing(values[0], families[1]), needing(values[1], families[0])]
         return combine(values)
 
     def _function(self, node: exp.Expr) -> Value:
-        step = operations.transformation_of(node)
+        protection = concealing.of_function(node, self.scope.ledger.dialect)
+        step = protection[0] if protection else operations.transformation_of(node)
+        self.exploded |= isinstance(node, exp.Explode | exp.ExplodingGenerateSeries | exp.Inline | exp.QueryTransform)
         over_rows = isinstance(node, (exp.AggFunc, *operations.POSITIONAL))
         # Long chains such as a || b || c nest to the left, and would exhaust the stack.
-        chained = isinstance(node, exp.DPipe | exp.Add | exp.Mul) and step != Transformation.MASKS
+        chained = isinstance(node, exp.DPipe | exp.Add | exp.Mul | exp.Sub)
         operands = list(_chain(node) if chained else node.iter_expressions())
         if isinstance(node, exp.Count):
             operands = [each for each in operands if not _is_star(each)]
@@ -168,8 +270,21 @@ class Evaluator:
         self.scope.alias_rule = rule
         if values and self.scope.ledger.dialect.strict_functions and (family := operations.needed_family(node)):
             needy = len(values) if isinstance(node, exp.Binary) else 1
-            values[:needy] = [_needing(value, family) for value in values[:needy]]
+            values[:needy] = [needing(value, family) for value in values[:needy]]
+        if step == Transformation.IMPUTES and self.scope.ledger.dialect.strict_functions:
+            family = next((types.NUMBER for each in operands if each.is_number), "")
+            values = [needing(value, family) for value in values]
+        if protection:
+            return _protected(combine(values), *protection)
+        if step == Transformation.DERIVES and isinstance(node, exp.Add) and self._adds_text(operands, values):
+            step = Transformation.CONCATENATES
         value = combine(values).then(step)
+        if step == Transformation.IMPUTES:
+            value = value._replace(type=values[0].type)
+        elif isinstance(node, _KEEP_MEMBERS) and values:
+            value = value._replace(
+                members=values[0].members if len(values) == 1 or isinstance(node, exp.Bracket) else {}
+            )
         if isinstance(node, exp.Anonymous) and step == Transformation.DERIVES and self._is_grouped(node):
             value = self._tallied(value, node)
         if step == Transformation.CASTS:
@@ -178,6 +293,14 @@ class Evaluator:
             self.aggregated |= step == Transformation.AGGREGATES
             return self._tallied(value, node) if operations.counts_repeats(node) else value
         return value
+
+    def _adds_text(self, operands: list[exp.Expr], values: list[Value]) -> bool:
+        dialect = self.scope.ledger.dialect
+        is_text = (
+            each.is_string or types.family(value.type, dialect.name) == types.TEXT
+            for each, value in zip(operands, values, strict=True)
+        )
+        return dialect.is_tsql and any(is_text)
 
     def _is_grouped(self, node: exp.Expr) -> bool:
         """A function that sqlglot does not know is an aggregate where it stands under OVER or FILTER."""
@@ -196,7 +319,7 @@ def _is_star(node: exp.Expr) -> bool:
 
 def _chain(node: exp.Expr) -> list[exp.Expr]:
     operands, head = [], node
-    while type(head) is type(node) and operations.transformation_of(head) != Transformation.MASKS:
+    while type(head) is type(node):
         operands.append(head.expression)
         head = head.this
     return [head, *reversed(operands)]
@@ -231,5 +354,9 @@ def _compared(value: Value, others: list[exp.Expr]) -> Value:
     return value.each(compare) if literals and one_column else value
 
 
-def _needing(value: Value, family: str) -> Value:
+def _protected(value: Value, step: Transformation, kind: str) -> Value:
+    return value.then(step).each(lambda flow: flow._replace(protection=flow.protection or kind))
+
+
+def needing(value: Value, family: str) -> Value:
     return value.each(lambda flow: flow if flow.steps else flow._replace(needs=family)) if family else value

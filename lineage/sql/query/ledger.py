@@ -2,24 +2,15 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
-from lineage.batch import Column
+from lineage.batch import Clause
 from lineage.binding import ColumnName, Name, Star, Width
 from lineage.gap_reasons import GapReason
 from lineage.sql.dialects import Dialect
-from lineage.sql.relations import Relation
+from lineage.sql.outline import Parts, Reference, Table
+from lineage.sql.query.relations import Field, Relation
 
-
-class Table(NamedTuple):
-    name: str
-    columns: tuple[Column, ...] = ()
-    complete: bool = False
-    lookalikes: tuple[str, ...] = ()
-    """Known tables that an ambiguous name may stand for."""
-
-
-SchemaLookup = Callable[[tuple[str, ...]], Table]
+SchemaLookup = Callable[[Reference], Table]
 
 
 class Unfollowable(Exception):
@@ -42,16 +33,26 @@ class Ledger:
     widths: dict[Width, None] = field(default_factory=dict)
     absorbed: dict[Star, None] = field(default_factory=dict)
     gaps: dict[tuple[GapReason, str, bool], None] = field(default_factory=dict)
+    clauses: dict[Clause, None] = field(default_factory=dict)
+    search_path: tuple[Parts, ...] = ()
+    session: dict[Parts, Relation] = field(default_factory=dict)
+    """What the script's temporary tables and variables hold."""
+    variables: frozenset[str] = frozenset()
     unchecked: bool = False
     """Set while binding SQL that the database itself never looks at."""
+
+    def clause(self, kind: str, text: str, note: str = "") -> None:
+        self.clauses[Clause(kind, text, note)] = None
 
     def name(self, name: Name) -> None:
         if not self.unchecked and (name.providers or name.rivals or name.captors):
             self.names[name] = None
 
-    def width(self, left: tuple[Star, ...], right: tuple[Star, ...] = (), may_grow: bool = False) -> None:
+    def width(
+        self, left: tuple[Star, ...], right: tuple[Star, ...] = (), may_grow: bool = False, spare: int = 0
+    ) -> None:
         if not self.unchecked and left != right:
-            self.widths[Width(left, right, may_grow)] = None
+            self.widths[Width(left, right, may_grow, spare)] = None
 
     def gap(self, reason: GapReason, detail: str, unbounded: bool = False) -> None:
         if not self.unchecked:
@@ -65,3 +66,8 @@ class Ledger:
     def uses_every_column(self, relation: Relation) -> None:
         self.absorbed.update(dict.fromkeys(relation.stars))
         self.cannot_list(relation.unlisted)
+
+    def uses_names(self, fields: Iterable[Field]) -> None:
+        """The result depends on what these columns are called, though it survives their loss."""
+        for each in fields:
+            self.name(Name(each.name, each.carried, survives=True))

@@ -1,10 +1,9 @@
 """Tables that say which transformation an operator or function is, and which type it needs."""
 
-import re
-
 from sqlglot import exp
 
 from lineage.sql import types
+from lineage.sql.query.concealing import is_filler
 from lineage.vocabulary import Transformation
 
 CONDITIONS = (exp.Predicate, exp.Connector, exp.Not, exp.Escape)
@@ -24,47 +23,46 @@ _BLIND_TO_REPEATS = (
     exp.ArrayUniqueAgg, exp.First, exp.Last, exp.FirstValue, exp.LastValue, exp.DenseRank, exp.Grouping,
 )  # fmt: skip
 _CONCATENATIONS = (exp.DPipe, exp.Concat, exp.ConcatWs)
-_CONVERSIONS = (exp.ToChar, exp.ToNumber, exp.StrToDate, exp.StrToTime, exp.TsOrDsToDate, exp.Date, exp.Convert)
-_FILLERS = (*_CONCATENATIONS, exp.RegexpReplace, exp.Pad, exp.Overlay, exp.Stuff, exp.Translate, exp.Repeat)
-_FILLER = re.compile(r"[\s@.-]*([*•][*•\s@.-]*|[xX#]{3}[xX#\s@.-]*)")
-_HASH_FUNCTION = re.compile(r"md5|sha_?\d|sha$|hash|fingerprint|crc32|hmac|^digest$")
-_MASK_FUNCTION = re.compile(r"(?<!bit)(?<!net)(?<!host)mask|redact|encrypt")
+_CONVERSIONS = (
+    exp.ToChar, exp.ToNumber, exp.StrToDate, exp.StrToTime, exp.TsOrDsToDate, exp.Date, exp.Convert, exp.ToBoolean,
+    exp.ToDouble, exp.ToDecfloat, exp.TsOrDsToTimestamp, exp.TimeToStr, exp.TimeStrToTime, exp.DateStrToDate,
+    exp.CastToStrType, exp.ParseDatetime,
+)  # fmt: skip
 _NEEDS: tuple[tuple[tuple[type[exp.Expr], ...], str], ...] = (
     ((exp.Sum, exp.Avg, exp.Mul, exp.Div, exp.Mod, exp.Round, exp.Abs, exp.Floor, exp.Ceil, exp.Stddev), types.NUMBER),
     ((exp.Lower, exp.Upper, exp.Trim, exp.Substring, exp.Like, exp.ILike, exp.Left, exp.Right), types.TEXT),
     ((exp.DateTrunc, exp.TimestampTrunc, exp.Year, exp.Month, exp.Day), types.TIME),
+    ((exp.JSONBExtract, exp.JSONBExtractScalar, exp.JSONBContains), types.JSON),
 )
 
 
 def transformation_of(node: exp.Expr) -> Transformation:
     if isinstance(node, exp.AggFunc) and not isinstance(node, POSITIONAL):
         return Transformation.AGGREGATES
-    if isinstance(node, exp.Coalesce):
+    if isinstance(node, exp.Coalesce) or (isinstance(node, exp.Nvl2) and node.this == node.args.get("true")):
         return Transformation.IMPUTES
-    if isinstance(node, _FILLERS) and _has_filler(node):
-        return Transformation.MASKS
     if isinstance(node, _CONCATENATIONS):
         return Transformation.CONCATENATES
     if isinstance(node, _CONVERSIONS):
         return Transformation.CASTS
-    if isinstance(node, exp.Func):
-        name = (node.name if isinstance(node, exp.Anonymous) else node.key).lower()
-        if _HASH_FUNCTION.search(name):
-            return Transformation.HASHES
-        if _MASK_FUNCTION.search(name):
-            return Transformation.MASKS
     return Transformation.DERIVES
 
 
-def branching_transformation(conditions: list[exp.Expr], results: list[exp.Expr]) -> Transformation:
+def branching_transformation(
+    subject: exp.Expr | None, conditions: list[exp.Expr], results: list[exp.Expr]
+) -> Transformation:
     """CASE and IF map codes, replace NULL, or compute something new."""
-    if all(is_literal(result) for result in results):
+    # A mapping may leave the codes that it does not know as they are.
+    tested = {column for condition in conditions for column in condition.find_all(exp.Column)} | {subject}
+    keeps_others = len(results) > len(conditions) and results[-1] in tested and not any(map(is_filler, results))
+    mapped = results[:-1] if keeps_others and not any(each.find(exp.Null) for each in conditions) else results
+    if all(is_literal(result) for result in mapped):
         return Transformation.MAPS if all(map(_tests_codes, conditions)) else Transformation.DERIVES
     if len(conditions) == 1:
         test = conditions[0].this if isinstance(conditions[0], exp.Not) else conditions[0]
         if isinstance(test, exp.Is) and isinstance(test.expression, exp.Null) and test.this in results:
             return Transformation.IMPUTES
-    return Transformation.MASKS if any(map(_is_filler, results)) else Transformation.DERIVES
+    return Transformation.MASKS if any(map(is_filler, results)) else Transformation.DERIVES
 
 
 def counts_repeats(node: exp.Expr) -> bool:
@@ -72,6 +70,8 @@ def counts_repeats(node: exp.Expr) -> bool:
 
 
 def needed_family(node: exp.Expr) -> str:
+    if isinstance(node, exp.JSONExtract | exp.JSONExtractScalar) and node.args.get("only_json_types"):
+        return types.JSON
     return next((family for kinds, family in _NEEDS if isinstance(node, kinds)), "")
 
 
@@ -95,13 +95,3 @@ def _tests_codes(condition: exp.Expr) -> bool:
     if isinstance(condition, (*CODE_COMPARISONS, exp.Is)):
         return sum(not is_literal(side) for side in condition.iter_expressions()) == 1
     return is_literal(condition)
-
-
-def _is_filler(node: exp.Expr) -> bool:
-    if isinstance(node, exp.Repeat):
-        return _is_filler(node.this)
-    return node.is_string and _FILLER.fullmatch(node.name) is not None
-
-
-def _has_filler(node: exp.Expr) -> bool:
-    return any(map(_is_filler, node.iter_expressions()))

@@ -6,22 +6,24 @@ from dataclasses import replace
 from sqlglot import exp
 
 from lineage.gap_reasons import GapReason
-from lineage.sql.expressions import Evaluator
-from lineage.sql.ledger import Ledger, Unfollowable
-from lineage.sql.relations import Field, Read, Relation, Value, combine
-from lineage.sql.scope import Aliases, Scope, Source
-from lineage.sql.select import Select, order_rows
-from lineage.sql.sources import FromClause, renamed, values_relation
+from lineage.sql import types
+from lineage.sql.query.expressions import Evaluator, needing
+from lineage.sql.query.ledger import Ledger, Unfollowable
+from lineage.sql.query.pivots import simplified_pivot
+from lineage.sql.query.relations import Field, Relation, Value, combine
+from lineage.sql.query.scope import Aliases, Scope, Source
+from lineage.sql.query.select import Select, order_rows
+from lineage.sql.query.sources import FromClause, renamed, values_relation
+from lineage.sql.script.plans import EPHEMERAL_PREFIX
 from lineage.vocabulary import Transformation
-
-# dbt pastes an ephemeral model into its readers under this prefix. Weir keeps it as a model of its own.
-EPHEMERAL_PREFIX = "__dbt__cte__"
 
 
 class Queries:
-    def __init__(self, ledger: Ledger, ctes: ChainMap[str, Relation] | None = None) -> None:
+    def __init__(self, ledger: Ledger, parent: "Queries | None" = None) -> None:
         self.ledger = ledger
-        self.ctes = ChainMap() if ctes is None else ctes
+        self.ctes: ChainMap[str, Relation] = parent.ctes.new_child() if parent else ChainMap()
+        self.formulas: dict[str, exp.Expr] = dict(parent.formulas) if parent else {}
+        """ClickHouse's `WITH expression AS name`."""
 
     def bind(self, node: exp.Expr, outer: Scope | None = None) -> Relation:
         return self.within(node, outer)._body(node, outer)
@@ -31,10 +33,13 @@ class Queries:
         clause = node.args.get("with_")
         if not clause:
             return self
-        inner = Queries(self.ledger, self.ctes.new_child())
+        inner = Queries(self.ledger, self)
         needed = _needed_ctes(node, clause) if self.ledger.dialect.skips_unused_ctes else None
         for cte in clause.expressions:
             if cte.alias.lower().startswith(EPHEMERAL_PREFIX):
+                continue
+            if cte.args.get("scalar"):
+                inner.formulas[self.ledger.dialect.fold(cte.alias)] = cte.this
                 continue
             was_unchecked = self.ledger.unchecked
             self.ledger.unchecked |= needed is not None and cte.alias.lower() not in needed
@@ -43,12 +48,15 @@ class Queries:
         return inner
 
     def from_clause(self, outer: Scope | None = None) -> FromClause:
-        return FromClause(Evaluator(Scope(self.ledger, outer), self.bind), self.ctes.get)
+        return FromClause(Evaluator(Scope(self.ledger, outer), self.bind, formulas=self.formulas), self.ctes.get)
 
     def _define(self, cte: exp.CTE, recursive: bool, outer: Scope | None) -> None:
         alias = cte.args["alias"]
         name, body = self.ledger.dialect.identifier(alias.this), cte.this.unnest()
         may_recurse = recursive or not self.ledger.dialect.recursion_needs_keyword
+        if isinstance(body, exp.Insert | exp.Update | exp.Delete):
+            self.ctes[name] = renamed(self._returned(body, outer), alias.columns, self.ledger)
+            return
         if not (may_recurse and isinstance(body, exp.Union) and name.lower() in _table_names(body.expression)):
             self.ctes[name] = renamed(self.bind(cte.this, outer), alias.columns, self.ledger)
             return
@@ -58,11 +66,24 @@ class Queries:
         while size < (size := sum(len(each.value.flows) for each in relation.fields) + len(relation.rows)):
             self.ctes[name] = relation
             relation = renamed(self.bind(body, outer), alias.columns, self.ledger)
-        self.ctes[name] = relation
+        self.ctes[name] = replace(relation, keys=())
+
+    def _returned(self, write: exp.Expr, outer: Scope | None) -> Relation:
+        """RETURNING reads the rows of the table that is written."""
+        returning, table = write.args.get("returning"), write.find(exp.Table)
+        if not returning or not table:
+            return Relation()
+        others = [write.args["from_"].this] if write.args.get("from_") else write.args.get("using") or []
+        query = exp.Select(expressions=returning.expressions, from_=exp.From(this=table.copy()))
+        query.set("joins", [exp.Join(this=each.copy()) for each in others])
+        query.set("where", write.args["where"].copy() if write.args.get("where") else None)
+        return self.bind(query, outer)
 
     def _body(self, node: exp.Expr, outer: Scope | None) -> Relation:
         if isinstance(node, exp.Select):
-            return Select(node, self.from_clause(outer)).bind()
+            several = node.parent and node.parent.parent
+            implied = several.args["source"] if isinstance(several, exp.MultitableInserts) else None
+            return Select(node, self.from_clause(outer), implied).bind()
         if isinstance(node, exp.Values):
             evaluator = self.from_clause(outer).evaluator
             relation = values_relation(node, evaluator)
@@ -72,6 +93,10 @@ class Queries:
             return self._ordered(node, self._set_operation(node, outer), outer)
         if isinstance(node, exp.Subquery | exp.Paren):
             return self._ordered(node, self.bind(node.this, outer), outer)
+        if isinstance(node, exp.Pivot):
+            clause = self.from_clause(outer)
+            clause.add(node.this)
+            return simplified_pivot(node, clause.evaluator)
         if isinstance(node, exp.Table):
             clause = self.from_clause(outer)
             clause.add(node)
@@ -114,7 +139,7 @@ class Queries:
                 result.stars = tuple(star._replace(by_name=True) for star in left.stars + right.stars)
         else:
             result.decide_rows(Value(right.rows), Transformation.FILTERS, node.key.upper())
-            result.read({table: Read(read.steps, keeps_grain=False) for table, read in right.reads.items()})
+            result.read({table: read._replace(keeps_grain=False) for table, read in right.reads.items()})
         if node.args.get("distinct") or not isinstance(node, exp.Union):
             for side in (left, right):
                 ledger.uses_every_column(side)
@@ -122,17 +147,29 @@ class Queries:
                     combine(each.value for each in side.fields), Transformation.FILTERS, node.key.upper()
                 )
             result.mark_reads(Transformation.FILTERS, collapses=bool(node.args.get("distinct")))
+        if node.args.get("distinct") and not left.unlisted:
+            result.keys = (frozenset(each.name for each in result.fields),)
         return result
 
     def _union_by_position(self, left: Relation, right: Relation) -> list[Field]:
         if len(left.fields) == len(right.fields) and not left.unlisted and not right.unlisted:
             pairs = zip(left.fields, right.fields, strict=True)
-            return [first._replace(value=_united(first.value, second.value)) for first, second in pairs]
+            return [
+                first._replace(value=_united(*self._of_one_type(first.value, second.value))) for first, second in pairs
+            ]
         if not (left.unlisted or right.unlisted or left.wildcard or right.wildcard):
             counts = f"{len(left.fields)} and {len(right.fields)}"
             self.ledger.gap(GapReason.UNKNOWN_COLUMN, f"The branches of a UNION have {counts} known columns.")
         self.ledger.opaque.update(dict.fromkeys(right.reads))
         return [each._replace(value=each.value.then(Transformation.UNIONS)) for each in left.fields]
+
+    def _of_one_type(self, first: Value, second: Value) -> tuple[Value, Value]:
+        dialect = self.ledger.dialect
+        if not dialect.strict_comparisons:
+            return first, second
+        return needing(first, types.family(second.type, dialect.name)), needing(
+            second, types.family(first.type, dialect.name)
+        )
 
 
 def _united(first: Value, second: Value) -> Value:

@@ -25,6 +25,7 @@ class Flow(NamedTuple):
     otherwise: str | None = None
     lossy: bool = False
     needs: str = ""
+    protection: str = ""
 
     def then(self, step: Transformation) -> "Flow":
         return self if step in self.steps else self._replace(steps=(*self.steps, step))
@@ -42,6 +43,7 @@ class Flow(NamedTuple):
             other.otherwise if self.otherwise is None else self.otherwise,
             self.lossy or other.lossy,
             self.needs or other.needs,
+            self.protection or other.protection,
         )
 
 
@@ -95,6 +97,8 @@ class Read(NamedTuple):
 
     steps: tuple[Transformation, ...] = ()
     keeps_grain: bool = True
+    matches: str = ""
+    """Where it is joined in: whether a row finds `one` of its rows at most, `many`, or an `unknown` number."""
 
 
 @dataclass
@@ -107,13 +111,19 @@ class Relation:
     """The value of any further column, for table functions whose columns cannot be listed."""
     rows: Flows = field(default_factory=dict)
     reads: dict[str, Read] = field(default_factory=dict)
-    grain: tuple[str, ...] = ()
+    keys: tuple[frozenset[str], ...] = ()
+    """Sets of columns that no two rows share. An empty one means a single row."""
     _by_name: dict[str, Field] | None = field(default=None, init=False, repr=False, compare=False)
 
     def get(self, name: str) -> Field | None:
         if self._by_name is None:
             self._by_name = {each.name: each for each in reversed(self.fields)}
         return self._by_name.get(name)
+
+    @property
+    def grain(self) -> tuple[str, ...]:
+        key = min(self.keys, key=len, default=frozenset())
+        return tuple(dict.fromkeys(each.name for each in self.fields if each.name in key))
 
     def absorb(self, other: "Relation") -> None:
         """Make this relation's rows depend on whatever the other's do."""
@@ -122,12 +132,14 @@ class Relation:
 
     def read(self, reads: dict[str, Read]) -> None:
         for table, read in reads.items():
-            known = self.reads.get(table, read)
-            self.reads[table] = Read(distinct(known.steps, read.steps), known.keeps_grain or read.keeps_grain)
+            known = self.reads.setdefault(table, read)
+            if known != read:
+                steps, keeps_grain = distinct(known.steps, read.steps), known.keeps_grain or read.keeps_grain
+                self.reads[table] = Read(steps, keeps_grain, known.matches or read.matches)
 
     def mark_reads(self, step: Transformation, collapses: bool = False) -> None:
         self.reads = {
-            table: Read(distinct(read.steps, (step,)), read.keeps_grain and not collapses)
+            table: Read(distinct(read.steps, (step,)), read.keeps_grain and not collapses, read.matches)
             for table, read in self.reads.items()
         }
 

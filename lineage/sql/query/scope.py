@@ -7,13 +7,15 @@ from typing import NamedTuple
 
 from lineage.binding import ColumnName, Name
 from lineage.gap_reasons import GapReason
-from lineage.sql.ledger import Ledger
-from lineage.sql.relations import CONSTANT, Field, Relation, Value, combine, distinct
+from lineage.sql.outline import variable_key
+from lineage.sql.query.ledger import Ledger
+from lineage.sql.query.relations import CONSTANT, Field, Relation, Value, combine, distinct
 from lineage.vocabulary import Transformation
 
 # Words that parse as columns, though the database supplies them.
 _PSEUDO_COLUMN_WORDS = """rownum rowid ctid sysdate systimestamp current_user current_role current_schema session_user
-    localtime localtimestamp default _partitiontime _partitiondate _table_suffix"""
+    localtime localtimestamp default _partitiontime _partitiondate _table_suffix xmin tableoid ora_rowscn sqlerrm
+    sqlcode sqlstate sql found tg_op current_date current_time current_timestamp _file_name"""
 _PSEUDO_COLUMNS = frozenset(_PSEUDO_COLUMN_WORDS.split())
 
 
@@ -46,6 +48,8 @@ class Scope:
     """Columns that USING or NATURAL made one."""
     aliases: dict[str, Value] = field(default_factory=dict)
     alias_rule: Aliases = Aliases.HIDDEN
+    bound: dict[str, Value] = field(default_factory=dict)
+    """Names that outrank every column: the variable of a list comprehension, or LEVEL under CONNECT BY."""
 
     def levels(self) -> Iterator["Scope"]:
         level: Scope | None = self
@@ -57,7 +61,7 @@ class Scope:
         return next((each for level in self.levels() for each in level.sources if each.answers_to(qualifier)), None)
 
     def knows(self, name: str) -> bool:
-        return any(level.listed(name) or name in level.aliases for level in self.levels())
+        return any(level.listed(name) or name in level.aliases or name in level.bound for level in self.levels())
 
     def listed(self, name: str) -> list[Field]:
         if name in self.shared:
@@ -67,6 +71,8 @@ class Scope:
     def qualified(self, relation: Relation, name: str) -> Field:
         found = relation.get(name)
         candidates = [found] if found else _unlisted(relation, name)
+        if not candidates and name.lower() in _PSEUDO_COLUMNS:
+            return Field(name, CONSTANT)
         if not candidates:
             return Field(name, self._missing(name, [relation]))
         rivals = () if self.ledger.dialect.allows_duplicate_columns else _tables([relation], name)
@@ -75,6 +81,8 @@ class Scope:
     def unqualified(self, name: str) -> Value:
         passed: list[Relation] = []
         for level in self.levels():
+            if name in level.bound:
+                return level.bound[name]
             relations = [source.relation for source in level.sources]
             alias = level.aliases.get(name) if level.alias_rule != Aliases.HIDDEN else None
             if alias is not None and level.alias_rule == Aliases.FIRST:
@@ -89,11 +97,25 @@ class Scope:
             if alias is not None:
                 self.ledger.name(Name(name, (), survives=True, captors=_tables(passed, name)))
                 return alias
-        return CONSTANT if name.lower() in _PSEUDO_COLUMNS else self._missing(name, passed)
+        return self.variable(name) if self._is_no_column(name) else self._missing(name, passed)
+
+    def variable(self, name: str) -> Value:
+        held = self.ledger.session.get(variable_key(name))
+        if held is None:
+            return CONSTANT
+        self.joined.read({table: read._replace(keeps_grain=False) for table, read in held.reads.items()})
+        self.ledger.cannot_list(held.unlisted)
+        return combine([*(each.value for each in held.fields), Value(held.rows)])
+
+    def _is_no_column(self, name: str) -> bool:
+        lower = name.lower()
+        return lower in _PSEUDO_COLUMNS or lower in self.ledger.variables or lower.startswith("metadata$")
 
     def _guesses(self, name: str, alias: Value | None) -> list[Field]:
         """Tables with unlisted columns that may supply the name."""
-        if name.lower() in _PSEUDO_COLUMNS:
+        # Where variables need a sigil, a bare name is a column even if a variable is called the same.
+        is_marked = self.ledger.dialect.is_tsql and name.lower() in self.ledger.variables
+        if self._is_no_column(name) and not is_marked:
             return []
         # In `lower(status) AS status … WHERE status = …` the table is known to have the column, and wins.
         shadows = alias is not None and any(column == name for _, column in alias.flows)

@@ -2,19 +2,28 @@
 
 from sqlglot import exp
 
-from lineage.sql.expressions import Evaluator
-from lineage.sql.ledger import Unfollowable
-from lineage.sql.relations import Field, Relation, Value, combine
-from lineage.sql.scope import Aliases
-from lineage.sql.sources import FromClause, decide_rows, without
+from lineage.sql.query.expressions import Evaluator
+from lineage.sql.query.grain import Place
+from lineage.sql.query.hierarchies import connect_by, match_recognize
+from lineage.sql.query.ledger import Unfollowable
+from lineage.sql.query.relations import Field, Relation, Value, combine
+from lineage.sql.query.scope import Aliases
+from lineage.sql.query.sources import FromClause, decide_rows, without
+from lineage.sql.query.stars import expansion
 from lineage.vocabulary import Transformation
 
-_UNFOLLOWED_CLAUSES = {"match": "MATCH_RECOGNIZE", "connect": "CONNECT BY", "pivots": "PIVOT", "exclude": "EXCLUDE"}
+# PostgreSQL names a column after its function. sqlglot renames most functions, but not these.
+_NAMED_AFTER = (exp.Count, exp.Sum, exp.Min, exp.Max, exp.Avg, exp.Coalesce, exp.Lower, exp.Upper, exp.Round, exp.Case)
 
 
 class Select:
-    def __init__(self, node: exp.Select, from_clause: FromClause) -> None:
+    def __init__(self, node: exp.Select, from_clause: FromClause, implied_from: exp.Expr | None = None) -> None:
         self.node = node
+        self.implied_from = implied_from
+        """The table of Hive's `FROM t INSERT … SELECT …`."""
+        self.grain = from_clause.grain
+        self.origins: list[tuple[str, Place]] = []
+        """Each output column's expression, or its place in FROM."""
         self.from_clause = from_clause
         self.evaluator = from_clause.evaluator
         self.scope = self.evaluator.scope
@@ -24,19 +33,31 @@ class Select:
         self.plain_fields: list[Field] = []
         """Output columns without an aggregate, which GROUP BY ALL groups by."""
         self.aggregates = False
+        self.multiplies = False
 
     def bind(self) -> Relation:
         args = self.node.args
-        for clause, words in _UNFOLLOWED_CLAUSES.items():
-            if args.get(clause):
-                raise Unfollowable(f"{words} is not followed column by column.")
+        self.from_clause.where = args["where"].this if args.get("where") else None
         if args.get("from_"):
             self.from_clause.add(args["from_"].this)
+        elif self.implied_from:
+            self.from_clause.add(self.implied_from)
         self.from_clause.add_joins(self.node)
+        if args.get("match"):
+            self.from_clause.replace_with(match_recognize(args["match"], self.evaluator))
+        if args.get("connect"):
+            connect_by(args["connect"], self.evaluator)
+            self.grain.keys = []
+        if args.get("pivots"):
+            raise Unfollowable("A PIVOT after WHERE is not followed column by column.")
         self.evaluator.windows = {window.name.lower(): window for window in args.get("windows") or ()}
         self.scope.alias_rule = Aliases.LAST if self.dialect.reuses_aliases else Aliases.HIDDEN
         for projection in self.node.expressions:
             self._project(projection)
+        if excluded := args.get("exclude"):
+            names = [self.dialect.identifier(each) for each in excluded]
+            self.output.fields = [each for each in self.output.fields if each.name not in names]
+            self.output.stars = tuple(without(star, names) for star in self.output.stars)
         self._filter("prewhere", "where")
         self.scope.alias_rule = Aliases.BEFORE_GUESSING
         self._group()
@@ -47,27 +68,43 @@ class Select:
         self._distinct()
         order_rows(self.node, self.output, self.evaluator)
         self.output.absorb(self.scope.joined)
+        self.output.keys = (
+            () if self.multiplies else (*self.grain.named(self.origins, self.output.unlisted), *self.output.keys)
+        )
         return self.output
 
     def _project(self, node: exp.Expr) -> None:
-        star = node.this if isinstance(node, exp.Column) else node
-        if isinstance(star, exp.Star):
-            self._expand(star, self._starred(node))
-            return
-        if isinstance(node, exp.Dot) and isinstance(node.expression, exp.Star):
-            raise Unfollowable("* over a struct.")
         self.evaluator.aggregated = False
+        if (several := expansion(node, self.evaluator, self._value)) is not None:
+            self._add_all(several)
+            return
+        self.evaluator.exploded = False
         value = self._value(node)
-        if node.find(exp.Explode, exp.ExplodingGenerateSeries):
+        if self.evaluator.exploded:
+            self.multiplies = True
             self.scope.joined.decide_rows(value, Transformation.JOINS, self.dialect.text(node.unalias()))
         for name in self._names(node):
             self.output.fields.append(Field(name, value))
+            self.origins.append((name, node.unalias()))
             self.aggregates |= self.evaluator.aggregated
             if not self.evaluator.aggregated:
                 self.plain_fields.append(self.output.fields[-1])
             # A column under its own name is no alias, except to ORDER BY, which sees the output first.
             if not isinstance(node, exp.Column):
                 self.scope.aliases.setdefault(name, value)
+
+    def _add_all(self, relation: Relation) -> None:
+        self.output.fields += relation.fields
+        self.aggregates |= self.evaluator.aggregated
+        self.plain_fields += [] if self.evaluator.aggregated else relation.fields
+        self.output.stars += relation.stars
+        self.output.unlisted += relation.unlisted
+        self.output.wildcard = relation.wildcard or self.output.wildcard
+        positions = {id(each): at for at, source in enumerate(self.scope.sources) for each in source.relation.fields}
+        self.origins += [
+            (each.name, (positions.get(id(each), 0 if each.name in self.scope.shared else -1), each.name))
+            for each in relation.fields
+        ]
 
     def _value(self, node: exp.Expr) -> Value:
         inner = node.this if isinstance(node, exp.Alias | exp.Aliases) else node
@@ -82,96 +119,95 @@ class Select:
             return [self.dialect.identifier(alias) for alias in node.aliases]
         if isinstance(node, exp.Alias):
             return [self.dialect.identifier(node.args["alias"])]
-        while isinstance(node, exp.Cast | exp.Paren):
+        if isinstance(node, exp.QueryTransform) and node.args.get("schema"):
+            columns = node.args["schema"].expressions
+            return [self.dialect.identifier(each.this if isinstance(each, exp.ColumnDef) else each) for each in columns]
+        while isinstance(node, exp.Cast | exp.Paren | exp.Prior):
             node = node.this
         if isinstance(node, exp.Column | exp.Dot):
             return [self.dialect.identifier(node.expression if isinstance(node, exp.Dot) else node)]
+        if self.dialect.name in ("postgres", "redshift") and isinstance(node, _NAMED_AFTER):
+            return [node.key]
+        if isinstance(node, exp.Explode) and self.dialect.name in ("spark", "spark2", "databricks", "hive"):
+            return ["pos", "col"] if isinstance(node, exp.Posexplode) else ["col"]
         return [f"_col_{len(self.output.fields)}"]
-
-    def _starred(self, node: exp.Expr) -> Relation:
-        if not isinstance(node, exp.Column):
-            return self.scope.joined
-        source = self.scope.source(tuple(self.dialect.identifier(part) for part in node.parts[:-1]))
-        if source is None:
-            raise Unfollowable(f"{self.dialect.text(node)} expands a struct, or a table that is not in FROM.")
-        return source.relation
-
-    def _expand(self, star: exp.Star, relation: Relation) -> None:
-        if star.args.get("ilike"):
-            raise Unfollowable("* ILIKE picks columns by pattern.")
-        edits: dict[str, Field | None] = {}
-        for column in star.args.get("except_") or ():
-            edits[self._named(relation, column).name] = None
-        for item in star.args.get("replace") or ():
-            name = self._named(relation, item.args["alias"]).name
-            edits[name] = Field(name, self._value(item))
-        for item in star.args.get("rename") or ():
-            found = self._named(relation, item.this)
-            value = (edits.get(found.name) or found).value
-            edits[found.name] = Field(self.dialect.identifier(item.args["alias"]), value)
-        unlisted_edits = [edit for name, edit in edits.items() if not relation.get(name)]
-        fields = [
-            *filter(None, (edits.get(each.name, each) for each in relation.fields)),
-            *filter(None, unlisted_edits),
-        ]
-        self.output.fields += fields
-        self.plain_fields += fields
-        self.output.stars += tuple(without(each, list(edits)) for each in relation.stars)
-        self.output.unlisted += tuple(without(each, list(edits)) for each in relation.unlisted)
-        self.output.wildcard = relation.wildcard or self.output.wildcard
-        if len(self.scope.sources) == 1:
-            self.output.grain = self.scope.sources[0].relation.grain
-
-    def _named(self, relation: Relation, column: exp.Expr) -> Field:
-        """A column that a star's modifier names. After a join several tables may have it, and any will do."""
-        return self.scope.qualified(relation, self.dialect.identifier(column))
 
     def _filter(self, *clauses: str) -> None:
         for clause in filter(None, map(self.node.args.get, clauses)):
-            self.scope.joined.mark_reads(Transformation.FILTERS)
-            decide_rows(self.evaluator, clause.this, Transformation.FILTERS)
+            deduplicates = self.grain.filter(clause.this, self.node.expressions)
+            self.scope.joined.mark_reads(Transformation.FILTERS, collapses=deduplicates)
+            for text in decide_rows(self.evaluator, clause.this, Transformation.FILTERS):
+                self.ledger.clause("filter", f"{clause.key.upper()} {text}")
 
     def _group(self) -> None:
         group = self.node.args.get("group")
         if not group:
+            self.grain.keys = [frozenset()] if self.aggregates else self.grain.keys
             return
         self.aggregates = True
         if group.args.get("all") and not group.expressions:
             self.ledger.uses_every_column(self.output)
             keys = [(each.name, each.value) for each in self.plain_fields]
+            self.grain.keys, self.output.keys = [], (frozenset(name for name, _ in keys),)
         else:
             self.ledger.width(self.output.stars)
-            keys = [sort_key(key, self.output, self.evaluator) for key in _grouping_keys(group)]
+            nodes = _grouping_keys(group)
+            keys = [sort_key(key, self.output, self.evaluator) for key in nodes]
+            has_subtotals = group.find(exp.Rollup, exp.Cube, exp.GroupingSets)
+            self.grain.keys = [] if has_subtotals else [frozenset(map(self._place_of_key, nodes))]
         for text, value in keys:
             self.scope.joined.decide_rows(value, Transformation.AGGREGATES, f"GROUP BY {text}")
-        outputs = {_origin(each.value): each.name for each in self.plain_fields}
-        grain = tuple(outputs.get(_origin(value), "") for _, value in keys if value.flows)
-        self.output.grain = grain if all(grain) else ()
+        self.ledger.clause("grouping", f"GROUP BY {', '.join(text for text, _ in keys)}")
+
+    def _place_of_key(self, key: exp.Expr) -> Place:
+        """A position or an alias stands for that column's expression."""
+        origin: Place = key
+        if isinstance(key, exp.Literal) and key.is_int and 0 < int(key.name) <= len(self.origins):
+            origin = self.origins[int(key.name) - 1][1]
+        elif (
+            isinstance(key, exp.Column)
+            and not key.table
+            and not self.scope.listed(name := self.dialect.identifier(key))
+        ):
+            origin = next((each for output, each in self.origins if output == name), key)
+        return self.grain.place(origin) if isinstance(origin, exp.Expr) else origin
 
     def _distinct(self) -> None:
         distinct = self.node.args.get("distinct")
         if not distinct:
             return
         if on := distinct.args.get("on"):
-            for key in on.expressions if isinstance(on, exp.Tuple) else [on]:
+            keys = on.expressions if isinstance(on, exp.Tuple) else [on]
+            for key in keys:
                 text, value = sort_key(key, self.output, self.evaluator)
                 self.scope.joined.decide_rows(value, Transformation.FILTERS, f"DISTINCT ON ({text})")
+            self.grain.keys.insert(0, frozenset(map(self._place_of_key, keys)))
         else:
             self.ledger.uses_every_column(self.output)
             every = combine(each.value for each in self.output.fields)
             self.scope.joined.decide_rows(every, Transformation.FILTERS, "DISTINCT")
+            if not self.output.unlisted:
+                self.output.keys += (frozenset(each.name for each in self.output.fields),)
+        self.ledger.clause("grouping", self.dialect.text(distinct))
         self.scope.joined.mark_reads(Transformation.FILTERS, collapses=True)
 
 
 def order_rows(node: exp.Expr, output: Relation, evaluator: Evaluator) -> None:
     """ORDER BY decides rows only together with LIMIT, OFFSET or DISTINCT ON. Otherwise it merely names columns."""
     distinct = node.args.get("distinct")
-    limits = node.args.get("limit") or node.args.get("offset") or (isinstance(distinct, exp.Distinct) and distinct.args)
+    limits = (
+        node.args.get("limit")
+        or node.args.get("offset")
+        or (isinstance(distinct, exp.Distinct) and distinct.args.get("on"))
+    )
     for clause in filter(None, map(node.args.get, ("order", "sort", "cluster", "distribute"))):
         for key in clause.expressions:
             text, value = sort_key(key.this if isinstance(key, exp.Ordered) else key, output, evaluator)
             if limits:
                 evaluator.scope.joined.decide_rows(value, Transformation.FILTERS, f"ORDER BY {text}")
+    for key in limit.expressions if (limit := node.args.get("limit")) else ():
+        text, value = sort_key(key, output, evaluator)
+        evaluator.scope.joined.decide_rows(value, Transformation.FILTERS, f"LIMIT BY {text}")
 
 
 def sort_key(key: exp.Expr, output: Relation, evaluator: Evaluator) -> tuple[str, Value]:
@@ -182,6 +218,7 @@ def sort_key(key: exp.Expr, output: Relation, evaluator: Evaluator) -> tuple[str
     if isinstance(key, exp.Literal) and key.is_int:
         scope.ledger.cannot_list(output.unlisted)
         if 0 < int(key.name) <= len(output.fields):
+            scope.ledger.width(output.stars, may_grow=True, spare=len(output.fields) - int(key.name))
             found = output.fields[int(key.name) - 1]
             return found.name, found.value
     if isinstance(key, exp.Column) and not key.table:
@@ -196,7 +233,3 @@ def _grouping_keys(node: exp.Expr) -> list[exp.Expr]:
     if isinstance(node, exp.Group | exp.Rollup | exp.Cube | exp.GroupingSets | exp.Tuple | exp.Paren):
         return [key for child in node.iter_expressions() for key in _grouping_keys(child)]
     return [node]
-
-
-def _origin(value: Value) -> frozenset[object]:
-    return frozenset((source, flow.steps) for source, flow in value.flows.items())

@@ -1,28 +1,39 @@
 """The FROM clause: tables, subqueries and table functions, and the joins between them."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 
 from sqlglot import exp
 
 from lineage.binding import Name, Star
 from lineage.gap_reasons import GapReason
-from lineage.sql.expressions import Evaluator
-from lineage.sql.ledger import Ledger, Unfollowable
-from lineage.sql.pivots import pivoted
-from lineage.sql.relations import Field, Read, Relation, combine
-from lineage.sql.scope import Scope, Source
+from lineage.sql.outline import TRIGGER_ROWS, Parts, Reference, variable_key
+from lineage.sql.query.expressions import Evaluator
+from lineage.sql.query.grain import MANY, ONE, UNKNOWN, Grain
+from lineage.sql.query.ledger import Ledger, Unfollowable
+from lineage.sql.query.pivots import pivoted
+from lineage.sql.query.relations import Field, Read, Relation, combine
+from lineage.sql.query.scope import Scope, Source
+from lineage.sql.query.table_functions import function_source
 from lineage.vocabulary import Transformation
 
-_FLATTEN_COLUMNS = ("SEQ", "KEY", "PATH", "INDEX", "VALUE", "THIS")
-# Table functions that sqlglot leaves anonymous, known to read nothing but their arguments.
-_PLAIN_FUNCTIONS = ("json", "regexp_", "split_", "string_", "strtok_", "generate_", "range", "stack", "read_")
+_MATCH_NOTES = {
+    ONE: "at most one match",
+    MANY: "can fan out: it is not joined on a key",
+    UNKNOWN: "may fan out: no key is known",
+}
 
 
 @dataclass
 class FromClause:
     evaluator: Evaluator
     cte: Callable[[str], Relation | None]
+    where: exp.Expr | None = None
+    """It holds the conditions of tables that are joined by a comma."""
+    grain: Grain = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.grain = Grain(self.scope)
 
     @property
     def scope(self) -> Scope:
@@ -45,11 +56,38 @@ class FromClause:
 
     def add_joins(self, node: exp.Expr) -> None:
         for join in node.args.get("joins") or ():
-            if join.args.get("pivots") or join.expressions:
-                raise Unfollowable("A PIVOT after a join, or an ARRAY JOIN of several arrays.")
-            self.add(join.this, join)
+            for each in (join.this, *join.expressions):
+                if join.kind == "ARRAY" or self._is_nested_array(each):
+                    self._add_array(each, join)
+                else:
+                    self.add(each, join)
+            for pivot in join.args.get("pivots") or ():
+                self.replace_with(
+                    self._aliased(
+                        pivot,
+                        Source((), pivoted(Source((), self.scope.joined), pivot, self.evaluator, self.scope.sources)),
+                    )
+                )
         for lateral in node.args.get("laterals") or ():
             self.add(lateral)
+
+    def replace_with(self, source: Source) -> None:
+        self.scope.sources, self.scope.joined, self.scope.shared = [], Relation(), {}
+        self._join([source], source.relation, None)
+
+    def _is_nested_array(self, node: exp.Expr) -> bool:
+        """Redshift unnests by `FROM orders o, o.items i`."""
+        return isinstance(node, exp.Alias | exp.AtIndex | exp.Column)
+
+    def _add_array(self, node: exp.Expr, join: exp.Join) -> None:
+        index, node = (node.expression, node.this) if isinstance(node, exp.AtIndex) else (None, node)
+        array, identifier = node.unalias(), self.ledger.dialect.identifier
+        value = self.evaluator.value(array).then(Transformation.DERIVES)
+        names = [identifier(each) for each in (node.args.get("alias") or array, index) if each]
+        self.scope.joined.decide_rows(value, Transformation.JOINS, self.ledger.dialect.text(array))
+        self.scope.joined.mark_reads(Transformation.JOINS)
+        self.scope.bound |= dict.fromkeys(names, value)
+        self.grain.keys = []
 
     def _add_bracketed(self, node: exp.Subquery, join: exp.Join | None) -> None:
         inner = Scope(self.ledger, self.scope)
@@ -59,7 +97,7 @@ class FromClause:
 
     def _source(self, node: exp.Expr) -> Source:
         inner = node.this if isinstance(node, exp.Lateral | exp.TableFromRows) else node
-        if isinstance(inner, exp.Query):
+        if isinstance(inner, exp.Query | exp.Pivot):
             # Only LATERAL makes earlier tables visible, but SQL that names them without it would not run.
             lateral = node is not inner or self.ledger.dialect.name == "duckdb"
             outer = self.scope if lateral else self.scope.outer or Scope(self.ledger)
@@ -67,44 +105,36 @@ class FromClause:
             return self._aliased(node if node.args.get("alias") else inner, Source((), relation))
         if isinstance(inner, exp.Values):
             return self._aliased(node, Source((), values_relation(inner, self.evaluator)))
-        if isinstance(inner, exp.Table) and isinstance(inner.this, exp.Identifier | exp.Dot):
-            parts = self.ledger.dialect.table_parts(inner)
-            relation = (self.cte(parts[0]) if len(parts) == 1 else None) or self._table(parts)
-            return self._aliased(node, Source(parts, relation))
-        return self._function(node, inner.this if isinstance(inner, exp.Table) else inner)
+        parts = self.ledger.dialect.table_parts(inner)
+        if not parts:
+            return function_source(node, inner.this if isinstance(inner, exp.Table) else inner, self.evaluator)
+        return self._aliased(
+            node, Source(parts, (self.cte(parts[0]) if len(parts) == 1 else None) or self._table(parts))
+        )
 
-    def _table(self, parts: tuple[str, ...]) -> Relation:
-        table = self.ledger.lookup(parts)
+    def _table(self, parts: Parts) -> Relation:
+        session = self.ledger.session
+        is_trigger_row = len(parts) == 1 and parts[0].lower() in TRIGGER_ROWS
+        if held := session.get(parts) or (is_trigger_row and session.get(variable_key(parts[0]))):
+            return held
+        if self.ledger.dialect.is_built_in(parts):
+            return Relation(keys=(frozenset(),))
+        if parts == ("*",):
+            raise Unfollowable("A placeholder names a table at run time.", GapReason.DYNAMIC_SQL)
+        table = self.ledger.lookup(Reference(parts, self.ledger.search_path))
         self.ledger.tables[table.name] = None
         if table.lookalikes:
             self.ledger.gap(GapReason.AMBIGUOUS_TABLE, f"{table.name} could be any of: {', '.join(table.lookalikes)}.")
             self.ledger.opaque.update(dict.fromkeys(table.lookalikes))
         stars = (Star(table.name),)
         fields = [Field.of_table(table.name, column.name, column.type) for column in table.columns]
-        return Relation(fields, stars, () if table.complete else stars, reads={table.name: Read()})
-
-    def _function(self, node: exp.Expr, call: exp.Expr | None) -> Source:
-        dialect = self.ledger.dialect
-        if call is None or isinstance(call, exp.DynamicIdentifier | exp.Parameter | exp.Placeholder | exp.Literal):
-            raise Unfollowable(f"{dialect.text(node)} names a table at run time.", GapReason.DYNAMIC_SQL)
-        if isinstance(call, exp.Anonymous) and not call.name.lower().startswith(_PLAIN_FUNCTIONS):
-            self.ledger.gap(GapReason.DYNAMIC_SQL, f"The table function {call.name} may read any table.", True)
-        arguments = [self.evaluator.value(each) for each in call.iter_expressions() if each.arg_key != "alias"]
-        value = combine(arguments).then(Transformation.DERIVES)
-        alias = node.args.get("alias") or call.args.get("alias")
-        names = [dialect.identifier(column) for column in alias.columns] if alias else []
-        qualifier = (dialect.identifier(alias.this),) if alias and alias.this else ()
-        if dialect.name == "snowflake" and isinstance(call, exp.Explode):
-            names = names or list(_FLATTEN_COLUMNS)
-        if isinstance(offset := call.args.get("offset"), exp.Identifier):
-            names.append(dialect.identifier(offset))
-        # Each array of `UNNEST(a, b) AS t(x, y)` fills its own column.
-        paired = isinstance(call, exp.Unnest) and len(call.expressions) == len(names) == len(arguments)
-        values = [each.then(Transformation.DERIVES) for each in arguments] if paired else [value] * len(names)
-        fields = [Field(name, each) for name, each in zip(names or qualifier, values or [value], strict=False)]
-        relation = Relation(fields, wildcard=None if names else value)
-        relation.decide_rows(value, Transformation.JOINS, dialect.text(call))
-        return Source(qualifier, relation)
+        return Relation(
+            fields,
+            stars,
+            () if table.complete else stars,
+            reads={table.name: Read()},
+            keys=tuple(map(frozenset, table.keys)),
+        )
 
     def _aliased(self, node: exp.Expr, source: Source) -> Source:
         alias = node.args.get("alias")
@@ -126,14 +156,24 @@ class FromClause:
             joined.unlisted += tuple(without(star, keys) for star in side.unlisted)
             joined.wildcard = side.wildcard or joined.wildcard
         joined.fields[:0] = keys.values()
-        joined.absorb(right)
         scope.joined = joined
+        conditions = [each for clause in ("on", "match_condition") if join and (each := join.args.get(clause))]
+        before = self.grain.keys
+        matches = self.grain.join(
+            Source((), right if len(sources) == 1 else Relation()), join, conditions or filter(None, [self.where]), keys
+        )
+        if filtering or (join and join.method == "ASOF"):
+            matches, self.grain.keys = ONE, before
+        reads = {table: read._replace(matches=matches) for table, read in right.reads.items()} if join else right.reads
+        joined.absorb(Relation(rows=right.rows, reads=reads))
         if join is None:
             return
         joined.mark_reads(Transformation.JOINS)
-        for clause in ("on", "match_condition"):
-            if condition := join.args.get(clause):
-                decide_rows(self.evaluator, condition, Transformation.JOINS)
+        texts = [text for each in conditions for text in decide_rows(self.evaluator, each, Transformation.JOINS)]
+        if right.reads:
+            words = " ".join(filter(None, (join.method, join.side, join.kind, "JOIN", ".".join(sources[-1].qualifier))))
+            how = f" ON {' AND '.join(texts)}" if texts else f" USING ({', '.join(keys)})" if keys else ""
+            self.ledger.clause("join", words + how, _MATCH_NOTES[matches])
         if filtering:
             del scope.sources[-len(sources) :]
 
@@ -144,6 +184,7 @@ class FromClause:
                 for each in side.fields:
                     self.ledger.name(Name(each.name, (), True, captors=tuple(star.table for star in other.stars)))
             pairs = [(each, partner) for each in left.fields if (partner := right.get(each.name))]
+            self.ledger.uses_names(each for pair in pairs for each in pair)
         else:
             names = [self.ledger.dialect.identifier(key) for key in join.args.get("using") or ()]
             pairs = [(self.scope.qualified(left, name), self.scope.qualified(right, name)) for name in names]
@@ -156,26 +197,30 @@ class FromClause:
         return shared
 
 
-def decide_rows(evaluator: Evaluator, condition: exp.Expr, step: Transformation) -> None:
-    """Each ANDed part gives its own edges, so that an edge shows only the test that concerns it."""
+def decide_rows(evaluator: Evaluator, condition: exp.Expr, step: Transformation) -> list[str]:
+    """Each ANDed part gives its own edges, so that an edge shows only the test that concerns it. Returns the parts."""
+    texts = []
     for part in condition.flatten() if isinstance(condition, exp.And) else (condition,):
         value = evaluator.value(part, condition=True)
         if value.flows:
             # `FROM a, b WHERE a.k = b.k` is a join, however it is written.
             is_key = isinstance(part, exp.EQ) and all(isinstance(side, exp.Column) for side in part.iter_expressions())
             spans = is_key and len({table for table, _ in value.flows}) > 1
-            text = evaluator.scope.ledger.dialect.text(part)
-            evaluator.scope.joined.decide_rows(value, Transformation.JOINS if spans else step, text)
+            texts.append(evaluator.scope.ledger.dialect.text(part))
+            evaluator.scope.joined.decide_rows(value, Transformation.JOINS if spans else step, texts[-1])
+    return texts
 
 
-def renamed(relation: Relation, columns: list[exp.Expr], ledger: Ledger) -> Relation:
+def renamed(relation: Relation, columns: Sequence[exp.Expr], ledger: Ledger) -> Relation:
     """Apply a column list such as `AS t(a, b)`, which names columns by position."""
     if not columns:
         return relation
     names = [ledger.dialect.identifier(each.this if isinstance(each, exp.ColumnDef) else each) for each in columns]
     ledger.width(relation.stars, may_grow=ledger.dialect.allows_short_alias_lists)
     fields = by_position(relation, names, ledger) + ([] if relation.unlisted else relation.fields[len(names) :])
-    return replace(relation, fields=fields, stars=(), unlisted=(), grain=())
+    new_names = {old.name: new.name for old, new in zip(relation.fields, fields, strict=False)}
+    keys = tuple(frozenset(map(new_names.__getitem__, key)) for key in relation.keys if key <= new_names.keys())
+    return replace(relation, fields=fields, stars=(), unlisted=(), keys=() if relation.unlisted else keys)
 
 
 def by_position(relation: Relation, names: list[str], ledger: Ledger) -> list[Field]:

@@ -1,28 +1,24 @@
-"""SQL text to statements, so that one bad statement spoils no other."""
+"""SQL text to parsed statements, so that one bad statement spoils no other."""
 
 import logging
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from sqlglot import exp
 from sqlglot.errors import ParseError, SqlglotError
-from sqlglot.tokens import Token, TokenType
 
-from lineage.sql.dialects import Dialect
+from lineage.sql.dialects import LOGIC, Dialect
+from lineage.sql.script import rewrites
+from lineage.sql.script.preparing import prepared
+from lineage.sql.script.splitting import Piece, Splitter, Use
+from lineage.sql.script.tokens import Run
 
 MAX_STATEMENT_CHARACTERS = 2_000_000
-_WORD = r"""(?:"[^"\n]+"|`[^`\n]+`|\[[^\]\n]+\]|[^\W\d][\w$]*)"""
-_NAME = rf"({_WORD}(?:\.{_WORD})*)"
-_TARGET = re.compile(
-    rf"\b(?:(?:TABLE|VIEW)\s+(?:IF\s+NOT\s+EXISTS\s+)?|INTO\s+(?:TABLE\s+)?|UPDATE\s+|DELETE\s+FROM\s+){_NAME}", re.I
-)
-_SOURCE = re.compile(rf"\b(?:FROM|JOIN|USING)\s+{_NAME}(?:(?:\s+AS)?\s+{_WORD})?", re.I)
-_NEXT_SOURCE = re.compile(rf"\s*,\s*{_NAME}(?:(?:\s+AS)?\s+{_WORD})?", re.I)
-_SOURCE_START = re.compile(r"\b(?=(?:FROM|JOIN|USING)\s)", re.I)
-_NOT_TABLES = frozenset(("where", "select", "lateral", "table", "unnest", "values", "set", "group", "order", "as"))
-# Lines that a client such as psql or sqlcmd acts on, and never sends to the database.
-_CLIENT_LINE = re.compile(
-    r"^[ \t]*(?:GO|\\(?:set|echo|connect|c|restrict|unrestrict|timing)\b.*)[ \t]*\r?$", re.I | re.M
+MAX_NESTING = 100
+# Only statements that start so are given to the parser. What the others do is told from their first words.
+_PARSED = frozenset(
+    "SELECT WITH ( INSERT UPDATE DELETE MERGE CREATE ALTER DROP FROM VALUES TABLE COPY CACHE PIVOT UNPIVOT".split()  # noqa: SIM905
 )
 
 # sqlglot logs a warning for every statement that it only skims; those become gaps instead.
@@ -31,62 +27,86 @@ logging.getLogger("sqlglot").setLevel(logging.ERROR)
 
 class Statement(NamedTuple):
     text: str
+    """As it was written."""
+    sql: str
+    """As it was read: without placeholders, and perhaps reworded."""
     line: int
-    tree: exp.Expr | None
+    use: Use = Use.STATEMENT
+    tree: exp.Expr | None = None
     error: str = ""
+    variables: tuple[str, ...] = ()
+    routine: str = ""
 
 
 def parse_script(text: str, dialect: Dialect) -> list[Statement]:
-    text = _CLIENT_LINE.sub(";", text)
-    try:
-        tokens = dialect.grammar.tokenize(text)
-    except SqlglotError:
-        return [Statement(text.strip(), 1, None, "a quote or comment is never closed")]
-    chunks: list[list[Token]] = [[]]
-    for token in tokens:
-        if token.token_type == TokenType.SEMICOLON:
-            chunks.append([])
-        else:
-            chunks[-1].append(token)
-    return [_parse(chunk, text, dialect) for chunk in chunks if chunk]
+    script = prepared(text, dialect)
+    statements: list[Statement] = []
+    for piece in Splitter(dialect).pieces(script):
+        written = text[piece.run.span] if piece.run and piece.run.source is script else piece.text
+        base = Statement(written, piece.text, piece.line, piece.use, None, "", piece.variables, piece.routine)
+        statements += _statements(piece, base, dialect)
+    return statements
 
 
-def _parse(tokens: list[Token], script: str, dialect: Dialect) -> Statement:
-    text, line = script[tokens[0].start : tokens[-1].end + 1], tokens[0].line
-    if len(text) > MAX_STATEMENT_CHARACTERS:
-        return Statement(text, line, None, f"it is longer than {MAX_STATEMENT_CHARACTERS:,} characters")
+def parse_one(sql: str, base: Statement, dialect: Dialect) -> Statement:
     try:
-        return Statement(text, line, dialect.grammar.parser().parse(tokens, script)[0])
+        return _parsed(Run.of(sql, dialect, base.line), base._replace(sql=sql), dialect)
+    except (SqlglotError, IndexError):
+        return base._replace(sql=sql, error="a quote or comment is never closed")
+
+
+def _statements(piece: Piece, base: Statement, dialect: Dialect) -> Iterator[Statement]:
+    if piece.use == Use.UNREADABLE:
+        yield base._replace(error="a quote or comment is never closed")
+    elif piece.use in (Use.DECLARATION, Use.FOREIGN) or LOGIC in piece.text:
+        yield base
+    elif len(piece.text) > MAX_STATEMENT_CHARACTERS:
+        yield base._replace(error=f"it is longer than {MAX_STATEMENT_CHARACTERS:,} characters")
+    elif piece.use != Use.STATEMENT:
+        is_query = re.match(r"[\s(]*(?:SELECT|WITH)\b", piece.text, re.I)
+        parsed = parse_one(piece.text if is_query else f"SELECT {piece.text}", base, dialect)
+        yield parse_one(f"SELECT {piece.text}", base, dialect) if parsed.error and piece.text[:1] == "(" else parsed
+    elif piece.run is None:
+        yield parse_one(piece.text, base, dialect)
+    elif texts := rewrites.rewritten(piece.run):
+        yield from (parse_one(each, base, dialect) for each in texts)
+    else:
+        yield _parsed(piece.run, base, dialect)
+
+
+def _parsed(run: Run, base: Statement, dialect: Dialect) -> Statement:
+    if run.word(0) not in _PARSED:
+        return base
+    if run.size > MAX_NESTING and run.nesting() > MAX_NESTING:
+        return base._replace(error=f"it is nested more than {MAX_NESTING} levels deep")
+    tree, error = _tree(run, dialect)
+    if tree is None:
+        try:
+            tree = _second_try(run, dialect)
+        except (SqlglotError, IndexError):
+            tree = None
+    return base._replace(tree=tree, error="" if tree else error)
+
+
+def _second_try(run: Run, dialect: Dialect) -> exp.Expr | None:
+    if (text := rewrites.repaired(run.text)) != run.text:
+        run = Run.of(text, dialect)
+        if tree := _tree(run, dialect)[0]:
+            return tree
+    return next(filter(None, (_tree(Run.of(each, dialect), dialect)[0] for each in rewrites.simplified(run))), None)
+
+
+def _tree(run: Run, dialect: Dialect) -> tuple[exp.Expr | None, str]:
+    try:
+        tree = dialect.grammar.parser().parse(run.tokens, run.source)[0]
     except ParseError as error:
         place = error.errors[0] if error.errors else {}
-        return Statement(text, line, None, f"unexpected '{place.get('highlight', '')}' on line {place.get('line')}")
+        line = run.first_line + (place.get("line") or 1) - 1
+        return None, f"unexpected '{place.get('highlight', '')}' on line {line}"
     except RecursionError:
-        return Statement(text, line, None, "it is nested too deeply")
+        return None, "it is nested too deeply"
     except Exception as error:  # sqlglot's function builders raise all sorts on malformed arguments
-        return Statement(text, line, None, f"the parser failed with {type(error).__name__}")
-
-
-def visible_target(text: str, dialect: Dialect) -> tuple[str, ...] | None:
-    """The table that unparsed SQL appears to write."""
-    match = _TARGET.search(text)
-    return _parts(match[1], dialect) if match else None
-
-
-def visible_sources(text: str, dialect: Dialect) -> list[tuple[str, ...]]:
-    """The tables that unparsed SQL appears to read."""
-    ctes = {name.lower() for name in re.findall(r"\b(\w+)\s+AS\s*\(\s*SELECT", text, re.I)}
-    names = []
-    for start in _SOURCE_START.finditer(text):
-        match = _SOURCE.match(text, start.start())
-        while match:
-            names.append(match[1])
-            match = _NEXT_SOURCE.match(text, match.end())
-    return [_parts(name, dialect) for name in dict.fromkeys(names) if name.lower() not in _NOT_TABLES | ctes]
-
-
-def _parts(name: str, dialect: Dialect) -> tuple[str, ...]:
-    return tuple(
-        dialect.fold(part, quoted=word[0] in '"`[')
-        for word in re.findall(_WORD, name)
-        for part in word.strip('"`[]').split(".")
-    )
+        return None, f"the parser failed with {type(error).__name__}"
+    if tree is None or isinstance(tree, exp.Command | exp.Condition | exp.Alias):
+        return None, "the parser does not know this form"
+    return tree, ""

@@ -1,164 +1,177 @@
-"""What a statement is for: the table it writes, the tables it reads, and the query between them."""
+"""Each statement to the plans that it amounts to. One that moves no data has none."""
 
 import re
-from enum import Enum, auto
-from typing import NamedTuple
+from collections.abc import Iterator
 
 from sqlglot import exp
 
-from lineage.batch import Column
 from lineage.gap_reasons import GapReason
-from lineage.sql.dialects import Dialect
-from lineage.sql.parsing import Statement, visible_sources, visible_target
-from lineage.sql.queries import EPHEMERAL_PREFIX
+from lineage.sql.dialects import LOGIC, PLACEHOLDER, Dialect, Parts
+from lineage.sql.outline import Purpose
+from lineage.sql.script import definitions, transfers
+from lineage.sql.script.parsing import Statement
+from lineage.sql.script.plans import Plan, sources_in, unread
+from lineage.sql.script.skimming import NAME, name_parts
+from lineage.sql.script.splitting import Use
 
-Parts = tuple[str, ...]
-_MOVES_NO_DATA = (
-    exp.Drop, exp.Use, exp.Set, exp.Transaction, exp.Commit, exp.Rollback, exp.Grant, exp.Revoke, exp.Comment,
-    exp.Analyze, exp.TruncateTable, exp.Describe, exp.Pragma, exp.Show, exp.Refresh, exp.EndStatement,
-)  # fmt: skip
-_HARMLESS_COMMAND = re.compile(
-    r"""(GRANT|REVOKE|COMMENT|VACUUM|ANALY[SZ]E|SHOW|EXPLAIN|SET|RESET|UNSET|REFRESH|DROP|END|PRINT|OPTIMIZE|CHECKPOINT
-        |(CREATE|ALTER)\s+(OR\s+REPLACE\s+)?(UNIQUE\s+)?
-            (EXTENSION|INDEX|SEQUENCE|TYPE|DOMAIN|SCHEMA|ROLE|USER|DATABASE|WAREHOUSE|SESSION|DEFAULT)
-        |ALTER\s+\w+\s+\S+\s+OWNER)\b""",
-    re.I | re.X,
+_MOVES_NO_DATA = re.compile(
+    r"""(?:GRANT|REVOKE|DENY|COMMENT|VACUUM|ANALY[SZ]E|SHOW|EXPLAIN|SET|RESET|UNSET|REFRESH|DROP|UNDROP|PRINT|OPTIMIZE
+          |CHECKPOINT|COMMIT|ROLLBACK|ABORT|START|BEGIN|SAVEPOINT|SAVE|RELEASE|TRANSACTION|TRAN|WORK|ISOLATION|LOCK|UNLOCK
+          |TRUNCATE|DESCRIBE|DESC|PRAGMA|RAISE|RAISERROR|THROW|SIGNAL|RESIGNAL|OPEN|CLOSE|FETCH|DEALLOCATE|EXIT|LEAVE|BREAK
+          |CONTINUE|ITERATE|GOTO|NULL|GET|PUT|LIST|LS|REMOVE|RM|MSCK|INSTALL|LOAD(?!\s+DATA)|ATTACH|DETACH|CACHE|UNCACHE
+          |REINDEX|CLUSTER|NOTIFY|LISTEN|ADD|DBCC|WAITFOR|SYSTEM|DISCARD|FLUSH|INVALIDATE|COMPUTE|DECLARE|SUMMARIZE
+          |UPDATE\s+STATISTICS|(?:EXEC(?:UTE)?\s+|CALL\s+)?(?:sys\.)?(?:DBMS_(?:OUTPUT|STATS|MVIEW)|sp_\w+extendedproperty)
+          |(?:CREATE|ALTER)\s+(?:(?!TABLE|VIEW)\w+\s+){0,4}?
+              (?:EXTENSION|INDEX|SEQUENCE|TYPE|DOMAIN|SCHEMA|ROLE|USER|LOGIN|DATABASE|CATALOG|WAREHOUSE|SESSION|PRIVILEGES
+                |STAGE|FORMAT|INTEGRATION|STATISTICS|SERVER|TABLESPACE|SECRET|TAG|SHARE|PUBLICATION|AGGREGATE|OPERATOR
+                |COLLATION|VOLUME|SYSTEM|SCHEME|POLICY(?!.*\bFROM\b)|MACRO(?!.*\bFROM\b))
+          |ALTER\s+(?:\w+\s+){1,2}?(?:IF\s+EXISTS\s+)?(?:ONLY\s+)?\S+\s+
+              (?:OWNER|SET|UNSET|RESET|ENABLE|DISABLE|FORCE|CLUSTER|REPLICA|RESUME|SUSPEND|REFRESH|RECOVER|WITH|CHECK|NOCHECK
+                |VALIDATE|REBUILD|COMPILE|MOVE|TRUNCATE|EXECUTE|ALTER\s+(?!.*\bTYPE\b)
+                |(?:ADD|DROP|MODIFY|RENAME)\s+(?:IF\s+(?:NOT\s+)?EXISTS\s+)?
+                    (?:CONSTRAINT|PARTITION|FOREIGN|PRIMARY|UNIQUE|INDEX|KEY|DEFAULT|CHECK|ROW|SEARCH))
+        )\b""",
+    re.I | re.X | re.S,
 )
-_DYNAMIC_COMMAND = re.compile(r"(EXEC|EXECUTE|CALL|DO|PREPARE)\b", re.I)
+_CALL = re.compile(
+    rf"(?:(?:CALL|EXEC|EXECUTE)\s+(?:@\w+\s*=\s*)?(?!IMMEDIATE\b)({NAME})|({NAME})\s*\(.*\)$)", re.I | re.S
+)
+_RUNS_TEXT = re.compile(r"(?:EXEC|EXECUTE|CALL|PREPARE)\b|INSERT\b[^']*\bEXEC(?:UTE)?\b", re.I)
+_OUTPUT_INTO = re.compile(rf"\bOUTPUT\s(?:(?!\bFROM\b).)*?\bINTO\s+({NAME})", re.I | re.S)
+_WRITES = (exp.Insert, exp.Update, exp.Delete, exp.Merge)
 
 
-class Purpose(Enum):
-    NOTHING = auto()
-    DEFINE = auto()
-    """CREATE TABLE with a column list."""
-    ALTER = auto()
-    BUILD = auto()
-    """The query decides the target's columns."""
-    INSERT = auto()
-    QUERY = auto()
-    OPAQUE = auto()
+def plans(statement: Statement, dialect: Dialect) -> list[Plan]:
+    try:
+        found = list(_plans(statement, dialect))
+    except (AttributeError, IndexError, KeyError, TypeError, ValueError, AssertionError, RecursionError):
+        # sqlglot accepts half-written SQL and leaves holes in the tree. That must be a gap, never a crash.
+        return [unread(statement, dialect, GapReason.UNSUPPORTED_SQL, "it has a form that the analyser does not know")]
+    if any(plan.target == () or plan.target == ("*",) for plan in found):
+        return [
+            unread(statement, dialect, GapReason.DYNAMIC_SQL, "it names its target at run time")._replace(target=None)
+        ]
+    return found
 
 
-class Plan(NamedTuple):
-    statement: Statement
-    purpose: Purpose
-    target: Parts | None = None
-    sources: tuple[Parts, ...] = ()
-    query: exp.Expr | None = None
-    column_list: tuple[exp.Expr, ...] = ()
-    reason: GapReason = GapReason.UNSUPPORTED_SQL
-    detail: str = ""
-
-
-def plan(statement: Statement, dialect: Dialect) -> Plan:
+def _plans(statement: Statement, dialect: Dialect) -> Iterator[Plan]:
     tree = statement.tree
-    if tree is None or isinstance(tree, exp.Condition | exp.Alias):
-        return _unread(statement, dialect, GapReason.PARSE_FAILURE, statement.error or "it is not a statement")
-    if isinstance(tree, _MOVES_NO_DATA):
-        return Plan(statement, Purpose.NOTHING)
-    if _DYNAMIC_COMMAND.match(statement.text):
-        detail = "what it runs is decided at run time"
-        return _unread(statement, dialect, GapReason.DYNAMIC_SQL, detail)
-    if isinstance(tree, exp.Query) and not tree.find(exp.Into):
-        return Plan(statement, Purpose.QUERY, sources=_sources(tree, dialect), query=tree)
-    written = tree.find(exp.Into).this if isinstance(tree, exp.Query) else tree.this  # type: ignore[union-attr]
-    table = written.this if isinstance(written, exp.Schema) else written
-    is_dataset = not isinstance(tree, exp.Create | exp.Alter) or tree.kind in ("TABLE", "VIEW")
-    if not (is_dataset and isinstance(table, exp.Table) and isinstance(table.this, exp.Identifier | exp.Dot)):
-        if _HARMLESS_COMMAND.match(statement.text):
-            return Plan(statement, Purpose.NOTHING)
-        return _unread(statement, dialect, GapReason.UNSUPPORTED_SQL, "this kind of statement is not followed")
-    columns = tuple(written.expressions) if isinstance(written, exp.Schema) else ()
-    base = Plan(statement, Purpose.OPAQUE, dialect.table_parts(table), _sources(tree, dialect, table), None, columns)
-    return _plan_write(base, tree, dialect)
+    if statement.use == Use.DECLARATION:
+        return
+    if statement.use == Use.FOREIGN or LOGIC in statement.sql:
+        detail = "it is not written in SQL" if statement.use == Use.FOREIGN else "a template decides what SQL there is"
+        yield unread(statement, dialect, GapReason.DYNAMIC_SQL, detail)
+    elif tree is None:
+        yield from _unparsed(statement, dialect)
+    elif statement.use != Use.STATEMENT:
+        purpose = Purpose.QUERY if statement.use == Use.RESULT else Purpose.ASSIGN
+        yield Plan(statement, purpose, None, sources_in(tree, dialect), tree)
+    else:
+        clause = tree.args.get("with_")
+        for cte in clause.expressions if clause else ():
+            if isinstance(cte.this, _WRITES):
+                yield from _write(statement, cte.this, dialect, whole=cte.this)
+        yield from _parsed(statement, tree, dialect)
+        if dialect.is_tsql and (output := _OUTPUT_INTO.search(statement.sql)):
+            plan = unread(statement, dialect, GapReason.UNSUPPORTED_SQL, "OUTPUT INTO is not followed column by column")
+            yield plan._replace(target=name_parts(output[1], dialect), sources=sources_in(tree, dialect))
 
 
-def _plan_write(base: Plan, tree: exp.Expr, dialect: Dialect) -> Plan:
-    if isinstance(tree, exp.Query):
-        return base._replace(purpose=Purpose.BUILD, query=tree)
-    if isinstance(tree, exp.Create):
-        if isinstance(tree.expression, exp.Query | exp.Values | exp.Table):
-            return base._replace(purpose=Purpose.BUILD, query=tree.expression)
-        if not tree.expression and not tree.find(exp.Clone, exp.LikeProperty, exp.InheritsProperty):
-            return base._replace(purpose=Purpose.DEFINE, sources=())
-    if isinstance(tree, exp.Insert) and not tree.args.get("where") and not _updates_on_conflict(tree):
-        query = tree.expression or tree.args.get("source")
-        return base._replace(purpose=Purpose.INSERT, query=query) if query else base._replace(purpose=Purpose.NOTHING)
-    if isinstance(tree, exp.Alter):
-        if rename := tree.find(exp.AlterRename):
-            assert base.target
-            new_name = dialect.table_parts(rename.this)
-            target = base.target[: -len(new_name)] + new_name
-            return base._replace(target=target, sources=(base.target,), detail="a table's renaming is not followed")
-        if not tree.find(exp.Query, exp.SwapTable, exp.RenameColumn):
-            return base._replace(purpose=Purpose.ALTER, sources=())
-    # It may name its own target's columns too, as in `UPDATE t SET a = b`.
-    own = () if isinstance(tree, exp.Create | exp.Copy) or not base.target else (base.target,)
-    return base._replace(sources=base.sources + own, detail=f"this {tree.key.upper()} is not followed column by column")
+def _unparsed(statement: Statement, dialect: Dialect) -> Iterator[Plan]:
+    sql = statement.sql
+    if statement.use in (Use.VALUE, Use.RESULT) and not re.search(r"\b(?:FROM|EXECUTE)\b", sql, re.I):
+        return
+    if transfer := transfers.unparsed_transfer(statement, dialect):
+        yield transfer
+    elif _MOVES_NO_DATA.match(sql) and statement.use == Use.STATEMENT:
+        return
+    elif not statement.error and (call := _CALL.match(sql)) and (call[1] or statement.routine or "." in call[2]):
+        detail = f"it calls {call[1] or call[2]}, whose SQL is not in this import"
+        plan = unread(statement, dialect, GapReason.DYNAMIC_SQL, detail)
+        yield plan._replace(purpose=Purpose.CALL, target=name_parts(call[1] or call[2], dialect) or None)
+    elif _RUNS_TEXT.match(sql) or sql.startswith(PLACEHOLDER) or sql.upper().startswith("SELECT EXECUTE"):
+        yield unread(statement, dialect, GapReason.DYNAMIC_SQL, "what it runs is decided at run time")
+    else:
+        yield unread(statement, dialect, GapReason.PARSE_FAILURE, statement.error or "it is not a statement")
 
 
-def _updates_on_conflict(insert: exp.Insert) -> bool:
-    conflict = insert.args.get("conflict")
-    return bool(conflict and conflict.expressions)
-
-
-def _unread(statement: Statement, dialect: Dialect, reason: GapReason, detail: str) -> Plan:
-    target, sources = visible_target(statement.text, dialect), tuple(visible_sources(statement.text, dialect))
-    return Plan(statement, Purpose.OPAQUE, target, sources, reason=reason, detail=detail)
-
-
-def _sources(tree: exp.Expr, dialect: Dialect, written: exp.Table | None = None) -> tuple[Parts, ...]:
-    """Tables that the statement reads, leaving out references to its own CTEs."""
-    found: dict[tuple[str, ...], None] = {}
-    for table in tree.find_all(exp.Table):
-        named = isinstance(table.this, exp.Identifier | exp.Dot)
-        if named and table is not written and not _is_cte_reference(table):
-            found[dialect.table_parts(table)] = None
-    return tuple(found)
-
-
-def _is_cte_reference(table: exp.Table) -> bool:
-    name = table.name.lower()
-    if table.db or name.startswith(EPHEMERAL_PREFIX):
-        return False
-    child: exp.Expr = table
-    while parent := child.parent:
-        if isinstance(parent, exp.With):
-            visible = parent.expressions[: (child.index or 0) + bool(parent.args.get("recursive"))]
+def _parsed(statement: Statement, tree: exp.Expr, dialect: Dialect) -> Iterator[Plan]:
+    into = tree.find(exp.Into) if isinstance(tree, exp.Query) and "INTO" in statement.sql.upper() else None
+    if into:
+        plan = _on(statement, into.this, tree, dialect)
+        is_temporary = into.args.get("temporary")
+        yield plan._replace(purpose=Purpose.BUILD, node=tree, type="temporary" if is_temporary else "table")
+    elif isinstance(tree, exp.Query | exp.Pivot | exp.Table):
+        yield Plan(statement, Purpose.QUERY, None, sources_in(tree, dialect), tree)
+    elif isinstance(tree, _WRITES):
+        yield from _write(statement, tree, dialect, whole=tree)
+    elif isinstance(tree, exp.MultitableInserts):
+        for branch in tree.expressions:
+            yield from _write(statement, branch.find(exp.Insert), dialect, whole=tree.args["source"])
+    elif isinstance(tree, exp.Copy):
+        yield transfers.copy(statement, tree, dialect)
+    elif isinstance(tree, exp.Cache) and tree.expression:
+        yield _on(statement, tree.this, tree, dialect)._replace(
+            purpose=Purpose.BUILD, node=tree.expression, type="temporary"
+        )
+    elif isinstance(tree, exp.Create | exp.Alter | exp.Drop) and tree.kind in ("TABLE", "VIEW"):
+        if isinstance(tree, exp.Drop):
+            yield from (Plan(statement, Purpose.DROP, dialect.table_parts(each)) for each in tree.args["tables"])
+        elif isinstance(tree, exp.Create):
+            yield from definitions.creation(_on(statement, tree.this, tree, dialect), tree, dialect)
         else:
-            clause = parent.args.get("with_")
-            visible = clause.expressions if clause and clause is not child else []
-        if any(cte.alias.lower() == name for cte in visible):
-            return True
-        child = parent
-    return False
+            yield from definitions.alteration(_on(statement, tree.this, tree, dialect), tree, dialect)
+    elif not isinstance(tree, exp.Values) and not _MOVES_NO_DATA.match(statement.sql):
+        yield unread(statement, dialect, GapReason.UNSUPPORTED_SQL, "this kind of statement is not followed")
 
 
-def defined_columns(plan: Plan, dialect: Dialect, before: tuple[Column, ...] = ()) -> tuple[Column, ...]:
-    """A table's columns after its CREATE TABLE or ALTER TABLE."""
-    tree = plan.statement.tree
-    assert tree is not None
-    columns = {column.name: column for column in before}
-    partitions = tree.find(exp.PartitionedByProperty)
-    parts = [*plan.column_list, *(tree.args.get("actions") or ()), *(partitions.this.expressions if partitions else ())]
-    for part in (each for group in parts for each in (group.expressions if isinstance(group, exp.Schema) else [group])):
-        if isinstance(part, exp.ColumnDef | exp.AlterColumn):
-            name, kind = dialect.identifier(part.this), part.args.get("kind") or part.args.get("dtype")
-            if kind or isinstance(part, exp.ColumnDef):
-                columns[name] = Column(name, dialect.text(kind) if kind else "")
-        elif isinstance(part, exp.Identifier):
-            columns.setdefault(dialect.identifier(part), Column(dialect.identifier(part)))
-        elif isinstance(part, exp.Drop) and part.kind == "COLUMN":
-            for dropped in part.args.get("tables") or ():
-                columns.pop(dialect.identifier(dropped), None)
-    return tuple(columns.values())
+def _on(statement: Statement, written: exp.Expr, whole: exp.Expr, dialect: Dialect) -> Plan:
+    table = written.this if isinstance(written, exp.Schema) else written
+    assert isinstance(table, exp.Table)
+    alias = table.args.get("alias")
+    columns = written.expressions if isinstance(written, exp.Schema) else alias.columns if alias else ()
+    sources = sources_in(whole, dialect, table)
+    return Plan(statement, Purpose.OPAQUE, dialect.table_parts(table), sources, column_list=tuple(columns))
 
 
-def primary_key(plan: Plan, dialect: Dialect) -> tuple[str, ...]:
-    tree = plan.statement.tree
-    assert tree is not None
-    if key := tree.find(exp.PrimaryKey):
-        return tuple(dialect.identifier(each.find(exp.Identifier) or each) for each in key.expressions)
-    inline = tree.find(exp.PrimaryKeyColumnConstraint)
-    column = inline and inline.find_ancestor(exp.ColumnDef)
-    return (dialect.identifier(column.this),) if column else ()
+def _write(statement: Statement, tree: exp.Expr, dialect: Dialect, whole: exp.Expr) -> Iterator[Plan]:
+    if isinstance(tree, exp.Insert) and isinstance(tree.this, exp.Directory):
+        yield transfers.export(statement, tree.expression, tree.this.name, dialect)
+    elif isinstance(tree, exp.Insert):
+        plan = _on(statement, tree.this, whole, dialect)._replace(purpose=Purpose.INSERT, node=tree)
+        reads_itself = tree.args.get("conflict") or tree.args.get("where")
+        yield plan._replace(sources=(*plan.sources, plan.target)) if reads_itself and plan.target else plan
+    elif isinstance(tree, exp.Merge) or tree.args.get("where") or tree.expressions or tree.find(exp.Join):
+        aliases = {
+            dialect.fold(table.alias) for table in tree.find_all(exp.Table) if table.alias and table.alias != table.name
+        }
+        sources = tuple(parts for parts in sources_in(whole, dialect) if len(parts) > 1 or parts[0] not in aliases)
+        for target in modified_tables(tree, dialect):
+            yield Plan(statement, Purpose.MODIFY, target, sources, tree)
+
+
+def modified_tables(tree: exp.Expr, dialect: Dialect) -> list[Parts]:
+    """T-SQL and MySQL may name them by an alias from FROM, and MySQL may change several at once."""
+    heads = [tree.this, *(each.this for each in filter(None, [tree.args.get("from_")]))]
+    joined = [
+        each for head in filter(None, heads) for each in (head, *(join.this for join in head.args.get("joins") or ()))
+    ]
+    by_alias = {each.alias_or_name.lower(): each for each in joined if isinstance(each, exp.Table)}
+    named = tree.args.get("tables") or [tree.this]
+    if isinstance(tree, exp.Update) and tree.this.args.get("joins"):
+        qualifiers = (each.this.table.lower() for each in tree.expressions if isinstance(each.this, exp.Column))
+        named = [by_alias.get(qualifier, tree.this) for qualifier in qualifiers]
+    tables = (each if each.db or each.alias else by_alias.get(each.name.lower(), each) for each in named)
+    return list(dict.fromkeys(_through_cte(each, tree, dialect) for each in tables))
+
+
+def _through_cte(table: exp.Table, tree: exp.Expr, dialect: Dialect) -> Parts:
+    """`WITH c AS (SELECT … FROM t) DELETE FROM c` changes t."""
+    clause = tree.args.get("with_")
+    cte = (
+        next((each for each in clause.expressions if each.alias.lower() == table.name.lower()), None)
+        if clause
+        else None
+    )
+    inner = cte.find(exp.Table) if cte and not table.db else None
+    return dialect.table_parts(inner or table)

@@ -1,0 +1,141 @@
+"""Traces one dbt node: its compiled SQL where there is some, and what dbt says it depends on."""
+
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from sqlglot import exp
+
+from lineage.batch import Asset, Edge, Gap, Meaning, Process
+from lineage.gap_reasons import GapReason
+from lineage.readers.collector import Collector, table_of
+from lineage.readers.dbt import assets, materializations
+from lineage.readers.dbt.artifacts import Artifacts, Node, config, parents
+from lineage.readers.dbt.run_stamps import mask_run_stamps
+from lineage.readers.tracing import TOO_HARD, Shape, Trace, Work, analysed, digest
+from lineage.sql.dialects import Dialect
+from lineage.sql.jobs import Analysis, AnalysisJob, Subject, Text
+from lineage.sql.outline import Reference, Table
+from lineage.sql.protection import OwnFunctions, own_functions
+from lineage.sql.script.plans import EPHEMERAL_PREFIX
+from lineage.sql.workshop import Stopped, Workshop
+from lineage.vocabulary import AssetKey, Coverage
+
+_ONE_COLUMN_TESTS = ("unique", "not_null", "accepted_values")
+_ORDERING_HINT = re.compile(r"--\s*depends[_ ]on\b.*", re.I)
+_Reason = tuple[GapReason, str]
+_NOT_READ = (GapReason.DATASET_LEVEL_ONLY, "dbt says that it depends on {}, but its compiled SQL does not read it.")
+
+
+@dataclass
+class ModelTracer:
+    artifacts: Artifacts
+    collector: Collector
+    dialect: Dialect
+    workshop: Workshop
+    keys: Mapping[str, AssetKey]
+    spellings: Mapping[str, str]
+    _own_functions: OwnFunctions = field(default_factory=own_functions)
+
+    def trace(self, node: Node, asset: Asset, inputs: list[AssetKey], settled: Collection[AssetKey]) -> Work[Trace]:
+        def lookup(reference: Reference) -> Table:
+            name = self.spellings.get(".".join(reference.parts))
+            return self.collector.table(*((name, ()) if name else self.collector.resolve(reference)), settled)
+
+        sql, trace = self._sql(node, inputs), Trace()
+        if not isinstance(sql, str):
+            return self._finished(trace, None, node, asset, inputs, sql)
+        text = Text(sql, self.dialect.name, self._own_functions)
+        subject = Subject(asset.key, node["unique_id"], table_of(asset)._replace(keys=()))
+        settings = (asset.attributes.get("key_columns"), config(node).get("check_cols"), self._ordering_hints(node))
+        labels = [(key, self.collector.assets[key].label) for key in inputs]
+        fingerprint = digest([text, subject, labels, settings])
+        if recalled := Trace.recalled(self.collector.memo(asset.key), fingerprint, asset.key, lookup):
+            return recalled
+        job = AnalysisJob(text, None, subject, {each: lookup(each) for each in self._expected_references(node, asset)})
+        try:
+            analysis = yield from analysed(job, self.workshop, lookup, trace)
+            reason = _NOT_READ if analysis else (GapReason.UNSUPPORTED_SQL, "Its SQL is not one SELECT. It reads {}.")
+        except Stopped:
+            analysis, reason = None, (GapReason.UNSUPPORTED_SQL, f"{TOO_HARD.capitalize()}. It reads {{}}.")
+        self._finished(trace, analysis, node, asset, inputs, reason)
+        if all(edge.source.kind == "dataset" for edge in trace.edges):
+            trace.remember(fingerprint)
+        return trace
+
+    def _finished(
+        self, trace: Trace, analysis: Analysis | None, node: Node, asset: Asset, inputs: list[AssetKey], reason: _Reason
+    ) -> Trace:
+        analysis = analysis or Analysis(Process(node["unique_id"], asset.key, node.get("raw_code") or ""), (), ())
+        bound, seen = analysis.process.binding is not None, {edge.source for edge in analysis.edges}
+        hinted = self._ordering_hints(node) if bound else []
+        edges = [Edge.opaque(key, asset.key, node["unique_id"]) for key in inputs if key not in seen]
+        only_waits = {"transformations": (), "coverage": Coverage.EXPRESSION, "meaning": Meaning(idle=True)}
+        edges = [edge._replace(**only_waits) if edge.source in hinted else edge for edge in edges]  # type: ignore[arg-type]
+        gaps = list(analysis.gaps)
+        if (unseen := [edge.source for edge in edges if edge.source not in hinted]) and (bound or not gaps):
+            names = (f"the {key.kind.label} {self.collector.assets[key].label}" for key in unseen)
+            gaps.append(Gap(asset.key, reason[0], reason[1].format(", ".join(names))))
+        if inputs and not bound:
+            # dbt names the inputs even where the SQL cannot be read.
+            gaps = [gap._replace(unbounded=False) for gap in gaps]
+        trace.add(
+            materializations.built_edges(
+                asset, analysis._replace(edges=(*analysis.edges, *edges), gaps=tuple(gaps)), node
+            )
+        )
+        trace.shape = Shape(analysis.columns, analysis.complete, analysis.keys)
+        return trace
+
+    def _ordering_hints(self, node: Node) -> list[AssetKey]:
+        """Parents named in a `-- depends_on:` comment and nowhere else, not even in a macro, only set the order."""
+        code = node.get("raw_code") or ""
+        hints = " ".join(_ORDERING_HINT.findall(code))
+        if not hints:
+            return []
+        elsewhere = set(re.findall(r"\w+", _ORDERING_HINT.sub("", code)))
+        names = ((each, self.artifacts.nodes[each]["name"]) for each in parents(node) if each in self.keys)
+        return [
+            self.keys[each]
+            for each, name in names
+            if name in hints and name not in elsewhere and name not in self._macro_words
+        ]
+
+    @cached_property
+    def _macro_words(self) -> set[str]:
+        return set(re.findall(r"\w+", self.artifacts.macros))
+
+    def _expected_references(self, node: Node, asset: Asset) -> list[Reference]:
+        """How the SQL most likely names its tables. Any other is looked up when the analyser asks for it."""
+        names = [asset.key.name]
+        for parent in (self.artifacts.nodes[each] for each in parents(node) if each in self.keys):
+            pasted = self.dialect.fold(f"{EPHEMERAL_PREFIX}{parent.get('alias') or parent['name']}")
+            names.append(pasted if assets.is_ephemeral(parent) else self.keys[parent["unique_id"]].name)
+        return [Reference(tuple(name.split("."))) for name in names]
+
+    def _sql(self, node: Node, inputs: list[AssetKey]) -> str | _Reason:
+        """The node's SELECT, or why there is none."""
+        if node["resource_type"] not in ("model", "snapshot", "test"):
+            return GapReason.DATASET_LEVEL_ONLY, "It depends on {} as a whole."
+        if node.get("language") == "python":
+            return GapReason.PYTHON_MODEL, "It is Python, and reads {}."
+        sql = node.get("compiled_code") or self._generic_test_sql(node, inputs)
+        if not sql:
+            return GapReason.NOT_COMPILED, "It has no compiled SQL, and reads {}."
+        for parent in (self.artifacts.nodes[each] for each in parents(node) if each in self.keys):
+            is_source = parent["resource_type"] == "source" and parent.get("relation_name")
+            if is_source and not assets.relation_parts(parent, self.dialect):
+                sql = sql.replace(parent["relation_name"], self._quoted(self.keys[parent["unique_id"]]))
+        return mask_run_stamps(sql, node, self.artifacts.metadata)
+
+    def _generic_test_sql(self, node: Node, inputs: list[AssetKey]) -> str:
+        """dbt's own one-column tests can be followed without being compiled."""
+        test, column = node.get("test_metadata") or {}, node.get("column_name")
+        plain = test.get("name") in _ONE_COLUMN_TESTS and not test.get("namespace") and not config(node).get("where")
+        if not (plain and column and len(inputs) == 1):
+            return ""
+        return f"select {column} from {self._quoted(inputs[0])} where {column} is null"
+
+    def _quoted(self, key: AssetKey) -> str:
+        return ".".join(self.dialect.text(exp.to_identifier(part, quoted=True)) for part in key.name.split("."))

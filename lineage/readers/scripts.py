@@ -1,0 +1,99 @@
+"""The outline of each SQL file: parsed now, or recalled from the last import if the file is the same."""
+
+from typing import Any, NamedTuple
+
+from accounts.errors import BadInput
+from lineage.gap_reasons import GapReason
+from lineage.readers.collector import Context
+from lineage.readers.files import InputFile
+from lineage.readers.tracing import TOO_HARD, Work, digest, run_in_order
+from lineage.sql.dialects import find_dialect
+from lineage.sql.jobs import Outlined, OutlineJob, Text
+from lineage.sql.outline import ColumnEdit, Definition, Outline, Purpose, Reference
+from lineage.sql.protection import own_functions
+from lineage.sql.script.skimming import visible_sources, visible_target
+from lineage.sql.workshop import Stopped, Workshop
+
+
+class Script(NamedTuple):
+    path: str
+    text: Text
+    digest: str
+    outlined: Outlined
+    memo: list[Any] | None
+    """None for a file that was too hard to parse."""
+
+
+def outlined(files: list[InputFile], context: Context, workshop: Workshop) -> list[Script]:
+    dialect, own = find_dialect(context.dialect).name, own_functions()
+    scripts: dict[int, Script] = {}
+
+    def outline(position: int) -> Work[None]:
+        text = Text(files[position].text, dialect, own)
+        key = digest(text)
+        try:
+            found = _recalled(context.memos[key]) if key in context.memos else (yield workshop.submit(OutlineJob(text)))
+            memo = [found.steps, sorted(found.routines), found.statements]
+        except Stopped:
+            found, memo = _skimmed(text), None
+        scripts[position] = Script(files[position].name, text, key, found, memo)
+
+    run_in_order(
+        {position: [] for position in range(len(files))},
+        outline,
+        workshop,
+        lambda done, total: context.progress(0, total),
+    )
+    return [scripts[position] for position in range(len(files))]
+
+
+def refuse_if_not_sql(scripts: list[Script]) -> None:
+    statements = sum(script.outlined.statements for script in scripts)
+    if not statements:
+        raise BadInput(f"There is no SQL statement in {', '.join(script.path for script in scripts[:3])}.")
+    failed = [
+        (script.path, step)
+        for script in scripts
+        for step in script.outlined.steps
+        if step.reason == GapReason.PARSE_FAILURE
+    ]
+    if len(failed) == statements:
+        raise BadInput(f"Nothing here parses as {scripts[0].text.dialect} SQL. {failed[0][0]}, {failed[0][1].failure}")
+
+
+def _skimmed(text: Text) -> Outlined:
+    """A file with one statement keeps its target. With more, nobody can say which table feeds which."""
+    dialect = find_dialect(text.dialect)
+    target = visible_target(text.sql, dialect) if ";" not in text.sql.rstrip("; \n") else None
+    sources = tuple(map(Reference, visible_sources(text.sql, dialect)))
+    step = Outline(
+        Purpose.OPAQUE,
+        Reference(target) if target else None,
+        sources,
+        "",
+        Definition(),
+        "",
+        GapReason.UNSUPPORTED_SQL,
+        TOO_HARD,
+    )
+    return Outlined([step], frozenset(), 1)
+
+
+def _recalled(memo: list[Any]) -> Outlined:
+    def reference(stored: Any) -> Reference:
+        return Reference(tuple(stored[0]), tuple(map(tuple, stored[1])))
+
+    steps = [
+        Outline(
+            Purpose(purpose),
+            target and reference(target),
+            tuple(map(reference, sources)),
+            kind,
+            Definition(tuple(ColumnEdit(*each) for each in edits), tuple(map(tuple, keys)), tuple(automatic)),
+            routine,
+            GapReason(reason),
+            failure,
+        )
+        for purpose, target, sources, kind, (edits, keys, automatic), routine, reason, failure in memo[0]
+    ]
+    return Outlined(steps, frozenset(memo[1]), memo[2])

@@ -1,0 +1,162 @@
+"""Traces a project's targets in dependency order, on every core, and passes over those that have not changed."""
+
+import hashlib
+import json
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Mapping
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from dataclasses import dataclass, field
+from functools import cache
+from graphlib import CycleError, TopologicalSorter
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+from lineage.batch import Column, Edge, Gap, Process
+from lineage.gap_reasons import GapReason
+from lineage.sql.jobs import Analysis, AnalysisJob
+from lineage.sql.outline import Reference, Table
+from lineage.sql.workshop import Stopped, Workshop
+from lineage.vocabulary import AssetKey
+
+_Item = TypeVar("_Item")
+Work = Generator[Future[Any], Any, _Item]
+"""Yields each job that it waits for, and is sent the answer."""
+Lookup = Callable[[Reference], Table]
+TOO_HARD = "analysing it took too much time or memory"
+
+
+class Shape(NamedTuple):
+    """What the assets below a target need to know of it."""
+
+    columns: tuple[Column, ...] = ()
+    complete: bool = False
+    keys: tuple[tuple[str, ...], ...] = ()
+
+
+@dataclass
+class Trace:
+    """All that one target's statements give."""
+
+    shape: Shape = field(default_factory=Shape)
+    processes: list[Process] = field(default_factory=list)
+    edges: list[Edge] = field(default_factory=list)
+    gaps: list[Gap] = field(default_factory=list)
+    tables: dict[Reference, Table] = field(default_factory=dict)
+    """The tables that were looked up, as they were."""
+    memo: dict[str, Any] | None = None
+    is_unchanged: bool = False
+
+    def add(self, analysis: Analysis) -> None:
+        self.processes.append(analysis.process)
+        self.edges += analysis.edges
+        self.gaps += analysis.gaps
+
+    def columns_read(self) -> list[tuple[str, str | None]]:
+        """Of tables whose columns are not all known; this is how the catalog learns of them."""
+        if self.memo:
+            return [(table, column) for table, column in self.memo["read"]]
+        complete = {table.name for table in self.tables.values() if table.complete}
+        return list(
+            dict.fromkeys((e.source.name, e.source_column) for e in self.edges if e.source.name not in complete)
+        )
+
+    def remember(self, inputs: str) -> None:
+        """Only a target that was wholly analysed. One that failed is tried again each time."""
+        if self.processes and all(process.binding for process in self.processes):
+            self.memo = {
+                "inputs": inputs,
+                "references": list(self.tables),
+                "tables": digest(list(self.tables.values())),
+                "shape": self.shape,
+                "gaps": [gap[1:] for gap in self.gaps],
+                "read": self.columns_read(),
+                "edges": len(set(self.edges)),
+            }
+
+    @classmethod
+    def recalled(cls, memo: dict[str, Any] | None, inputs: str, target: AssetKey, lookup: Lookup) -> "Trace | None":
+        if not memo or memo["inputs"] != inputs:
+            return None
+        references = [Reference(tuple(parts), tuple(map(tuple, path))) for parts, path in memo["references"]]
+        if digest(list(map(lookup, references))) != memo["tables"]:
+            return None
+        columns, complete, keys = memo["shape"]
+        shape = Shape(tuple(Column(*each) for each in columns), complete, tuple(map(tuple, keys)))
+        gaps = [Gap(target, GapReason(reason), *rest) for reason, *rest in memo["gaps"]]
+        return cls(shape, gaps=gaps, memo=memo, is_unchanged=True)
+
+
+def digest(value: Any) -> str:
+    return hashlib.blake2b((_analyser_digest() + json.dumps(value)).encode(), digest_size=12).hexdigest()
+
+
+@cache
+def _analyser_digest() -> str:
+    """Any change to the analyser's code voids every memo, without anyone having to think of it."""
+    code = b"".join(path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py")))
+    return version("sqlglot") + hashlib.blake2b(code, digest_size=12).hexdigest()
+
+
+def analysed(job: AnalysisJob, workshop: Workshop, lookup: Lookup, trace: Trace) -> Work[Analysis | None]:
+    """Raises Stopped if the job proves too hard. None means that a model is not one query."""
+    while True:
+        answer = yield workshop.submit(job)
+        missing = {each: lookup(each) for each in answer.asked if each not in job.tables}
+        if not missing:
+            trace.tables |= {each: job.tables[each] for each in answer.asked}
+            return answer.analysis  # type: ignore[no-any-return]
+        job = job._replace(tables={**job.tables, **missing})
+
+
+def without_cycles(parents: Mapping[_Item, Iterable[_Item]]) -> dict[_Item, list[_Item]]:
+    """A cycle is cut at an arbitrary, but repeatable, link."""
+    graph = {
+        item: [each for each in dict.fromkeys(its) if each in parents and each != item] for item, its in parents.items()
+    }
+    while True:
+        try:
+            TopologicalSorter(graph).prepare()
+        except CycleError as error:
+            parent, child = error.args[1][:2]
+            graph[child].remove(parent)
+        else:
+            return graph
+
+
+def run_in_order(
+    parents: Mapping[_Item, list[_Item]],
+    start: Callable[[_Item], Work[None]],
+    workshop: Workshop,
+    progress: Callable[[int, int], None],
+) -> None:
+    order = TopologicalSorter(parents)
+    order.prepare()
+    ready: deque[_Item] = deque()
+    waiting: dict[Future[Any], tuple[_Item, Work[None]]] = {}
+    finished = 0
+
+    def advance(item: _Item, work: Work[None], answered: Future[Any] | None) -> None:
+        nonlocal finished
+        try:
+            if answered is None:
+                future = next(work)
+            elif isinstance(error := answered.exception(), Stopped):
+                future = work.throw(error)
+            else:
+                future = work.send(answered.result())
+            waiting[future] = item, work
+        except StopIteration:
+            order.done(item)
+            finished += 1
+            progress(finished, len(parents))
+
+    while order.is_active():
+        ready += order.get_ready()
+        if ready and len(waiting) < workshop.capacity:
+            item = ready.popleft()
+            advance(item, start(item), None)
+            continue
+        for future in wait(waiting, return_when=FIRST_COMPLETED).done:
+            advance(*waiting.pop(future), future)
+    assert not ready and not waiting

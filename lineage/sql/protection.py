@@ -1,0 +1,48 @@
+"""Kinds of masking and hashing, and the settings that name a company's own functions."""
+
+import os
+
+from accounts.errors import BadInput
+from lineage.vocabulary import Term, Transformation
+
+OwnFunctions = tuple[tuple[str, Transformation, str], ...]
+"""Each function's name in lower case, what it does, and in which way."""
+
+
+class Masking(Term):
+    REVERSIBLE = "reversible"
+    PARTIAL = "partial"
+    TOKENISED = "tokenised"
+    REDACTED = "redacted"
+    AT_PRESENTATION = "at_presentation"
+    UNSPECIFIED = "unspecified"
+
+
+class Hashing(Term):
+    CHECKSUM = "checksum"
+    """Fast, with no resistance to collisions or reversal: CRC32, FarmHash, xxHash, a database's HASH."""
+    WEAK = "weak"
+    """MD5 and SHA-1."""
+    CRYPTOGRAPHIC = "cryptographic"
+    SALTED = "salted"
+    KEYED = "keyed"
+    UNSPECIFIED = "unspecified"
+
+
+_SETTINGS: dict[str, tuple[Transformation, type[Term]]] = {
+    "WEIR_MASKING_FUNCTIONS": (Transformation.MASKS, Masking),
+    "WEIR_HASHING_FUNCTIONS": (Transformation.HASHES, Hashing),
+}
+
+
+def own_functions() -> OwnFunctions:
+    """Each setting is a list such as `mask_pan:partial, vault.tokenise:tokenised`. The kind may be left out."""
+    found = []
+    for setting, (step, kinds) in _SETTINGS.items():
+        for entry in filter(None, map(str.strip, os.environ.get(setting, "").split(","))):
+            name, _, kind = entry.partition(":")
+            try:
+                found.append((name.strip().lower().rpartition(".")[2], step, kinds.parse(kind or "unspecified").value))
+            except BadInput as error:
+                raise BadInput(f"{setting}: {error}") from None
+    return tuple(found)

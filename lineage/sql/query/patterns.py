@@ -1,0 +1,41 @@
+"""Columns picked by a pattern: COLUMNS('…') and `* ILIKE '…'`."""
+
+import re
+
+from sqlglot import exp
+
+from lineage.sql.query.ledger import Unfollowable
+from lineage.sql.query.relations import Relation
+from lineage.sql.query.scope import Scope
+
+
+def matching(scope: Scope, node: exp.Expr) -> Relation:
+    """The columns that match now. One added later may match too, so the stars stay, less those that do not."""
+    joined, dialect = scope.joined, scope.ledger.dialect
+    scope.ledger.cannot_list(joined.unlisted)
+    names, picker = [each.name for each in joined.fields], node.this
+    if isinstance(node, exp.Columns) and isinstance(picker, exp.Star):
+        left_out = {scope.qualified(joined, dialect.identifier(each)).name for each in picker.args.get("except_") or ()}
+    elif isinstance(node, exp.Columns) and isinstance(picker, exp.Array):
+        left_out = set(names) - {scope.qualified(joined, dialect.fold(each.name)).name for each in picker.expressions}
+    else:
+        pattern = _pattern(node)
+        left_out = {name for name in names if not pattern.search(name)}
+    fields = [each for each in joined.fields if each.name not in left_out]
+    if not isinstance(picker, exp.Star) or not isinstance(node, exp.Columns):
+        scope.ledger.uses_names(fields)
+    stars = tuple(star._replace(excluded=tuple(sorted({*star.excluded, *left_out}))) for star in joined.stars)
+    return Relation(fields, stars)
+
+
+def _pattern(node: exp.Expr) -> re.Pattern[str]:
+    text = node.this if isinstance(node, exp.Columns) else node.args.get("ilike") or node.expression
+    if not text.is_string:
+        raise Unfollowable("Columns are picked by an expression.")
+    if isinstance(node, exp.Columns):
+        try:
+            return re.compile(text.name)
+        except re.error:
+            raise Unfollowable("Columns are picked by a pattern that Weir cannot read.") from None
+    like = "".join({"%": ".*", "_": "."}.get(letter) or re.escape(letter) for letter in text.name)
+    return re.compile(f"^{like}$", re.NOFLAG if isinstance(node, exp.Like) else re.I)

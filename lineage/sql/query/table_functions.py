@@ -1,0 +1,62 @@
+"""UNNEST, FLATTEN, explode and the other functions that stand in FROM."""
+
+from sqlglot import exp
+
+from lineage.gap_reasons import GapReason
+from lineage.sql.query.expressions import Evaluator
+from lineage.sql.query.ledger import Unfollowable
+from lineage.sql.query.relations import Field, Relation, Value, combine
+from lineage.sql.query.scope import Source
+from lineage.vocabulary import Transformation
+
+_FLATTEN_COLUMNS = ("SEQ", "KEY", "PATH", "INDEX", "VALUE", "THIS")
+# Table functions that sqlglot leaves anonymous, known to read nothing but their arguments.
+_PLAIN_FUNCTIONS = (
+    "json", "regexp_", "split", "string_", "strtok_", "generate_", "range", "stack", "read_", "numbers", "each",
+    "parse_url", "explode", "posexplode", "inline", "unnest", "sequence", "generator", "xml", "file", "s3", "url",
+)  # fmt: skip
+_COLUMN_DEFINITIONS = (exp.OpenJSONColumnDef, exp.JSONColumnDef, exp.ColumnDef)
+
+
+def function_source(node: exp.Expr, call: exp.Expr | None, evaluator: Evaluator) -> Source:
+    ledger = evaluator.scope.ledger
+    dialect = ledger.dialect
+    if call is None or isinstance(call, exp.DynamicIdentifier | exp.Parameter | exp.Placeholder | exp.Literal):
+        raise Unfollowable(f"{dialect.text(node)} names a table at run time.", GapReason.DYNAMIC_SQL)
+    if isinstance(call, exp.Dot) and isinstance(call.expression, exp.Anonymous):
+        call = call.expression
+    if isinstance(call, exp.Anonymous) and not call.name.lower().startswith(_PLAIN_FUNCTIONS):
+        ledger.gap(GapReason.DYNAMIC_SQL, f"The table function {call.name} may read any table.", True)
+    defined = [each.this for each in call.find_all(*_COLUMN_DEFINITIONS) if isinstance(each.this, exp.Identifier)]
+    operands = [
+        each for each in call.iter_expressions() if each.arg_key not in ("alias", "offset", "schema", "columns")
+    ]
+    operands = [call] if isinstance(call, exp.Column) else operands
+    arguments = [evaluator.value(each) for each in operands if not isinstance(each, _COLUMN_DEFINITIONS)]
+    value = combine(arguments).then(Transformation.DERIVES)
+    alias = node.args.get("alias") or call.args.get("alias")
+    alias = exp.TableAlias(columns=[alias.copy()]) if isinstance(alias, exp.Identifier) else alias
+    columns = (alias.columns if alias else []) or defined
+    names = [dialect.identifier(each.this if isinstance(each, exp.ColumnDef) else each) for each in columns]
+    qualifier = (dialect.identifier(alias.this),) if alias and alias.this else ()
+    if dialect.name == "snowflake" and isinstance(call, exp.Explode):
+        names = names or list(_FLATTEN_COLUMNS)
+    members = arguments[0].members if len(arguments) == 1 else {}
+    # Each array of `UNNEST(a, b) AS t(x, y)` fills its own column.
+    paired = isinstance(call, exp.Unnest) and 1 < len(arguments) <= len(names)
+    values = [*(each.then(Transformation.DERIVES) for each in arguments if paired), *[value] * len(names)]
+    fields = [
+        Field(name, each._replace(members=members))
+        for name, each in zip(names or qualifier, values or [value], strict=False)
+    ]
+    if isinstance(offset := call.args.get("offset"), exp.Identifier):
+        fields.append(Field(dialect.identifier(offset), value))
+    relation = Relation(fields, wildcard=None if names else value)
+    if members and not names:
+        relation = Relation([*fields, *(Field(name, _unnested(each)) for name, each in members.items())])
+    relation.decide_rows(value, Transformation.JOINS, dialect.text(call))
+    return Source(qualifier, relation)
+
+
+def _unnested(value: Value) -> Value:
+    return value.then(Transformation.DERIVES)

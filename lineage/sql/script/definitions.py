@@ -1,0 +1,124 @@
+"""CREATE and ALTER: a table's columns and keys, and the forms that copy, rename or swap one."""
+
+from collections.abc import Iterator
+
+from sqlglot import exp
+
+from lineage.sql.dialects import Dialect
+from lineage.sql.outline import ColumnEdit, Definition, Purpose
+from lineage.sql.script.plans import Plan, select_all
+
+
+def creation(base: Plan, tree: exp.Create, dialect: Dialect) -> Iterator[Plan]:
+    properties = tree.args.get("properties") or exp.Properties()
+    temporary = properties.find(exp.TemporaryProperty, exp.VolatileProperty)
+    # A global temporary table has rows for one session, but a definition for all of them.
+    is_temporary = temporary is not None and temporary.name.upper() != "GLOBAL"
+    base = base._replace(type="temporary" if is_temporary else tree.kind.lower() if tree.kind else "table")
+    definition = _definition(tree, [*base.column_list, *_partition_columns(properties)], dialect)
+    clone = tree.args.get("clone")
+    query = select_all(clone.this) if clone else tree.expression
+    copies_shape = isinstance(query, exp.Table) and dialect.name == "clickhouse"
+    if query is not None and not copies_shape:
+        plan = base._replace(purpose=Purpose.BUILD, node=query, definition=definition._replace(edits=()))
+        if into := properties.find(exp.ToTableProperty):
+            yield _by_name(plan._replace(target=dialect.table_parts(into.this), type=""), query)
+        else:
+            yield plan
+        return
+    like = tree.find(exp.LikeProperty, exp.InheritsProperty, exp.PartitionedOfProperty)
+    model = query if copies_shape else like and like.find(exp.Table)
+    if model is None:
+        yield base._replace(purpose=Purpose.DEFINE, sources=(), definition=definition)
+    else:
+        # A partition holds its parent's rows. The other forms take only the columns.
+        holds_rows = isinstance(like, exp.PartitionedOfProperty)
+        plan = base._replace(node=select_all(model), sources=(dialect.table_parts(model),), column_list=())
+        yield plan._replace(purpose=Purpose.BUILD if holds_rows else Purpose.SHAPE, definition=definition)
+    yield from _computed_columns(base, tree)
+
+
+def alteration(base: Plan, tree: exp.Alter, dialect: Dialect) -> Iterator[Plan]:
+    assert base.target
+    actions = tree.args.get("actions") or []
+    action = actions[0] if actions else None
+    if isinstance(action, exp.Query):
+        yield base._replace(purpose=Purpose.BUILD, node=action, type="view")
+    elif isinstance(action, exp.AlterRename):
+        new = dialect.table_parts(action.this)
+        moved = base._replace(target=base.target[: -len(new)] + new, sources=(base.target,), type="table")
+        yield moved._replace(purpose=Purpose.RENAME, node=select_all(tree.this))
+        yield base._replace(purpose=Purpose.DROP, sources=())
+    elif isinstance(action, exp.SwapTable):
+        other = dialect.table_parts(action.this)
+        yield base._replace(purpose=Purpose.RENAME, sources=(other,), node=select_all(action.this), type="")
+        yield base._replace(purpose=Purpose.RENAME, target=other, sources=(base.target,), node=select_all(tree.this))
+    else:
+        yield base._replace(purpose=Purpose.ALTER, sources=(), definition=_definition(tree, actions, dialect))
+        yield from _computed_columns(base, tree)
+
+
+def _by_name(plan: Plan, query: exp.Expr) -> Plan:
+    return plan._replace(purpose=Purpose.INSERT, node=exp.Insert(expression=query.copy(), by_name=True), column_list=())
+
+
+def _partition_columns(properties: exp.Expr) -> list[exp.Expr]:
+    """Hive declares them apart from the others, and puts them last."""
+    partitions = properties.find(exp.PartitionedByProperty)
+    return [each for each in partitions.this.expressions if isinstance(each, exp.ColumnDef)] if partitions else []
+
+
+def _definition(tree: exp.Expr, parts: list[exp.Expr], dialect: Dialect) -> Definition:
+    flat = [each for part in parts for each in (part.expressions if isinstance(part, exp.Schema) else [part])]
+    edits = tuple(edit for part in flat for edit in _edits(part, dialect))
+    automatic = (
+        exp.ComputedColumnConstraint,
+        exp.GeneratedAsIdentityColumnConstraint,
+        exp.AutoIncrementColumnConstraint,
+    )
+    # Only T-SQL leaves these out of an INSERT without a column list.
+    skipped = (each for each in flat if dialect.is_tsql and isinstance(each, exp.ColumnDef) and each.find(*automatic))
+    return Definition(edits, tuple(_keys(flat, dialect)), tuple(dialect.identifier(each.this) for each in skipped))
+
+
+def _edits(part: exp.Expr, dialect: Dialect) -> Iterator[ColumnEdit]:
+    if isinstance(part, exp.ModifyColumn):
+        if old := part.args.get("rename_from"):
+            yield ColumnEdit(dialect.identifier(old), dialect.identifier(part.this.this))
+        part = part.this
+    if isinstance(part, exp.ColumnDef | exp.AlterColumn):
+        name, kind = dialect.identifier(part.this), part.args.get("kind") or part.args.get("dtype")
+        yield ColumnEdit(name, name, dialect.text(kind) if kind else "")
+    elif isinstance(part, exp.Identifier):
+        yield ColumnEdit(dialect.identifier(part), dialect.identifier(part))
+    elif isinstance(part, exp.RenameColumn):
+        yield ColumnEdit(dialect.identifier(part.this), dialect.identifier(part.args["to"]))
+    elif isinstance(part, exp.Drop) and part.kind == "COLUMN":
+        yield from (ColumnEdit(dialect.identifier(each), None) for each in part.args.get("tables") or ())
+
+
+def _keys(parts: list[exp.Expr], dialect: Dialect) -> Iterator[tuple[str, ...]]:
+    kinds = (exp.PrimaryKey, exp.PrimaryKeyColumnConstraint, exp.UniqueColumnConstraint)
+    found = [(part, key) for part in parts for key in part.find_all(*kinds)]
+    # ClickHouse's primary key orders rows, and does not make them unique.
+    for part, key in (
+        sorted(found, key=lambda pair: isinstance(pair[1], kinds[2])) if dialect.name != "clickhouse" else ()
+    ):
+        listed = key.expressions or (key.this.expressions if isinstance(key.this, exp.Expr) else [])
+        if names := tuple(dialect.identifier(each.find(exp.Identifier) or each) for each in listed):
+            yield names
+        elif isinstance(part, exp.ColumnDef):
+            yield (dialect.identifier(part.this),)
+
+
+def _computed_columns(base: Plan, tree: exp.Expr) -> Iterator[Plan]:
+    """A generated column is as good as an UPDATE that runs at every write."""
+    formulas = [
+        exp.EQ(this=exp.Column(this=column.this.copy()), expression=formula.copy())
+        for constraint in tree.find_all(exp.ComputedColumnConstraint, exp.GeneratedAsIdentityColumnConstraint)
+        for formula in [constraint.this if isinstance(constraint.this, exp.Expr) else constraint.expression]
+        if isinstance(formula, exp.Expr) and (column := constraint.find_ancestor(exp.ColumnDef))
+    ]
+    if formulas and base.target and (table := tree.find(exp.Table)):
+        update = exp.Update(this=table.copy(), expressions=formulas)
+        yield base._replace(purpose=Purpose.MODIFY, node=update, sources=(base.target,), type="", column_list=())

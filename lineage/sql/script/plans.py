@@ -1,0 +1,71 @@
+"""What a statement is for: the table it writes, the tables it reads, and the query between them."""
+
+import re
+from typing import NamedTuple
+
+from sqlglot import exp
+
+from lineage.gap_reasons import GapReason
+from lineage.sql.dialects import Dialect, Parts
+from lineage.sql.outline import Definition, Purpose
+from lineage.sql.script.parsing import Statement
+from lineage.sql.script.skimming import visible_sources, visible_target
+
+# dbt pastes an ephemeral model into its readers under this prefix. Weir keeps it as a model of its own.
+EPHEMERAL_PREFIX = "__dbt__cte__"
+
+
+class Plan(NamedTuple):
+    statement: Statement
+    purpose: Purpose
+    target: Parts | None = None
+    sources: tuple[Parts, ...] = ()
+    node: exp.Expr | None = None
+    """What there is to bind: a query, or an INSERT, UPDATE, DELETE or MERGE."""
+    column_list: tuple[exp.Expr, ...] = ()
+    definition: Definition = Definition()
+    type: str = ""
+    """What it creates: a table, view, temporary table or file."""
+    reason: GapReason = GapReason.UNSUPPORTED_SQL
+    detail: str = ""
+    search_path: tuple[Parts, ...] = ()
+
+
+def unread(statement: Statement, dialect: Dialect, reason: GapReason, detail: str) -> Plan:
+    target, sources = visible_target(statement.sql, dialect), visible_sources(statement.sql, dialect)
+    creation = re.match(r"CREATE\s+(?:OR\s+REPLACE\s+)?(?:LOCAL\s+)?(TEMP|VOLATILE)?", statement.sql, re.I)
+    creates = "" if not creation else "temporary" if creation[1] else "table"
+    return Plan(statement, Purpose.OPAQUE, target, sources, type=creates, reason=reason, detail=detail)
+
+
+def select_all(table: exp.Expr) -> exp.Select:
+    return exp.Select(expressions=[exp.Star()], from_=exp.From(this=table.copy()))
+
+
+def sources_in(tree: exp.Expr, dialect: Dialect, written: exp.Expr | None = None) -> tuple[Parts, ...]:
+    """Tables that the statement reads, leaving out references to its own CTEs."""
+    ctes: dict[int, dict[str, int]] = {}
+    found = (
+        dialect.table_parts(table)
+        for table in tree.find_all(exp.Table)
+        if table is not written and not isinstance(table.parent, exp.Into) and not _is_cte_reference(table, ctes)
+    )
+    return tuple(dict.fromkeys(parts for parts in found if parts and not dialect.is_built_in(parts)))
+
+
+def _is_cte_reference(table: exp.Table, ctes: dict[int, dict[str, int]]) -> bool:
+    name = table.name.lower()
+    if table.db or name.startswith(EPHEMERAL_PREFIX):
+        return False
+    child: exp.Expr = table
+    while parent := child.parent:
+        clause = parent if isinstance(parent, exp.With) else parent.args.get("with_")
+        if isinstance(clause, exp.With) and clause is not child:
+            if id(clause) not in ctes:
+                ctes[id(clause)] = {cte.alias.lower(): at for at, cte in enumerate(clause.expressions)}
+            position = ctes[id(clause)].get(name)
+            recurses = bool(clause.args.get("recursive")) or isinstance(child.this, exp.Union)
+            if position is not None and (clause is not parent or position < (child.index or 0) + recurses):
+                return True
+        child = parent
+    return False

@@ -1,0 +1,108 @@
+"""Takes out of a script what its database never sees: client commands and template placeholders.
+
+Every replacement keeps the length and the line breaks, so positions in the result are positions in the original.
+"""
+
+import re
+
+from lineage.sql.dialects import LOGIC, PLACEHOLDER, Dialect
+
+_LINE = r"^[ \t]*(?:{})[ \t]*$"
+_EVERYWHERE = r"GO(?:[ \t]+\d+)?[ \t]*;?|\\(?!copy\b)[a-z!?].*"
+_CLIENT_LINES = {
+    "tsql": r":(?:setvar|r|on error|connect|out|error)\b.*",
+    "snowflake": r"![a-z]+\b.*",
+    "hive": r"![a-z]+\b.*|dfs\b.*",
+    "duckdb": r"\.[a-z]+\b[^(\n]*",
+    "sqlite": r"\.[a-z]+\b[^(\n]*",
+    "mysql": r"source[ \t]+\S+\.sql;?",
+    "oracle": r"/|@@?\S.*|(?:REM|REMARK|PROMPT|SPOOL|WHENEVER|UNDEFINE|SHOW)(?:[ \t].*)?|EXIT;?"
+    r"|DEFINE[ \t]+\w+[ \t]*=.*"
+    r"|SET[ \t]+(?:ECHO|SERVEROUTPUT|FEEDBACK|DEFINE|VERIFY|HEADING|PAGESIZE|LINESIZE|TIMING|TERMOUT)[ \t]+\w.*",
+}
+_PSQL_COPY = re.compile(r"^([ \t]*)\\(copy\b.*)\n?", re.I | re.M)
+_STDIN = re.compile(r"\bFROM[ \t]+stdin\b[^;\n]*;[ \t]*\n", re.I)
+_END_OF_DATA = re.compile(r"^\\\.$", re.M)
+_DELIMITER = re.compile(r"^[ \t]*DELIMITER[ \t]+(\S+)[ \t]*$", re.I | re.M)
+_SUSPECT = re.compile(r"[{&%]|\$\(|:['\"]")
+_TEMPLATE = re.compile(
+    r"""(?P<kept>--[^\n]*|/\*.*?(?:\*/|\Z)|'(?:[^'\\]|\\[^']|\\(?='))*+'?)
+      | (?P<comment>\{\#.{0,5000}?\#\})
+      | \{%-?\s*(?P<tag>\w+).{0,2000}?%\}
+      | \{\{(?P<output>.{1,2000}?)\}\}
+      | (?P<value>\$\{[^{}\n]{1,200}\} | \$\(\w+\) | %\(\w+\)s | (?<![\w)])%s\b | \{\w+(?::[A-Z]\w+)?\}
+                  | (?<!:):'\w+' | (?<![\w:\]]):"\w+")
+      | (?P<substitution>(?<![\w&)])&&?\w+\.?)""",
+    re.S | re.X,
+)
+_RELATION = re.compile(r"""(ref|source)\(\s*['"]([\w.]+)['"]\s*(?:,\s*['"]([\w.]+)['"]\s*)?\)""")
+_ONLY_A_VALUE = re.compile(r"(?:var|env_var|macros\.\w+)\(.*|[^(]*(?:\|.*|\.(?:strftime|isoformat)\(.*)?", re.S)
+# Tags whose body is simply taken as present. Any other decides what SQL there is.
+_PLAIN_TAGS = ("if", "endif", "set", "raw", "endraw", "endfor")
+
+
+def prepared(text: str, dialect: Dialect) -> str:
+    text = _without_copy_data(text)
+    text = _PSQL_COPY.sub(lambda match: f"{match[1]}{match[2]};{match[0][len(match[1] + match[2]) + 1 :]}", text)
+    own = _CLIENT_LINES.get("tsql" if dialect.is_tsql else dialect.name)
+    client_line = re.compile(_LINE.format(f"{_EVERYWHERE}|{own}" if own else _EVERYWHERE), re.I | re.M)
+    text = client_line.sub(lambda match: _padded(";", match[0]) if _is_a_command(match) else match[0], text)
+    text = _with_semicolons(text)
+    return _TEMPLATE.sub(lambda match: _filled(match, dialect), text) if _SUSPECT.search(text) else text
+
+
+def _is_a_command(match: re.Match[str]) -> bool:
+    """A lone slash can also be a division that is written over three lines."""
+    if match[0].strip() != "/":
+        return True
+    before, after = match.string[max(0, match.start() - 200) : match.start()], match.string[match.end() :][:200]
+    follows = re.match(
+        r"\s*(?:$|--|/\*|(?:CREATE|ALTER|DROP|INSERT|UPDATE|DELETE|MERGE|BEGIN|DECLARE|SELECT|WITH|COMMIT|GRANT|EXIT|SHOW|PROMPT)\b)",
+        after,
+        re.I,
+    )
+    return before.rstrip().endswith(";") or bool(follows)
+
+
+def _padded(start: str, original: str) -> str:
+    return start + re.sub(r"[^\n]", " ", original[len(start) :])
+
+
+def _without_copy_data(text: str) -> str:
+    """A dump holds a table's rows between `COPY … FROM stdin;` and a line with `\\.`."""
+    parts, position = [], 0
+    while (start := _STDIN.search(text, position)) and (end := _END_OF_DATA.search(text, start.end())):
+        parts += [text[position : start.end()], _padded("", text[start.end() : end.end()])]
+        position = end.end()
+    return "".join([*parts, text[position:]])
+
+
+def _with_semicolons(text: str) -> str:
+    """After MySQL's `DELIMITER //`, that mark ends a statement."""
+    changes = list(_DELIMITER.finditer(text))
+    parts = [text[: changes[0].start()] if changes else text]
+    for change, following in zip(changes, [*changes[1:], None], strict=False):
+        section = text[change.end() : following.start() if following else len(text)]
+        parts += [_padded(";", change[0]), section.replace(change[1], _padded(";", change[1]))]
+    return "".join(parts)
+
+
+def _filled(match: re.Match[str], dialect: Dialect) -> str:
+    text = match[0]
+    if match["kept"] or (match["substitution"] and dialect.name not in ("oracle", "snowflake")):
+        return text
+    if match["comment"] or match["tag"] in _PLAIN_TAGS:
+        return _padded("", text)
+    if match["tag"]:
+        return _padded(LOGIC, text)
+    if output := match["output"]:
+        output = output.strip("- \n\t")
+        if relation := _RELATION.fullmatch(output):
+            names = filter(None, relation.groups()[1:]) if relation[1] == "source" else [relation[3] or relation[2]]
+            return _padded(".".join(names), text)
+        if output.startswith("config("):
+            return _padded("", text)
+        if not _ONLY_A_VALUE.fullmatch(output):
+            return _padded(LOGIC, text)
+    first_line = text.split("\n")[0]
+    return _padded(PLACEHOLDER * len(first_line), text)

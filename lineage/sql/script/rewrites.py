@@ -1,0 +1,130 @@
+"""Statements that sqlglot does not parse, written as ones that it does and that move the same data."""
+
+import re
+from collections.abc import Iterator
+
+from lineage.sql.script.skimming import NAME
+from lineage.sql.script.tokens import Run
+
+_COPY_ALL = r"INSERT INTO \g<target> BY NAME SELECT * FROM \g<source>"
+_ALTER = r"^ALTER\s+TABLE\s+(?:ONLY\s+)?"
+_CLUSTER = r"(?:\s+ON\s+CLUSTER\s+\S+)?"
+
+
+def _table(*pairs: tuple[str, str]) -> list[tuple[re.Pattern[str], str]]:
+    return [(re.compile(pattern, re.I | re.S), replacement) for pattern, replacement in pairs]
+
+
+# sqlglot would take these for something else, so they apply before any attempt to parse.
+_ALWAYS = _table(
+    (r"^(?:REPLACE|UPSERT)\s+(?:(?:LOW_PRIORITY|DELAYED)\s+)?(?:INTO\s+)?", "INSERT INTO "),
+    (rf"^EXCHANGE\s+TABLES\s+({NAME})\s+AND\s+({NAME}).*", r"ALTER TABLE \1 SWAP WITH \2"),
+    (rf"{_ALTER}({NAME}){_CLUSTER}\s+UPDATE\s", r"UPDATE \1 SET "),
+    (rf"{_ALTER}({NAME}){_CLUSTER}\s+DELETE\s", r"DELETE FROM \1 "),
+    (
+        rf"{_ALTER}({NAME})\s+RENAME\s+(?!(?:TO|COLUMN|AS|CONSTRAINT|INDEX|KEY)\b)(\S+\s+TO)\b",
+        r"ALTER TABLE \1 RENAME COLUMN \2",
+    ),
+    (rf"{_ALTER}(?P<target>{NAME})\s+EXCHANGE\s+PARTITION\b.*?\bWITH\s+TABLE\s+(?P<source>{NAME}).*", _COPY_ALL),
+    (
+        rf"{_ALTER}(?P<target>{NAME})\s+(?:APPEND|(?:REPLACE|ATTACH)\s+PARTITION\b.*?)\s+FROM\s+(?P<source>{NAME}).*",
+        _COPY_ALL,
+    ),
+    (rf"{_ALTER}(?P<target>{NAME})\s+ATTACH\s+PARTITION\s+(?P<source>{NAME})\s+(?:FOR|DEFAULT)\b.*", _COPY_ALL),
+    (rf"{_ALTER}(?P<source>{NAME})\s+SWITCH\b.*?\bTO\s+(?P<target>{NAME}).*", _COPY_ALL),
+    (
+        r"^EXEC(?:UTE)?\s+(?:sys\.)?sp_rename\s+N?'([^']+)\.([^'.]+)'\s*,\s*N?'([^']+)'\s*,\s*N?'COLUMN'",
+        r"ALTER TABLE \1 RENAME COLUMN \2 TO \3",
+    ),
+    (
+        r"^EXEC(?:UTE)?\s+(?:sys\.)?sp_rename\s+N?'([^']+)'\s*,\s*N?'([^']+)'(?:\s*,\s*'OBJECT')?$",
+        r"ALTER TABLE \1 RENAME TO \2",
+    ),
+    (
+        rf"^CREATE\s+(?:OR\s+REPLACE\s+)?(?:PUBLIC\s+)?(?:STREAM|SYNONYM)\s+(?:IF\s+NOT\s+EXISTS\s+)?({NAME})\s+(?:ON\s+(?:TABLE|VIEW)|FOR)\s+({NAME}).*",
+        r"CREATE VIEW \1 AS SELECT * FROM \2",
+    ),
+    (r"^(MERGE\b.*\bTHEN\s+(?:INSERT|UPDATE)\s+)BY\s+NAME\b", r"\1*"),
+    (r"^DECLARE\s+GLOBAL\s+TEMPORARY\b", "CREATE TEMPORARY"),
+)
+_LITERAL_NAME = re.compile(r"""\b(?:IDENTIFIER|(?<=FROM\s)TABLE)\(\s*'([\w.$"`]+)'\s*\)""", re.I)
+# These apply once a statement has failed to parse.
+_REPAIRS = _table(
+    (r"^(CREATE\b.*?\bAS\s+)((?:UN)?PIVOT\b.*)", r"\1SELECT * FROM (\2\n)"),
+    (r"\b(?:DEEP|SHALLOW)\s+CLONE\b", "CLONE"),
+    (r"\b(DELETE|UPDATE|INSERT|MERGE)\s+TOP\s*\([^()]*\)(?:\s+PERCENT)?", r"\1"),
+    (rf"\bDELETE\s+FROM\s+({NAME})\s+FROM\b", r"DELETE \1 FROM"),
+    (rf"((?:\bSET|,)\s*)({NAME})\s*([-+*/])=", r"\1\2 = \2 \3"),
+    (r"^(MERGE\b.*\bWHERE\b(?:(?!\bWHEN\b).)*)\bDELETE\s+WHERE\b", r"\1 AND "),
+    (r"^(MERGE\b.*)\bDELETE\s+WHERE\b", r"\1 WHERE "),
+    (r"\bOVERRIDING\s+(?:SYSTEM|USER)\s+VALUE\b", ""),
+    (r"^(INSERT|UPDATE|DELETE)(?:\s+(?:LOW_PRIORITY|HIGH_PRIORITY|DELAYED|QUICK|IGNORE))+", r"\1"),
+    (r"\bWITH\s+(?:(?:CASCADED\s+|LOCAL\s+)?CHECK\s+OPTION|READ\s+ONLY|NO\s+SCHEMA\s+BINDING|(?:NO\s+)?DATA)\s*$", ""),
+    (r"\b(?:LOG\s+ERRORS\b|OPTION\s*\(|RETURNING\b[^()]*\bINTO\b).*$", ""),
+    (r"\bDISTRIBUTED\s+(?:BY\s*\([^()]*\)|RANDOMLY|REPLICATED)\s*$", ""),
+)
+_RENAMES = re.compile(rf"({NAME})\s+TO\s+({NAME})", re.I)
+_CONSTRAINTS = (
+    "CONSTRAINT",
+    "PRIMARY",
+    "UNIQUE",
+    "FOREIGN",
+    "CHECK",
+    "INDEX",
+    "KEY",
+    "PERIOD",
+    "FULLTEXT",
+    "EXCLUDE",
+    "SUPPLEMENTAL",
+    "PROJECTION",
+)
+_PLAIN_HEADS = ("SELECT", "WITH", "(")
+
+
+def rewritten(run: Run) -> list[str] | None:
+    text = original = run.text
+    if run.word(0) == "RENAME":
+        return [f"ALTER TABLE {old} RENAME TO {new}" for old, new in _RENAMES.findall(text)] or None
+    for pattern, replacement in () if run.word(0) in _PLAIN_HEADS else _ALWAYS:
+        text = pattern.sub(replacement, text, count=1)
+    if "('" in text:
+        text = _LITERAL_NAME.sub(r"\1", text)
+    return None if text == original else [text]
+
+
+def repaired(text: str) -> str:
+    for pattern, replacement in _REPAIRS:
+        text = pattern.sub(replacement, text)
+    return text
+
+
+def simplified(run: Run) -> Iterator[str]:
+    """A CREATE TABLE or VIEW without its storage options, then also without its types and constraints."""
+    kind = run.find({"TABLE", "VIEW"})
+    if run.word(0) not in ("CREATE", "ALTER") or kind is None:
+        return
+    start = kind + 1 + 3 * (run.word(kind + 1) == "IF")
+    end = start + 1 + (run.word(start) == "#")
+    while run.word(end) in (".", "-"):
+        end += 2
+    is_temporary = any(
+        run.word(at) in ("TEMP", "TEMPORARY", "VOLATILE") and run.word(at - 1) != "GLOBAL" for at in range(kind)
+    )
+    head = f"CREATE {'TEMPORARY ' * is_temporary}{run.word(kind)} {run.part(start, end).text}"
+    starts = (at for at, word in run.outside() if word == "AS" and at >= end and run.word(at + 1) in _PLAIN_HEADS)
+    query_at = next(starts, None)
+    query = "" if query_at is None else f" AS {run.part(query_at + 1).text}"
+    if run.word(end) != "(" or (run.word(0) == "ALTER" and not query):
+        yield from [head + query] if query else ()
+        return
+    items = run.part(end + 1, run.find({")"}, end)).split(",")
+    columns = [item for item in items if item.size and item.word(0) not in _CONSTRAINTS]
+    if not query and run.find({")"}, end) is not None and not run.has("SELECT"):
+        yield f"{head} ({', '.join(item.text for item in items)})"
+        yield f"{head} ({', '.join(item.part(0, _type_end(item)).text for item in columns)})"
+    if query or (run.find({")"}, end) is not None and not run.has("SELECT")):
+        yield f"{head} ({', '.join(item.part(0, 1).text for item in columns)}){query}"
+
+
+def _type_end(column: Run) -> int:
+    return (column.find({")"}) or 1) + 1 if column.word(2) == "(" else 2

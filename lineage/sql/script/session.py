@@ -1,0 +1,181 @@
+"""A script as its session runs it. Temporary tables and variables are no assets: lineage passes through them."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from lineage.sql.dialects import Dialect, Parts
+from lineage.sql.outline import TRIGGER_ROWS, Outline, Purpose, Reference, variable_key
+from lineage.sql.script.parsing import Statement, parse_script
+from lineage.sql.script.plans import Plan
+from lineage.sql.script.skimming import NAME, name_parts
+from lineage.sql.script.statements import plans
+
+_USE = re.compile(
+    rf"(?:USE\s+(?:(DATABASE|CATALOG|SCHEMA)\s+)?(?!(?:ROLE|WAREHOUSE|SECONDARY)\s)|(?:ALTER\s+SESSION\s+)?SET\s+(?:CURRENT_)?(SCHEMA)\s*=?\s*)'?({NAME})",
+    re.I,
+)
+_SEARCH_PATH = re.compile(r"SET\s+(?:SESSION\s+|LOCAL\s+)?search_path\s*(?:TO|=)(.*)", re.I | re.S)
+
+
+class Step(NamedTuple):
+    plan: Plan
+    prelude: tuple[Plan, ...]
+    """The earlier statements that fill the temporary tables and variables that it reads, in order."""
+    variables: frozenset[str]
+    sources: tuple[Reference, ...]
+
+    @property
+    def outline(self) -> Outline:
+        plan, statement = self.plan, self.plan.statement
+        target = Reference(plan.target, plan.search_path) if plan.target else None
+        is_query = plan.purpose == Purpose.QUERY or statement.sql[:6].upper().startswith(("SELECT", "WITH"))
+        failure = describe(plan) if plan.purpose in (Purpose.OPAQUE, Purpose.CALL) else ""
+        kind = plan.type or ("query" if is_query and plan.purpose != Purpose.ASSIGN else "")
+        return Outline(
+            plan.purpose, target, self.sources, kind, plan.definition, statement.routine, plan.reason, failure
+        )
+
+
+class Script(NamedTuple):
+    steps: list[Step]
+    routines: frozenset[str]
+    """The last parts of the names of the procedures that it defines."""
+    statements: int
+
+
+def describe(plan: Plan) -> str:
+    return f"line {plan.statement.line}: {plan.detail.rstrip('.')}."
+
+
+def read_script(text: str, dialect: Dialect) -> Script:
+    statements = parse_script(text, dialect)
+    planned, path = [], tuple[Parts, ...]()
+    for statement in statements:
+        if (moved := _search_path(statement, path, dialect)) is not None:
+            path = moved
+        else:
+            planned += [plan._replace(search_path=path) for plan in plans(statement, dialect)]
+    variables = frozenset(name for statement in statements for name in statement.variables)
+    routines = (name_parts(statement.routine, dialect) for statement in statements if statement.routine)
+    steps = _Session(planned, variables).steps()
+    return Script(steps, frozenset(parts[-1].lower() for parts in routines if parts), len(statements))
+
+
+def _search_path(statement: Statement, path: tuple[Parts, ...], dialect: Dialect) -> tuple[Parts, ...] | None:
+    """Each entry is (database, schema), and either may be empty."""
+    if statement.tree is not None and statement.sql[:5].upper() != "ALTER":
+        return None
+    database = path[0][0] if path else ""
+    if match := _SEARCH_PATH.match(statement.sql):
+        schemas = (
+            name_parts(name, dialect)
+            for name in re.findall(NAME, match[1].replace('"$user"', "").replace("'$user'", ""))
+        )
+        return tuple((database, parts[-1]) for parts in schemas if parts and parts[-1] not in ("default", "pg_catalog"))
+    if not (match := _USE.match(statement.sql)):
+        return path if statement.sql[:4].upper() == "USE " else None
+    kind, parts = (match[1] or match[2] or "").upper(), name_parts(match[3], dialect)
+    if len(parts) != 1 or parts == ("*",):
+        return (parts[-2:],) if len(parts) > 1 else ()
+    if kind == "CATALOG" or (kind != "SCHEMA" and dialect.default_schema):
+        return ((parts[0], dialect.default_schema),)
+    return ((database, parts[0]),)
+
+
+@dataclass
+class _Session:
+    planned: list[Plan]
+    variables: frozenset[str]
+    _writers: dict[Parts, list[int]] = field(default_factory=dict)
+    """For each temporary table or variable in being, the plans that have filled it."""
+    _needs: dict[int, list[int]] = field(default_factory=dict)
+    _sources: dict[int, list[Reference]] = field(default_factory=dict)
+
+    def steps(self) -> list[Step]:
+        passing, kept, local = self._passing_tables(), [], []
+        for position, plan in enumerate(self.planned):
+            self._note_reads(position, plan)
+            if plan.purpose == Purpose.DROP:
+                self._writers.pop(plan.target or (), None)
+            elif plan.target and (position in passing or (plan.target in self._writers and not plan.type)):
+                earlier = [] if position in passing else self._writers[plan.target][-1:]
+                self._needs[position] += earlier
+                self._writers[plan.target] = [position]
+                local.append(position)
+            elif plan.purpose == Purpose.ASSIGN or (plan.statement.variables and not plan.target):
+                # In a loop or a branch, the variable may as well keep its earlier value.
+                for name in plan.statement.variables:
+                    self._writers.setdefault(variable_key(name), []).append(position)
+                local.append(position)
+            else:
+                self._writers.pop(plan.target or (), None)
+                kept.append(position)
+        return self._with_unread(kept, local)
+
+    def _with_unread(self, kept: list[int], local: list[int]) -> list[Step]:
+        """What no table is ever filled from can still fail, so it stands as a check of the script itself."""
+        closures = {position: self._closure(position) for position in kept}
+        used = set().union(*closures.values())
+        steps = {position: self._step(position, closure) for position, closure in closures.items()}
+        for position in reversed(local):
+            if (
+                position not in used
+                and self.planned[position].purpose != Purpose.RENAME
+                and not _is_trigger_row(self.planned[position])
+            ):
+                closure = self._closure(position)
+                used |= closure
+                check = Plan(self.planned[position].statement, Purpose.ASSIGN)
+                if (step := self._step(position, closure | {position})._replace(plan=check)).sources:
+                    steps[position] = step
+        return [steps[position] for position in sorted(steps)]
+
+    def _step(self, position: int, closure: set[int]) -> Step:
+        order = sorted(closure)
+        sources = dict.fromkeys(each for at in (*order, position) for each in self._sources[at])
+        return Step(self.planned[position], tuple(self.planned[at] for at in order), self.variables, tuple(sources))
+
+    def _closure(self, position: int) -> set[int]:
+        found, pending = set[int](), list(self._needs[position])
+        while pending:
+            if (at := pending.pop()) not in found:
+                found.add(at)
+                pending += self._needs[at]
+        return found
+
+    def _note_reads(self, position: int, plan: Plan) -> None:
+        words = self.variables.intersection(re.findall(r"\w+", plan.statement.sql.lower())) if self.variables else ()
+        names = [*plan.sources, *map(variable_key, sorted(words))]
+        self._needs[position] = [at for name in names for at in self._writers.get(name, ())]
+        outside = (parts for parts in plan.sources if parts not in self._writers and not _is_variable(parts, words))
+        self._sources[position] = [Reference(parts, plan.search_path) for parts in outside]
+
+    def _passing_tables(self) -> set[int]:
+        """Creations of a table that the script drops again, or of a temporary one that it goes on to read."""
+        later: dict[Parts, set[str]] = defaultdict(set)
+        passing = set()
+        for position, plan in reversed(list(enumerate(self.planned))):
+            if plan.target and plan.purpose == Purpose.DROP:
+                later[plan.target] = {"dropped"}
+            elif plan.target and plan.type:
+                is_temporary = plan.type == "temporary" or plan.target[-1].startswith("#")
+                fate = later.pop(plan.target, set())
+                if "dropped" in fate or (is_temporary and "read" in fate):
+                    passing.add(position)
+                # An earlier table of this name is replaced here, whether or not it was read.
+                later[plan.target] = fate & {"dropped"}
+            for source in plan.sources:
+                if source != plan.target or plan.type:
+                    later[source].add("read")
+        return passing
+
+
+def _is_variable(parts: Parts, words: Collection[str]) -> bool:
+    return len(parts) == 1 and parts[0].lower() in words and parts[0].lower() in TRIGGER_ROWS
+
+
+def _is_trigger_row(plan: Plan) -> bool:
+    return any(name in TRIGGER_ROWS for name in plan.statement.variables)

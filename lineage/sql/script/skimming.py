@@ -1,0 +1,44 @@
+"""The tables that SQL can be seen to read and write, where it does not parse."""
+
+import re
+
+from lineage.sql.dialects import Dialect, Parts
+
+_WORD = r"""(?:"[^"\n]+"|`[^`\n]+`|\[[^\]\n]+\]|[#@]{0,2}[^\W\d][\w$]*+)"""
+NAME = rf"{_WORD}(?:\.{{1,2}}{_WORD})*+"
+_TARGET = re.compile(
+    rf"\b(?:(?:TABLE|VIEW)\s+(?:IF\s+NOT\s+EXISTS\s+)?|INTO\s+(?:TABLE\s+)?|UPDATE\s+|DELETE\s+FROM\s+|MERGE\s+(?!INTO\b))({NAME})",
+    re.I,
+)
+_SOURCE_START = re.compile(r"\b(?:FROM|JOIN|USING)[\s(]+", re.I)
+_SOURCE = re.compile(rf"({NAME})(?:(?:\s+AS)?\s+{_WORD})?(\s*,\s*)?", re.I)
+_COMMENT = re.compile(r"--[^\n]*")
+_NOT_TABLES = frozenset(
+    ("where", "select", "lateral", "table", "unnest", "values", "set", "group", "order", "as", "with", "join", "on")
+)
+_MAX_SOURCES = 2000
+
+
+def visible_target(text: str, dialect: Dialect) -> Parts | None:
+    match = _TARGET.search(_COMMENT.sub("", text))
+    return name_parts(match[1], dialect) if match and match[1].lower() not in _NOT_TABLES else None
+
+
+def visible_sources(text: str, dialect: Dialect) -> tuple[Parts, ...]:
+    text = _COMMENT.sub("", text)
+    ctes = {name.lower() for name in re.findall(r"(?:\bWITH|,)\s*(\w+)\s+AS\s*\(\s*SELECT", text, re.I)}
+    names: dict[str, None] = {}
+    for start in _SOURCE_START.finditer(text):
+        match = _SOURCE.match(text, start.end())
+        while match and len(names) < _MAX_SOURCES and match[1].lower() not in _NOT_TABLES:
+            names[match[1]] = None
+            match = _SOURCE.match(text, match.end()) if match[2] else None
+    return tuple(filter(None, (name_parts(name, dialect) for name in names if name.lower() not in ctes)))
+
+
+def name_parts(name: str, dialect: Dialect) -> Parts:
+    return dialect.known_parts(
+        dialect.fold(part, quoted=word[0] in '"`[')
+        for word in re.findall(_WORD, name)
+        for part in word.strip('"`[]').split(".")
+    )

@@ -1,0 +1,235 @@
+"""A script to its plain statements. Procedure bodies, blocks, branches and loops are laid out flat."""
+
+import re
+from collections.abc import Generator, Iterator
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import NamedTuple
+
+from sqlglot.errors import SqlglotError
+
+from lineage.sql.dialects import Dialect
+from lineage.sql.script import tsql
+from lineage.sql.script.routines import Routine, declared_name, routine_in
+from lineage.sql.script.tokens import Run
+
+_MAX_BODY_DEPTH = 5
+_MAX_PREFIXES = 200
+_OPENS = ("BEGIN", "ELSE", "LOOP", "REPEAT", "TRY", "CATCH", "ATOMIC", "THEN", "EXCEPTION", "DO")
+_TESTS = ("IF", "ELSIF", "ELSEIF", "WHEN", "WHILE", "UNTIL", "CASE", "ASSERT", "PERFORM")
+_SQL_VERBS = ("SELECT", "INSERT", "UPDATE", "DELETE", "MERGE", "CREATE", "ALTER", "DROP", "WITH", "FETCH", "BEGIN")
+_DECLARES_ONE_AT_A_TIME = ("tsql", "fabric", "bigquery", "mysql", "databricks", "spark")
+
+
+class Use(Enum):
+    STATEMENT = auto()
+    VALUE = auto()
+    """An expression or query whose result goes into `variables`, or into a test if there are none."""
+    RESULT = auto()
+    """An expression or query that a routine returns."""
+    DECLARATION = auto()
+    UNREADABLE = auto()
+    FOREIGN = auto()
+    """A procedure in another language."""
+
+
+class Piece(NamedTuple):
+    use: Use
+    text: str
+    line: int
+    run: Run | None = None
+    variables: tuple[str, ...] = ()
+    routine: str = ""
+
+
+@dataclass
+class Splitter:
+    dialect: Dialect
+    routine: str = ""
+    _declaring: bool = False
+    _in_block: bool = False
+    _depth: int = 0
+
+    def pieces(self, text: str, first_line: int = 1) -> Iterator[Piece]:
+        try:
+            chunks = list(Run.of(text, self.dialect, first_line).by_semicolon())
+        except (SqlglotError, IndexError):
+            yield from self._despite_an_open_quote(text, first_line)
+            return
+        for chunk in chunks:
+            yield from self._chunk(chunk)
+
+    def _despite_an_open_quote(self, text: str, line: int) -> Iterator[Piece]:
+        parts = re.split(r"(?<=;)(?=[ \t]*\n)", text)
+        if len(parts) == 1:
+            yield Piece(Use.UNREADABLE, text.strip(), line + len(text) - len(text.lstrip("\n")), routine=self.routine)
+            return
+        for part in parts:
+            yield from self.pieces(part, line)
+            line += part.count("\n")
+
+    def _chunk(self, run: Run) -> Iterator[Piece]:
+        for _ in range(_MAX_BODY_DEPTH):
+            if not (routine := routine_in(run)):
+                break
+            yield from self._enter(routine, run)
+            if routine.body.is_string(0) or not routine.is_sql:
+                yield from self._quoted_body(routine, run)
+                return
+            run = routine.body
+        for each in tsql.statements(run) if self.dialect.is_tsql else [run]:
+            yield from self._statement(each)
+
+    def _enter(self, routine: Routine, run: Run) -> Iterator[Piece]:
+        self.routine, self._in_block = routine.name, True
+        self._declaring = self.dialect.name == "oracle"
+        yield Piece(Use.DECLARATION, "", run.line, variables=tuple(routine.parameters), routine=self.routine)
+        if routine.table and routine.body.size:
+            rows = ("inserted", "deleted") if self.dialect.is_tsql else ("new", "old")
+            for name in rows:
+                yield Piece(Use.VALUE, f"SELECT * FROM {routine.table}", run.line, None, (name,), self.routine)
+
+    def _quoted_body(self, routine: Routine, run: Run) -> Iterator[Piece]:
+        if routine.is_sql:
+            yield from self._body(routine.body, is_result=routine.kind == "FUNCTION")
+        elif routine.kind != "FUNCTION" or re.search(r"\bexecute\b", routine.body.text, re.I):
+            yield self._piece(Use.FOREIGN, run)
+        self.routine, self._in_block = "", False
+
+    def _body(self, string: Run, is_result: bool = False) -> Iterator[Piece]:
+        text = string.tokens[0].text
+        if self._depth >= _MAX_BODY_DEPTH:
+            yield self._piece(Use.FOREIGN, string)
+        elif is_result and not re.search(r"\b(?:BEGIN|SELECT|INSERT|UPDATE|DELETE)\b", text, re.I):
+            return
+        else:
+            yield from Splitter(self.dialect, self.routine, _in_block=True, _depth=self._depth + 1).pieces(
+                text, string.line
+            )
+
+    def _piece(self, use: Use, run: Run, *variables: str) -> Piece:
+        return Piece(use, run.text, run.line if run.size else 0, run, variables, self.routine)
+
+    def _statement(self, run: Run) -> Iterator[Piece]:
+        for _ in range(_MAX_PREFIXES):
+            head = run.word(0)
+            self._declaring &= head not in _SQL_VERBS
+            if quoted := _quoted_statement(run):
+                yield from self._body(quoted)
+                return
+            if head in _OPENS or (head == "END" and self.dialect.is_tsql):
+                self._in_block |= head == "BEGIN" and run.word(1) not in ("", "TRANSACTION", "TRAN", "WORK")
+                run = run.part(1)
+            elif head in _TESTS or head in ("FOR", "FOREACH", "FORALL"):
+                run = yield from self._control(run)
+            elif head == "DECLARE" and run.word(1) not in ("GLOBAL", "EXIT", "CONTINUE"):
+                self._declaring = self.dialect.name not in _DECLARES_ONE_AT_A_TIME
+                for each in run.part(1).split(",") if run.word(1) == "@" and run.word(3) != "CURSOR" else [run.part(1)]:
+                    yield from self._declaration(each)
+                return
+            elif skipped := _label_length(run):
+                run = run.part(skipped)
+            else:
+                break
+        if run.size:
+            yield from self._plain(run)
+
+    def _control(self, run: Run) -> Generator[Piece, None, Run]:
+        """Yields what a branch or loop tests, and returns the statement that follows on."""
+        rest = run.part(1)
+        end = rest.find({"THEN", "LOOP", "DO", "WHEN"} | (set(_SQL_VERBS[1:5]) if run.word(0) == "FORALL" else set()))
+        test = rest.part(0, end)
+        if run.word(0).startswith("FOR"):
+            source = test.part((test.find({"IN", "AS"}) or 0) + 1)
+            yield self._piece(Use.VALUE, source, declared_name(test))
+        elif test.size:
+            yield self._piece(Use.VALUE, test.part(0, test.find({"AS"})) if run.word(0) == "ASSERT" else test)
+        return rest.part(rest.size if end is None else end)
+
+    def _declaration(self, run: Run) -> Iterator[Piece]:
+        run = run.part(1) if run.word(0) in ("CURSOR", "VARIABLE") else run
+        if run.word(0) == "@" and (table := run.find({"TABLE"})):
+            text = f"CREATE TEMPORARY TABLE {run.part(0, 2).text} {run.part(table + 1).text}"
+            yield Piece(Use.STATEMENT, text, run.line, routine=self.routine)
+            return
+        mark = run.find({":=", "=", "DEFAULT", "FOR", "IS"})
+        names = [declared_name(each) for each in run.part(0, mark).split(",")]
+        if mark is None:
+            yield self._piece(Use.DECLARATION, run, *names)
+            return
+        for name in names:
+            yield self._piece(Use.VALUE, run.part(mark + 1), name)
+
+    def _plain(self, run: Run) -> Iterator[Piece]:
+        head = run.word(0)
+        if self._declaring or head == "LET":
+            yield from self._declaration(run.part(head == "LET"))
+        elif head == "RETURN":
+            yield self._piece(Use.RESULT, run.part(1 + (run.word(1) in ("QUERY", "NEXT", "TABLE"))))
+        elif head == "OPEN" and (mark := run.find({"FOR"})):
+            yield self._piece(Use.RESULT, run.part(mark + 1))
+        elif head == "PREPARE" and (mark := run.find({"AS", "FROM"})) and run.word(mark + 1) in _SQL_VERBS:
+            yield Piece(Use.DECLARATION, "", run.line, routine=run.part(1, 2).text)
+            yield self._piece(Use.STATEMENT, run.part(mark + 1))
+        elif head == "FETCH" and (mark := run.find({"INTO"})):
+            cursor = run.part(1, 2) if run.word(mark - 1) == "COLLECT" else run.part(mark - 1, mark)
+            yield self._piece(Use.VALUE, cursor, *map(declared_name, run.part(mark + 1).split(",")))
+        elif assignment := _assignment(run):
+            yield self._piece(Use.VALUE, assignment[1], *assignment[0])
+        elif head in ("SELECT", "WITH") and (into := _into_variables(run, self._in_block, self.dialect)):
+            yield Piece(Use.VALUE, into[1], run.line, None, into[0], self.routine)
+        elif head != "END":
+            yield self._piece(Use.STATEMENT, run)
+
+
+def _quoted_statement(run: Run) -> Run | None:
+    """The string of DO '…', EXECUTE IMMEDIATE '…' or EXEC ('…'), where it is all that is run."""
+    if run.word(0) not in ("DO", "EXEC", "EXECUTE"):
+        return None
+    position = 1 + (run.word(1) in ("IMMEDIATE", "(", "SP_EXECUTESQL")) + 2 * (run.word(1) == "LANGUAGE")
+    ends = position + 1 == run.size or run.word(position + 1) in ("USING", "LANGUAGE", ")", ",")
+    return run.part(position, position + 1) if run.is_string(position) and ends else None
+
+
+def _label_length(run: Run) -> int:
+    if run.word(0) == run.word(1) == "<":
+        return 5
+    return 2 if run.word(1) == ":" and run.word(2) in (*_OPENS, *_TESTS) else 0
+
+
+def _assignment(run: Run) -> tuple[list[str], Run] | None:
+    start = (run.word(0) == "SET") + (run.word(1) in ("VAR", "VARIABLE"))
+    if run.word(0) in _SQL_VERBS or run.word(1) in ("SEARCH_PATH", "LOCAL", "SESSION"):
+        return None
+    mark = run.find({":=", "="})
+    if not mark or not (start or run.word(mark) == ":=" or mark == 1):
+        return None
+    names = run.part(start, mark)
+    names = names.part(1, -1) if names.word(0) == "(" else names
+    return [declared_name(each) for each in names.split(",")], run.part(mark + 1)
+
+
+def _into_variables(run: Run, in_block: bool, dialect: Dialect) -> tuple[tuple[str, ...], str] | None:
+    """`SELECT a INTO v FROM t` and `SELECT @v = a FROM t`, as the variables and the plain query."""
+    if run.word(1) == "@" and run.word(3) in ("=", ":=") and (dialect.is_tsql or run.word(3) == ":="):
+        end = run.find({"FROM"})
+        items = run.part(1, end).split(",")
+        rest = run.part(end).text if end else ""
+        return tuple(map(declared_name, items)), f"SELECT {', '.join(each.part(3).text for each in items)} {rest}"
+    into = (
+        None
+        if dialect.is_tsql or " INTO" not in run.text.upper().replace("\n", " ").replace("\t", " ")
+        else run.find({"INTO"})
+    )
+    if (
+        not into
+        or run.word(into - 1) in ("INSERT", "MERGE")
+        or run.word(into + 1) in ("TEMP", "TEMPORARY", "TABLE", "OUTFILE")
+    ):
+        return None
+    if not (in_block or run.word(into + 1) in ("@", ":") or dialect.name in ("oracle", "mysql", "snowflake")):
+        return None
+    end = run.find({"FROM"}, into)
+    names = run.part(into + 1 + (run.word(into + 1) == "STRICT"), end).split(",")
+    before = run.part(0, into - 2 * (run.word(into - 1) == "COLLECT")).text
+    return tuple(map(declared_name, names)), f"{before} {run.part(end).text if end else ''}"

@@ -1,0 +1,103 @@
+"""A run of tokens, with the little that is needed to find one's way in it without parsing."""
+
+from collections.abc import Collection, Iterator
+from functools import cache
+from typing import NamedTuple
+
+from sqlglot.tokens import Token, Tokenizer, TokenType
+
+from lineage.sql.dialects import Dialect
+
+STRINGS = frozenset(kind for kind in TokenType if kind.name.endswith("STRING"))
+_OPENERS = frozenset((TokenType.L_PAREN, TokenType.L_BRACKET, TokenType.L_BRACE, TokenType.CASE))
+_CLOSERS = frozenset((TokenType.R_PAREN, TokenType.R_BRACKET, TokenType.R_BRACE, TokenType.END))
+
+
+@cache
+def _tokenizer(kind: type[Tokenizer]) -> type[Tokenizer]:
+    """sqlglot folds everything after BEGIN, REPLACE or CALL into one string, and the statements in it are wanted."""
+    return type("EveryToken", (kind,), {"COMMANDS": set()})
+
+
+class Run(NamedTuple):
+    tokens: list[Token]
+    source: str
+    """The text that the tokens' positions refer to."""
+    first_line: int = 1
+
+    @classmethod
+    def of(cls, text: str, dialect: Dialect, first_line: int = 1) -> "Run":
+        return cls(_tokenizer(dialect.grammar.tokenizer_class)(dialect.grammar).tokenize(text), text, first_line)
+
+    @property
+    def size(self) -> int:
+        return len(self.tokens)
+
+    @property
+    def span(self) -> slice:
+        return slice(self.tokens[0].start, self.tokens[-1].end + 1) if self.tokens else slice(0, 0)
+
+    @property
+    def text(self) -> str:
+        return self.source[self.span]
+
+    @property
+    def line(self) -> int:
+        """A token knows the line on which it ends."""
+        first = self.tokens[0]
+        return self.first_line + first.line - 1 - self.source.count("\n", first.start, first.end)
+
+    def part(self, start: int, end: int | None = None) -> "Run":
+        return Run(self.tokens[start:end], self.source, self.first_line)
+
+    def word(self, position: int) -> str:
+        """In upper case; empty for a string, a quoted name, or past either end."""
+        if not 0 <= position < len(self.tokens):
+            return ""
+        token = self.tokens[position]
+        return "" if token.token_type in STRINGS or token.token_type == TokenType.IDENTIFIER else token.text.upper()
+
+    def is_string(self, position: int) -> bool:
+        return position < len(self.tokens) and self.tokens[position].token_type in STRINGS
+
+    def outside(self) -> Iterator[tuple[int, str]]:
+        """The words that stand outside all brackets and CASE expressions, with the outermost brackets themselves."""
+        depth = 0
+        for position, token in enumerate(self.tokens):
+            kind = token.token_type
+            if kind in _CLOSERS and depth:
+                depth -= 1
+                if kind == TokenType.END:
+                    continue
+            if not depth:
+                yield position, self.word(position)
+            depth += kind in _OPENERS
+
+    def find(self, words: Collection[str], start: int = 0) -> int | None:
+        return next((at for at, word in self.outside() if at >= start and word in words), None)
+
+    def has(self, word: str) -> bool:
+        return any(self.word(position) == word for position in range(len(self.tokens)))
+
+    def split(self, separator: str) -> list["Run"]:
+        cuts = [at for at, word in self.outside() if word == separator]
+        return [self.part(start + 1, end) for start, end in zip([-1, *cuts], [*cuts, None], strict=True)]
+
+    def nesting(self) -> int:
+        deepest = depth = 0
+        for token in self.tokens:
+            kind = token.token_type
+            if kind in _OPENERS:
+                depth += 1
+                deepest = max(deepest, depth)
+            elif kind in _CLOSERS:
+                depth -= 1
+        return deepest
+
+    def by_semicolon(self) -> Iterator["Run"]:
+        start = 0
+        for position, token in enumerate(self.tokens):
+            if token.token_type == TokenType.SEMICOLON:
+                yield self.part(start, position)
+                start = position + 1
+        yield self.part(start)

@@ -1,0 +1,58 @@
+"""T-SQL needs no semicolons, so a statement ends where the next one begins."""
+
+from collections.abc import Iterator
+
+from lineage.sql.script.tokens import Run
+
+_VERBS = frozenset(("SELECT", "INSERT", "UPDATE", "DELETE", "MERGE"))
+_STARTERS = _VERBS | frozenset(
+    """WITH CREATE ALTER DROP TRUNCATE DECLARE SET IF ELSE WHILE BEGIN END EXEC EXECUTE PRINT RETURN COMMIT ROLLBACK USE
+    OPEN CLOSE FETCH DEALLOCATE RAISERROR THROW GRANT DENY REVOKE BULK BREAK CONTINUE DBCC WAITFOR""".split()  # noqa: SIM905
+)
+# After one of these the statement cannot be over.
+_UNFINISHED = frozenset(
+    """UNION ALL EXCEPT INTERSECT AS FOR THEN OR , . @ # BULK GRANT DENY REVOKE WITH TABLE VIEW PROCEDURE PROC FUNCTION
+    INDEX SCHEMA COLUMN CONSTRAINT TRIGGER SYNONYM INNER LEFT RIGHT FULL""".split()  # noqa: SIM905
+)
+
+
+def statements(run: Run) -> Iterator[Run]:
+    start = 0
+    # What the statement so far still needs: the verb after its CTEs, an INSERT's rows, or an UPDATE's SET.
+    awaited: frozenset[str] = frozenset()
+    for position, word in run.outside():
+        if word == "VALUES":
+            awaited = frozenset()
+        if word not in _STARTERS or (word == "WITH" and not _begins_ctes(run, position)):
+            continue
+        if position > start and word not in awaited and not _continues(run, start, position):
+            yield run.part(start, position)
+            start = position
+        awaited = _awaited_after(word, run.word(position - 1) if position > start else "")
+    yield run.part(start)
+
+
+def _begins_ctes(run: Run, position: int) -> bool:
+    """As opposed to a hint such as WITH (NOLOCK), or WITH SCHEMABINDING AS SELECT."""
+    name, following = run.word(position + 1), (run.word(position + 2), run.word(position + 3))
+    return name not in ("(", "SCHEMABINDING", "ENCRYPTION") and (following == ("AS", "(") or following[0] == "(")
+
+
+def _continues(run: Run, start: int, position: int) -> bool:
+    head, before, word, after = (run.word(at) for at in (start, position - 1, position, position + 1))
+    if head in ("ALTER", "CREATE") and (
+        after in ("COLUMN", "CONSTRAINT") or (before == "ON" and word in _VERBS and after in ("CASCADE", "SET", "NO"))
+    ):
+        return True
+    if word == "FETCH" and before in ("ROWS", "ROW") and head != "OPEN":
+        return True
+    is_a_name = run.word(position - 2) in ("@", "#", ".")
+    return (before in _UNFINISHED and not is_a_name) or (word == "SET" and before in ("UPDATE", "DELETE"))
+
+
+def _awaited_after(word: str, before: str) -> frozenset[str]:
+    if word == "WITH":
+        return _VERBS
+    if word == "INSERT" and before != "BULK":
+        return frozenset(("SELECT", "EXEC", "EXECUTE"))
+    return frozenset(("SET",)) if word == "UPDATE" else frozenset()

@@ -1,0 +1,83 @@
+"""An analyser process. It parses each script once, and keeps the trees until their steps have been analysed."""
+
+import faulthandler
+import gc
+import os
+import pickle
+import signal
+import sys
+from dataclasses import dataclass, field
+
+from lineage.sql.analyser import analyse
+from lineage.sql.dialects import find_dialect
+from lineage.sql.jobs import AnalysisJob, Answer, Outlined, OutlineJob, Text
+from lineage.sql.outline import Purpose, Reference, Table
+from lineage.sql.script.session import Script, Step, read_script
+
+_NOT_ANALYSED = (Purpose.DEFINE, Purpose.ALTER)
+
+
+@dataclass
+class Worker:
+    waiting: dict[Text, dict[int | None, Step]] = field(default_factory=dict)
+
+    def handle(self, job: OutlineJob | AnalysisJob | None) -> Outlined | Answer | None:
+        if job is None:
+            self.waiting.clear()
+            return None
+        if isinstance(job, OutlineJob):
+            script = self._read(job.text)
+            return Outlined([step.outline for step in script.steps], script.routines, script.statements)
+        if job.step not in self.waiting.get(job.text, ()):
+            self._read(job.text, as_model=job.step is None)
+        return self._analyse(job) if job.step in self.waiting[job.text] else Answer(None)
+
+    def _read(self, text: Text, as_model: bool = False) -> Script:
+        script = read_script(text.sql, find_dialect(text.dialect, text.own_functions))
+        steps = {at: step for at, step in enumerate(script.steps) if step.plan.purpose not in _NOT_ANALYSED}
+        if as_model:
+            is_query = len(steps) == 1 and script.steps[-1].plan.purpose in (Purpose.QUERY, Purpose.OPAQUE)
+            self.waiting[text] = {None: script.steps[-1]} if is_query else {}
+        else:
+            self.waiting[text] = dict(steps.items())
+        return script
+
+    def _analyse(self, job: AnalysisJob) -> Answer:
+        asked: dict[Reference, None] = {}
+
+        def lookup(reference: Reference) -> Table:
+            asked[reference] = None
+            return job.tables.get(reference) or Table(".".join(reference.parts))
+
+        steps = self.waiting[job.text]
+        analysis = analyse(steps[job.step], job.subject, find_dialect(job.text.dialect, job.text.own_functions), lookup)
+        if not asked.keys() <= job.tables.keys():
+            return Answer(None, tuple(asked))
+        del steps[job.step]
+        if not steps:
+            del self.waiting[job.text]
+        return Answer(analysis, tuple(asked))
+
+
+def main() -> None:
+    # Ctrl-C is the parent's to handle. This process ends when its input does.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    # The parser takes about twenty frames for each level of brackets.
+    sys.setrecursionlimit(4000)
+    gc.freeze()
+    gc.set_threshold(50_000)
+    worker, silence = Worker(), os.open(os.devnull, os.O_WRONLY)
+    sys.stdout.buffer.write(b"!")
+    sys.stdout.buffer.flush()
+    while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
+        seconds, job = pickle.load(sys.stdin.buffer)
+        # This stops even compiled code that never returns to Python.
+        faulthandler.dump_traceback_later(seconds, exit=True, file=silence)
+        answer = worker.handle(job)
+        faulthandler.cancel_dump_traceback_later()
+        sys.stdout.buffer.write(pickle.dumps(answer, pickle.HIGHEST_PROTOCOL))
+        sys.stdout.buffer.flush()
+
+
+if __name__ == "__main__":
+    main()

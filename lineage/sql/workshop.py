@@ -1,0 +1,110 @@
+"""Runs analyser processes. SQL is analysed apart from the server, so that no statement can hang or crash an import.
+
+They are plain subprocesses: Celery workers cannot have `multiprocessing` children, and threaded servers must not fork.
+"""
+
+import atexit
+import os
+import pickle
+import subprocess
+import sys
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from queue import Empty, SimpleQueue
+from typing import Any, Self
+
+from lineage.sql.jobs import AnalysisJob, OutlineJob, Text
+
+BASE_SECONDS = 10
+_CHARACTERS_PER_EXTRA_SECOND = 20_000
+# Starting a process takes about as long as analysing this much SQL.
+_CHARACTERS_PER_PROCESS = 200_000
+_MAX_PROCESSES = 16
+# One stays alive between imports, to spare a small one the start.
+_idle: SimpleQueue["subprocess.Popen[bytes]"] = SimpleQueue()
+
+
+class Stopped(Exception):
+    """The process ran out of time or memory on this job."""
+
+
+class _Bench:
+    def __init__(self) -> None:
+        self.thread = ThreadPoolExecutor(1)
+        self.process: subprocess.Popen[bytes] | None = None
+        self.queued = self.finished = 0
+
+    def run(self, job: OutlineJob | AnalysisJob | None) -> Any:
+        self.process = process = self.process or _start()
+        assert process.stdin and process.stdout
+        seconds = BASE_SECONDS + (len(job.text.sql) // _CHARACTERS_PER_EXTRA_SECOND if job else 0)
+        try:
+            process.stdin.write(pickle.dumps((seconds, job), pickle.HIGHEST_PROTOCOL))
+            process.stdin.flush()
+            return pickle.load(process.stdout)
+        except (EOFError, OSError, pickle.UnpicklingError):
+            self.process = None
+            _stop(process)
+            raise Stopped from None
+        finally:
+            self.finished += 1
+
+    def close(self) -> None:
+        self.thread.shutdown(cancel_futures=True)
+        if self.process and _idle.empty():
+            with suppress(Stopped):
+                self.run(None)
+                _idle.put(self.process)
+        elif self.process:
+            _stop(self.process)
+
+
+class Workshop:
+    def __init__(self, characters: int) -> None:
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        count = min(cores, _MAX_PROCESSES, 1 + characters // _CHARACTERS_PER_PROCESS)
+        self._benches = [_Bench() for _ in range(count)]
+        self._holders: dict[Text, _Bench] = {}
+
+    @property
+    def capacity(self) -> int:
+        """How many jobs to have under way, so that no process waits for its next one."""
+        return 4 * len(self._benches)
+
+    def submit(self, job: OutlineJob | AnalysisJob) -> Future[Any]:
+        """A script's jobs all go to the process that holds its trees."""
+        bench = self._holders.get(job.text) or min(self._benches, key=lambda each: each.queued - each.finished)
+        self._holders[job.text] = bench
+        bench.queued += 1
+        return bench.thread.submit(bench.run, job)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        for bench in self._benches:
+            bench.close()
+
+
+def _start() -> "subprocess.Popen[bytes]":
+    with suppress(Empty):
+        if (process := _idle.get_nowait()).poll() is None:
+            return process
+    # -P keeps the working directory, which may be a user's project, off the import path.
+    command = [sys.executable, "-P", "-m", "lineage.sql.worker"]
+    process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    if not (process.stdout and process.stdout.read(1)):
+        raise RuntimeError("The SQL analyser's process did not start.")
+    return process
+
+
+def _stop(process: "subprocess.Popen[bytes]") -> None:
+    process.kill()
+    with suppress(OSError), process:
+        pass
+
+
+@atexit.register
+def _stop_idle() -> None:
+    while not _idle.empty():
+        _stop(_idle.get())

@@ -1,0 +1,298 @@
+"""INSERT, UPDATE, DELETE and MERGE: which value lands in which of the target's columns, and what picks the rows."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+
+from sqlglot import exp
+
+from lineage.binding import Binding
+from lineage.gap_reasons import GapReason
+from lineage.sql.outline import Parts, Table
+from lineage.sql.query.expressions import Evaluator
+from lineage.sql.query.ledger import Unfollowable
+from lineage.sql.query.queries import Queries
+from lineage.sql.query.relations import CONSTANT, Field, Relation, Value, combine
+from lineage.sql.query.scope import Scope, Source
+from lineage.sql.query.sources import FromClause, by_position, decide_rows
+from lineage.vocabulary import Transformation
+
+
+@dataclass
+class Write:
+    queries: Queries
+    target: Table
+    target_parts: Parts
+    result: Relation = field(default_factory=Relation)
+    values: dict[str, Value] = field(default_factory=dict)
+    named: set[str] = field(default_factory=set)
+    """Columns that the statement names, as opposed to filling them by position."""
+    fixed_partitions: list[str] = field(default_factory=list)
+    fills_every_column: bool = False
+    is_positional: bool = False
+
+    def __post_init__(self) -> None:
+        self.ledger = self.queries.ledger
+        self.dialect = self.ledger.dialect
+
+    def bind(self, node: exp.Expr, column_list: Iterable[exp.Expr]) -> tuple[Relation, Binding]:
+        if isinstance(node, exp.Insert):
+            self._insert(node, [self.dialect.identifier(column) for column in column_list])
+        elif isinstance(node, exp.Merge):
+            self._merge(node)
+        else:
+            self._update_or_delete(node)
+        known = {column.name for column in self.target.columns}
+        for name in sorted(self.values.keys() - known) if self.target.complete else ():
+            self.ledger.gap(GapReason.UNKNOWN_COLUMN, f"{name} is not a known column of {self.target.name}.")
+        self.result.fields = [Field(name, value) for name, value in self.values.items()]
+        positional = self.is_positional and not self.named
+        return self.result, Binding(
+            writes=tuple(self.values), positional=positional, modifies=True, fills_every_column=self.fills_every_column
+        )
+
+    def _put(self, name: str, value: Value, by_name: bool = True) -> None:
+        self.values[name] = combine([self.values[name], value]) if name in self.values else value
+        self.named.update([name] if by_name else ())
+
+    def _insert(self, node: exp.Insert, names: list[str]) -> None:
+        rows = self._inserted_rows(node)
+        self.result.absorb(rows)
+        partition = node.find(exp.Partition)
+        fixed = [each for each in partition.expressions if isinstance(each, exp.EQ)] if partition else []
+        for each in fixed:
+            self.fixed_partitions.append(self.dialect.identifier(each.this))
+            self._put(
+                self.fixed_partitions[-1], self.queries.from_clause().evaluator.value(each.expression), by_name=False
+            )
+        if names and partition:
+            names += [
+                name
+                for each in partition.expressions
+                if each not in fixed and (name := self.dialect.identifier(each)) not in names
+            ]
+        placed = self._place(rows, names, bool(node.args.get("by_name")))
+        if node.args.get("conflict") or node.args.get("where"):
+            self._upsert(node, placed)
+
+    def _inserted_rows(self, node: exp.Insert) -> Relation:
+        if not isinstance(node.parent, exp.ConditionalInsert):
+            query = node.expression or node.args.get("source")
+            return self.queries.bind(query) if query else Relation()
+        several = node.parent.parent
+        assert several
+        clause = self.queries.from_clause()
+        clause.replace_with(Source((), self.queries.bind(several.args["source"])))
+        # Under FIRST, ELSE or a WHEN with several INTOs, the earlier tests count too.
+        earlier = several.expressions[: (node.parent.index or 0) + 1]
+        tests = [each.expression for each in earlier if each.expression]
+        for test in tests if node.parent.args.get("else_") or several.args.get("kind") == "FIRST" else tests[-1:]:
+            decide_rows(clause.evaluator, test, Transformation.FILTERS)
+        return (
+            self._row_of(node.expression.expressions[0], clause.evaluator) if node.expression else clause.scope.joined
+        )
+
+    def _row_of(self, row: exp.Expr, evaluator: Evaluator) -> Relation:
+        cells = row.expressions if isinstance(row, exp.Tuple) else [row]
+        values = [
+            Field(self.dialect.fold(cell.output_name) or f"_col_{at}", self._value(cell, evaluator))
+            for at, cell in enumerate(cells)
+        ]
+        return Relation(values, rows=evaluator.scope.joined.rows, reads=evaluator.scope.joined.reads)
+
+    def _place(self, rows: Relation, names: list[str], by_name: bool = False) -> Relation:
+        """Puts the rows' columns into the target's, and returns them under the target's names."""
+        ledger, target = self.ledger, self.target
+        if by_name:
+            ledger.cannot_list(rows.unlisted)
+            # A column that the source loses is left empty, but one that it gains or renames has nowhere to go.
+            ledger.width(rows.stars, spare=len(rows.fields))
+            ledger.uses_names(rows.fields)
+            fields = rows.fields
+        elif not rows.fields and not rows.unlisted and rows.wildcard is None:
+            fields = []
+        elif names or target.complete:
+            ledger.width(rows.stars)
+            fields = self._by_position(rows, names)
+        else:
+            fields = self._guessed(rows)
+        self.is_positional |= not names and not by_name
+        for each in fields:
+            self._put(each.name, each.value, by_name or bool(names))
+        return Relation([Field(each.name, each.value) for each in fields], wildcard=CONSTANT)
+
+    def _by_position(self, rows: Relation, names: list[str]) -> list[Field]:
+        if not names:
+            passed_over = (*self.fixed_partitions, *self.target.automatic)
+            names = [column.name for column in self.target.columns if column.name not in passed_over]
+            if self.dialect.allows_short_inserts and not rows.unlisted:
+                names = names[: len(rows.fields)]
+            self.fills_every_column = not self.dialect.allows_short_inserts
+        if not rows.unlisted and rows.wildcard is None and len(names) != len(rows.fields):
+            counts = f"{len(rows.fields)} values for {len(names)} columns"
+            self.ledger.gap(GapReason.UNKNOWN_COLUMN, f"An INSERT into {self.target.name} has {counts}.")
+            self.ledger.opaque.update(self.ledger.tables)
+        return by_position(rows, names, self.ledger)
+
+    def _guessed(self, rows: Relation) -> list[Field]:
+        """Any column could land anywhere. Its own name is the likeliest place, so its `unresolved` edge goes there."""
+        if not self.ledger.tables:
+            return []
+        detail = f"The columns of {self.target.name} are unknown, so an INSERT without a column list cannot be placed."
+        self.ledger.gap(GapReason.UNKNOWN_SCHEMA, detail)
+        self.ledger.opaque.update(self.ledger.tables)
+        return [Field(each.name, each.value.then(Transformation.UNRESOLVED)) for each in rows.fields]
+
+    def _upsert(self, node: exp.Insert, placed: Relation) -> None:
+        table = node.this.this if isinstance(node.this, exp.Schema) else node.this
+        conflict = node.args.get("conflict") or exp.OnConflict()
+        keys = [
+            self.dialect.identifier(each)
+            for key in conflict.args.get("conflict_keys") or ()
+            for each in key.find_all(exp.Column)
+        ]
+        implied = [name for key in self.target.keys for name in key] if node.args.get("conflict") else []
+        for name in keys or implied:
+            self.result.decide_rows(self.values.get(name, CONSTANT), Transformation.JOINS, f"ON CONFLICT ({name})")
+        self.named.update(keys)
+        tests = [
+            each.this if isinstance(each, exp.Where) else each
+            for each in (conflict.args.get("where"), node.args.get("where"))
+            if each
+        ]
+        if not (conflict.expressions or tests):
+            return
+        incoming = (
+            self.dialect.fold(name) for name in ("excluded", (node.expression and node.expression.alias) or "values")
+        )
+        outer = Scope(self.ledger, None, [Source((name,), placed) for name in incoming])
+        # MySQL lets the update name the SELECT's own tables.
+        selected = self.queries.from_clause(outer)
+        if conflict.args.get("duplicate") and (source := node.expression.args.get("from_")):
+            selected.add(source.this)
+            selected.add_joins(node.expression)
+        clause = self.queries.from_clause(selected.scope)
+        clause.add(
+            exp.Table(
+                **{
+                    key: value.copy()
+                    for key, value in table.args.items()
+                    if key in ("this", "db", "catalog", "alias") and value
+                }
+            )
+        )
+        for call in [each for each in conflict.find_all(exp.Anonymous) if each.name.upper() == "VALUES"]:
+            call.replace(exp.Column(this=call.expressions[0].find(exp.Identifier), table=exp.to_identifier("excluded")))
+        self._assign(conflict.expressions, clause.evaluator)
+        self._pick(tests, clause)
+
+    def _update_or_delete(self, node: exp.Expr) -> None:
+        clause = self.queries.from_clause()
+        others = [node.args["from_"].this] if node.args.get("from_") else list(node.args.get("using") or ())
+        own = node.this or node.args["tables"][0]
+        tables = [each for other in others for each in (other, *(join.this for join in other.args.get("joins") or ()))]
+        # T-SQL names the target again in FROM, often by an alias.
+        names = {name.lower() for each in tables for name in (each.alias, self.dialect.is_tsql and each.name) if name}
+        for position, each in enumerate(others if not own.alias and own.name.lower() in names else [own, *others]):
+            clause.add(each, exp.Join() if position else None)
+        is_multiple = bool(own.args.get("joins"))
+        self._assign(
+            [each for each in node.expressions if not is_multiple or self._is_for_target(each, clause, own)],
+            clause.evaluator,
+        )
+        order = node.args.get("order") if node.args.get("limit") else None
+        self._pick(
+            [each.this for each in (node.args.get("where"), *(order.expressions if order else ())) if each], clause
+        )
+
+    def _is_for_target(self, assignment: exp.Expr, clause: FromClause, first: exp.Expr) -> bool:
+        qualifier = assignment.this.args.get("table")
+        source = clause.scope.source((self.dialect.identifier(qualifier),)) if qualifier else None
+        return (
+            self.target.name in source.relation.reads
+            if source
+            else self.dialect.table_parts(first) == self.target_parts
+        )
+
+    def _merge(self, node: exp.Merge) -> None:
+        clause = self.queries.from_clause()
+        clause.add(node.this)
+        on, using = node.args.get("on"), node.args.get("using_cond")
+        clause.add(node.args["using"], exp.Join(on=on and on.copy(), using=using and [each.copy() for each in using]))
+        target, *sources = clause.scope.sources
+        for when in node.args["whens"].expressions:
+            # Without a match, only one side has a row.
+            visible = (
+                [target, *sources] if when.args.get("matched") else [target] if when.args.get("source") else sources
+            )
+            evaluator = replace(
+                clause.evaluator,
+                scope=replace(
+                    clause.scope, sources=visible, shared=clause.scope.shared if when.args.get("matched") else {}
+                ),
+            )
+            action = when.args["then"]
+            where = action.args.get("where")
+            for test in filter(None, (when.args.get("condition"), where and where.this)):
+                decide_rows(evaluator, test, Transformation.FILTERS)
+            self._merge_action(action, evaluator, sources[-1].relation)
+        self.result.absorb(clause.scope.joined)
+
+    def _merge_action(self, action: exp.Expr, evaluator: Evaluator, source: Relation) -> None:
+        if isinstance(action.this, exp.Star) or any(isinstance(each, exp.Star) for each in action.expressions):
+            self._copy_by_name(source, evaluator.scope)
+        elif isinstance(action, exp.Update) and action.expressions:
+            self._assign(action.expressions, evaluator)
+        elif isinstance(action, exp.Insert) and action.expression:
+            columns = action.this.expressions if isinstance(action.this, exp.Tuple) else []
+            self._place(self._row_of(action.expression, evaluator), [self.dialect.identifier(each) for each in columns])
+        elif isinstance(action, exp.Insert | exp.Update):
+            self._place(source, [])
+
+    def _copy_by_name(self, source: Relation, scope: Scope) -> None:
+        """`UPDATE SET *` and `INSERT *` need each of the target's columns from the source."""
+        if not self.target.complete:
+            self._place(source, [], by_name=True)
+        for column in self.target.columns if self.target.complete else ():
+            self._put(column.name, scope.qualified(source, column.name).value)
+
+    def _assign(self, assignments: list[exp.Expr], evaluator: Evaluator) -> None:
+        for assignment in assignments:
+            if not isinstance(assignment, exp.EQ):
+                raise Unfollowable("A SET that is not a list of assignments.")
+            left, right = assignment.this, assignment.expression
+            if not isinstance(left, exp.Tuple):
+                self._put(self._column_set(left, evaluator.scope), self._value(right, evaluator))
+                continue
+            names = [self._column_set(each, evaluator.scope) for each in left.expressions]
+            row = (
+                evaluator.subquery(right, evaluator.scope)
+                if isinstance(right, exp.Query)
+                else self._row_of(right, evaluator)
+            )
+            self.result.read(row.reads)
+            for each in by_position(row, names, self.ledger):
+                self._put(
+                    each.name, combine([each.value, Value(row.rows)]) if isinstance(right, exp.Query) else each.value
+                )
+
+    def _column_set(self, node: exp.Expr, scope: Scope) -> str:
+        """`t.a`, `a[1]` and `a.field` all set the column a."""
+        column = node.find(exp.Column)
+        assert column
+        parts = [self.dialect.identifier(part) for part in column.parts]
+        split = next((at for at in range(len(parts) - 1, 0, -1) if scope.source(tuple(parts[:at]))), 0)
+        return parts[split]
+
+    def _value(self, node: exp.Expr, evaluator: Evaluator) -> Value:
+        value = evaluator.value(node)
+        if not value.flows or isinstance(node, exp.Column):
+            return value
+        text = self.dialect.text(node)
+        return value.each(lambda flow: flow.written_as(text))
+
+    def _pick(self, tests: list[exp.Expr], clause: FromClause) -> None:
+        for test in tests:
+            clause.scope.joined.mark_reads(Transformation.FILTERS)
+            for text in decide_rows(clause.evaluator, test, Transformation.FILTERS):
+                self.ledger.clause("filter", f"WHERE {text}")
+        self.result.absorb(clause.scope.joined)

@@ -1,0 +1,26 @@
+"""One statement: its SQL, and what in it decides the rows."""
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, render
+from django.utils.safestring import mark_safe
+from pygments import highlight
+from pygments.formatters import HtmlFormatter
+from pygments.lexers import SqlLexer, TextLexer
+
+from lineage.batch import Clause
+from lineage.models import Process
+
+_LONGEST_HIGHLIGHTED = 200_000
+_HEADINGS = {"join": "Joins", "filter": "Filters", "grouping": "Grouping"}
+
+
+def process(request: HttpRequest, pk: int) -> HttpResponse:
+    row = get_object_or_404(Process.objects.select_related("target", "target__owner"), pk=pk)
+    clauses = [Clause(*each) for each in row.clauses]
+    lexer = SqlLexer() if len(row.code) <= _LONGEST_HIGHLIGHTED else TextLexer()
+    context = {
+        "row": row,
+        "code": mark_safe(highlight(row.code, lexer, HtmlFormatter(cssclass="sql scroll", linenos="inline"))),
+        "sections": [(title, [each for each in clauses if each.kind == kind]) for kind, title in _HEADINGS.items()],
+    }
+    return render(request, "lineage/process.html", context)
