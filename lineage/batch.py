@@ -1,13 +1,21 @@
 """What every reader produces and the store writes: plain, frozen values."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, NamedTuple
+from itertools import repeat
+from typing import Any, NamedTuple, TypeVar
 
 from lineage.binding import Binding
 from lineage.gap_reasons import GapReason
 from lineage.vocabulary import AssetKey, Coverage, Evidence, Role, Transformation, in_words
+
+_Row = TypeVar("_Row", bound=tuple)
+
+
+def remade(kind: type[_Row], rows: Iterable[Iterable[Any]]) -> tuple[_Row, ...]:
+    """Named tuples from plain rows that hold all their fields, at a third of the cost of calling the class."""
+    return tuple(map(tuple.__new__, repeat(kind), rows))
 
 
 class Column(NamedTuple):

@@ -4,12 +4,14 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
+from functools import cached_property
 from typing import Any
 
 from lineage.batch import Asset, Batch, Column, Edge, Gap
 from lineage.gap_reasons import GapReason
 from lineage.names import Directory, leaf_of
 from lineage.readers.tracing import Trace
+from lineage.sql.jobs import pack
 from lineage.sql.outline import Reference, Table
 from lineage.vocabulary import DEFAULT_NAMESPACE, AssetKey, AssetKind
 
@@ -40,6 +42,7 @@ class Collector:
     gaps: list[Gap] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     _names_by_leaf: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
+    _packed: dict[tuple[object, ...], bytes] = field(default_factory=dict)
 
     def key(self, name: str, kind: AssetKind = AssetKind.DATASET) -> AssetKey:
         return AssetKey(self.context.namespace, name, kind)
@@ -62,9 +65,7 @@ class Collector:
         if name := next((name for name in tried if name in others), None):
             return name, ()
         if "*" in leaf:
-            leaves = (
-                each for each in (*self._names_by_leaf, *self.context.elsewhere.leaves()) if fnmatchcase(each, leaf)
-            )
+            leaves = (each for each in (*self._names_by_leaf, *self._leaves_elsewhere) if fnmatchcase(each, leaf))
             return tried[0], tuple(
                 sorted(
                     {name for each in leaves for name in (*self._names_by_leaf.get(each, ()), *self._elsewhere(each))}
@@ -90,6 +91,12 @@ class Collector:
             else Table(name, lookalikes=lookalikes)
         )
 
+    def packed(self, name: str, lookalikes: tuple[str, ...], settled: Collection[AssetKey]) -> bytes:
+        entry = (name, lookalikes, self.key(name) in settled)
+        if entry not in self._packed:
+            self._packed[entry] = pack(self.table(name, lookalikes, settled))
+        return self._packed[entry]
+
     def batch(self) -> Batch:
         self._flag_lookalikes()
         traces = [self.traces[key] for key in self.assets if key in self.traces]
@@ -107,15 +114,19 @@ class Collector:
         return Batch(
             tuple(assets.values()),
             tuple(process for trace in traces for process in trace.processes),
-            tuple(dict.fromkeys((*self.edges, *(edge for trace in traces for edge in trace.edges)))),
+            (*dict.fromkeys(self.edges), *(edge for trace in traces for edge in trace.edges)),
             tuple(dict.fromkeys((*self.gaps, *(gap for trace in traces for gap in trace.gaps)))),
             tuple(self.notes),
             {key: trace.memo["edges"] for key, trace in self.traces.items() if trace.memo and trace.is_unchanged},
             {key.full_reference: trace.memo for key, trace in self.traces.items() if trace.memo},
         )
 
+    @cached_property
+    def _leaves_elsewhere(self) -> set[str]:
+        return set(self.context.elsewhere.leaves())
+
     def _elsewhere(self, name: str) -> dict[str, Asset]:
-        found = self.context.elsewhere.called(leaf_of(name))
+        found = self.context.elsewhere.called(leaf_of(name)) if leaf_of(name) in self._leaves_elsewhere else ()
         return {asset.key.name: asset for asset in found if asset.key == self.key(asset.key.name)}
 
     def _flag_lookalikes(self) -> None:

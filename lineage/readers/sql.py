@@ -14,7 +14,7 @@ from lineage.readers.files import InputFile
 from lineage.readers.scripts import Script, outlined, refuse_if_not_sql
 from lineage.readers.tracing import TOO_HARD, Shape, Trace, Work, analysed, digest, run_in_order, without_cycles
 from lineage.sql.dialects import find_dialect
-from lineage.sql.jobs import Analysis, AnalysisJob, Subject
+from lineage.sql.jobs import Analysis, AnalysisJob, Subject, pack, unpack
 from lineage.sql.outline import Outline, Purpose, Reference, Table
 from lineage.sql.workshop import Stopped, Workshop
 from lineage.vocabulary import AssetKey, AssetKind, Role
@@ -124,20 +124,20 @@ class _Reader:
                 table = _defined(table, step.outline)
         self.collector.assets[key] = _as_asset(asset, table)
 
-    def _lookup(self, reference: Reference, key: AssetKey, current: Table, builds: bool) -> Table:
+    def _lookup(self, reference: Reference, key: AssetKey, current: Table, builds: bool) -> bytes:
         name, lookalikes = self.names.get(reference) or self.collector.resolve(reference)
         if name == key.name and builds and ".".join(reference.parts) != name and not reference.search_path:
             name, lookalikes = self.collector.resolve(reference, builder_of=name)
         if self.collector.key(name) == key and (current.complete or current.columns):
-            return current
-        return self.collector.table(name, lookalikes, self.parents[key])
+            return pack(current)
+        return self.collector.packed(name, lookalikes, self.parents[key])
 
     def trace(self, key: AssetKey) -> Work[None]:
         collector, steps = self.collector, self.steps[key]
         asset = collector.assets[key]
         is_ours = any(step.outline.type for step in steps)
         start = Table(key.name) if is_ours else collector.table(key.name)
-        inputs = digest([start, [(step.script.path, step.script.digest, step.position) for step in steps]])
+        inputs = digest(pack(start), [(step.script.path, step.script.digest, step.position) for step in steps])
         builds = any(step.outline.purpose in _BUILDS and step.outline.type for step in steps)
         trace = Trace.recalled(
             collector.memo(key), inputs, key, lambda each: self._lookup(each, key, Table(key.name), builds)
@@ -162,7 +162,10 @@ class _Reader:
             lookup = partial(self._lookup, key=key, current=table, builds=builds)
             tables = {each: lookup(each) for each in outline.sources}
             job = AnalysisJob(
-                script.text, position, Subject(key, script.path, Table(key.name) if outline.type else table), tables
+                script.text,
+                position,
+                Subject(key, script.path, pack(Table(key.name) if outline.type else table)),
+                tables,
             )
             try:
                 if script.memo is None:
@@ -180,7 +183,9 @@ class _Reader:
 
     def _given_up(self, job: AnalysisJob) -> Analysis:
         target, process = job.subject.target, job.subject.process
-        names = dict.fromkeys(name for table in job.tables.values() for name in (table.name, *table.lookalikes))
+        names = dict.fromkeys(
+            name for table in map(unpack, job.tables.values()) for name in (table.name, *table.lookalikes)
+        )
         edges = tuple(Edge.opaque(self.collector.key(name), target, process) for name in names)
         gap = Gap(target, GapReason.UNSUPPORTED_SQL, f"{process}: {TOO_HARD}.", unbounded=not edges)
         return Analysis(Process(process, target, dialect=self.dialect), edges, (gap,))

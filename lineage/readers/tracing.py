@@ -12,17 +12,18 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
-from lineage.batch import Column, Edge, Gap, Process
+from lineage.batch import Column, Edge, Gap, Process, remade
 from lineage.gap_reasons import GapReason
-from lineage.sql.jobs import Analysis, AnalysisJob
-from lineage.sql.outline import Reference, Table
+from lineage.sql.jobs import Analysis, AnalysisJob, unpack
+from lineage.sql.outline import Reference
 from lineage.sql.workshop import Stopped, Workshop
 from lineage.vocabulary import AssetKey
 
 _Item = TypeVar("_Item")
 Work = Generator[Future[Any], Any, _Item]
 """Yields each job that it waits for, and is sent the answer."""
-Lookup = Callable[[Reference], Table]
+Lookup = Callable[[Reference], bytes]
+"""A table, packed."""
 TOO_HARD = "analysing it took too much time or memory"
 
 
@@ -42,7 +43,7 @@ class Trace:
     processes: list[Process] = field(default_factory=list)
     edges: list[Edge] = field(default_factory=list)
     gaps: list[Gap] = field(default_factory=list)
-    tables: dict[Reference, Table] = field(default_factory=dict)
+    tables: dict[Reference, bytes] = field(default_factory=dict)
     """The tables that were looked up, as they were."""
     memo: dict[str, Any] | None = None
     is_unchanged: bool = False
@@ -56,22 +57,23 @@ class Trace:
         """Of tables whose columns are not all known; this is how the catalog learns of them."""
         if self.memo:
             return [(table, column) for table, column in self.memo["read"]]
-        complete = {table.name for table in self.tables.values() if table.complete}
+        complete = {table.name for table in map(unpack, self.tables.values()) if table.complete}
         return list(
             dict.fromkeys((e.source.name, e.source_column) for e in self.edges if e.source.name not in complete)
         )
 
     def remember(self, inputs: str) -> None:
         """Only a target that was wholly analysed. One that failed is tried again each time."""
+        self.edges = list(dict.fromkeys(self.edges))
         if self.processes and all(process.binding for process in self.processes):
             self.memo = {
                 "inputs": inputs,
                 "references": list(self.tables),
-                "tables": digest(list(self.tables.values())),
+                "tables": digest(*self.tables.values()),
                 "shape": self.shape,
                 "gaps": [gap[1:] for gap in self.gaps],
                 "read": self.columns_read(),
-                "edges": len(set(self.edges)),
+                "edges": len(self.edges),
             }
 
     @classmethod
@@ -79,23 +81,24 @@ class Trace:
         if not memo or memo["inputs"] != inputs:
             return None
         references = [Reference(tuple(parts), tuple(map(tuple, path))) for parts, path in memo["references"]]
-        if digest(list(map(lookup, references))) != memo["tables"]:
+        if digest(*map(lookup, references)) != memo["tables"]:
             return None
         columns, complete, keys = memo["shape"]
-        shape = Shape(tuple(Column(*each) for each in columns), complete, tuple(map(tuple, keys)))
+        shape = Shape(remade(Column, columns), complete, tuple(map(tuple, keys)))
         gaps = [Gap(target, GapReason(reason), *rest) for reason, *rest in memo["gaps"]]
         return cls(shape, gaps=gaps, memo=memo, is_unchanged=True)
 
 
-def digest(value: Any) -> str:
-    return hashlib.blake2b((_analyser_digest() + json.dumps(value)).encode(), digest_size=12).hexdigest()
+def digest(*parts: Any) -> str:
+    packed = (part if isinstance(part, bytes) else json.dumps(part).encode() for part in parts)
+    return hashlib.blake2b(b"\n".join((_analyser_digest(), *packed)), digest_size=12).hexdigest()
 
 
 @cache
-def _analyser_digest() -> str:
+def _analyser_digest() -> bytes:
     """Any change to the analyser's code voids every memo, without anyone having to think of it."""
     code = b"".join(path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py")))
-    return version("sqlglot") + hashlib.blake2b(code, digest_size=12).hexdigest()
+    return hashlib.blake2b(version("sqlglot").encode() + code, digest_size=12).digest()
 
 
 def analysed(job: AnalysisJob, workshop: Workshop, lookup: Lookup, trace: Trace) -> Work[Analysis | None]:

@@ -7,7 +7,7 @@ from lineage.batch import Column, Edge, Gap, Meaning, Process, Tally
 from lineage.binding import ColumnName
 from lineage.sql.binder import bind, is_unbounded
 from lineage.sql.dialects import Dialect
-from lineage.sql.jobs import Analysis, Subject
+from lineage.sql.jobs import Analysis, Subject, unpack
 from lineage.sql.outline import Purpose
 from lineage.sql.query.ledger import Ledger, SchemaLookup, Unfollowable
 from lineage.sql.query.relations import Flow, Relation
@@ -21,9 +21,9 @@ _MAX_CLAUSES = 200
 def analyse(step: Step, subject: Subject, dialect: Dialect, lookup: SchemaLookup) -> Analysis:
     texts = dict.fromkeys(plan.statement.text for plan in (*step.prelude, step.plan))
     process = Process(subject.process, subject.target, ";\n\n".join(texts), dialect.name)
-    ledger, plan = Ledger(dialect, lookup), step.plan
+    ledger, plan, existing = Ledger(dialect, lookup), step.plan, unpack(subject.existing)
     try:
-        relation, binding = bind(step, ledger, subject.existing)
+        relation, binding = bind(step, ledger, existing)
     except Unfollowable as error:
         plan = plan._replace(reason=error.reason, detail=str(error))
     except RecursionError:
@@ -33,7 +33,7 @@ def analyse(step: Step, subject: Subject, dialect: Dialect, lookup: SchemaLookup
         plan = plan._replace(detail="it has a form that the analyser does not know")
     else:
         writes = plan.purpose in (Purpose.INSERT, Purpose.MODIFY)
-        stored = {column.name: column.type for column in subject.existing.columns} if writes else {}
+        stored = {column.name: column.type for column in existing.columns} if writes else {}
         clauses = tuple(clause._replace(text=_shorten([clause.text])) for clause in ledger.clauses)[:_MAX_CLAUSES]
         return Analysis(
             process._replace(binding=binding, clauses=clauses),

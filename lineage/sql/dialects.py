@@ -3,13 +3,14 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 
 from sqlglot import exp
 from sqlglot.dialects import DIALECT_MODULE_NAMES
 from sqlglot.dialects.dialect import Dialect as Grammar
 from sqlglot.dialects.dialect import NormalizationStrategy
 from sqlglot.errors import ErrorLevel
+from sqlglot.generator import Generator
 
 from accounts.errors import BadInput
 from lineage.sql.outline import Parts
@@ -62,14 +63,13 @@ class Dialect:
         return self.name in ("tsql", "fabric")
 
     def fold(self, name: str, quoted: bool = False) -> str:
-        match self.folding:
-            case NormalizationStrategy.CASE_SENSITIVE:
-                return name
-            case NormalizationStrategy.UPPERCASE:
-                return name if quoted else name.upper()
-            case NormalizationStrategy.LOWERCASE:
-                return name if quoted else name.lower()
-        return name.lower()
+        folding = self.folding
+        if folding is NormalizationStrategy.UPPERCASE:
+            return name if quoted else name.upper()
+        keeps_case = folding is NormalizationStrategy.CASE_SENSITIVE or (
+            quoted and folding is NormalizationStrategy.LOWERCASE
+        )
+        return name if keeps_case else name.lower()
 
     def identifier(self, node: exp.Expr) -> str:
         if isinstance(node, exp.Column):
@@ -102,8 +102,13 @@ class Dialect:
     def is_built_in(self, parts: Parts) -> bool:
         return parts[-1].lower() == "dual" and (len(parts) == 1 or parts[0].lower() == "sys")
 
-    def text(self, node: exp.Expr) -> str:
-        text = node.sql(self.grammar, comments=False, unsupported_level=ErrorLevel.IGNORE)
+    @cached_property
+    def _generator(self) -> Generator:
+        return self.grammar.generator(comments=False, unsupported_level=ErrorLevel.IGNORE)
+
+    def text(self, node: exp.Expr, is_done_with: bool = False) -> str:
+        """Writing can reword the tree, so it is copied first unless the caller `is_done_with` it."""
+        text = self._generator.generate(node, copy=not (is_done_with or isinstance(node, exp.Column | exp.DataType)))
         return _PLACEHOLDERS.sub("?", text) if PLACEHOLDER in text else text
 
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 
 from lineage.sql.analyser import analyse
 from lineage.sql.dialects import find_dialect
-from lineage.sql.jobs import AnalysisJob, Answer, Outlined, OutlineJob, Text
+from lineage.sql.jobs import AnalysisJob, Answer, Outlined, OutlineJob, Text, unpack
 from lineage.sql.outline import Purpose, Reference, Table
 from lineage.sql.script.session import Script, Step, read_script
 
@@ -47,7 +47,7 @@ class Worker:
 
         def lookup(reference: Reference) -> Table:
             asked[reference] = None
-            return job.tables.get(reference) or Table(".".join(reference.parts))
+            return unpack(job.tables[reference]) if reference in job.tables else Table(".".join(reference.parts))
 
         steps = self.waiting[job.text]
         analysis = analyse(steps[job.step], job.subject, find_dialect(job.text.dialect, job.text.own_functions), lookup)

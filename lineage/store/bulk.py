@@ -7,6 +7,8 @@ from typing import Any
 from django.db import connection, models
 from django.db.models.expressions import RawSQL
 
+_encode = json.JSONEncoder(check_circular=False, separators=(",", ":")).encode
+
 
 def among(ids: Iterable[int]) -> RawSQL:
     """For `__in`: any number of ids as a single parameter."""
@@ -21,12 +23,15 @@ def insert(model: type[models.Model], rows: Sequence[Mapping[str, Any]], shared:
         return
     fields = {field.attname: field for field in model._meta.concrete_fields}
     common = [fields[name].get_db_prep_save(value, connection) for name, value in shared.items()]
-    is_json = [isinstance(fields[name], models.JSONField) for name in rows[0]]
-    values = (
-        [json.dumps(v) if as_json and v is not None else v for v, as_json in zip(row.values(), is_json, strict=True)]
-        + common
-        for row in rows
-    )
+    json_at = [at for at, name in enumerate(rows[0]) if isinstance(fields[name], models.JSONField)]
+
+    def stored(row: Mapping[str, Any]) -> list[Any]:
+        cells = [*row.values(), *common]
+        for at in json_at:
+            cells[at] = None if cells[at] is None else _encode(cells[at])
+        return cells
+
+    values = map(stored, rows)
     names = [connection.ops.quote_name(name) for name in (*rows[0], *shared)]
     target = f"{model._meta.db_table} ({', '.join(names)})"
     with connection.cursor() as cursor, connection.wrap_database_errors:

@@ -110,7 +110,8 @@ def _described(scope: Mapping[str, object]) -> Iterator[tuple[models.Asset, Asse
     """Where production has the asset, a development branch has no say in who owns it."""
     versions = defaultdict(list)
     current = models.AssetVersion.objects.filter(valid_to=None, **scope).select_related("asset")
-    for version in current.defer("search_text").order_by("project_id"):
+    for version in current.defer("search_text", "columns").order_by("project_id"):
+        version.columns = []
         versions[version.asset].append(version)
     for row, said in versions.items():
         said = [each for each in said if each.environment == DEFAULT_ENVIRONMENT] or said

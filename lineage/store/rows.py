@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from lineage import models
-from lineage.batch import Asset, Column, Edge, Gap, Meaning, Owner, Process
+from lineage.batch import Asset, Column, Edge, Gap, Meaning, Owner, Process, remade
 from lineage.confidence import confidence
 from lineage.vocabulary import AssetKey, Coverage, Evidence, Role, Transformation
 
@@ -99,7 +99,7 @@ def asset_from(version: models.AssetVersion, key: AssetKey) -> Asset:
     return Asset(
         key,
         version.label,
-        tuple(Column(*column) for column in version.columns),
+        remade(Column, version.columns),
         version.complete,
         version.defined,
         tuple(version.aliases),

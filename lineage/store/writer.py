@@ -18,6 +18,7 @@ from lineage.store.bulk import among, insert
 from lineage.store.graph import StoredGraph
 from lineage.vocabulary import AssetKey, AssetKind, Role
 
+_encode = json.JSONEncoder(sort_keys=True, check_circular=False).encode
 _LONGEST_NAME = 600
 _NAMES_PER_QUERY = 5000
 
@@ -49,8 +50,9 @@ def write(batch: Batch, project: models.Project, at: datetime | None, revision: 
         batch = _with_last_edges(batch, project)
     if not confirmed:
         _refuse_partial_build(batch, project)
-    ends = {end for edge in batch.edges for end in (edge.source, edge.target)}
-    ids = _identities({*(asset.key for asset in batch.assets), *ends, *(gap.asset for gap in batch.gaps if gap.asset)})
+    ends = {edge.source for edge in batch.edges} | {edge.target for edge in batch.edges}
+    labels = {asset.key: asset.label for asset in batch.assets}
+    ids = _identities({*labels, *ends, *(gap.asset for gap in batch.gaps if gap.asset)}, labels)
     stamp = {
         "project_id": project.pk,
         "environment": project.environment,
@@ -89,10 +91,10 @@ def _replace(
 
 
 def _fingerprint(row: rows.Row) -> str:
-    return hashlib.blake2b(json.dumps(row, sort_keys=True).encode(), digest_size=16).hexdigest()
+    return hashlib.blake2b(_encode(list(row.values())).encode(), digest_size=16).hexdigest()
 
 
-def _identities(keys: set[AssetKey]) -> dict[AssetKey, int]:
+def _identities(keys: set[AssetKey], labels: dict[AssetKey, str]) -> dict[AssetKey, int]:
     for key in keys:
         if len(key.name) + len(key.namespace) > _LONGEST_NAME:
             raise BadInput(f"The name {key.name[:60]}… is longer than {_LONGEST_NAME} characters.")
@@ -100,13 +102,20 @@ def _identities(keys: set[AssetKey]) -> dict[AssetKey, int]:
     def stored(wanted: set[AssetKey]) -> dict[AssetKey, int]:
         names = [key.name for key in wanted]
         chunks = (names[start : start + _NAMES_PER_QUERY] for start in range(0, len(names), _NAMES_PER_QUERY))
-        found = (asset for chunk in chunks for asset in models.Asset.objects.filter(name__in=chunk))
-        return {asset.key: asset.pk for asset in found if asset.key in wanted}
+        assets = models.Asset.objects.values_list("pk", *AssetKey._fields)
+        found = {tuple(key): pk for chunk in chunks for pk, *key in assets.filter(name__in=chunk)}
+        return {key: found[key] for key in wanted if key in found}
 
     ids = stored(keys)
     new = keys - ids.keys()
-    models.Asset.objects.bulk_create(
-        [models.Asset(**key._asdict(), leaf=leaf_of(key.name)) for key in sorted(new)], ignore_conflicts=True
+    blank = dict.fromkeys(("owner_origin", "criticality", "criticality_origin"), "")
+    insert(
+        models.Asset,
+        [
+            key._asdict() | {"kind": key.kind.value, "leaf": leaf_of(key.name), "label": labels.get(key, "")}
+            for key in sorted(new)
+        ],
+        blank,
     )
     return ids | stored(new)
 

@@ -1,5 +1,6 @@
 """`weir import`."""
 
+import gc
 import os
 import sys
 from collections.abc import Callable, Iterator
@@ -83,6 +84,8 @@ def metadata(file: Path, env: Env = "prod", as_json: Json = False) -> None:
 
 
 def _run(reader: Reader, inputs: list[files.InputFile], options: ImportOptions, as_json: bool) -> None:
+    # An import makes millions of objects that all live to its end, so looking for garbage among them is wasted.
+    gc.disable()
     importer = _on_the_server if os.environ.get("WEIR_URL") else _here
     try:
         with _progress_bar() as progress:

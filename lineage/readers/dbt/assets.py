@@ -1,9 +1,11 @@
 """A dbt node as an asset: its name, columns, owner and contract."""
 
+import re
+
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
-from lineage.batch import Asset, Column, Owner
+from lineage.batch import Asset, Column, Owner, remade
 from lineage.readers.dbt.artifacts import Artifacts, Node, as_list, config, meta
 from lineage.sql.dialects import Dialect
 from lineage.vocabulary import AssetKey, AssetKind
@@ -17,6 +19,7 @@ _KINDS = {
     "metric": AssetKind.METRIC,
     "saved_query": AssetKind.REPORT,
 }
+_PLAIN_RELATION = re.compile(r"\w+(?:\.\w+){1,2}")
 _EXPOSURE_KINDS = {"ml": AssetKind.AI_MODEL, "application": AssetKind.API}
 
 
@@ -32,6 +35,8 @@ def is_ephemeral(node: Node) -> bool:
 
 def relation_parts(node: Node, dialect: Dialect) -> tuple[str, ...] | None:
     """None for ephemeral models, and for sources that dbt-duckdb replaces by a file or a function."""
+    if _PLAIN_RELATION.fullmatch(node.get("relation_name") or ""):
+        return tuple(map(dialect.fold, node["relation_name"].split(".")))
     try:
         table = exp.to_table(node.get("relation_name") or "?", dialect=dialect.grammar)
     except SqlglotError:
@@ -89,10 +94,13 @@ def column_name(name: str, dialect: Dialect, quoted: bool | None = False) -> str
 
 def enriched(columns: list[Column], details: list[Column]) -> tuple[Column, ...]:
     known = {column.name.lower(): column for column in details}
-    return tuple(
-        Column(column.name, column.type or detail.type, detail.description or column.description)
-        for column in columns
-        for detail in [known.get(column.name.lower(), column)]
+    return remade(
+        Column,
+        (
+            (column.name, column.type or detail.type, detail.description or column.description)
+            for column in columns
+            for detail in [known.get(column.name.lower(), column)]
+        ),
     )
 
 

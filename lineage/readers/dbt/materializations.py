@@ -19,7 +19,7 @@ def built_asset(asset: Asset, shape: Shape, node: Node, dialect: Dialect) -> Ass
     if not shape.columns or node["resource_type"] == "test" or (asset.complete and not shape.complete):
         return asset
     known = {column.name: column for column in asset.columns}
-    columns = {each.name: each._replace(type=known.get(each.name, each).type or each.type) for each in shape.columns}
+    columns = {each.name: same if (same := known.get(each.name)) and same.type else each for each in shape.columns}
     if config(node).get("materialized") in ("incremental", "snapshot") and asset.complete:
         columns |= known
     if node["resource_type"] == "snapshot":

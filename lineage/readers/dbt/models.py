@@ -15,8 +15,8 @@ from lineage.readers.dbt.artifacts import Artifacts, Node, config, parents
 from lineage.readers.dbt.run_stamps import mask_run_stamps
 from lineage.readers.tracing import TOO_HARD, Shape, Trace, Work, analysed, digest
 from lineage.sql.dialects import Dialect
-from lineage.sql.jobs import Analysis, AnalysisJob, Subject, Text
-from lineage.sql.outline import Reference, Table
+from lineage.sql.jobs import Analysis, AnalysisJob, Subject, Text, pack
+from lineage.sql.outline import Reference
 from lineage.sql.protection import OwnFunctions, own_functions
 from lineage.sql.script.plans import EPHEMERAL_PREFIX
 from lineage.sql.workshop import Stopped, Workshop
@@ -39,18 +39,18 @@ class ModelTracer:
     _own_functions: OwnFunctions = field(default_factory=own_functions)
 
     def trace(self, node: Node, asset: Asset, inputs: list[AssetKey], settled: Collection[AssetKey]) -> Work[Trace]:
-        def lookup(reference: Reference) -> Table:
+        def lookup(reference: Reference) -> bytes:
             name = self.spellings.get(".".join(reference.parts))
-            return self.collector.table(*((name, ()) if name else self.collector.resolve(reference)), settled)
+            return self.collector.packed(*((name, ()) if name else self.collector.resolve(reference)), settled)
 
         sql, trace = self._sql(node, inputs), Trace()
         if not isinstance(sql, str):
             return self._finished(trace, None, node, asset, inputs, sql)
         text = Text(sql, self.dialect.name, self._own_functions)
-        subject = Subject(asset.key, node["unique_id"], table_of(asset)._replace(keys=()))
+        subject = Subject(asset.key, node["unique_id"], pack(table_of(asset)))
         settings = (asset.attributes.get("key_columns"), config(node).get("check_cols"), self._ordering_hints(node))
         labels = [(key, self.collector.assets[key].label) for key in inputs]
-        fingerprint = digest([text, subject, labels, settings])
+        fingerprint = digest(sql.encode(errors="replace"), subject.existing, [text[1:], subject[:2], labels, settings])
         if recalled := Trace.recalled(self.collector.memo(asset.key), fingerprint, asset.key, lookup):
             return recalled
         job = AnalysisJob(text, None, subject, {each: lookup(each) for each in self._expected_references(node, asset)})
@@ -127,6 +127,9 @@ class ModelTracer:
             is_source = parent["resource_type"] == "source" and parent.get("relation_name")
             if is_source and not assets.relation_parts(parent, self.dialect):
                 sql = sql.replace(parent["relation_name"], self._quoted(self.keys[parent["unique_id"]]))
+        for pasted in filter(None, ((each.get("sql") or "").strip() for each in node.get("extra_ctes") or ())):
+            # Each is traced once, as a model of its own.
+            sql = sql.replace(pasted, f"{pasted.split()[0]} as (select /* an ephemeral model */ null)", 1)
         return mask_run_stamps(sql, node, self.artifacts.metadata)
 
     def _generic_test_sql(self, node: Node, inputs: list[AssetKey]) -> str:

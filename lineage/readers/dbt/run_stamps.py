@@ -25,7 +25,8 @@ def mask_run_stamps(sql: str, node: Node, metadata: Node) -> str:
         near = (abs(moment - each) <= _WINDOW if match[2] else moment.date() == each.date() for each in moments)
         return "<run time>" if any(near) else match[0]
 
-    masked = _STAMP.sub(mask, sql)
+    years = {str((moment + shift).year) for moment in moments for shift in (-_WINDOW, _WINDOW)}
+    masked = _STAMP.sub(mask, sql) if any(year in sql for year in years) else sql
     return masked.replace(metadata["invocation_id"], "<run id>") if metadata.get("invocation_id") else masked
 
 

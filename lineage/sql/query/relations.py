@@ -13,7 +13,7 @@ _EXPRESSIONS_KEPT = 3
 
 
 def distinct(first: tuple[_Item, ...], second: Iterable[_Item]) -> tuple[_Item, ...]:
-    return tuple(dict.fromkeys((*first, *second)))
+    return first if first == second else tuple(dict.fromkeys((*first, *second)))
 
 
 class Flow(NamedTuple):
@@ -28,10 +28,12 @@ class Flow(NamedTuple):
     protection: str = ""
 
     def then(self, step: Transformation) -> "Flow":
-        return self if step in self.steps else self._replace(steps=(*self.steps, step))
+        return self if step in self.steps else Flow((*self.steps, step), *self[1:])
 
     def written_as(self, expression: str) -> "Flow":
-        return self._replace(expressions=distinct(self.expressions, (expression,))[-_EXPRESSIONS_KEPT:])
+        if expression in self.expressions:
+            return self
+        return Flow(self.steps, (*self.expressions, expression)[-_EXPRESSIONS_KEPT:], *self[2:])
 
     def merge(self, other: "Flow") -> "Flow":
         if self == other:
@@ -51,6 +53,9 @@ Flows = dict[ColumnName, Flow]
 
 
 def merge_flows(into: Flows, more: Flows) -> None:
+    if not into:
+        into.update(more)
+        return
     for source, flow in more.items():
         into[source] = into[source].merge(flow) if source in into else flow
 
@@ -63,7 +68,7 @@ class Value(NamedTuple):
     members: Mapping[str, "Value"] = {}
 
     def each(self, change: Callable[[Flow], Flow]) -> "Value":
-        return self._replace(flows={source: change(flow) for source, flow in self.flows.items()})
+        return Value({source: change(flow) for source, flow in self.flows.items()}, *self[1:])
 
     def then(self, step: Transformation) -> "Value":
         return Value({source: flow.then(step) for source, flow in self.flows.items()}, self.tallies)
@@ -139,7 +144,9 @@ class Relation:
 
     def mark_reads(self, step: Transformation, collapses: bool = False) -> None:
         self.reads = {
-            table: Read(distinct(read.steps, (step,)), read.keeps_grain and not collapses, read.matches)
+            table: read
+            if step in read.steps and not (collapses and read.keeps_grain)
+            else Read(distinct(read.steps, (step,)), read.keeps_grain and not collapses, read.matches)
             for table, read in self.reads.items()
         }
 

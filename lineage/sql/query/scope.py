@@ -140,20 +140,16 @@ class Scope:
     def _settle(self, name: str, candidates: list[Field], fact: Name) -> Field:
         for candidate in candidates:
             self.ledger.mentioned.update(dict.fromkeys(candidate.carried))
-        if len({each.carried or id(each) for each in candidates}) > 1:
+        if len(candidates) > 1 and len({each.carried or id(each) for each in candidates}) > 1:
             value = combine(candidate.value for candidate in candidates).then(Transformation.UNRESOLVED)
             tables = ", ".join(sorted({table for table, _ in value.flows}))
             self.ledger.gap(GapReason.AMBIGUOUS_COLUMN, f"{name} could come from any of: {tables}.")
             return Field(name, value)
         found = candidates[0]
         own = {table for table, _ in found.carried}
-        self.ledger.name(
-            fact._replace(
-                providers=distinct(found.carried, fact.providers) if found.carried else (),
-                survives=fact.survives or not found.carried,
-                rivals=tuple(table for table in fact.rivals if table not in own),
-            )
-        )
+        rivals = tuple(table for table in fact.rivals if table not in own)
+        providers = distinct(found.carried, fact.providers) if found.carried and fact.providers else found.carried
+        self.ledger.name(Name(name, providers, fact.survives or not found.carried, rivals, fact.captors))
         return found
 
     def _missing(self, name: str, relations: list[Relation]) -> Value:
@@ -173,4 +169,4 @@ def _unlisted(relation: Relation, name: str) -> list[Field]:
 
 def _tables(relations: list[Relation], name: str) -> tuple[str, ...]:
     """Tables whose column of this name, if they had one, would be visible in these relations."""
-    return distinct((), (star.table for each in relations for star in each.stars if name not in star.excluded))
+    return tuple({star.table: None for each in relations for star in each.stars if name not in star.excluded})

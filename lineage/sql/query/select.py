@@ -76,7 +76,7 @@ class Select:
     def _project(self, node: exp.Expr) -> None:
         self.evaluator.aggregated = False
         if (several := expansion(node, self.evaluator, self._value)) is not None:
-            self._add_all(several)
+            self._add_all(node, several)
             return
         self.evaluator.exploded = False
         value = self._value(node)
@@ -93,25 +93,31 @@ class Select:
             if not isinstance(node, exp.Column):
                 self.scope.aliases.setdefault(name, value)
 
-    def _add_all(self, relation: Relation) -> None:
+    def _add_all(self, node: exp.Expr, relation: Relation) -> None:
         self.output.fields += relation.fields
         self.aggregates |= self.evaluator.aggregated
         self.plain_fields += [] if self.evaluator.aggregated else relation.fields
         self.output.stars += relation.stars
         self.output.unlisted += relation.unlisted
         self.output.wildcard = relation.wildcard or self.output.wildcard
-        positions = {id(each): at for at, source in enumerate(self.scope.sources) for each in source.relation.fields}
-        self.origins += [
-            (each.name, (positions.get(id(each), 0 if each.name in self.scope.shared else -1), each.name))
-            for each in relation.fields
-        ]
+        self.origins += [(each.name, (self._position_of(each, node), each.name)) for each in relation.fields]
+
+    def _position_of(self, column: Field, star: exp.Expr) -> int:
+        """Which table in FROM a star took the column from."""
+        table = star.args.get("table")
+        qualifier = (self.dialect.identifier(table),) if table else ()
+        for position, source in enumerate(self.scope.sources):
+            is_it = source.relation.get(column.name) is column or column is self.scope.shared.get(column.name)
+            if is_it and (not qualifier or source.answers_to(qualifier)):
+                return position
+        return -1
 
     def _value(self, node: exp.Expr) -> Value:
         inner = node.this if isinstance(node, exp.Alias | exp.Aliases) else node
         value = self.evaluator.value(inner)
         if not value.flows or isinstance(inner, exp.Column):
             return value
-        text = self.dialect.text(inner)
+        text = self.dialect.text(inner, is_done_with=not isinstance(inner, exp.Window | exp.Query))
         return value.each(lambda flow: flow.written_as(text))
 
     def _names(self, node: exp.Expr) -> list[str]:

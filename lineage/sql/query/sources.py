@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 
 from sqlglot import exp
 
 from lineage.binding import Name, Star
 from lineage.gap_reasons import GapReason
-from lineage.sql.outline import TRIGGER_ROWS, Parts, Reference, variable_key
+from lineage.sql.outline import TRIGGER_ROWS, Parts, Reference, Table, variable_key
 from lineage.sql.query.expressions import Evaluator
 from lineage.sql.query.grain import MANY, ONE, UNKNOWN, Grain
 from lineage.sql.query.ledger import Ledger, Unfollowable
@@ -126,15 +127,7 @@ class FromClause:
         if table.lookalikes:
             self.ledger.gap(GapReason.AMBIGUOUS_TABLE, f"{table.name} could be any of: {', '.join(table.lookalikes)}.")
             self.ledger.opaque.update(dict.fromkeys(table.lookalikes))
-        stars = (Star(table.name),)
-        fields = [Field.of_table(table.name, column.name, column.type) for column in table.columns]
-        return Relation(
-            fields,
-            stars,
-            () if table.complete else stars,
-            reads={table.name: Read()},
-            keys=tuple(map(frozenset, table.keys)),
-        )
+        return _relation_of(table)
 
     def _aliased(self, node: exp.Expr, source: Source) -> Source:
         alias = node.args.get("alias")
@@ -151,7 +144,7 @@ class FromClause:
         joined = Relation(rows=left.rows, reads=left.reads)
         filtering = join is not None and join.kind in ("SEMI", "ANTI")
         for side in (left,) if filtering else (left, right):
-            joined.fields += [each for each in side.fields if each.name not in keys]
+            joined.fields += [each for each in side.fields if each.name not in keys] if keys else side.fields
             joined.stars += tuple(without(star, keys) for star in side.stars)
             joined.unlisted += tuple(without(star, keys) for star in side.unlisted)
             joined.wildcard = side.wildcard or joined.wildcard
@@ -197,6 +190,15 @@ class FromClause:
         return shared
 
 
+@lru_cache(maxsize=500)
+def _relation_of(table: Table) -> Relation:
+    """Shared by all the table's readers, none of which changes it."""
+    stars = (Star(table.name),)
+    fields = [Field.of_table(table.name, column.name, column.type) for column in table.columns]
+    keys = tuple(map(frozenset, table.keys))
+    return Relation(fields, stars, () if table.complete else stars, reads={table.name: Read()}, keys=keys)
+
+
 def decide_rows(evaluator: Evaluator, condition: exp.Expr, step: Transformation) -> list[str]:
     """Each ANDed part gives its own edges, so that an edge shows only the test that concerns it. Returns the parts."""
     texts = []
@@ -206,7 +208,7 @@ def decide_rows(evaluator: Evaluator, condition: exp.Expr, step: Transformation)
             # `FROM a, b WHERE a.k = b.k` is a join, however it is written.
             is_key = isinstance(part, exp.EQ) and all(isinstance(side, exp.Column) for side in part.iter_expressions())
             spans = is_key and len({table for table, _ in value.flows}) > 1
-            texts.append(evaluator.scope.ledger.dialect.text(part))
+            texts.append(evaluator.scope.ledger.dialect.text(part, is_done_with=True))
             evaluator.scope.joined.decide_rows(value, Transformation.JOINS if spans else step, texts[-1])
     return texts
 

@@ -94,7 +94,10 @@ def _modified(
     only_from: list[Field] = []
     for column in star.args.get("except_") or ():
         source = scope.source((identifier(column.args["table"]),)) if column.args.get("table") else None
-        if source:
+        # In a self-join both sides hold the same columns, which cannot be told apart here.
+        if source and sum(each.relation is source.relation for each in scope.sources) > 1:
+            scope.qualified(source.relation, identifier(column))
+        elif source:
             only_from.append(scope.qualified(source.relation, identifier(column)))
         else:
             edits[named(column).name] = None

@@ -77,7 +77,7 @@ def _statements(piece: Piece, base: Statement, dialect: Dialect) -> Iterator[Sta
 def _parsed(run: Run, base: Statement, dialect: Dialect) -> Statement:
     if run.word(0) not in _PARSED:
         return base
-    if run.size > MAX_NESTING and run.nesting() > MAX_NESTING:
+    if run.size > MAX_NESTING and _may_be_deep(base.sql) and run.nesting() > MAX_NESTING:
         return base._replace(error=f"it is nested more than {MAX_NESTING} levels deep")
     tree, error = _tree(run, dialect)
     if tree is None:
@@ -86,6 +86,10 @@ def _parsed(run: Run, base: Statement, dialect: Dialect) -> Statement:
         except (SqlglotError, IndexError):
             tree = None
     return base._replace(tree=tree, error="" if tree else error)
+
+
+def _may_be_deep(sql: str) -> bool:
+    return sum(map(sql.count, "([{")) + sql.upper().count("CASE") > MAX_NESTING
 
 
 def _second_try(run: Run, dialect: Dialect) -> exp.Expr | None:

@@ -43,11 +43,15 @@ _PLAIN_TAGS = ("if", "endif", "set", "raw", "endraw", "endfor")
 
 def prepared(text: str, dialect: Dialect) -> str:
     text = _without_copy_data(text)
-    text = _PSQL_COPY.sub(lambda match: f"{match[1]}{match[2]};{match[0][len(match[1] + match[2]) + 1 :]}", text)
+    text = (
+        text
+        if "\\" not in text
+        else _PSQL_COPY.sub(lambda match: f"{match[1]}{match[2]};{match[0][len(match[1] + match[2]) + 1 :]}", text)
+    )
     own = _CLIENT_LINES.get("tsql" if dialect.is_tsql else dialect.name)
     client_line = re.compile(_LINE.format(f"{_EVERYWHERE}|{own}" if own else _EVERYWHERE), re.I | re.M)
     text = client_line.sub(lambda match: _padded(";", match[0]) if _is_a_command(match) else match[0], text)
-    text = _with_semicolons(text)
+    text = _with_semicolons(text) if dialect.name in ("mysql", "singlestore", "ansi") else text
     return _TEMPLATE.sub(lambda match: _filled(match, dialect), text) if _SUSPECT.search(text) else text
 
 
@@ -70,6 +74,8 @@ def _padded(start: str, original: str) -> str:
 
 def _without_copy_data(text: str) -> str:
     """A dump holds a table's rows between `COPY … FROM stdin;` and a line with `\\.`."""
+    if "\n\\." not in text:
+        return text
     parts, position = [], 0
     while (start := _STDIN.search(text, position)) and (end := _END_OF_DATA.search(text, start.end())):
         parts += [text[position : start.end()], _padded("", text[start.end() : end.end()])]

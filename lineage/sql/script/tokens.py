@@ -96,7 +96,7 @@ class Run(NamedTuple):
 
     def by_semicolon(self) -> Iterator["Run"]:
         start = 0
-        for position, token in enumerate(self.tokens):
+        for position, token in enumerate(self.tokens if ";" in self.source else ()):
             if token.token_type == TokenType.SEMICOLON:
                 yield self.part(start, position)
                 start = position + 1
