@@ -4,6 +4,7 @@ Edges say what flows. These say what fails when a column is dropped, renamed or 
 Tables are named by their dataset name.
 """
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 ColumnName = tuple[str, str]
@@ -21,6 +22,10 @@ class Name(NamedTuple):
     """Tables that would make the name ambiguous by gaining such a column."""
     captors: tuple[str, ...] = ()
     """Tables that would silently take the name over by gaining such a column."""
+    spared_by: tuple[str, ...] = ()
+    """New names that do as well as this one."""
+    contenders: tuple[ColumnName, ...] = ()
+    """Outer columns that are ambiguous among themselves, but take the name over if exactly one is left."""
 
 
 class Star(NamedTuple):
@@ -28,11 +33,14 @@ class Star(NamedTuple):
 
     table: str
     excluded: tuple[str, ...] = ()
-    by_name: bool = False
-    """One branch of UNION BY NAME, where another branch may supply the same column."""
+    merged: tuple[str, ...] | None = None
+    """Under UNION BY NAME or NATURAL JOIN, equal names become one column. These are the other side's."""
 
     def takes(self, table: str, column: str) -> bool:
         return table == self.table and column not in self.excluded
+
+    def merging_with(self, names: Iterable[str]) -> "Star":
+        return self._replace(merged=tuple(sorted({*(self.merged or ()), *names})))
 
 
 class Width(NamedTuple):
@@ -51,7 +59,13 @@ class Binding(NamedTuple):
     """Stars that shape the target's own columns."""
     absorbed: tuple[Star, ...] = ()
     """Stars whose every column decides the result, as in SELECT DISTINCT *."""
+    by_name: tuple[Star, ...] = ()
+    """Stars whose columns are written into the target's columns of the same name."""
+    joint: tuple[Name, ...] = ()
+    """Columns of the target that several tables supply under one name. Each goes only with the last of them, if at all."""
     widths: tuple[Width, ...] = ()
+    matched: tuple[Width, ...] = ()
+    """The sides of a NATURAL JOIN, for which a column that both gain is a further key."""
     writes: tuple[str, ...] = ()
     """Columns of an existing target that the statement fills."""
     positional: bool = False
@@ -66,16 +80,22 @@ class Binding(NamedTuple):
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Binding":
         def stars(rows: list[Any]) -> tuple[Star, ...]:
-            return tuple(Star(table, tuple(excluded), by_name) for table, excluded, by_name in rows)
+            return tuple(Star._make(map(_frozen, row)) for row in rows)
 
-        names = tuple(
-            Name(name, tuple(map(tuple, providers)), survives, tuple(rivals), tuple(captors))
-            for name, providers, survives, rivals, captors in stored["names"]
-        )
+        def names(rows: list[Any]) -> tuple[Name, ...]:
+            return tuple(Name._make(map(_frozen, row)) for row in rows)
+
         return cls(**stored)._replace(
-            names=names,
+            names=names(stored["names"]),
+            joint=names(stored["joint"]),
+            by_name=stars(stored["by_name"]),
             stars=stars(stored["stars"]),
             absorbed=stars(stored["absorbed"]),
             widths=tuple(Width(stars(left), stars(right), *rest) for left, right, *rest in stored["widths"]),
+            matched=tuple(Width(stars(left), stars(right)) for left, right, *_ in stored["matched"]),
             writes=tuple(stored["writes"]),
         )
+
+
+def _frozen(value: Any) -> Any:
+    return tuple(map(_frozen, value)) if isinstance(value, list) else value

@@ -1,5 +1,6 @@
 """Columns dropped, renamed and added: decided from a statement's binding facts, as its database would."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -31,12 +32,21 @@ class Statement:
 
     def outcome(self) -> list[Signal]:
         binding = self.binding or self._implied_binding()
-        breaks = [*self._unbound_names(binding), *self._mismatched_widths(binding)]
+        breaks = [
+            *self._unbound_names(binding),
+            *self._mismatched_widths(binding),
+            *self._placed_by_name(binding, What.BROKEN),
+        ]
         passed = list(self._through_stars(binding))
         breaks += self._refused_outputs(passed, binding)
         # What breaks is assumed to get repaired, so it passes no missing column on.
         passed = [] if breaks else passed
-        return [*breaks, *passed, *self._altered(binding, passed, bool(breaks))]
+        return [
+            *breaks,
+            *self._renumbered(passed),
+            *self._placed_by_name(binding, What.VALUES),
+            *self._altered(binding, passed, bool(breaks)),
+        ]
 
     def _implied_binding(self) -> Binding:
         """Evidence other than SQL names exactly the columns that its edges start from."""
@@ -58,6 +68,9 @@ class Statement:
     def _unbound_names(self, binding: Binding) -> Iterator[Signal]:
         for name in binding.names:
             if name.providers and not name.survives and all(each in self.gone for each in name.providers):
+                left = sum(each not in self.gone for each in name.contenders)
+                if left == 1 or self.gone[name.providers[0]].detail in name.spared_by:
+                    continue
                 edges = self._edges_from(name.providers[0])
                 join = next(
                     (e for e in edges if e.role == Role.ROWS and Transformation.JOINS in e.transformations), None
@@ -77,13 +90,23 @@ class Statement:
                         )
 
     def _resized(self, stars: tuple[Star, ...]) -> list[tuple[str, Signal, int]]:
-        return [
-            (table, signal, step)
-            for star in stars
-            for step, columns in ((-1, self.gone), (1, self.added))
-            for (table, column), signal in columns.items()
-            if star.takes(table, column)
-        ]
+        """Each column that the stars together lose or gain."""
+        moves = []
+        for step, columns in ((-1, self.gone), (1, self.added)):
+            taken = [
+                (star, column, signal)
+                for star in stars
+                for (table, column), signal in columns.items()
+                if star.takes(table, column)
+            ]
+            merging: Counter[str] = Counter()
+            for star, column, signal in taken:
+                merging[column] += star.merged is not None
+                # A merged column comes with its first side, and goes with its second.
+                turn = (2 if step < 0 else 0) if column in (star.merged or ()) else 1
+                if star.merged is None or merging[column] == turn:
+                    moves.append((star.table, signal, step))
+        return moves
 
     def _growth(self, width: Width) -> int:
         return sum(step for *_, step in self._resized(width.left)) - sum(
@@ -98,24 +121,62 @@ class Statement:
                 broken = signal.over(self._edge(table, signal.column), What.BROKEN, None, Technical.COMPILATION_FAILURE)
                 yield broken.saying("its column counts no longer match, as its * takes")
 
-    def _through_stars(self, binding: Binding) -> Iterator[Signal]:
-        for star in binding.stars:
-            for (table, column), signal in self.gone.items():
-                if star.takes(table, column) and not (star.by_name and self._still_supplied(column, binding)):
-                    edge = next((e for e in self._edges_from((table, column)) if e.target_column == column), None)
-                    yield signal.over(edge or self._edge(table), What.GONE, column)
-            for (table, column), signal in self.added.items():
-                if star.takes(table, column) and signal.what == What.ADDED:
-                    yield signal.over(self._edge(table), What.ADDED, column)
+    def _placed_by_name(self, binding: Binding, what: What) -> Iterator[Signal]:
+        """A new column fills the target's column of that name, and is refused if there is none that is free."""
+        free = {column.name for column in self.target.columns} - set(binding.writes)
+        for (table, column), signal in self.added.items():
+            stars = [star for star in binding.by_name if star.takes(table, column)]
+            fits = column in free or all(column in (star.merged or ()) for star in stars)
+            if stars and fits == (what == What.VALUES):
+                technical = Technical.CHANGED_VALUES if fits else Technical.COMPILATION_FAILURE
+                yield signal.over(self._edge(table), what, column, technical).saying(
+                    f"it has no place for {column}, which its * takes from"
+                )
 
-    def _still_supplied(self, column: str, binding: Binding) -> bool:
-        return any((star.table, column) not in self.gone for star in binding.stars)
+    def _through_stars(self, binding: Binding) -> Iterator[Signal]:
+        """The columns that the target loses and gains. A renamed one is lost under its old name."""
+        joint, renamed = {name.name: name.providers for name in binding.joint}, set()
+        for (table, column), signal in self.gone.items():
+            is_lost = any(star.takes(table, column) for star in binding.stars)
+            if column in joint:
+                is_lost = joint[column][:1] == ((table, column),) and all(each in self.gone for each in joint[column])
+            if is_lost:
+                edge = next((e for e in self._edges_from((table, column)) if e.target_column == column), None)
+                stays_apart = any(
+                    star.takes(table, signal.detail) and signal.detail not in (star.merged or ())
+                    for star in binding.stars
+                )
+                renamed.add(signal.detail)
+                yield signal._replace(detail=signal.detail if stays_apart else "").over(
+                    edge or self._edge(table), What.GONE, column
+                )
+        for star in binding.stars:
+            for (table, column), signal in self.added.items():
+                is_new = column not in (star.merged or ()) and (signal.what == What.ADDED or column not in renamed)
+                if star.takes(table, column) and is_new:
+                    yield signal._replace(detail="").over(self._edge(table), What.ADDED, column)
+
+    def _renumbered(self, passed: list[Signal]) -> Iterator[Signal]:
+        """Where a repeated name is allowed, the later column gets a suffix, and readers may get the newcomer instead."""
+        kept = {column.name for column in self.target.columns} - {
+            each.column for each in passed if each.what == What.GONE
+        }
+        for signal in passed:
+            name = signal.column if signal.what == What.ADDED else signal.detail
+            if name in kept:
+                yield signal._replace(what=What.VALUES, column=name, technical=Technical.CHANGED_VALUES, detail="")
+                signal = (
+                    signal._replace(column=f"{name}_1")
+                    if signal.what == What.ADDED
+                    else signal._replace(detail=f"{name}_1")
+                )
+            yield signal
 
     def _refused_outputs(self, passed: list[Signal], binding: Binding) -> Iterator[Signal]:
         contract = self.target.attributes.get("contract")
         lost = {signal.column for signal in passed if signal.what == What.GONE}
         kept = {column.name for column in self.target.columns} - lost
-        merges_names = binding.allows_duplicates or any(star.by_name for star in binding.stars)
+        merges_names = binding.allows_duplicates or any(star.merged is not None for star in binding.stars)
         for signal in passed:
             new_name = signal.column if signal.what == What.ADDED else signal.detail
             broken = signal._replace(what=What.BROKEN, technical=Technical.COMPILATION_FAILURE)
@@ -148,11 +209,17 @@ class Statement:
         for table, signal, step in self._resized(binding.absorbed):
             if step > 0 and signal.what == What.ADDED:
                 yield signal.over(self._edge(table), What.ROWS, None, Technical.CHANGED_VALUES)
-        existing = {column.name for column in self.target.columns}
-        for signal in passed:
-            # Where a repeated name is allowed, readers may now get the newcomer under it.
-            if signal.what == What.ADDED and signal.column in existing:
-                yield signal._replace(what=What.VALUES, technical=Technical.CHANGED_VALUES)
+        for sides in binding.matched:
+            left, right = (
+                {
+                    column: (table, signal)
+                    for (table, column), signal in self.added.items()
+                    if any(star.takes(table, column) for star in side)
+                }
+                for side in (sides.left, sides.right)
+            )
+            for table, signal in (left[column] for column in sorted(left.keys() & right.keys())):
+                yield signal.over(self._edge(table), What.ROWS, None, Technical.CHANGED_VALUES)
         for width in () if broken else binding.widths:
             # The counts still match, but where different columns went the rest no longer line up.
             left, right = (

@@ -5,7 +5,7 @@ from dataclasses import replace
 from sqlglot import exp
 
 from lineage.batch import Column
-from lineage.binding import Binding
+from lineage.binding import Binding, Name, Width
 from lineage.gap_reasons import GapReason
 from lineage.sql.outline import Purpose, Reference, Table, variable_key
 from lineage.sql.query.ledger import Ledger, Unfollowable
@@ -30,10 +30,17 @@ def bind(step: Step, ledger: Ledger, existing: Table) -> tuple[Relation, Binding
     else:
         relation, binding = _bind_plan(step.plan, ledger, existing)
     ledger.cannot_list(relation.unlisted)
+    merges = any(star.merged is not None for star in relation.stars)
     return relation, binding._replace(
         names=tuple(ledger.names),
         stars=relation.stars,
+        joint=tuple(
+            Name(each.name, each.carried)
+            for each in relation.fields
+            if len(each.carried) > 1 or (merges and not each.carried)
+        ),
         absorbed=tuple(ledger.absorbed),
+        matched=tuple(Width(*sides) for sides in ledger.matched if all(sides)),
         widths=tuple(ledger.widths),
         allows_duplicates=ledger.dialect.allows_duplicate_columns,
     )

@@ -54,6 +54,8 @@ class Dialect:
     allows_short_inserts: bool
     allows_short_alias_lists: bool
     allows_duplicate_columns: bool
+    moves_join_keys_first: bool
+    """Under `*`, the columns of USING and NATURAL come before all others."""
     default_schema: str
     """Set where USE names a database, and not a schema."""
     own_functions: OwnFunctions
@@ -143,6 +145,7 @@ def find_dialect(spelling: str, own_functions: OwnFunctions = ()) -> Dialect:
         allows_short_inserts=name in _POSTGRES_LIKE,
         allows_short_alias_lists=name in {"duckdb", *_POSTGRES_LIKE},
         allows_duplicate_columns=name in ("duckdb", "sqlite"),
+        moves_join_keys_first=name not in ("duckdb", "sqlite", "clickhouse"),
         default_schema=_DEFAULT_SCHEMAS.get(name, ""),
         own_functions=own_functions,
     )

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from sqlglot import exp
 
-from lineage.binding import Binding
+from lineage.binding import Binding, Star
 from lineage.gap_reasons import GapReason
 from lineage.sql.outline import Parts, Table
 from lineage.sql.query.expressions import Evaluator
@@ -27,6 +27,7 @@ class Write:
     named: set[str] = field(default_factory=set)
     """Columns that the statement names, as opposed to filling them by position."""
     fixed_partitions: list[str] = field(default_factory=list)
+    by_name: tuple[Star, ...] = ()
     fills_every_column: bool = False
     is_positional: bool = False
 
@@ -47,7 +48,11 @@ class Write:
         self.result.fields = [Field(name, value) for name, value in self.values.items()]
         positional = self.is_positional and not self.named
         return self.result, Binding(
-            writes=tuple(self.values), positional=positional, modifies=True, fills_every_column=self.fills_every_column
+            writes=tuple(self.values),
+            positional=positional,
+            modifies=True,
+            by_name=self.by_name,
+            fills_every_column=self.fills_every_column,
         )
 
     def _put(self, name: str, value: Value, by_name: bool = True) -> None:
@@ -104,8 +109,7 @@ class Write:
         ledger, target = self.ledger, self.target
         if by_name:
             ledger.cannot_list(rows.unlisted)
-            # A column that the source loses is left empty, but one that it gains or renames has nowhere to go.
-            ledger.width(rows.stars, spare=len(rows.fields))
+            self.by_name += rows.stars
             ledger.uses_names(rows.fields)
             fields = rows.fields
         elif not rows.fields and not rows.unlisted and rows.wildcard is None:

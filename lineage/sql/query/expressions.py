@@ -13,7 +13,7 @@ from lineage.sql.query import concealing, operations
 from lineage.sql.query.ledger import Unfollowable
 from lineage.sql.query.patterns import matching
 from lineage.sql.query.relations import CONSTANT, Field, Flow, Relation, Value, combine, distinct
-from lineage.sql.query.scope import Aliases, Scope, Source
+from lineage.sql.query.scope import AGGREGATE, WINDOW, Aliases, Scope, Source
 from lineage.vocabulary import Transformation
 
 _LEAVES = (
@@ -43,6 +43,7 @@ class Evaluator:
     formulas: Mapping[str, exp.Expr] = field(default_factory=dict)
     aggregated: bool = False
     """Whether anything evaluated so far collapses rows."""
+    windowed: bool = False
     exploded: bool = False
     """Whether anything evaluated so far makes several rows of one."""
 
@@ -224,7 +225,8 @@ class Evaluator:
         )
 
     def _window(self, node: exp.Window) -> Value:
-        was_aggregated = self.aggregated
+        was_aggregated, inside = self.aggregated, self.scope.inside
+        self.scope.inside, self.windowed = WINDOW, True
         function = self.value(node.this)
         self.aggregated = was_aggregated
         frames, seen = [node], set()
@@ -232,6 +234,7 @@ class Evaluator:
             seen.add(name)
             frames.append(self.windows[name])
         keys = self._all(part for frame in frames for part in frame.iter_expressions() if part is not frame.this)
+        self.scope.inside = inside
         return combine([function, keys.then(Transformation.DERIVES)])
 
     def _comparison(self, node: exp.Expr) -> Value:
@@ -266,8 +269,10 @@ class Evaluator:
         if step == Transformation.AGGREGATES and rule == Aliases.FIRST:
             # In `SUM(x) AS x … HAVING SUM(x) > 0` the inner name is the table's column.
             self.scope.alias_rule = Aliases.LAST
+        inside = self.scope.inside
+        self.scope.inside = inside or (AGGREGATE if step == Transformation.AGGREGATES else "")
         values = [self.value(operand) for operand in operands]
-        self.scope.alias_rule = rule
+        self.scope.alias_rule, self.scope.inside = rule, inside
         if values and self.scope.ledger.dialect.strict_functions and (family := operations.needed_family(node)):
             needy = len(values) if isinstance(node, exp.Binary) else 1
             values[:needy] = [needing(value, family) for value in values[:needy]]

@@ -32,6 +32,7 @@ class Ledger:
     names: dict[Name, None] = field(default_factory=dict)
     widths: dict[Width, None] = field(default_factory=dict)
     absorbed: dict[Star, None] = field(default_factory=dict)
+    matched: dict[tuple[tuple[Star, ...], tuple[Star, ...]], None] = field(default_factory=dict)
     gaps: dict[tuple[GapReason, str, bool], None] = field(default_factory=dict)
     clauses: dict[Clause, None] = field(default_factory=dict)
     search_path: tuple[Parts, ...] = ()
@@ -52,7 +53,7 @@ class Ledger:
         self, left: tuple[Star, ...], right: tuple[Star, ...] = (), may_grow: bool = False, spare: int = 0
     ) -> None:
         if not self.unchecked and left != right:
-            self.widths[Width(left, right, may_grow, spare)] = None
+            self.widths[Width(left, right, may_grow, max(spare, 0))] = None
 
     def gap(self, reason: GapReason, detail: str, unbounded: bool = False) -> None:
         if not self.unchecked:

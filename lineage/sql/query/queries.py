@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from sqlglot import exp
 
+from lineage.binding import Name
 from lineage.gap_reasons import GapReason
 from lineage.sql import types
 from lineage.sql.query.expressions import Evaluator, needing
@@ -136,7 +137,23 @@ class Queries:
             result.mark_reads(Transformation.UNIONS)
             result.fields = _union_by_name(left, right) if by_name else self._union_by_position(left, right)
             if by_name:
-                result.stars = tuple(star._replace(by_name=True) for star in left.stars + right.stars)
+                ledger.uses_names(
+                    each
+                    for side in (left, right)
+                    for each in side.fields
+                    if left.get(each.name) and right.get(each.name)
+                )
+                result.stars = ()
+                for side, other in ((left, right), (right, left)):
+                    result.stars += tuple(star.merging_with(each.name for each in other.fields) for star in side.stars)
+                    for each in side.fields if side.stars else ():
+                        # A branch may not have a name twice.
+                        tables = (star.table for star in side.stars if each.name not in star.excluded)
+                        ledger.name(
+                            Name(each.name, (), True, tuple(t for t in tables if (t, each.name) not in each.carried))
+                        )
+                    for each in other.fields:
+                        ledger.name(Name(each.name, (), True, captors=tuple(star.table for star in side.stars)))
         else:
             result.decide_rows(Value(right.rows), Transformation.FILTERS, node.key.upper())
             result.read({table: read._replace(keeps_grain=False) for table, read in right.reads.items()})

@@ -125,6 +125,12 @@ class Relation:
             self._by_name = {each.name: each for each in reversed(self.fields)}
         return self._by_name.get(name)
 
+    def all_called(self, name: str) -> list[Field]:
+        """A subquery may repeat a name. The later columns then take it over if the first goes."""
+        first = self.get(name)
+        is_unique = len(self._by_name or ()) == len(self.fields)
+        return [] if first is None else [first] if is_unique else [each for each in self.fields if each.name == name]
+
     @property
     def grain(self) -> tuple[str, ...]:
         key = min(self.keys, key=len, default=frozenset())

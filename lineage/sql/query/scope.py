@@ -19,6 +19,9 @@ _PSEUDO_COLUMN_WORDS = """rownum rowid ctid sysdate systimestamp current_user cu
 _PSEUDO_COLUMNS = frozenset(_PSEUDO_COLUMN_WORDS.split())
 
 
+AGGREGATE, WINDOW = "aggregate", "window"
+
+
 class Aliases(Enum):
     """Whether a clause sees the SELECT list's aliases, and before or after the tables' columns."""
 
@@ -48,6 +51,16 @@ class Scope:
     """Columns that USING or NATURAL made one."""
     aliases: dict[str, Value] = field(default_factory=dict)
     alias_rule: Aliases = Aliases.HIDDEN
+    merging: set[str] = field(default_factory=set)
+    """Tables under a NATURAL JOIN, where a name that two of them have is no ambiguity."""
+    over_rows: set[str] = field(default_factory=set)
+    """Aliases of aggregates and windows, which cannot stand in WHERE or inside another."""
+    with_subquery: set[str] = field(default_factory=set)
+    """Aliases that DuckDB cannot reuse in the same SELECT list."""
+    inside: str = ""
+    """Set while the argument of an aggregate or a window is bound."""
+    in_select: bool = True
+    in_where: bool = False
     bound: dict[str, Value] = field(default_factory=dict)
     """Names that outrank every column: the variable of a list comprehension, or LEVEL under CONNECT BY."""
 
@@ -75,8 +88,26 @@ class Scope:
             return Field(name, CONSTANT)
         if not candidates:
             return Field(name, self._missing(name, [relation]))
-        rivals = () if self.ledger.dialect.allows_duplicate_columns else _tables([relation], name)
-        return self._settle(name, candidates, Name(name, (), rivals=rivals))
+        return self._settle(name, candidates, self._contested(Name(name, ()), [relation]))
+
+    def _contested(self, fact: Name, relations: list[Relation]) -> Name:
+        """Adds the tables that could come to have the name too. Where a subquery may repeat one, the first wins."""
+        name = fact.name
+        holder = next((each for each in relations if each.get(name)), None)
+        if holder is None or not self.ledger.dialect.allows_duplicate_columns:
+            others = (table for table in _tables(relations, name) if table not in fact.captors)
+            return fact._replace(rivals=tuple(others))
+        first, *repeats = holder.all_called(name)
+        own = {table for table, _ in first.carried}
+        others = (
+            table for table in _tables([each for each in relations if each is not holder], name) if table not in own
+        )
+        return fact._replace(
+            providers=(*(column for each in repeats for column in each.carried), *fact.providers),
+            survives=fact.survives or not all(each.carried for each in repeats),
+            rivals=tuple(table for table in others if table not in fact.captors),
+            captors=distinct(fact.captors, (table for table in _tables([holder], name) if table not in own)),
+        )
 
     def unqualified(self, name: str) -> Value:
         passed: list[Relation] = []
@@ -89,9 +120,15 @@ class Scope:
                 return alias
             candidates = level.listed(name) or level._guesses(name, alias)
             if candidates:
-                fallbacks, survives = level._fallbacks(name)
-                rivals, captors = _tables(relations, name), _tables(passed, name)
-                fact = Name(name, fallbacks, survives or alias is not None, rivals, captors)
+                # An outer column inside an aggregate would make the outer query aggregate, and that fails.
+                is_closed = self.inside == AGGREGATE or (self.inside == WINDOW and self.ledger.dialect.name == "duckdb")
+                fact = Name(name, ()) if is_closed and level is self else level._fallbacks(candidates[0])
+                fact = fact._replace(
+                    survives=fact.survives or level._alias_could_serve(name), captors=_tables(passed, name)
+                )
+                fact = self._contested(fact, relations)
+                if level.merging:
+                    fact = fact._replace(rivals=tuple(table for table in fact.rivals if table not in level.merging))
                 return self._settle(name, candidates, fact).value
             passed += relations
             if alias is not None:
@@ -114,7 +151,9 @@ class Scope:
     def _guesses(self, name: str, alias: Value | None) -> list[Field]:
         """Tables with unlisted columns that may supply the name."""
         # Where variables need a sigil, a bare name is a column even if a variable is called the same.
-        is_marked = self.ledger.dialect.is_tsql and name.lower() in self.ledger.variables
+        is_marked = name.lower() in self.ledger.variables and (
+            self.ledger.dialect.is_tsql or self.ledger.dialect.name == "snowflake"
+        )
         if self._is_no_column(name) and not is_marked:
             return []
         # In `lower(status) AS status … WHERE status = …` the table is known to have the column, and wins.
@@ -126,16 +165,41 @@ class Scope:
             guesses += next((found for level in self.outer.levels() if (found := level.listed(name))), [])
         return guesses
 
-    def _fallbacks(self, name: str) -> tuple[tuple[ColumnName, ...], bool]:
+    def _fallbacks(self, lost: Field) -> Name:
         """Outer columns that would take the name over, and whether one of them cannot vanish."""
-        providers: tuple[ColumnName, ...] = ()
+        name, providers = lost.name, tuple[ColumnName, ...]()
         for level in self.outer.levels() if self.outer else ():
-            if len(found := level.listed(name)) > 1:
-                break
-            if found and not found[0].carried:
-                return providers, True
-            providers += found[0].carried if found else ()
-        return providers, False
+            tables = (
+                [[level.shared[name]]]
+                if name in level.shared
+                else [each.relation.all_called(name) for each in level.sources]
+            )
+            found = list(
+                filter(
+                    None, ([each for each in its if not each.carried or each.carried != lost.carried] for its in tables)
+                )
+            )
+            if len(found) > 1:
+                return Name(
+                    name,
+                    providers,
+                    contenders=tuple(its[0].carried[0] if its[0].carried else ("", name) for its in found),
+                )
+            if found and not all(each.carried for each in found[0]):
+                return Name(name, providers, survives=True)
+            providers += tuple(column for its in found for each in its for column in each.carried)
+            if level._alias_could_serve(name):
+                return Name(name, providers, survives=True)
+        return Name(name, providers)
+
+    def _alias_could_serve(self, name: str) -> bool:
+        if self.alias_rule == Aliases.HIDDEN or name not in self.aliases:
+            return False
+        if self.ledger.dialect.name == "duckdb" and (
+            self.inside == AGGREGATE or (name in self.with_subquery and self.in_select)
+        ):
+            return False
+        return name not in self.over_rows or not (self.inside or self.in_where)
 
     def _settle(self, name: str, candidates: list[Field], fact: Name) -> Field:
         for candidate in candidates:
@@ -149,7 +213,7 @@ class Scope:
         own = {table for table, _ in found.carried}
         rivals = tuple(table for table in fact.rivals if table not in own)
         providers = distinct(found.carried, fact.providers) if found.carried and fact.providers else found.carried
-        self.ledger.name(Name(name, providers, fact.survives or not found.carried, rivals, fact.captors))
+        self.ledger.name(Name(name, providers, fact.survives or not found.carried, rivals, *fact[4:]))
         return found
 
     def _missing(self, name: str, relations: list[Relation]) -> Value:

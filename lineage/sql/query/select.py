@@ -12,6 +12,7 @@ from lineage.sql.query.sources import FromClause, decide_rows, without
 from lineage.sql.query.stars import expansion
 from lineage.vocabulary import Transformation
 
+MAX_COLUMNS = 20_000
 # PostgreSQL names a column after its function. sqlglot renames most functions, but not these.
 _NAMED_AFTER = (exp.Count, exp.Sum, exp.Min, exp.Max, exp.Avg, exp.Coalesce, exp.Lower, exp.Upper, exp.Round, exp.Case)
 
@@ -58,7 +59,17 @@ class Select:
             names = [self.dialect.identifier(each) for each in excluded]
             self.output.fields = [each for each in self.output.fields if each.name not in names]
             self.output.stars = tuple(without(star, names) for star in self.output.stars)
+        if (
+            self.output.stars
+            and not self.output.unlisted
+            and all(each.carried for each in self.output.fields)
+            and self.dialect.name != "postgres"
+        ):
+            # A SELECT that is left with no column at all is refused.
+            self.ledger.width(self.output.stars, may_grow=True, spare=len(self.output.fields) - 1)
+        self.scope.in_select, self.scope.in_where = False, True
         self._filter("prewhere", "where")
+        self.scope.in_where = False
         self.scope.alias_rule = Aliases.BEFORE_GUESSING
         self._group()
         self._filter("having", "qualify")
@@ -78,7 +89,7 @@ class Select:
         if (several := expansion(node, self.evaluator, self._value)) is not None:
             self._add_all(node, several)
             return
-        self.evaluator.exploded = False
+        self.evaluator.exploded = self.evaluator.windowed = False
         value = self._value(node)
         if self.evaluator.exploded:
             self.multiplies = True
@@ -92,12 +103,18 @@ class Select:
             # A column under its own name is no alias, except to ORDER BY, which sees the output first.
             if not isinstance(node, exp.Column):
                 self.scope.aliases.setdefault(name, value)
+                self.scope.with_subquery.update(
+                    [name] if self.dialect.name == "duckdb" and node.find(exp.Query) else ()
+                )
+                self.scope.over_rows.update([name] if self.evaluator.aggregated or self.evaluator.windowed else ())
 
     def _add_all(self, node: exp.Expr, relation: Relation) -> None:
         self.output.fields += relation.fields
         self.aggregates |= self.evaluator.aggregated
         self.plain_fields += [] if self.evaluator.aggregated else relation.fields
         self.output.stars += relation.stars
+        if len(self.output.fields) + len(self.output.stars) > MAX_COLUMNS:
+            raise Unfollowable(f"A SELECT in it has more than {MAX_COLUMNS:,} columns.")
         self.output.unlisted += relation.unlisted
         self.output.wildcard = relation.wildcard or self.output.wildcard
         self.origins += [(each.name, (self._position_of(each, node), each.name)) for each in relation.fields]

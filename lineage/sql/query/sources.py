@@ -13,7 +13,7 @@ from lineage.sql.query.expressions import Evaluator
 from lineage.sql.query.grain import MANY, ONE, UNKNOWN, Grain
 from lineage.sql.query.ledger import Ledger, Unfollowable
 from lineage.sql.query.pivots import pivoted
-from lineage.sql.query.relations import Field, Read, Relation, combine
+from lineage.sql.query.relations import Field, Read, Relation, combine, distinct
 from lineage.sql.query.scope import Scope, Source
 from lineage.sql.query.table_functions import function_source
 from lineage.vocabulary import Transformation
@@ -99,8 +99,7 @@ class FromClause:
     def _source(self, node: exp.Expr) -> Source:
         inner = node.this if isinstance(node, exp.Lateral | exp.TableFromRows) else node
         if isinstance(inner, exp.Query | exp.Pivot):
-            # Only LATERAL makes earlier tables visible, but SQL that names them without it would not run.
-            lateral = node is not inner or self.ledger.dialect.name == "duckdb"
+            lateral = node is not inner or (self.ledger.dialect.name == "duckdb" and _may_be_lateral(node))
             outer = self.scope if lateral else self.scope.outer or Scope(self.ledger)
             relation = self.evaluator.subquery(inner.this if isinstance(inner, exp.Subquery) else inner, outer)
             return self._aliased(node if node.args.get("alias") else inner, Source((), relation))
@@ -143,12 +142,23 @@ class FromClause:
         scope.sources += sources
         joined = Relation(rows=left.rows, reads=left.reads)
         filtering = join is not None and join.kind in ("SEMI", "ANTI")
-        for side in (left,) if filtering else (left, right):
-            joined.fields += [each for each in side.fields if each.name not in keys] if keys else side.fields
-            joined.stars += tuple(without(star, keys) for star in side.stars)
+        is_natural = join is not None and join.method == "NATURAL"
+        for side, other in ((left, right),) if filtering else ((left, right), (right, left)):
+            stays_in_place = side is left and not self.ledger.dialect.moves_join_keys_first
+            own = (keys.get(each.name, each) for each in side.fields if stays_in_place or each.name not in keys)
+            joined.fields += own if keys else side.fields
+            theirs = [each.name for each in other.fields] if is_natural else ()
+            joined.stars += tuple(
+                star.merging_with(theirs) if is_natural else without(star, keys) for star in side.stars
+            )
             joined.unlisted += tuple(without(star, keys) for star in side.unlisted)
             joined.wildcard = side.wildcard or joined.wildcard
-        joined.fields[:0] = keys.values()
+        joined.fields[:0] = (
+            each for each in keys.values() if self.ledger.dialect.moves_join_keys_first or not left.get(each.name)
+        )
+        if is_natural:
+            self.ledger.matched[left.stars, right.stars] = None
+            scope.merging.update(star.table for star in left.stars + right.stars)
         scope.joined = joined
         conditions = [each for clause in ("on", "match_condition") if join and (each := join.args.get(clause))]
         before = self.grain.keys
@@ -178,6 +188,10 @@ class FromClause:
                     self.ledger.name(Name(each.name, (), True, captors=tuple(star.table for star in other.stars)))
             pairs = [(each, partner) for each in left.fields if (partner := right.get(each.name))]
             self.ledger.uses_names(each for pair in pairs for each in pair)
+            # DuckDB refuses a NATURAL JOIN that is left without a common column.
+            if len({first.name for first, _ in pairs}) == 1 and self.ledger.dialect.name == "duckdb":
+                for each, other in zip(pairs[0], (right, left), strict=True):
+                    self.ledger.name(Name(each.name, each.carried, spared_by=tuple(one.name for one in other.fields)))
         else:
             names = [self.ledger.dialect.identifier(key) for key in join.args.get("using") or ()]
             pairs = [(self.scope.qualified(left, name), self.scope.qualified(right, name)) for name in names]
@@ -186,7 +200,8 @@ class FromClause:
             both = combine([first.value, second.value])
             left.decide_rows(both, Transformation.JOINS, f"USING ({first.name})")
             value = {"FULL": both.then(Transformation.IMPUTES), "RIGHT": second.value}.get(join.side, first.value)
-            shared[first.name] = Field(first.name, value)
+            can_vanish = join.method == "NATURAL" and first.carried and second.carried
+            shared[first.name] = Field(first.name, value, distinct(first.carried, second.carried) if can_vanish else ())
         return shared
 
 
@@ -247,6 +262,12 @@ def values_relation(node: exp.Values, evaluator: Evaluator) -> Relation:
             for position, cells in enumerate(zip(*rows, strict=False), first)
         ]
     )
+
+
+def _may_be_lateral(node: exp.Expr) -> bool:
+    """DuckDB needs no LATERAL keyword, in a SELECT's inner and left joins."""
+    join = node.parent
+    return isinstance(join, exp.Join) and join.side not in ("RIGHT", "FULL") and isinstance(join.parent, exp.Select)
 
 
 def _is_bracketed_join(node: exp.Subquery) -> bool:

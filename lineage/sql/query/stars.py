@@ -109,7 +109,13 @@ def _modified(
         edits[found.name] = Field(identifier(item.args["alias"]), (edits.get(found.name) or found).value)
     if not edits and not only_from:
         return relation
-    kept = (edits.get(each.name, each) for each in relation.fields if not any(each is gone for gone in only_from))
+    fields = [each for each in relation.fields if not any(each is gone for gone in only_from)]
+    if scope.ledger.dialect.name == "duckdb":
+        # Of several columns with the name, it replaces the first and leaves out the others.
+        replaced = {identifier(item.args["alias"]) for item in star.args.get("replace") or ()}
+        firsts = {each.name: at for at, each in reversed(list(enumerate(fields)))}
+        fields = [each for at, each in enumerate(fields) if each.name not in replaced or firsts[each.name] == at]
+    kept = (edits.get(each.name, each) for each in fields)
     unlisted_edits = (edit for name, edit in edits.items() if not relation.get(name))
     gone = [column for each in only_from for column in each.carried]
     stars, unlisted = (

@@ -60,7 +60,15 @@ def read_script(text: str, dialect: Dialect) -> Script:
             planned += [plan._replace(search_path=path) for plan in plans(statement, dialect)]
     variables = frozenset(name for statement in statements for name in statement.variables)
     routines = (name_parts(statement.routine, dialect) for statement in statements if statement.routine)
-    steps = _Session(planned, variables).steps()
+    # A bare name can only be a variable of its own routine, and never one that is written with an @.
+    marked = set(re.findall(r"@(\w+)", text.lower())) if variables and dialect.name == "mysql" else set()
+    bare: dict[str, set[str]] = defaultdict(set)
+    for statement in statements:
+        bare[statement.routine].update(set(statement.variables) - marked)
+    steps = [
+        step._replace(variables=frozenset(bare[step.plan.statement.routine]))
+        for step in _Session(planned, variables).steps()
+    ]
     return Script(steps, frozenset(parts[-1].lower() for parts in routines if parts), len(statements))
 
 

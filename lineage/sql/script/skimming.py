@@ -4,7 +4,7 @@ import re
 
 from lineage.sql.dialects import Dialect, Parts
 
-_WORD = r"""(?:"[^"\n]+"|`[^`\n]+`|\[[^\]\n]+\]|[#@]{0,2}[^\W\d][\w$]*+)"""
+_WORD = r"""(?:"[^"\n]{1,300}"|`[^`\n]{1,300}`|\[[^\]\n]{1,300}\]|[#@]{0,2}[^\W\d][\w$]*+)"""
 NAME = rf"{_WORD}(?:\.{{1,2}}{_WORD})*+"
 _TARGET = re.compile(
     rf"\b(?:(?:TABLE|VIEW)\s+(?:IF\s+NOT\s+EXISTS\s+)?|INTO\s+(?:TABLE\s+)?|UPDATE\s+|DELETE\s+FROM\s+|MERGE\s+(?!INTO\b))({NAME})",
