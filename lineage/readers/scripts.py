@@ -93,7 +93,11 @@ def _recalled(memo: list[Any]) -> Outlined:
             routine,
             GapReason(reason),
             failure,
+            tuple(map(reference, calls)),
+            is_idle,
         )
-        for purpose, target, sources, kind, (edits, keys, automatic), routine, reason, failure in memo[0]
+        for purpose, target, sources, kind, (edits, keys, automatic), routine, reason, failure, calls, is_idle in memo[
+            0
+        ]
     ]
     return Outlined(steps, frozenset(memo[1]), memo[2])

@@ -65,8 +65,9 @@ class _Reader:
             if not (outline.purpose == Purpose.CALL and outline.target and outline.target.parts[-1].lower() in routines)
         ]
         self.names: dict[Reference, tuple[str, tuple[str, ...]]] = {}
-        self._register_tables(steps)
-        self.steps = self._by_target(steps)
+        self._register_tables([step for step in steps if not step.outline.is_idle])
+        steps = [self._with_functions_read(step) for step in steps]
+        self.steps = self._by_target([step for step in steps if step.outline.sources or not step.outline.is_idle])
         for key, its in self.steps.items():
             self._define(key, its)
         self.parents = without_cycles(
@@ -90,6 +91,14 @@ class _Reader:
             name, lookalikes = self.names[reference] = collector.resolve(reference)
             if collector.key(name) not in collector.assets and not lookalikes and name != "*":
                 collector.add(Asset(collector.key(name), defined=False, attributes={"dialect": self.dialect}))
+
+    def _with_functions_read(self, step: _Step) -> _Step:
+        for call in step.outline.calls:
+            self.names[call] = self.collector.resolve(call)
+        own = [call for call in step.outline.calls if self.collector.key(self.names[call][0]) in self.collector.assets]
+        if own and step.outline.target and step.outline.target not in self.names:
+            self._register_tables([step])
+        return step._replace(outline=step.outline._replace(sources=(*step.outline.sources, *own)))
 
     def _by_target(self, steps: list[_Step]) -> dict[AssetKey, list[_Step]]:
         collector = self.collector

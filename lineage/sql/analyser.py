@@ -1,14 +1,14 @@
 """One step of a script to its edges, binding facts, output columns and gaps."""
 
 import hashlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 
 from lineage.batch import Column, Edge, Gap, Meaning, Process, Tally
 from lineage.binding import ColumnName
 from lineage.sql.binder import bind, is_unbounded
 from lineage.sql.dialects import Dialect
 from lineage.sql.jobs import Analysis, Subject, unpack
-from lineage.sql.outline import Purpose
+from lineage.sql.outline import Purpose, Reference
 from lineage.sql.query.ledger import Ledger, SchemaLookup, Unfollowable
 from lineage.sql.query.relations import Flow, Relation
 from lineage.sql.script.session import Step, describe
@@ -18,10 +18,12 @@ _MAX_EXPRESSION_CHARACTERS = 1000
 _MAX_CLAUSES = 200
 
 
-def analyse(step: Step, subject: Subject, dialect: Dialect, lookup: SchemaLookup) -> Analysis:
+def analyse(
+    step: Step, subject: Subject, dialect: Dialect, lookup: SchemaLookup, known: Container[Reference]
+) -> Analysis:
     texts = dict.fromkeys(plan.statement.text for plan in (*step.prelude, step.plan))
     process = Process(subject.process, subject.target, ";\n\n".join(texts), dialect.name)
-    ledger, plan, existing = Ledger(dialect, lookup), step.plan, unpack(subject.existing)
+    ledger, plan, existing = Ledger(dialect, lookup, known), step.plan, unpack(subject.existing)
     try:
         relation, binding = bind(step, ledger, existing)
     except Unfollowable as error:

@@ -33,6 +33,7 @@ _SPELLINGS = {
 # Letters that no SQL uses and that every tokenizer takes as part of a name. A run of the first stands for a template's
 # placeholder, and the second for its logic.
 PLACEHOLDER, LOGIC = "\u01c2", "\u01c1"
+END_OF_BATCH = "\u01c0"
 _PLACEHOLDERS = re.compile(f"{PLACEHOLDER}+")
 _DEFAULT_SCHEMAS = {"snowflake": "PUBLIC", "tsql": "dbo", "fabric": "dbo"}
 _POSTGRES_LIKE = {"postgres", "materialize", "risingwave"}
@@ -92,6 +93,15 @@ class Dialect:
         if not isinstance(name, exp.Identifier | exp.Dot):
             return ()
         return self.known_parts(self.identifier(part) for part in table.parts)
+
+    def function_parts(self, call: exp.Anonymous) -> Parts:
+        """A function's result is a dataset whose name ends in ()."""
+        name, around = call.this, call.parent
+        leaf = f"{self.identifier(name) if isinstance(name, exp.Identifier) else self.fold(call.name)}()"
+        if isinstance(around, exp.Table):
+            return (*(self.identifier(each) for key in ("catalog", "db") if (each := around.args.get(key))), leaf)
+        qualifier = around.this if isinstance(around, exp.Dot) and call.arg_key == "expression" else None
+        return (*(map(self.identifier, qualifier.find_all(exp.Identifier, bfs=False)) if qualifier else ()), leaf)
 
     def known_parts(self, parts: Iterable[str]) -> Parts:
         """A database or schema that a placeholder fills is left off, and in a table's name it becomes `*`."""

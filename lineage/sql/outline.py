@@ -91,6 +91,10 @@ class Outline(NamedTuple):
     routine: str
     reason: GapReason
     failure: str
+    calls: tuple[Reference, ...] = ()
+    """Functions that the project may define."""
+    is_idle: bool = False
+    """A query of no table, such as SELECT 1."""
 
 
 def variable_key(name: str) -> Parts:

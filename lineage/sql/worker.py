@@ -14,20 +14,30 @@ from lineage.sql.jobs import AnalysisJob, Answer, Outlined, OutlineJob, Text, un
 from lineage.sql.outline import Purpose, Reference, Table
 from lineage.sql.script.session import Script, Step, read_script
 
+# Trees take over a hundred times the memory of their text. Past this much, scripts are parsed again when needed.
+_MAX_HELD_CHARACTERS = 3_000_000
 _NOT_ANALYSED = (Purpose.DEFINE, Purpose.ALTER)
 
 
 @dataclass
 class Worker:
     waiting: dict[Text, dict[int | None, Step]] = field(default_factory=dict)
+    held: int = 0
 
     def handle(self, job: OutlineJob | AnalysisJob | None) -> Outlined | Answer | None:
         if job is None:
-            self.waiting.clear()
+            self.waiting, self.held = {}, 0
             return None
         if isinstance(job, OutlineJob):
             script = self._read(job.text)
-            return Outlined([step.outline for step in script.steps], script.routines, script.statements)
+            self.held += len(job.text.sql)
+            if self.held > _MAX_HELD_CHARACTERS or not self.waiting[job.text]:
+                del self.waiting[job.text]
+            return Outlined(
+                [step.outline(find_dialect(job.text.dialect)) for step in script.steps],
+                script.routines,
+                script.statements,
+            )
         if job.step not in self.waiting.get(job.text, ()):
             self._read(job.text, as_model=job.step is None)
         return self._analyse(job) if job.step in self.waiting[job.text] else Answer(None)
@@ -50,7 +60,13 @@ class Worker:
             return unpack(job.tables[reference]) if reference in job.tables else Table(".".join(reference.parts))
 
         steps = self.waiting[job.text]
-        analysis = analyse(steps[job.step], job.subject, find_dialect(job.text.dialect, job.text.own_functions), lookup)
+        analysis = analyse(
+            steps[job.step],
+            job.subject,
+            find_dialect(job.text.dialect, job.text.own_functions),
+            lookup,
+            job.tables.keys(),
+        )
         if not asked.keys() <= job.tables.keys():
             return Answer(None, tuple(asked))
         del steps[job.step]

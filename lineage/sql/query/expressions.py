@@ -279,6 +279,11 @@ class Evaluator:
         if step == Transformation.IMPUTES and self.scope.ledger.dialect.strict_functions:
             family = next((types.NUMBER for each in operands if each.is_number), "")
             values = [needing(value, family) for value in values]
+        if isinstance(node, exp.Anonymous) and (
+            result := self.scope.ledger.function(self.scope.ledger.dialect.function_parts(node))
+        ):
+            self.scope.joined.read({table: read._replace(keeps_grain=False) for table, read in result.reads.items()})
+            values.append(self._whole_row(result))
         if protection:
             return _protected(combine(values), *protection)
         if step == Transformation.DERIVES and isinstance(node, exp.Add) and self._adds_text(operands, values):

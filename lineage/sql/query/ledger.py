@@ -1,6 +1,6 @@
 """What the analyser notes about one statement while it binds it."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from dataclasses import dataclass, field
 
 from lineage.batch import Clause
@@ -8,7 +8,7 @@ from lineage.binding import ColumnName, Name, Star, Width
 from lineage.gap_reasons import GapReason
 from lineage.sql.dialects import Dialect
 from lineage.sql.outline import Parts, Reference, Table
-from lineage.sql.query.relations import Field, Relation
+from lineage.sql.query.relations import Field, Read, Relation
 
 SchemaLookup = Callable[[Reference], Table]
 
@@ -25,6 +25,8 @@ class Unfollowable(Exception):
 class Ledger:
     dialect: Dialect
     lookup: SchemaLookup
+    known: Container[Reference]
+    """Among them, the functions that the project defines."""
     # Dictionaries serve as ordered sets, so that the same SQL always gives the same facts.
     tables: dict[str, None] = field(default_factory=dict)
     opaque: dict[str, None] = field(default_factory=dict)
@@ -41,6 +43,16 @@ class Ledger:
     variables: frozenset[str] = frozenset()
     unchecked: bool = False
     """Set while binding SQL that the database itself never looks at."""
+
+    def function(self, parts: Parts) -> Relation | None:
+        """What one of the project's own functions returns."""
+        if (reference := Reference(parts, self.search_path)) not in self.known:
+            return None
+        table = self.lookup(reference)
+        self.tables[table.name] = None
+        fields = [Field.of_table(table.name, column.name, column.type) for column in table.columns]
+        stars = (Star(table.name),)
+        return Relation(fields, stars, () if table.complete else stars, reads={table.name: Read()})
 
     def clause(self, kind: str, text: str, note: str = "") -> None:
         self.clauses[Clause(kind, text, note)] = None

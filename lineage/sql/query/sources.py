@@ -107,7 +107,8 @@ class FromClause:
             return self._aliased(node, Source((), values_relation(inner, self.evaluator)))
         parts = self.ledger.dialect.table_parts(inner)
         if not parts:
-            return function_source(node, inner.this if isinstance(inner, exp.Table) else inner, self.evaluator)
+            source = function_source(node, inner.this if isinstance(inner, exp.Table) else inner, self.evaluator)
+            return self._aliased(node, source) if source.relation.reads else source
         return self._aliased(
             node, Source(parts, (self.cte(parts[0]) if len(parts) == 1 else None) or self._table(parts))
         )

@@ -14,6 +14,7 @@ _FLATTEN_COLUMNS = ("SEQ", "KEY", "PATH", "INDEX", "VALUE", "THIS")
 _PLAIN_FUNCTIONS = (
     "json", "regexp_", "split", "string_", "strtok_", "generate_", "range", "stack", "read_", "numbers", "each",
     "parse_url", "explode", "posexplode", "inline", "unnest", "sequence", "generator", "xml", "file", "s3", "url",
+    "pg_", "aclexplode", "skeys", "svals", "ts_",
 )  # fmt: skip
 _COLUMN_DEFINITIONS = (exp.OpenJSONColumnDef, exp.JSONColumnDef, exp.ColumnDef)
 
@@ -25,6 +26,9 @@ def function_source(node: exp.Expr, call: exp.Expr | None, evaluator: Evaluator)
         raise Unfollowable(f"{dialect.text(node)} names a table at run time.", GapReason.DYNAMIC_SQL)
     if isinstance(call, exp.Dot) and isinstance(call.expression, exp.Anonymous):
         call = call.expression
+    if isinstance(call, exp.Anonymous) and (result := ledger.function(parts := dialect.function_parts(call))):
+        result.decide_rows(combine(map(evaluator.value, call.expressions)), Transformation.JOINS, dialect.text(call))
+        return Source((parts[-1].removesuffix("()"),), result)
     if isinstance(call, exp.Anonymous) and not call.name.lower().startswith(_PLAIN_FUNCTIONS):
         ledger.gap(GapReason.DYNAMIC_SQL, f"The table function {call.name} may read any table.", True)
     defined = [each.this for each in call.find_all(*_COLUMN_DEFINITIONS) if isinstance(each.this, exp.Identifier)]

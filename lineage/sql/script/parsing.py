@@ -36,6 +36,8 @@ class Statement(NamedTuple):
     error: str = ""
     variables: tuple[str, ...] = ()
     routine: str = ""
+    columns: tuple[str, ...] = ()
+    """What its function calls the columns that it returns."""
 
 
 def parse_script(text: str, dialect: Dialect) -> list[Statement]:
@@ -43,7 +45,9 @@ def parse_script(text: str, dialect: Dialect) -> list[Statement]:
     statements: list[Statement] = []
     for piece in Splitter(dialect).pieces(script):
         written = text[piece.run.span] if piece.run and piece.run.source is script else piece.text
-        base = Statement(written, piece.text, piece.line, piece.use, None, "", piece.variables, piece.routine)
+        base = Statement(
+            written, piece.text, piece.line, piece.use, None, "", piece.variables, piece.routine, piece.columns
+        )
         statements += _statements(piece, base, dialect)
     return statements
 

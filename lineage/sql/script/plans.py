@@ -53,6 +53,10 @@ def sources_in(tree: exp.Expr, dialect: Dialect, written: exp.Expr | None = None
     return tuple(dict.fromkeys(parts for parts in found if parts and not dialect.is_built_in(parts)))
 
 
+def calls_in(tree: exp.Expr, dialect: Dialect) -> tuple[Parts, ...]:
+    return tuple(dict.fromkeys(dialect.function_parts(call) for call in tree.find_all(exp.Anonymous)))
+
+
 def _is_cte_reference(table: exp.Table, ctes: dict[int, dict[str, int]]) -> bool:
     name = table.name.lower()
     if table.db or name.startswith(EPHEMERAL_PREFIX):

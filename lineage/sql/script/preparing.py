@@ -5,7 +5,7 @@ Every replacement keeps the length and the line breaks, so positions in the resu
 
 import re
 
-from lineage.sql.dialects import LOGIC, PLACEHOLDER, Dialect
+from lineage.sql.dialects import END_OF_BATCH, LOGIC, PLACEHOLDER, Dialect
 
 _LINE = r"^[ \t]*(?:{})[ \t]*$"
 _EVERYWHERE = r"GO(?:[ \t]+\d+)?[ \t]*;?|\\(?!copy\b)[a-z!?].*"
@@ -20,6 +20,11 @@ _CLIENT_LINES = {
     r"|DEFINE[ \t]+\w+[ \t]*=.*"
     r"|SET[ \t]+(?:ECHO|SERVEROUTPUT|FEEDBACK|DEFINE|VERIFY|HEADING|PAGESIZE|LINESIZE|TIMING|TERMOUT)[ \t]+\w.*",
 }
+_NEXT_STATEMENT = re.compile(
+    r"\s*(?:$|--|/\*|(?:CREATE|ALTER|DROP|INSERT|UPDATE|DELETE|MERGE|BEGIN|DECLARE|SELECT|WITH|COMMIT|GRANT|EXIT|SHOW"
+    r"|PROMPT)\b)",
+    re.I,
+)
 _PSQL_COPY = re.compile(r"^([ \t]*)\\(copy\b.*)\n?", re.I | re.M)
 _STDIN = re.compile(r"\bFROM[ \t]+stdin\b[^;\n]*;[ \t]*\n", re.I)
 _END_OF_DATA = re.compile(r"^\\\.$", re.M)
@@ -50,22 +55,23 @@ def prepared(text: str, dialect: Dialect) -> str:
     )
     own = _CLIENT_LINES.get("tsql" if dialect.is_tsql else dialect.name)
     client_line = re.compile(_LINE.format(f"{_EVERYWHERE}|{own}" if own else _EVERYWHERE), re.I | re.M)
-    text = client_line.sub(lambda match: _padded(";", match[0]) if _is_a_command(match) else match[0], text)
+    text = client_line.sub(_without_command, text)
     text = _with_semicolons(text) if dialect.name in ("mysql", "singlestore", "ansi") else text
     return _TEMPLATE.sub(lambda match: _filled(match, dialect), text) if _SUSPECT.search(text) else text
 
 
-def _is_a_command(match: re.Match[str]) -> bool:
-    """A lone slash can also be a division that is written over three lines."""
-    if match[0].strip() != "/":
-        return True
-    before, after = match.string[max(0, match.start() - 200) : match.start()], match.string[match.end() :][:200]
-    follows = re.match(
-        r"\s*(?:$|--|/\*|(?:CREATE|ALTER|DROP|INSERT|UPDATE|DELETE|MERGE|BEGIN|DECLARE|SELECT|WITH|COMMIT|GRANT|EXIT|SHOW|PROMPT)\b)",
-        after,
-        re.I,
+def _without_command(match: re.Match[str]) -> str:
+    command = match[0].strip().upper()
+    if command != "/":
+        return _padded(f";{END_OF_BATCH}" if command.startswith("GO") else ";", match[0])
+    before, after = (
+        match.string[max(0, match.start() - 200) : match.start()],
+        match.string[match.end() : match.end() + 200],
     )
-    return before.rstrip().endswith(";") or bool(follows)
+    if before.rstrip().endswith(";"):
+        return _padded(END_OF_BATCH, match[0])
+    # A lone slash can also be a division that is written over three lines.
+    return _padded(";", match[0]) if _NEXT_STATEMENT.match(after) else match[0]
 
 
 def _padded(start: str, original: str) -> str:
@@ -89,7 +95,8 @@ def _with_semicolons(text: str) -> str:
     parts = [text[: changes[0].start()] if changes else text]
     for change, following in zip(changes, [*changes[1:], None], strict=False):
         section = text[change.end() : following.start() if following else len(text)]
-        parts += [_padded(";", change[0]), section.replace(change[1], _padded(";", change[1]))]
+        ending = _padded(f";{END_OF_BATCH}"[: len(change[1])], change[1])
+        parts += [_padded(f";{END_OF_BATCH} ", change[0]), section.replace(change[1], ending)]
     return "".join(parts)
 
 

@@ -21,6 +21,10 @@ class Routine(NamedTuple):
     is_sql: bool
     table: str
     """A trigger's table."""
+    columns: tuple[str, ...]
+    """Those of RETURNS TABLE (…)."""
+    result_table: str
+    """The variable of T-SQL's RETURNS @t TABLE."""
 
 
 def routine_in(run: Run) -> Routine | None:
@@ -39,14 +43,20 @@ def routine_in(run: Run) -> Routine | None:
     is_sql = language is None or language + 1 >= run.size or run.tokens[language + 1].text.upper() in _SQL_LANGUAGES
     table = run.part(on + 1, _after_name(run, on + 1)).text if on else ""
     body = _body(run, _after_name(run, on + 1) if on else end)
-    return Routine(
-        kind,
-        run.part(start, end).text,
-        list(filter(None, map(declared_name, parameters.split(",")))),
-        body,
-        is_sql,
-        table,
-    )
+    names = list(filter(None, map(declared_name, parameters.split(","))))
+    return Routine(kind, run.part(start, end).text, names, body, is_sql, table, *_result_of(run))
+
+
+def _result_of(run: Run) -> tuple[tuple[str, ...], str]:
+    returns = run.find({"RETURNS"})
+    if returns is None:
+        return (), ""
+    variable = run.part(returns + 1, returns + 3).text if run.word(returns + 1) == "@" else ""
+    table = returns + (3 if variable else 1)
+    if (run.word(table), run.word(table + 1)) != ("TABLE", "("):
+        return (), ""
+    items = run.part(table + 2, run.find({")"}, table)).split(",")
+    return tuple(item.part(0, 1).text for item in items if item.size and item.word(0) != "PRIMARY KEY"), variable
 
 
 def declared_name(run: Run) -> str:

@@ -6,10 +6,12 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from sqlglot import exp
+
 from lineage.sql.dialects import Dialect, Parts
 from lineage.sql.outline import TRIGGER_ROWS, Outline, Purpose, Reference, variable_key
 from lineage.sql.script.parsing import Statement, parse_script
-from lineage.sql.script.plans import Plan
+from lineage.sql.script.plans import Plan, calls_in
 from lineage.sql.script.skimming import NAME, name_parts
 from lineage.sql.script.statements import plans
 
@@ -27,15 +29,30 @@ class Step(NamedTuple):
     variables: frozenset[str]
     sources: tuple[Reference, ...]
 
-    @property
-    def outline(self) -> Outline:
+    def outline(self, dialect: Dialect) -> Outline:
         plan, statement = self.plan, self.plan.statement
         target = Reference(plan.target, plan.search_path) if plan.target else None
         is_query = plan.purpose == Purpose.QUERY or statement.sql[:6].upper().startswith(("SELECT", "WITH"))
         failure = describe(plan) if plan.purpose in (Purpose.OPAQUE, Purpose.CALL) else ""
         kind = plan.type or ("query" if is_query and plan.purpose != Purpose.ASSIGN else "")
+        trees = (each.node for each in (*self.prelude, plan) if each.node)
+        calls = tuple(
+            dict.fromkeys(Reference(parts, plan.search_path) for tree in trees for parts in calls_in(tree, dialect))
+        )
+        is_idle = (
+            not self.sources and not failure and not (plan.node and plan.node.find(exp.From)) and not statement.columns
+        )
         return Outline(
-            plan.purpose, target, self.sources, kind, plan.definition, statement.routine, plan.reason, failure
+            plan.purpose,
+            target,
+            self.sources,
+            kind,
+            plan.definition,
+            statement.routine,
+            plan.reason,
+            failure,
+            calls,
+            is_idle and kind in ("query", "function"),
         )
 
 
@@ -157,7 +174,14 @@ class _Session:
     def _note_reads(self, position: int, plan: Plan) -> None:
         words = self.variables.intersection(re.findall(r"\w+", plan.statement.sql.lower())) if self.variables else ()
         names = [*plan.sources, *map(variable_key, sorted(words))]
-        self._needs[position] = [at for name in names for at in self._writers.get(name, ())]
+        # A temporary table can pass from one routine to another, but a variable cannot.
+        in_reach = ("", plan.statement.routine)
+        self._needs[position] = [
+            at
+            for name in names
+            for at in self._writers.get(name, ())
+            if name[0] or self.planned[at].statement.routine in in_reach
+        ]
         outside = (parts for parts in plan.sources if parts not in self._writers and not _is_variable(parts, words))
         self._sources[position] = [Reference(parts, plan.search_path) for parts in outside]
 

@@ -14,7 +14,22 @@ _SOURCE_START = re.compile(r"\b(?:FROM|JOIN|USING)[\s(]+", re.I)
 _SOURCE = re.compile(rf"({NAME})(?:(?:\s+AS)?\s+{_WORD})?(\s*,\s*)?", re.I)
 _COMMENT = re.compile(r"--[^\n]*")
 _NOT_TABLES = frozenset(
-    ("where", "select", "lateral", "table", "unnest", "values", "set", "group", "order", "as", "with", "join", "on")
+    (
+        "where",
+        "select",
+        "lateral",
+        "table",
+        "unnest",
+        "values",
+        "set",
+        "group",
+        "order",
+        "as",
+        "with",
+        "join",
+        "on",
+        "to",
+    )
 )
 _MAX_SOURCES = 2000
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from sqlglot.errors import SqlglotError
 
-from lineage.sql.dialects import Dialect
+from lineage.sql.dialects import END_OF_BATCH, Dialect
 from lineage.sql.script import tsql
 from lineage.sql.script.routines import Routine, declared_name, routine_in
 from lineage.sql.script.tokens import Run
@@ -40,6 +40,8 @@ class Piece(NamedTuple):
     run: Run | None = None
     variables: tuple[str, ...] = ()
     routine: str = ""
+    """A function's name ends in ()."""
+    columns: tuple[str, ...] = ()
 
 
 @dataclass
@@ -49,6 +51,9 @@ class Splitter:
     _declaring: bool = False
     _in_block: bool = False
     _depth: int = 0
+    _result: tuple[str, ...] = ()
+    """The columns that the function in hand returns, if its header names them."""
+    _result_table: str = ""
 
     def pieces(self, text: str, first_line: int = 1) -> Iterator[Piece]:
         try:
@@ -69,6 +74,9 @@ class Splitter:
             line += part.count("\n")
 
     def _chunk(self, run: Run) -> Iterator[Piece]:
+        while run.word(0) == END_OF_BATCH:
+            run, self._declaring = run.part(1), False
+            self._leave()
         for _ in range(_MAX_BODY_DEPTH):
             if not (routine := routine_in(run)):
                 break
@@ -81,7 +89,11 @@ class Splitter:
             yield from self._statement(each)
 
     def _enter(self, routine: Routine, run: Run) -> Iterator[Piece]:
-        self.routine, self._in_block = routine.name, True
+        self.routine, self._in_block = routine.name + "()" * (routine.kind == "FUNCTION"), True
+        self._result, self._result_table = routine.columns, routine.result_table
+        if routine.result_table:
+            text = f"CREATE TEMPORARY TABLE {routine.result_table} ({', '.join(routine.columns)})"
+            yield Piece(Use.STATEMENT, text, run.line, routine=self.routine)
         self._declaring = self.dialect.name == "oracle"
         yield Piece(Use.DECLARATION, "", run.line, variables=tuple(routine.parameters), routine=self.routine)
         if routine.table and routine.body.size:
@@ -94,7 +106,10 @@ class Splitter:
             yield from self._body(routine.body, is_result=routine.kind == "FUNCTION")
         elif routine.kind != "FUNCTION" or re.search(r"\bexecute\b", routine.body.text, re.I):
             yield self._piece(Use.FOREIGN, run)
-        self.routine, self._in_block = "", False
+        self._leave()
+
+    def _leave(self) -> None:
+        self.routine, self._in_block, self._result = "", False, ()
 
     def _body(self, string: Run, is_result: bool = False) -> Iterator[Piece]:
         text = string.tokens[0].text
@@ -103,12 +118,12 @@ class Splitter:
         elif is_result and not re.search(r"\b(?:BEGIN|SELECT|INSERT|UPDATE|DELETE)\b", text, re.I):
             return
         else:
-            yield from Splitter(self.dialect, self.routine, _in_block=True, _depth=self._depth + 1).pieces(
-                text, string.line
-            )
+            yield from Splitter(
+                self.dialect, self.routine, _in_block=True, _depth=self._depth + 1, _result=self._result
+            ).pieces(text, string.line)
 
     def _piece(self, use: Use, run: Run, *variables: str) -> Piece:
-        return Piece(use, run.text, run.line if run.size else 0, run, variables, self.routine)
+        return Piece(use, run.text, run.line if run.size else 0, run, variables, self.routine, self._result)
 
     def _statement(self, run: Run) -> Iterator[Piece]:
         for _ in range(_MAX_PREFIXES):
@@ -117,12 +132,16 @@ class Splitter:
             if quoted := _quoted_statement(run):
                 yield from self._body(quoted)
                 return
-            if head in _OPENS or (head == "END" and self.dialect.is_tsql):
+            if head == "DO" and self.dialect.name == "mysql" and run.word(2) == "(" and run.word(1) not in _SQL_VERBS:
+                return
+            if head == "DECLARE" and run.word(2) == "HANDLER":
+                run = run.part(run.find({*_SQL_VERBS, "SET"}) or run.size)
+            elif head in _OPENS or (head == "END" and self.dialect.is_tsql) or (head, run.word(1)) == ("NOT", "ATOMIC"):
                 self._in_block |= head == "BEGIN" and run.word(1) not in ("", "TRANSACTION", "TRAN", "WORK")
                 run = run.part(1)
             elif head in _TESTS or head in ("FOR", "FOREACH", "FORALL"):
                 run = yield from self._control(run)
-            elif head == "DECLARE" and run.word(1) not in ("GLOBAL", "EXIT", "CONTINUE"):
+            elif head == "DECLARE" and run.word(1) != "GLOBAL":
                 self._declaring = self.dialect.name not in _DECLARES_ONE_AT_A_TIME
                 for each in run.part(1).split(",") if run.word(1) == "@" and run.word(3) != "CURSOR" else [run.part(1)]:
                     yield from self._declaration(each)
@@ -164,6 +183,8 @@ class Splitter:
         head = run.word(0)
         if self._declaring or head == "LET":
             yield from self._declaration(run.part(head == "LET"))
+        elif head == "RETURN" and self._result_table:
+            yield Piece(Use.RESULT, f"SELECT * FROM {self._result_table}", run.line, routine=self.routine)
         elif head == "RETURN":
             yield self._piece(Use.RESULT, run.part(1 + (run.word(1) in ("QUERY", "NEXT", "TABLE"))))
         elif head == "OPEN" and (mark := run.find({"FOR"})):

@@ -24,7 +24,9 @@ _MOVES_NO_DATA = re.compile(
           |(?:CREATE|ALTER)\s+(?:(?!TABLE|VIEW)\w+\s+){0,4}?
               (?:EXTENSION|INDEX|SEQUENCE|TYPE|DOMAIN|SCHEMA|ROLE|USER|LOGIN|DATABASE|CATALOG|WAREHOUSE|SESSION|PRIVILEGES
                 |STAGE|FORMAT|INTEGRATION|STATISTICS|SERVER|TABLESPACE|SECRET|TAG|SHARE|PUBLICATION|AGGREGATE|OPERATOR
-                |COLLATION|VOLUME|SYSTEM|SCHEME|POLICY(?!.*\bFROM\b)|MACRO(?!.*\bFROM\b))
+                |TEXT\s+SEARCH|CAST|CONVERSION|LANGUAGE|TRANSFORM|METHOD|WRAPPER|SUBSCRIPTION|GROUP|PROFILE|DIRECTORY|KEY
+                |CERTIFICATE|CREDENTIAL|SOURCE|CONNECTION|MONITOR|ACCOUNT|ROUTINE|COLLATION|VOLUME|SYSTEM|SCHEME
+                |RULE(?!.*\b(?:FROM|INTO)\b)|POLICY(?!.*\bFROM\b)|MACRO(?!.*\bFROM\b))
           |ALTER\s+(?:\w+\s+){1,2}?(?:IF\s+EXISTS\s+)?(?:ONLY\s+)?\S+\s+
               (?:OWNER|SET|UNSET|RESET|ENABLE|DISABLE|FORCE|CLUSTER|REPLICA|RESUME|SUSPEND|REFRESH|RECOVER|WITH|CHECK|NOCHECK
                 |VALIDATE|REBUILD|COMPILE|MOVE|TRUNCATE|EXECUTE|ALTER\s+(?!.*\bTYPE\b)
@@ -44,6 +46,8 @@ _WRITES = (exp.Insert, exp.Update, exp.Delete, exp.Merge)
 def plans(statement: Statement, dialect: Dialect) -> list[Plan]:
     try:
         found = list(_plans(statement, dialect))
+        if statement.routine.endswith("()"):
+            found = [_as_result(plan, dialect) if plan.purpose == Purpose.QUERY else plan for plan in found]
     except (AttributeError, IndexError, KeyError, TypeError, ValueError, AssertionError, RecursionError):
         # sqlglot accepts half-written SQL and leaves holes in the tree. That must be a gap, never a crash.
         return [unread(statement, dialect, GapReason.UNSUPPORTED_SQL, "it has a form that the analyser does not know")]
@@ -52,6 +56,13 @@ def plans(statement: Statement, dialect: Dialect) -> list[Plan]:
             unread(statement, dialect, GapReason.DYNAMIC_SQL, "it names its target at run time")._replace(target=None)
         ]
     return found
+
+
+def _as_result(plan: Plan, dialect: Dialect) -> Plan:
+    """What a function returns is a dataset, which its callers read."""
+    *schema, name = name_parts(plan.statement.routine, dialect)
+    columns = tuple(exp.parse_identifier(each, dialect=dialect.grammar) for each in plan.statement.columns)
+    return plan._replace(purpose=Purpose.BUILD, target=(*schema, f"{name}()"), type="function", column_list=columns)
 
 
 def _plans(statement: Statement, dialect: Dialect) -> Iterator[Plan]:

@@ -9,9 +9,9 @@ import pytest
 from impact.rules.assessment import assess
 from impact.rules.changes import Change, ChangeKind
 from lineage.graph import BatchGraph
+from lineage.readers.tracing import TOO_HARD
 from lineage.sql import workshop
 from lineage.sql.script.parsing import MAX_NESTING, MAX_STATEMENT_CHARACTERS
-from lineage.readers.tracing import TOO_HARD
 from tests.inputs import effects, read_sql
 from tests.lineage.sql.fixture_cases import CASES
 
