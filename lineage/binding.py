@@ -62,7 +62,7 @@ class Binding(NamedTuple):
     by_name: tuple[Star, ...] = ()
     """Stars whose columns are written into the target's columns of the same name."""
     joint: tuple[Name, ...] = ()
-    """Columns of the target that several tables supply under one name. Each goes only with the last of them, if at all."""
+    """Columns of the target that several tables supply under one name. Each goes only with the last of them."""
     widths: tuple[Width, ...] = ()
     matched: tuple[Width, ...] = ()
     """The sides of a NATURAL JOIN, for which a column that both gain is a further key."""

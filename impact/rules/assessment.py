@@ -9,7 +9,7 @@ from impact.rules.changes import Change, ChangeKind
 from impact.rules.seeds import seed
 from impact.rules.sentences import why
 from impact.rules.signals import EFFECTS, Effect, Signal, State, Technical, What, absorb
-from impact.rules.structure import refused_write
+from impact.rules.structure.writers import refused_write
 from impact.rules.walk import Walk
 from lineage.batch import Asset, Gap
 from lineage.confidence import DECLARED_OR_REVIEWED

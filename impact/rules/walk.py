@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from impact.rules.signals import PASTED, Signal, State, Trail, What, absorb
-from impact.rules.structure import Statement
+from impact.rules.structure import outcome
+from impact.rules.structure.statement import Statement, implied_binding
 from impact.rules.travel import DATASET_RULES, travel
 from lineage.batch import Edge, Process
 from lineage.graph import Graph, Node, without_superseded
@@ -114,11 +115,11 @@ class Walk:
             read = {edge.source for edge in edges if edge.role == Role.READS}
             bindings = [process.binding for process in self._processes[target] if process.name == name]
             for binding in bindings or [None]:
-                statement = Statement(self.nodes[target].asset, binding, edges)
+                statement = Statement(self.nodes[target].asset, binding or implied_binding(edges), edges)
                 for source, signal in arrivals:
                     if source in read or binding is None:
                         statement.arrive(source.name, signal)
-                yield from statement.outcome()
+                yield from outcome(statement)
 
 
 def _by_its_column(signal: Signal, by_column: dict[str | None, list[Edge]]) -> Signal:

@@ -71,7 +71,7 @@ def services(tmp_path, missing):
     smtp.start()
     variables = {"REDIS_URL": redis, "EMAIL_URL": f"smtp://127.0.0.1:{smtp.port}"}
     with scratch_database(database) as url, Installation(tmp_path, DATABASE_URL=url, **variables) as weir:
-        weir.start("worker", "--concurrency", "2")
+        weir.worker, _ = weir.start("worker", "--concurrency", "2")
         weir.start("beat")
         weir.raw_mail = lambda: mailbox.received
         yield weir

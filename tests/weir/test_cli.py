@@ -78,3 +78,14 @@ def test_import_and_impact_talk_to_a_server(weir):
     assert weir.json("impact", "drop", "regions.region", **remote)["findings"][0]["asset"] == "by_region"
     assert "revoked" in weir.run("impact", "drop", "orders", status=2, **remote | {"WEIR_TOKEN": "x"}).stderr
     assert not (weir.folder / "unused").exists()
+
+
+def test_explain_reads_each_file_alone_and_needs_no_database(weir):
+    first, second = weir.write("q1.sql", "SELECT * FROM regions"), weir.write("q2.sql", "SELEC ((")
+    arguments, home = ("--dialect", "postgres", "--schema", "sql/shop.sql"), str(weir.folder / "none")
+    lines = weir.run("explain", first, second, *arguments, "--json", WEIR_HOME=home).stdout.splitlines()
+    good, bad = map(json.loads, lines)
+    assert (good["file"], good["edges"][0]["target"], good["edges"][0]["source_column"]) == (first, "q1", "region")
+    assert (good["gaps"], bad["gaps"][0]["reason"]) == ([], "parse_failure")
+    assert "└─ regions.region  [projects]" in weir.run("explain", first, *arguments, WEIR_HOME=home).stdout
+    assert not (weir.folder / "none").exists()

@@ -7,13 +7,12 @@ from sqlglot import exp
 
 from lineage.gap_reasons import GapReason
 from lineage.sql import types
-from lineage.sql.dialects import PLACEHOLDER
-from lineage.sql.outline import variable_key
 from lineage.sql.query import concealing, operations
+from lineage.sql.query.columns import column_value, member, nth_column, parameter_value, whole_row
 from lineage.sql.query.ledger import Unfollowable
 from lineage.sql.query.patterns import matching
-from lineage.sql.query.relations import CONSTANT, Field, Flow, Relation, Value, combine, distinct
-from lineage.sql.query.scope import AGGREGATE, WINDOW, Aliases, Scope, Source
+from lineage.sql.query.relations import CONSTANT, Flow, Relation, Value, combine, distinct
+from lineage.sql.query.scope import AGGREGATE, WINDOW, Aliases, Scope
 from lineage.vocabulary import Transformation
 
 _LEAVES = (
@@ -27,8 +26,8 @@ _LEAVES = (
     exp.NextValueFor,
     exp.Schema,
 )
-_DATE_PARTS = frozenset(("year", "quarter", "month", "week", "day", "hour", "minute", "second", "millisecond"))
-_SEQUENCE_MEMBERS = ("nextval", "currval")
+_XML_METHODS = ("value", "query", "exist", "nodes")
+_DUCKDB_SCHEMAS = ("main", "pg_catalog")
 # A list of structs, and an item taken from it, have the members of those structs.
 _KEEP_MEMBERS = (exp.ArrayAgg, exp.Array, exp.Bracket, exp.AnyValue)
 # After these a column no longer holds its source's codes.
@@ -50,15 +49,19 @@ class Evaluator:
     def value(self, node: exp.Expr, condition: bool = False) -> Value:
         """Evaluate a node. In a `condition`, comparing is no transformation of its own."""
         if isinstance(node, exp.Column):
-            return self._column(node)
+            return (
+                self._formula(node)
+                if self.formulas and not node.table and self.scope.ledger.dialect.identifier(node) in self.formulas
+                else column_value(self.scope, node)
+            )
         if isinstance(node, _LEAVES):
             return CONSTANT
         if isinstance(node, exp.Paren | exp.Alias | exp.Prior | exp.ConnectByRoot):
             return self.value(node.this, condition)
         if isinstance(node, exp.Parameter | exp.Placeholder):
-            return self._parameter(node)
+            return parameter_value(self.scope, node)
         if isinstance(node, exp.PositionalColumn):
-            return self._nth_column(int(node.name))
+            return nth_column(self.scope, int(node.name))
         if isinstance(node, exp.Comprehension):
             return self._comprehension(node)
         if isinstance(node, exp.Exists):
@@ -76,13 +79,15 @@ class Evaluator:
             parts = (self.value(node.this), self.value(node.expression, condition=True))
             return combine(parts).then(Transformation.AGGREGATES)
         if isinstance(node, exp.Star):
-            return self._whole_row(self.scope.joined)
+            return whole_row(self.scope, self.scope.joined)
         if isinstance(node, exp.Struct):
             return self._struct(node)
         if isinstance(node, exp.Dot) and isinstance(node.expression, exp.Identifier):
-            return _member(self.value(node.this), [self.scope.ledger.dialect.identifier(node.expression)])
+            return member(self.value(node.this), [self.scope.ledger.dialect.identifier(node.expression)])
+        if isinstance(node, exp.Dot) and isinstance(node.expression, exp.Func):
+            return self._qualified_call(node)
         if isinstance(node, exp.Columns):
-            return self._whole_row(matching(self.scope, node))
+            return whole_row(self.scope, matching(self.scope, node))
         if isinstance(node, exp.DynamicIdentifier):
             raise Unfollowable("IDENTIFIER(…) names a column at run time.", GapReason.DYNAMIC_SQL)
         if isinstance(node, operations.WRAPPERS):
@@ -96,69 +101,28 @@ class Evaluator:
     def _all(self, nodes: Iterable[exp.Expr], condition: bool = False) -> Value:
         return combine([self.value(node, condition) for node in nodes])
 
-    def _column(self, node: exp.Column) -> Value:
-        if isinstance(node.this, exp.Parameter):
-            return self._parameter(node.this)
-        identifier = self.scope.ledger.dialect.identifier
-        parts = [identifier(part) for part in node.parts] if node.args.get("table") else [identifier(node.this)]
-        if PLACEHOLDER in parts[-1] or (len(parts) > 1 and parts[-1].lower() in _SEQUENCE_MEMBERS):
-            return self._placeholder(node)
-        for split in range(len(parts) - 1, 0, -1):
-            if source := self.scope.source(tuple(parts[:split])) or self._record(parts[:split]):
-                if isinstance(node.this, exp.Star) and split == len(parts) - 1:
-                    return self._whole_row(source.relation)
-                return _member(self.scope.qualified(source.relation, parts[split]).value, parts[split + 1 :])
-        name = parts[0]
-        if name in self.formulas:
-            formulas = self.formulas
-            self.formulas = {other: formula for other, formula in formulas.items() if other != name}
-            value = self.value(formulas[name])
-            self.formulas = formulas
-            return _member(value, parts[1:])
-        if len(parts) == 1 and not self.scope.knows(name):
-            if name.lower() in _DATE_PARTS and isinstance(node.parent, exp.Anonymous | exp.Week):
-                return CONSTANT
-            source = self.scope.source((name,))
-            if source and not source.relation.unlisted:
-                return self._whole_row(source.relation)
-        return _member(self.scope.unqualified(name), parts[1:])
+    def _formula(self, node: exp.Column) -> Value:
+        name, formulas = self.scope.ledger.dialect.identifier(node), self.formulas
+        self.formulas = {other: formula for other, formula in formulas.items() if other != name}
+        value = self.value(formulas[name])
+        self.formulas = formulas
+        return value
 
-    def _record(self, qualifier: list[str]) -> Source | None:
-        """A loop's or a trigger's row."""
-        held = self.scope.ledger.session.get(variable_key(qualifier[0])) if len(qualifier) == 1 else None
-        if held is None:
-            return None
-        self.scope.joined.absorb(held)
-        return Source((), held)
-
-    def _placeholder(self, node: exp.Column) -> Value:
-        """Standing for a value it is harmless. Standing for a whole column or test, it could name anything."""
-        ledger, whole = self.scope.ledger, node.name.strip(PLACEHOLDER)
-        stands_alone = isinstance(
-            node.parent, exp.Select | exp.Where | exp.Connector | exp.Group | exp.Join | exp.Having | exp.AggFunc
-        )
-        if PLACEHOLDER in node.name and (whole or node.table or stands_alone) and self.scope.sources:
-            ledger.gap(GapReason.DYNAMIC_SQL, "A placeholder stands where columns could be named.")
-            ledger.opaque.update(dict.fromkeys(self.scope.joined.reads))
-        return CONSTANT
-
-    def _parameter(self, node: exp.Expr) -> Value:
-        is_position = self.scope.ledger.dialect.name == "snowflake" and isinstance(node, exp.Parameter)
-        if is_position and node.name.isdecimal() and self.scope.sources:
-            return self._nth_column(int(node.name))
-        return self.scope.variable(node.name)
-
-    def _nth_column(self, number: int) -> Value:
-        joined, ledger = self.scope.joined, self.scope.ledger
-        if len(joined.unlisted) == 1 and "/" in joined.unlisted[0].table:
-            return Field.of_table(joined.unlisted[0].table, f"${number}").value
-        if joined.unlisted or not 0 < number <= len(joined.fields):
-            return self._whole_row(joined).then(Transformation.UNRESOLVED)
-        ledger.width(joined.stars, may_grow=True, spare=len(joined.fields) - number)
-        # Dropping an earlier column moves another one into this place.
-        earlier = combine(each.value for each in joined.fields[: number - 1])
-        joined.decide_rows(earlier, Transformation.DERIVES, f"column {number} by position")
-        return joined.fields[number - 1].value
+    def _qualified_call(self, node: exp.Dot) -> Value:
+        """`schema.f(x)`; but also DuckDB's `column.f()`, and T-SQL's `column.value(…)`."""
+        result, dialect = self.value(node.expression), self.scope.ledger.dialect
+        if not all(isinstance(each, exp.Identifier | exp.Dot) for each in node.this.walk()):
+            return combine([self.value(node.this).then(Transformation.DERIVES), result])
+        names = [each.copy() for each in node.this.find_all(exp.Identifier, bfs=False)]
+        first, is_method = dialect.identifier(names[0]), node.expression.name.lower() in _XML_METHODS
+        is_unlisted = dialect.name == "duckdb" and self.scope.joined.unlisted and first not in _DUCKDB_SCHEMAS
+        could_be_a_column = self.scope.knows(first) or self.scope.source((first,)) or is_unlisted
+        if not (
+            is_method if dialect.is_tsql else could_be_a_column and dialect.name in ("duckdb", "oracle", "bigquery")
+        ):
+            return result
+        column = exp.Column(**dict(zip(("this", "table", "db"), reversed(names), strict=False)))
+        return combine([self.value(column).then(Transformation.DERIVES), result])
 
     def _comprehension(self, node: exp.Comprehension) -> Value:
         items, scope = self.value(node.args["iterator"]), self.scope
@@ -170,11 +134,6 @@ class Evaluator:
         value = self._all(filter(None, (node.this, node.args.get("condition"))))
         scope.bound = before
         return combine([items, value]).then(Transformation.DERIVES)
-
-    def _whole_row(self, relation: Relation) -> Value:
-        self.scope.ledger.uses_every_column(relation)
-        self.scope.ledger.uses_names(relation.fields)
-        return combine([*(each.value for each in relation.fields), relation.wildcard or CONSTANT])
 
     def _query(self, node: exp.Expr, only_rows: bool = False) -> Value:
         inner = self.subquery(node, self.scope)
@@ -283,7 +242,7 @@ class Evaluator:
             result := self.scope.ledger.function(self.scope.ledger.dialect.function_parts(node))
         ):
             self.scope.joined.read({table: read._replace(keeps_grain=False) for table, read in result.reads.items()})
-            values.append(self._whole_row(result))
+            values.append(whole_row(self.scope, result))
         if protection:
             return _protected(combine(values), *protection)
         if step == Transformation.DERIVES and isinstance(node, exp.Add) and self._adds_text(operands, values):
@@ -345,12 +304,6 @@ def _branch_parts(node: exp.Expr) -> tuple[exp.Expr | None, list[exp.Expr], list
     subject, *rest = node.expressions
     default = rest.pop() if len(rest) % 2 else None
     return subject, rest[::2], rest[1::2], default
-
-
-def _member(value: Value, path: list[str]) -> Value:
-    for name in path:
-        value = value.members[name] if name in value.members else value.then(Transformation.DERIVES)
-    return value
 
 
 def _compared(value: Value, others: list[exp.Expr]) -> Value:

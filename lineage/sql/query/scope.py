@@ -59,6 +59,7 @@ class Scope:
     """Aliases that DuckDB cannot reuse in the same SELECT list."""
     inside: str = ""
     """Set while the argument of an aggregate or a window is bound."""
+    is_grouped: bool = False
     in_select: bool = True
     in_where: bool = False
     bound: dict[str, Value] = field(default_factory=dict)
@@ -121,7 +122,10 @@ class Scope:
             candidates = level.listed(name) or level._guesses(name, alias)
             if candidates:
                 # An outer column inside an aggregate would make the outer query aggregate, and that fails.
-                is_closed = self.inside == AGGREGATE or (self.inside == WINDOW and self.ledger.dialect.name == "duckdb")
+                is_closed = self.inside == AGGREGATE or (
+                    self.ledger.dialect.name == "duckdb"
+                    and (self.inside == WINDOW or (self.is_grouped and self.in_select))
+                )
                 fact = Name(name, ()) if is_closed and level is self else level._fallbacks(candidates[0])
                 fact = fact._replace(
                     survives=fact.survives or level._alias_could_serve(name), captors=_tables(passed, name)
@@ -188,18 +192,17 @@ class Scope:
             if found and not all(each.carried for each in found[0]):
                 return Name(name, providers, survives=True)
             providers += tuple(column for its in found for each in its for column in each.carried)
-            if level._alias_could_serve(name):
+            if level._alias_could_serve(name, in_subquery=True):
                 return Name(name, providers, survives=True)
         return Name(name, providers)
 
-    def _alias_could_serve(self, name: str) -> bool:
+    def _alias_could_serve(self, name: str, in_subquery: bool = False) -> bool:
         if self.alias_rule == Aliases.HIDDEN or name not in self.aliases:
             return False
-        if self.ledger.dialect.name == "duckdb" and (
-            self.inside == AGGREGATE or (name in self.with_subquery and self.in_select)
-        ):
+        is_barred = name in self.with_subquery if self.in_select else self.inside == AGGREGATE
+        if is_barred and self.ledger.dialect.name == "duckdb":
             return False
-        return name not in self.over_rows or not (self.inside or self.in_where)
+        return name not in self.over_rows or not (self.inside or self.in_where or (in_subquery and self.in_select))
 
     def _settle(self, name: str, candidates: list[Field], fact: Name) -> Field:
         for candidate in candidates:

@@ -53,6 +53,7 @@ class Select:
             raise Unfollowable("A PIVOT after WHERE is not followed column by column.")
         self.evaluator.windows = {window.name.lower(): window for window in args.get("windows") or ()}
         self.scope.alias_rule = Aliases.LAST if self.dialect.reuses_aliases else Aliases.HIDDEN
+        self.scope.is_grouped = bool(args.get("group"))
         for projection in self.node.expressions:
             self._project(projection)
         if excluded := args.get("exclude"):

@@ -145,3 +145,11 @@ def test_only_the_author_or_an_admin_withdraws(shop, change):
     with pytest.raises(Forbidden):
         requests.withdraw(shop.finance, change)
     assert requests.withdraw(shop.admin, change).state == "withdrawn"
+
+
+def test_a_block_also_holds_another_request_that_the_team_approved_earlier(shop, change):
+    shop.decide(change, "Finance")
+    shop.decide(shop.propose("drop orders.amount"), "Finance", "block", comment="On second thoughts")
+    shop.decide(change, "Analytics")
+    shop.decide(change, "Source")
+    assert change.state == "blocked"

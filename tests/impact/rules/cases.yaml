@@ -98,3 +98,65 @@
     INSERT INTO b (x) SELECT x + 1 FROM a;
   changes:
     redefine a.x: {b: changes}
+
+- name: a name that two schemas have
+  sql: |
+    CREATE TABLE sales.t (a int);
+    CREATE TABLE archive.t (a int);
+    CREATE VIEW v AS SELECT a FROM t;
+  changes:
+    drop sales.t.a: {v: unknown}
+
+- name: some results depend on what a column is called, or where it stands
+  sql: |
+    CREATE TABLE l (k int, j int, a int);
+    CREATE TABLE r (k int, j int, b int);
+    CREATE TABLE p (x int, y int);
+    CREATE VIEW paired AS SELECT b FROM l NATURAL JOIN r;
+    CREATE VIEW document AS SELECT row_to_json(p) AS d FROM p;
+    CREATE VIEW ranked AS SELECT * FROM p ORDER BY 2 LIMIT 5;
+  changes:
+    rename l.j z: {paired: changes}
+    rename p.x z: {document: changes, ranked: changes}
+    drop p.x: {document: changes, ranked: breaks}
+
+- name: a widening that still shows
+  sql: |
+    CREATE TABLE t (n int, amount numeric(10, 2));
+    CREATE TABLE fixed (n int);
+    CREATE VIEW halves AS SELECT n / 2 AS h FROM t;
+    CREATE VIEW hashed AS SELECT md5(amount::text) AS h FROM t;
+    CREATE VIEW total AS SELECT sum(amount) AS s FROM t;
+    INSERT INTO fixed (n) SELECT n FROM t;
+  changes:
+    retype t.n bigint: {fixed: changes}
+    retype t.n numeric(12, 2): {halves: changes, fixed: changes}
+    retype t.amount numeric(14, 2): {}
+    retype t.amount numeric(14, 4): {hashed: changes}
+    retype t.n text: {halves: breaks, fixed: breaks}
+    retype fixed.n date: {model.sql: breaks}
+
+- name: types that cannot work together
+  sql: |
+    CREATE TABLE t (n int, doc jsonb);
+    CREATE TABLE u (m int);
+    CREATE VIEW filled AS SELECT coalesce(n, 0) AS n FROM t;
+    CREATE VIEW stacked AS SELECT n FROM t UNION ALL SELECT m FROM u;
+    CREATE VIEW picked AS SELECT doc ->> 'k' AS k FROM t;
+  changes:
+    retype t.n text: {filled: breaks, stacked: breaks}
+    retype t.doc text: {picked: breaks}
+
+- name: statements that change a table in place
+  sql: |
+    CREATE TABLE s (k int, x int, spare int);
+    CREATE TABLE t (k int, a int, flag int, other int);
+    CREATE TEMP TABLE work AS SELECT k, x, spare FROM s;
+    MERGE INTO t USING work w ON t.k = w.k WHEN MATCHED AND t.flag = 1 THEN UPDATE SET a = w.x;
+    CREATE VIEW v AS SELECT a FROM t;
+  changes:
+    drop s.x: {t: breaks, v: changes}
+    drop s.spare: {t: breaks, v: stalls}
+    redefine s.spare: {}
+    drop t.flag: {model.sql: breaks}
+    drop t.other: {}

@@ -50,6 +50,7 @@ def test_a_column_that_may_be_misspelt_is_not_safe_to_drop():
         ("rename customer.status", "needs the new name"),
         ("rename customer.status n", "already has a column 'n'"),
         ("retype customer text", "applies to a column"),
+        ("retype customer.n numeric((", "is not a type"),
         ("regrain customer.n", "applies to a whole dataset"),
         ("add customer", "takes the new column"),
     ],

@@ -4,7 +4,7 @@ import pytest
 
 from accounts.errors import BadInput
 from lineage.readers.files import InputFile
-from tests.inputs import effects, file, manifest, node, read_dbt
+from tests.inputs import assessed, effects, file, manifest, node, read_dbt
 
 BASE = node("base", "select 1 as a, 2 as b")
 
@@ -82,3 +82,32 @@ def test_a_nightly_build_changes_nothing():
 def test_a_wrong_file_gets_one_message(files, message):
     with pytest.raises(BadInput, match=message):
         read_dbt(files)
+
+
+@pytest.mark.parametrize(
+    ("raw", "expected"),
+    [
+        ("-- depends_on: {{ ref('base') }}\nselect 1 as n", {}),
+        ("-- depends_on: {{ ref('base') }}\nselect {{ codes_of(ref('base')) }} as n", {"db.main.waits": "unknown"}),
+    ],
+)
+def test_a_dependency_that_only_sets_the_order_carries_no_change(raw, expected):
+    batch = read_dbt([manifest(BASE, node("waits", "select 1 as n", ["base"], raw_code=raw))])
+    assert effects(batch, "redefine base.a") == expected
+    assert effects(batch, "drop base") == {"db.main.waits": "breaks"}
+
+
+def test_a_unique_test_gives_the_grain_that_a_join_counts_on():
+    check = node("check", None, ["source.shop.raw"], "test", test_metadata={"name": "unique"}, column_name="a")
+    joined = node("joined", "select base.b from db.main.base join db.main.raw using (a)", ["base", "source.shop.raw"])
+    batch = read_dbt([manifest(BASE, node("raw", kind="source"), check, joined), catalog(raw=["a"])])
+    assert "its join counts on finding one match" in assessed(batch, "regrain raw")["findings"][0]["why"]
+
+
+def test_another_projects_catalog_is_pointed_out():
+    assert "describes none of these models" in read_dbt([manifest(BASE), catalog(other=["a"])]).notes[0]
+
+
+def test_a_column_of_a_source_without_a_catalog_is_found_by_the_sources_name():
+    batch = read_dbt([manifest(node("raw", kind="source"), node("child", None, ["source.shop.raw"]))])
+    assert effects(batch, "drop raw.amount") == {"db.main.child": "unknown"}

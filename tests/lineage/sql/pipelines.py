@@ -62,7 +62,8 @@ class Pipeline:
             return f"CREATE TEMP TABLE work AS {query}; CREATE TABLE {name} AS {outer}; DROP TABLE work"
         listed = ", ".join(columns)
         table = f"CREATE TABLE {name} ({', '.join(f'{each} BIGINT' for each in columns)}); "
-        insert = f"INSERT INTO {name} {dict(listed=f'({listed})').get(form, 'BY NAME' * (form == 'by name'))} {query}"
+        placement = {"listed": f"({listed})", "by name": "BY NAME"}.get(form, "")
+        insert = f"INSERT INTO {name} {placement} {query}"
         other = self.random.choice(list(self.columns))
         own, theirs = (lambda: self.random.choice(columns)), (lambda: self.random.choice(self.columns[other]))
         key = theirs()
@@ -70,9 +71,10 @@ class Pipeline:
         single = f"(SELECT {key} AS k, max({theirs()}) AS v FROM {other} GROUP BY 1) AS z"
         more = {
             "update": f"; UPDATE {name} SET {own()} = z.v + {own()} FROM {single} WHERE {own()} = z.k",
-            "delete": f"; DELETE FROM {name} WHERE {own()} IN (SELECT z.{key} FROM {other} AS z WHERE z.{theirs()} > 1)",
-            "merge": f"; MERGE INTO {name} USING {single} ON {name}.{own()} = z.k WHEN MATCHED THEN UPDATE SET {own()} = z.v "
-            f"WHEN NOT MATCHED THEN INSERT ({own()}) VALUES (z.k)",
+            "delete": f"; DELETE FROM {name} WHERE {own()} IN "
+            f"(SELECT z.{key} FROM {other} AS z WHERE z.{theirs()} > 1)",
+            "merge": f"; MERGE INTO {name} USING {single} ON {name}.{own()} = z.k "
+            f"WHEN MATCHED THEN UPDATE SET {own()} = z.v WHEN NOT MATCHED THEN INSERT ({own()}) VALUES (z.k)",
         }
         return table + insert + more.get(form, "")
 
@@ -166,7 +168,8 @@ class Pipeline:
 
     def _subquery(self, scope, tables, projection):
         table, inner = self._table(tables, 0)
-        return f"(SELECT {projection(self._column(inner))} FROM {table} WHERE {self._column(inner)} = {self._column(scope)})"
+        selected = projection(self._column(inner))
+        return f"(SELECT {selected} FROM {table} WHERE {self._column(inner)} = {self._column(scope)})"
 
     def _value(self, scope, tables, depth):
         first, second, third = (self._column(scope) for _ in range(3))

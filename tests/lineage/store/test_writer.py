@@ -95,3 +95,9 @@ def test_a_table_that_another_project_read_by_a_shorter_name_is_not_lost():
     import_sql("CREATE VIEW v AS SELECT a FROM t", project="reader")
     import_sql("CREATE TABLE raw.t (a int)", project="source")
     assert effects(StoredGraph(), "drop raw.t.a")["v"] == "unknown"
+
+
+def test_nor_is_one_that_it_read_in_another_letter_case():
+    import_sql("CREATE VIEW v AS SELECT a FROM raw.t", project="reader")
+    import_sql("CREATE TABLE raw.t (a int)", project="source", dialect="snowflake")
+    assert effects(StoredGraph(), "drop RAW.T.A")["v"] == "unknown"

@@ -57,3 +57,19 @@ def test_only_a_steward_sets_an_owner(shop, browse):
 def test_equal_gaps_are_one_line_with_a_count(shop, browse):
     [group] = browse(shop.finance).get("/gaps").context["groups"]
     assert (group["reason"], group["count"]) == ("no_known_consumer", 3)
+
+
+def test_a_process_shows_its_statement_and_what_decides_its_rows(shop, browse):
+    sql = "SELECT o.region, count(*) AS n FROM orders o JOIN regions r ON r.region = o.region"
+    sql += " WHERE note = '<b>' GROUP BY 1"
+    import_sql(f"{SQL} CREATE VIEW v AS {sql}")
+    page = browse(shop.finance).get(f"/processes/{Asset.objects.get(name='v').processes.get().pk}").text
+    shown = (
+        '<span class="k">SELECT</span>',
+        "ON r.region = o.region",
+        "At most one match",
+        "WHERE note = &#x27;&lt;b&gt;",
+        "GROUP BY region",
+    )
+    assert [each for each in shown if each not in page] == []
+    assert "<b>" not in page

@@ -1,0 +1,73 @@
+"""The ways in which a statement stops compiling."""
+
+from collections.abc import Iterator
+
+from impact.rules.signals import Signal, Technical, What
+from impact.rules.structure.stars import lost, new_name
+from impact.rules.structure.statement import Statement
+from lineage.binding import Name
+from lineage.vocabulary import Role, Transformation
+
+
+def of(statement: Statement, passed: list[Signal]) -> Iterator[Signal]:
+    for name in statement.binding.names:
+        yield from _unbound(statement, name)
+    yield from _mismatched_widths(statement)
+    for move in statement.taken(statement.binding.by_name, 1):
+        if not statement.has_place_for(move):
+            how = f"it has no place for {move.column}, which its * takes from"
+            yield _refused(move.signal, statement, move.star.table).saying(how)
+    yield from _refused_outputs(statement, passed)
+
+
+def _refused(signal: Signal, statement: Statement, table: str, column: str | None = None) -> Signal:
+    return signal.over(statement.edge(table, column), What.BROKEN, None, Technical.COMPILATION_FAILURE)
+
+
+def _unbound(statement: Statement, name: Name) -> Iterator[Signal]:
+    gone = statement.gone
+    if not name.providers or name.providers[0] not in gone:
+        for table in name.rivals:
+            if added := statement.added.get((table, name.name)):
+                yield _refused(added, statement, table).saying(
+                    f"the name {name.name} becomes ambiguous, as it also reads"
+                )
+        return
+    signal = gone[name.providers[0]]
+    is_taken_over = (
+        any(each not in gone for each in name.providers) or sum(each not in gone for each in name.contenders) == 1
+    )
+    if name.survives or is_taken_over or signal.detail in name.spared_by:
+        return
+    edges = statement.edges_from(name.providers[0])
+    if join := next((e for e in edges if e.role == Role.ROWS and Transformation.JOINS in e.transformations), None):
+        yield signal.over(join, What.BROKEN, None, Technical.BROKEN_JOIN).saying("it joins on")
+    else:
+        edge = statement.edge(*name.providers[0])
+        yield signal.over(edge, What.BROKEN, edge.target_column, Technical.MISSING_FIELD).saying("it uses")
+
+
+def _mismatched_widths(statement: Statement) -> Iterator[Signal]:
+    for width in statement.binding.widths:
+        left, right = statement.resized(width.left), statement.resized(width.right)
+        growth = sum(move.step for move in left) - sum(move.step for move in right)
+        if growth < -width.spare or (growth > 0 and not width.may_grow):
+            star, _, signal, _ = (left + right)[0]
+            how = "its column counts no longer match, as its * takes"
+            yield _refused(signal, statement, star.table, signal.column).saying(how)
+
+
+def _refused_outputs(statement: Statement, passed: list[Signal]) -> Iterator[Signal]:
+    binding, attributes = statement.binding, statement.target.attributes
+    kept = statement.columns - lost(passed)
+    may_repeat = binding.allows_duplicates or any(star.merged is not None for star in binding.stars)
+    for signal in passed:
+        broken = signal._replace(what=What.BROKEN, technical=Technical.COMPILATION_FAILURE)
+        if attributes.get("contract"):
+            how = "its contract fixes its columns, and its * takes"
+            yield broken._replace(technical=Technical.CONTRACT_VIOLATION, how=how)
+        elif signal.what == What.GONE and signal.column in attributes.get("key_columns", ()):
+            yield broken._replace(technical=Technical.MISSING_FIELD, how="its configuration uses")
+        elif new_name(signal) in kept and not may_repeat:
+            yield broken.saying(f"it would have two columns called {new_name(signal)}, as its * takes")
+        kept.update(filter(None, [new_name(signal)]))
