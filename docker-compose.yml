@@ -10,6 +10,8 @@ x-weir: &weir
     REDIS_URL: redis://redis:6379/0
     EMAIL_URL: ${EMAIL_URL:-}
     WEIR_BASE_URL: ${WEIR_BASE_URL:-http://127.0.0.1:8000}
+    WEIR_MASKING_FUNCTIONS: ${WEIR_MASKING_FUNCTIONS:-}
+    WEIR_HASHING_FUNCTIONS: ${WEIR_HASHING_FUNCTIONS:-}
     WEIR_MAIL_FROM: ${WEIR_MAIL_FROM:-Weir <weir@localhost>}
   volumes:
     - home:/data

@@ -64,6 +64,11 @@ class _Reader:
             for position, outline in enumerate(script.outlined.steps)
             if not (outline.purpose == Purpose.CALL and outline.target and outline.target.parts[-1].lower() in routines)
         ]
+        self.arguments: dict[str, list[Reference]] = defaultdict(list)
+        """For each procedure, the tables whose values its callers hand it."""
+        for outline in (each for script in scripts for each in script.outlined.steps):
+            if outline.purpose == Purpose.CALL and outline.target:
+                self.arguments[outline.target.parts[-1].lower()] += outline.sources
         self.names: dict[Reference, tuple[str, tuple[str, ...]]] = {}
         self._register_tables([step for step in steps if not step.outline.is_idle])
         steps = [self._with_functions_read(step) for step in steps]
@@ -146,19 +151,38 @@ class _Reader:
         asset = collector.assets[key]
         is_ours = any(step.outline.type for step in steps)
         start = Table(key.name) if is_ours else collector.table(key.name)
-        inputs = digest(pack(start), [(step.script.path, step.script.digest, step.position) for step in steps])
+        handed = self._handed(key)
+        inputs = digest(pack(start), handed, [(step.script.path, step.script.digest, step.position) for step in steps])
         builds = any(step.outline.purpose in _BUILDS and step.outline.type for step in steps)
         trace = Trace.recalled(
             collector.memo(key), inputs, key, lambda each: self._lookup(each, key, Table(key.name), builds)
         )
         if trace is None:
             trace = yield from self._traced_anew(key, start, builds)
+            for name, path in handed:
+                trace.edges.append(Edge.opaque(collector.key(name), key, f"{path}, by argument"))
+                detail = f"Its procedure is handed values from {name}, which are not followed."
+                trace.gaps.append(Gap(key, GapReason.DATASET_LEVEL_ONLY, detail))
             trace.remember(inputs)
         collector.traces[key] = trace
         table = table_of(asset)._replace(**trace.shape._asdict())
         path = asset.path or steps[0].script.path
         collector.traced[key] = replace(
             _as_asset(asset, table if is_ours or not start.complete else table._replace(complete=False)), path=path
+        )
+
+    def _handed(self, key: AssetKey) -> list[tuple[str, str]]:
+        """The tables that a procedure which writes this target gets arguments from, each with the procedure's file."""
+        routines = {
+            (step.outline.routine.lower().rpartition(".")[2].strip('"`[]'), step.script.path)
+            for step in self.steps[key]
+        }
+        return sorted(
+            {
+                (self.collector.resolve(each)[0], path)
+                for name, path in routines
+                for each in self.arguments.get(name, ())
+            }
         )
 
     def _traced_anew(self, key: AssetKey, table: Table, builds: bool) -> Work[Trace]:

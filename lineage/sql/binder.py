@@ -1,5 +1,6 @@
 """Binds one step: first the statements that fill its temporary tables and variables, then its own."""
 
+import re
 from dataclasses import replace
 
 from sqlglot import exp
@@ -30,6 +31,7 @@ def bind(step: Step, ledger: Ledger, existing: Table) -> tuple[Relation, Binding
     else:
         relation, binding = _bind_plan(step.plan, ledger, existing)
     ledger.cannot_list(relation.unlisted)
+    _flag_unread_tables(step, ledger)
     merges = any(star.merged is not None for star in relation.stars)
     return relation, binding._replace(
         names=tuple(ledger.names),
@@ -44,6 +46,18 @@ def bind(step: Step, ledger: Ledger, existing: Table) -> tuple[Relation, Binding
         widths=tuple(ledger.widths),
         allows_duplicates=ledger.dialect.allows_duplicate_columns,
     )
+
+
+def _flag_unread_tables(step: Step, ledger: Ledger) -> None:
+    """Whatever form the binder may have passed over, a table that the statement names never goes without an edge."""
+    for reference in step.sources:
+        if reference != Reference(step.plan.target or (), step.plan.search_path) and reference.parts != ("*",):
+            name = ledger.lookup(reference).name
+            if name not in ledger.tables and name not in ledger.opaque:
+                ledger.opaque[name] = None
+                ledger.gap(
+                    GapReason.UNSUPPORTED_SQL, f"It reads {name} in a way that is not followed column by column."
+                )
 
 
 def _bind_plan(plan: Plan, ledger: Ledger, existing: Table) -> tuple[Relation, Binding]:
@@ -100,7 +114,7 @@ def _written(plan: Plan, ledger: Ledger, before: Relation | None) -> Relation:
     name = ".".join(plan.target or ())
     # A loop over a cursor, or a fetch from one, takes that cursor's rows.
     if plan.statement.variables and (
-        cursor := ledger.session.get(variable_key(plan.statement.sql.removeprefix("SELECT ")))
+        cursor := ledger.session.get(variable_key(re.sub(r"^SELECT (\w+)\s*(?:\(.*\))?$", r"\1", plan.statement.sql)))
     ):
         return cursor
     if before is None:

@@ -106,7 +106,7 @@ class Dialect:
     def known_parts(self, parts: Iterable[str]) -> Parts:
         """A database or schema that a placeholder fills is left off, and in a table's name it becomes `*`."""
         known: list[str] = []
-        for part in filter(None, parts):
+        for part in (each for each in parts if each and each != "global_temp"):
             known = [] if known and "*" in known[-1] else known
             known.append(_PLACEHOLDERS.sub("*", part) if PLACEHOLDER in part else part)
         return tuple(known)

@@ -5,6 +5,7 @@ from sqlglot import exp
 from lineage.gap_reasons import GapReason
 from lineage.sql.dialects import PLACEHOLDER
 from lineage.sql.outline import variable_key
+from lineage.sql.query.ledger import Unfollowable
 from lineage.sql.query.relations import CONSTANT, Field, Relation, Value, combine
 from lineage.sql.query.scope import Scope, Source
 from lineage.vocabulary import Transformation
@@ -26,11 +27,20 @@ def column_value(scope: Scope, node: exp.Column) -> Value:
                 return whole_row(scope, source.relation)
             return member(scope.qualified(source.relation, parts[split]).value, parts[split + 1 :])
     name = parts[0]
+    if len(parts) > 1 and not scope.knows(name):
+        if name.lower() in ("new", "old") and scope.ledger.dialect.name == "postgres":
+            raise Unfollowable(
+                "It is a trigger's function, and its trigger is not in the same file.", GapReason.DYNAMIC_SQL
+            )
+        # A record's field, or a package's constant.
+        if scope.ledger.dialect.name == "oracle" and scope.ledger.variables:
+            return scope.variable(name)
     if len(parts) == 1 and not scope.knows(name):
         if name.lower() in _DATE_PARTS and isinstance(node.parent, exp.Anonymous | exp.Week):
             return CONSTANT
         source = scope.source((name,))
-        if source and not source.relation.unlisted:
+        # Without DDL, a table's own name could be a column's too. An alias hardly is.
+        if source and all(star.table.rpartition(".")[2] != name for star in source.relation.unlisted):
             return whole_row(scope, source.relation)
     return member(scope.unqualified(name), parts[1:])
 
@@ -79,7 +89,8 @@ def nth_column(scope: Scope, number: int) -> Value:
 def whole_row(scope: Scope, relation: Relation) -> Value:
     scope.ledger.uses_every_column(relation)
     scope.ledger.uses_names(relation.fields)
-    return combine([*(each.value for each in relation.fields), relation.wildcard or CONSTANT])
+    row = combine([*(each.value for each in relation.fields), relation.wildcard or CONSTANT])
+    return row._replace(members={each.name: each.value for each in relation.fields})
 
 
 def member(value: Value, path: list[str]) -> Value:

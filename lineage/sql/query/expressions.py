@@ -26,10 +26,10 @@ _LEAVES = (
     exp.NextValueFor,
     exp.Schema,
 )
-_XML_METHODS = ("value", "query", "exist", "nodes")
+_XML_METHODS = ("value", "query", "exist", "nodes", "tostring", "stastext")
 _DUCKDB_SCHEMAS = ("main", "pg_catalog")
 # A list of structs, and an item taken from it, have the members of those structs.
-_KEEP_MEMBERS = (exp.ArrayAgg, exp.Array, exp.Bracket, exp.AnyValue)
+_KEEP_MEMBERS = (exp.ArrayAgg, exp.Array, exp.Bracket, exp.AnyValue, exp.Explode, exp.Inline)
 # After these a column no longer holds its source's codes.
 _LOSES_CODES = frozenset((Transformation.MAPS, Transformation.HASHES, Transformation.MASKS))
 
@@ -91,8 +91,7 @@ class Evaluator:
         if isinstance(node, exp.DynamicIdentifier):
             raise Unfollowable("IDENTIFIER(…) names a column at run time.", GapReason.DYNAMIC_SQL)
         if isinstance(node, operations.WRAPPERS):
-            values = [self.value(each, condition) for each in node.iter_expressions()]
-            return combine(values)._replace(members=values[0].members) if values else CONSTANT
+            return _of_the_first([self.value(each, condition) for each in node.iter_expressions()])
         if isinstance(node, operations.CONDITIONS):
             value = self._comparison(node)
             return value if condition else value.then(Transformation.DERIVES)
@@ -118,7 +117,9 @@ class Evaluator:
         is_unlisted = dialect.name == "duckdb" and self.scope.joined.unlisted and first not in _DUCKDB_SCHEMAS
         could_be_a_column = self.scope.knows(first) or self.scope.source((first,)) or is_unlisted
         if not (
-            is_method if dialect.is_tsql else could_be_a_column and dialect.name in ("duckdb", "oracle", "bigquery")
+            is_method or self.scope.knows(first)
+            if dialect.is_tsql
+            else could_be_a_column and dialect.name in ("duckdb", "oracle", "bigquery")
         ):
             return result
         column = exp.Column(**dict(zip(("this", "table", "db"), reversed(names), strict=False)))
@@ -147,6 +148,9 @@ class Evaluator:
             return value._replace(
                 members={each.name: combine([each.value, Value(inner.rows)]) for each in inner.fields}
             )
+        if node.unnest().args.get("for_"):
+            self.scope.ledger.uses_every_column(inner)
+            return value.then(Transformation.AGGREGATES)
         self.scope.ledger.width(inner.stars)
         return value
 
@@ -243,6 +247,11 @@ class Evaluator:
         ):
             self.scope.joined.read({table: read._replace(keeps_grain=False) for table, read in result.reads.items()})
             values.append(whole_row(self.scope, result))
+        if isinstance(node, exp.Anonymous) and self.scope.ledger.session:
+            # An item of a collection in PL/SQL, or DuckDB's way to read a variable.
+            values.append(
+                self.scope.variable(operands[0].name if node.name.lower() == "getvariable" and operands else node.name)
+            )
         if protection:
             return _protected(combine(values), *protection)
         if step == Transformation.DERIVES and isinstance(node, exp.Add) and self._adds_text(operands, values):
@@ -250,9 +259,9 @@ class Evaluator:
         value = combine(values).then(step)
         if step == Transformation.IMPUTES:
             value = value._replace(type=values[0].type)
-        elif isinstance(node, _KEEP_MEMBERS) and values:
+        elif isinstance(node, _KEEP_MEMBERS):
             value = value._replace(
-                members=values[0].members if len(values) == 1 or isinstance(node, exp.Bracket) else {}
+                members={name: each.then(step) for name, each in _of_the_first(values).members.items()}
             )
         if isinstance(node, exp.Anonymous) and step == Transformation.DERIVES and self._is_grouped(node):
             value = self._tallied(value, node)
@@ -315,6 +324,14 @@ def _compared(value: Value, others: list[exp.Expr]) -> Value:
     # With several inputs the literals are codes of the result, not of any one column.
     one_column = len(value.flows) == 1 or all(Transformation.UNIONS in flow.steps for flow in value.flows.values())
     return value.each(compare) if literals and one_column else value
+
+
+def _of_the_first(values: list[Value]) -> Value:
+    """Keeps the first's members apart. The rest, such as an ordering or an index, has a say in each."""
+    if not values or not values[0].members:
+        return combine(values)
+    members = {name: combine([each, *values[1:]]) for name, each in values[0].members.items()}
+    return combine(values)._replace(members=members)
 
 
 def _protected(value: Value, step: Transformation, kind: str) -> Value:

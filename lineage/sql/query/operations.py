@@ -1,5 +1,7 @@
 """Tables that say which transformation an operator or function is, and which type it needs."""
 
+import re
+
 from sqlglot import exp
 
 from lineage.sql import types
@@ -10,7 +12,7 @@ CONDITIONS = (exp.Predicate, exp.Connector, exp.Not, exp.Escape)
 # Syntax around a value that does nothing to it.
 WRAPPERS = (
     exp.Paren, exp.Alias, exp.Ordered, exp.Order, exp.Distinct, exp.Where, exp.IgnoreNulls, exp.RespectNulls,
-    exp.Tuple, exp.Kwarg, exp.WindowSpec, exp.Any, exp.All,
+    exp.Tuple, exp.Kwarg, exp.WindowSpec, exp.Any, exp.All, exp.Limit,
 )  # fmt: skip
 CODE_COMPARISONS = (exp.EQ, exp.NEQ, exp.NullSafeEQ, exp.NullSafeNEQ, exp.In, exp.Like, exp.ILike)
 # Window functions that number or pick rows; sqlglot files most of them under aggregates.
@@ -28,6 +30,7 @@ _CONVERSIONS = (
     exp.ToDouble, exp.ToDecfloat, exp.TsOrDsToTimestamp, exp.TimeToStr, exp.TimeStrToTime, exp.DateStrToDate,
     exp.CastToStrType, exp.ParseDatetime,
 )  # fmt: skip
+_CONVERSION_NAME = re.compile(r"to_?(string|varchar|u?int|float|decimal|date|datetime|timestamp)\d*(Or\w+)?", re.I)
 _NEEDS: tuple[tuple[tuple[type[exp.Expr], ...], str], ...] = (
     ((exp.Sum, exp.Avg, exp.Mul, exp.Div, exp.Mod, exp.Round, exp.Abs, exp.Floor, exp.Ceil, exp.Stddev), types.NUMBER),
     ((exp.Lower, exp.Upper, exp.Trim, exp.Substring, exp.Like, exp.ILike, exp.Left, exp.Right), types.TEXT),
@@ -43,7 +46,7 @@ def transformation_of(node: exp.Expr) -> Transformation:
         return Transformation.IMPUTES
     if isinstance(node, _CONCATENATIONS):
         return Transformation.CONCATENATES
-    if isinstance(node, _CONVERSIONS):
+    if isinstance(node, _CONVERSIONS) or (isinstance(node, exp.Anonymous) and _CONVERSION_NAME.fullmatch(node.name)):
         return Transformation.CASTS
     return Transformation.DERIVES
 

@@ -19,6 +19,7 @@ _PSEUDO_COLUMN_WORDS = """rownum rowid ctid sysdate systimestamp current_user cu
 _PSEUDO_COLUMNS = frozenset(_PSEUDO_COLUMN_WORDS.split())
 
 
+_RESERVED = {"oracle": ("user", "level", "uid"), "postgres": ("user",), "redshift": ("user",), "tsql": ("user",)}
 AGGREGATE, WINDOW = "aggregate", "window"
 
 
@@ -150,7 +151,12 @@ class Scope:
 
     def _is_no_column(self, name: str) -> bool:
         lower = name.lower()
-        return lower in _PSEUDO_COLUMNS or lower in self.ledger.variables or lower.startswith("metadata$")
+        return (
+            lower in _PSEUDO_COLUMNS
+            or lower in _RESERVED.get(self.ledger.dialect.name, ())
+            or lower in self.ledger.variables
+            or lower.startswith("metadata$")
+        )
 
     def _guesses(self, name: str, alias: Value | None) -> list[Field]:
         """Tables with unlisted columns that may supply the name."""

@@ -95,6 +95,10 @@ class Select:
         if self.evaluator.exploded:
             self.multiplies = True
             self.scope.joined.decide_rows(value, Transformation.JOINS, self.dialect.text(node.unalias()))
+        spreads = isinstance(node, exp.Inline) or (isinstance(node, exp.Explode) and self.dialect.name == "duckdb")
+        if spreads and value.members:
+            self.output.fields += [Field(*each) for each in value.members.items()]
+            return
         for name in self._names(node):
             self.output.fields.append(Field(name, value))
             self.origins.append((name, node.unalias()))

@@ -15,7 +15,7 @@ from lineage.sql.query.ledger import Ledger, Unfollowable
 from lineage.sql.query.pivots import pivoted
 from lineage.sql.query.relations import Field, Read, Relation, combine, distinct
 from lineage.sql.query.scope import Scope, Source
-from lineage.sql.query.table_functions import function_source
+from lineage.sql.query.table_functions import file_read_by, function_source
 from lineage.vocabulary import Transformation
 
 _MATCH_NOTES = {
@@ -45,6 +45,7 @@ class FromClause:
         return self.scope.ledger
 
     def add(self, node: exp.Expr, join: exp.Join | None = None) -> None:
+        node = node.this if isinstance(node, exp.Final) else node
         if isinstance(node, exp.Subquery) and _is_bracketed_join(node):
             self._add_bracketed(node, join)
         else:
@@ -105,7 +106,7 @@ class FromClause:
             return self._aliased(node if node.args.get("alias") else inner, Source((), relation))
         if isinstance(inner, exp.Values):
             return self._aliased(node, Source((), values_relation(inner, self.evaluator)))
-        parts = self.ledger.dialect.table_parts(inner)
+        parts = self.ledger.dialect.table_parts(inner) or file_read_by(inner)
         if not parts:
             source = function_source(node, inner.this if isinstance(inner, exp.Table) else inner, self.evaluator)
             return self._aliased(node, source) if source.relation.reads else source
@@ -175,7 +176,7 @@ class FromClause:
         joined.mark_reads(Transformation.JOINS)
         texts = [text for each in conditions for text in decide_rows(self.evaluator, each, Transformation.JOINS)]
         if right.reads:
-            words = " ".join(filter(None, (join.method, join.side, join.kind, "JOIN", ".".join(sources[-1].qualifier))))
+            words = " ".join(filter(None, (join.method, join.side, join.kind, "JOIN", *_names_of(join.this))))
             how = f" ON {' AND '.join(texts)}" if texts else f" USING ({', '.join(keys)})" if keys else ""
             self.ledger.clause("join", words + how, _MATCH_NOTES[matches])
         if filtering:
@@ -263,6 +264,11 @@ def values_relation(node: exp.Values, evaluator: Evaluator) -> Relation:
             for position, cells in enumerate(zip(*rows, strict=False), first)
         ]
     )
+
+
+def _names_of(node: exp.Expr | None) -> list[str]:
+    table = ".".join(part.name for part in node.parts) if isinstance(node, exp.Table) else "(…)"
+    return [table, node.alias] if node else []
 
 
 def _may_be_lateral(node: exp.Expr) -> bool:

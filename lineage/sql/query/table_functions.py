@@ -1,8 +1,12 @@
 """UNNEST, FLATTEN, explode and the other functions that stand in FROM."""
 
+import re
+
 from sqlglot import exp
 
 from lineage.gap_reasons import GapReason
+from lineage.sql.dialects import location
+from lineage.sql.outline import Parts
 from lineage.sql.query.expressions import Evaluator
 from lineage.sql.query.ledger import Unfollowable
 from lineage.sql.query.relations import Field, Relation, Value, combine
@@ -16,7 +20,19 @@ _PLAIN_FUNCTIONS = (
     "parse_url", "explode", "posexplode", "inline", "unnest", "sequence", "generator", "xml", "file", "s3", "url",
     "pg_", "aclexplode", "skeys", "svals", "ts_",
 )  # fmt: skip
+_READS_A_FILE = re.compile(r"read_?(csv|parquet|json|ndjson|files|xlsx)|(s3|file|url|cloud_files)$", re.I)
 _COLUMN_DEFINITIONS = (exp.OpenJSONColumnDef, exp.JSONColumnDef, exp.ColumnDef)
+
+
+def file_read_by(node: exp.Expr) -> Parts:
+    """The location in `read_parquet('…')` and its like, which is then read as a table."""
+    call = node.this if isinstance(node, exp.Table) else None
+    if not isinstance(call, exp.Func) or not _READS_A_FILE.match(
+        call.name if isinstance(call, exp.Anonymous) else call.key
+    ):
+        return ()
+    first = next(call.iter_expressions(), None)
+    return location(first.name) if first is not None and first.is_string else ()
 
 
 def function_source(node: exp.Expr, call: exp.Expr | None, evaluator: Evaluator) -> Source:
@@ -24,7 +40,11 @@ def function_source(node: exp.Expr, call: exp.Expr | None, evaluator: Evaluator)
     dialect = ledger.dialect
     if call is None or isinstance(call, exp.DynamicIdentifier | exp.Parameter | exp.Placeholder | exp.Literal):
         raise Unfollowable(f"{dialect.text(node)} names a table at run time.", GapReason.DYNAMIC_SQL)
-    if isinstance(call, exp.Dot) and isinstance(call.expression, exp.Anonymous):
+    if (
+        isinstance(call, exp.Dot)
+        and isinstance(call.expression, exp.Anonymous)
+        and call.expression.name.lower() != "nodes"
+    ):
         call = call.expression
     if isinstance(call, exp.Anonymous) and (result := ledger.function(parts := dialect.function_parts(call))):
         result.decide_rows(combine(map(evaluator.value, call.expressions)), Transformation.JOINS, dialect.text(call))
@@ -35,7 +55,7 @@ def function_source(node: exp.Expr, call: exp.Expr | None, evaluator: Evaluator)
     operands = [
         each for each in call.iter_expressions() if each.arg_key not in ("alias", "offset", "schema", "columns")
     ]
-    operands = [call] if isinstance(call, exp.Column) else operands
+    operands = [call] if isinstance(call, exp.Column | exp.Dot) else operands
     arguments = [evaluator.value(each) for each in operands if not isinstance(each, _COLUMN_DEFINITIONS)]
     value = combine(arguments).then(Transformation.DERIVES)
     alias = node.args.get("alias") or call.args.get("alias")

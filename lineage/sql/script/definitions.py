@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from sqlglot import exp
 
-from lineage.sql.dialects import Dialect
+from lineage.sql.dialects import Dialect, location
 from lineage.sql.outline import ColumnEdit, Definition, Purpose
 from lineage.sql.script.plans import Plan, select_all
 
@@ -13,7 +13,7 @@ def creation(base: Plan, tree: exp.Create, dialect: Dialect) -> Iterator[Plan]:
     properties = tree.args.get("properties") or exp.Properties()
     temporary = properties.find(exp.TemporaryProperty, exp.VolatileProperty)
     # A global temporary table has rows for one session, but a definition for all of them.
-    is_temporary = temporary is not None and temporary.name.upper() != "GLOBAL"
+    is_temporary = temporary is not None and (temporary.name.upper() != "GLOBAL" or tree.kind == "VIEW")
     base = base._replace(type="temporary" if is_temporary else tree.kind.lower() if tree.kind else "table")
     definition = _definition(tree, [*base.column_list, *_partition_columns(properties)], dialect)
     clone = tree.args.get("clone")
@@ -30,9 +30,15 @@ def creation(base: Plan, tree: exp.Create, dialect: Dialect) -> Iterator[Plan]:
     model = query if copies_shape else like and like.find(exp.Table)
     if model is None:
         yield base._replace(purpose=Purpose.DEFINE, sources=(), definition=definition)
+        if place := properties.find(exp.LocationProperty):
+            yield base._replace(purpose=Purpose.LOAD, sources=(location(place.this.name),), column_list=(), type="")
+            return
     else:
-        # A partition holds its parent's rows. The other forms take only the columns.
-        holds_rows = isinstance(like, exp.PartitionedOfProperty)
+        # A partition, and a table that fronts another, hold its rows. The other forms take only the columns.
+        engine = properties.find(exp.EngineProperty)
+        holds_rows = isinstance(like, exp.PartitionedOfProperty) or bool(
+            engine and engine.this.name in ("Distributed", "Buffer")
+        )
         plan = base._replace(node=select_all(model), sources=(dialect.table_parts(model),), column_list=())
         yield plan._replace(purpose=Purpose.BUILD if holds_rows else Purpose.SHAPE, definition=definition)
     yield from _computed_columns(base, tree)

@@ -53,6 +53,7 @@ def parse_script(text: str, dialect: Dialect) -> list[Statement]:
 
 
 def parse_one(sql: str, base: Statement, dialect: Dialect) -> Statement:
+    sql = rewrites.with_plain_tables(sql, dialect)
     try:
         return _parsed(Run.of(sql, dialect, base.line), base._replace(sql=sql), dialect)
     except (SqlglotError, IndexError):
@@ -72,7 +73,7 @@ def _statements(piece: Piece, base: Statement, dialect: Dialect) -> Iterator[Sta
         yield parse_one(f"SELECT {piece.text}", base, dialect) if parsed.error and piece.text[:1] == "(" else parsed
     elif piece.run is None:
         yield parse_one(piece.text, base, dialect)
-    elif texts := rewrites.rewritten(piece.run):
+    elif texts := rewrites.rewritten(piece.run, dialect):
         yield from (parse_one(each, base, dialect) for each in texts)
     else:
         yield _parsed(piece.run, base, dialect)

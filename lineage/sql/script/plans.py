@@ -14,6 +14,9 @@ from lineage.sql.script.skimming import visible_sources, visible_target
 # dbt pastes an ephemeral model into its readers under this prefix. Weir keeps it as a model of its own.
 EPHEMERAL_PREFIX = "__dbt__cte__"
 
+# Where these name a table, its rows are not read.
+_NOT_READ_UNDER = (exp.Into, exp.Lock, exp.Schema, exp.Reference, exp.JoinHint, exp.ToTableProperty, exp.Insert)
+
 
 class Plan(NamedTuple):
     statement: Statement
@@ -48,13 +51,23 @@ def sources_in(tree: exp.Expr, dialect: Dialect, written: exp.Expr | None = None
     found = (
         dialect.table_parts(table)
         for table in tree.find_all(exp.Table)
-        if table is not written and not isinstance(table.parent, exp.Into) and not _is_cte_reference(table, ctes)
+        if table is not written
+        and not (isinstance(table.parent, _NOT_READ_UNDER) and table.arg_key != "source")
+        and not _is_pasted(table)
+        and not _is_cte_reference(table, ctes)
     )
     return tuple(dict.fromkeys(parts for parts in found if parts and not dialect.is_built_in(parts)))
 
 
 def calls_in(tree: exp.Expr, dialect: Dialect) -> tuple[Parts, ...]:
     return tuple(dict.fromkeys(dialect.function_parts(call) for call in tree.find_all(exp.Anonymous)))
+
+
+def _is_pasted(table: exp.Table) -> bool:
+    cte = table.find_ancestor(exp.CTE)
+    while cte and not cte.alias.lower().startswith(EPHEMERAL_PREFIX):
+        cte = cte.find_ancestor(exp.CTE)
+    return cte is not None
 
 
 def _is_cte_reference(table: exp.Table, ctes: dict[int, dict[str, int]]) -> bool:

@@ -25,6 +25,10 @@ _NEXT_STATEMENT = re.compile(
     r"|PROMPT)\b)",
     re.I,
 )
+# MySQL runs what stands in /*!50001 … */, which is how it dumps views and triggers.
+_VERSIONED = re.compile(r"(/\*!\d*)(.*?)\*/", re.S)
+# A Databricks notebook's cell border, and Python in it that runs SQL or writes a table.
+_NOTEBOOK = re.compile(r"^-- (?:(COMMAND -+)|MAGIC .*(?:spark\.sql|saveAsTable|insertInto).*)$", re.M)
 _PSQL_COPY = re.compile(r"^([ \t]*)\\(copy\b.*)\n?", re.I | re.M)
 _STDIN = re.compile(r"\bFROM[ \t]+stdin\b[^;\n]*;[ \t]*\n", re.I)
 _END_OF_DATA = re.compile(r"^\\\.$", re.M)
@@ -53,6 +57,10 @@ def prepared(text: str, dialect: Dialect) -> str:
         if "\\" not in text
         else _PSQL_COPY.sub(lambda match: f"{match[1]}{match[2]};{match[0][len(match[1] + match[2]) + 1 :]}", text)
     )
+    if dialect.name == "mysql":
+        text = _VERSIONED.sub(lambda match: _padded("", match[1]) + match[2] + "  ", text)
+    if "-- COMMAND ---" in text:
+        text = _NOTEBOOK.sub(lambda match: _padded(";" if match[1] else f"{LOGIC};", match[0]), text)
     own = _CLIENT_LINES.get("tsql" if dialect.is_tsql else dialect.name)
     client_line = re.compile(_LINE.format(f"{_EVERYWHERE}|{own}" if own else _EVERYWHERE), re.I | re.M)
     text = client_line.sub(_without_command, text)

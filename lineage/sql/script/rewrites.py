@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from lineage.sql.dialects import Dialect
 from lineage.sql.script.skimming import NAME
 from lineage.sql.script.tokens import Run
 
@@ -45,9 +46,25 @@ _ALWAYS = _table(
         r"CREATE VIEW \1 AS SELECT * FROM \2",
     ),
     (r"^(MERGE\b.*\bTHEN\s+(?:INSERT|UPDATE)\s+)BY\s+NAME\b", r"\1*"),
+    (rf"^APPLY\s+CHANGES\s+INTO\s+(?P<target>{NAME})\s+FROM\s+(?:STREAM\s*\(?\s*)?(?P<source>{NAME}).*", _COPY_ALL),
+    (r"^(MERGE\b.*)\bREMOVE\s+DUPLICATES$", r"\1 WHEN MATCHED THEN UPDATE"),
+    (rf"^CREATE\s+SNAPSHOT\s+(TABLE\b.*?\bCLONE\s+{NAME}).*", r"CREATE \1"),
     (r"^DECLARE\s+GLOBAL\s+TEMPORARY\b", "CREATE TEMPORARY"),
 )
-_LITERAL_NAME = re.compile(r"""\b(?:IDENTIFIER|(?<=FROM\s)TABLE)\(\s*'([\w.$"`]+)'\s*\)""", re.I)
+_QUOTED_NAME = r"""'([\w.$"`]+)'"""
+_SPARK_TABLES = _table(
+    (rf"\bIDENTIFIER\(\s*{_QUOTED_NAME}\s*\)", r"\1"),
+    (rf"\btable_changes\(\s*{_QUOTED_NAME}[^()]*\)", r"\1"),
+    (rf"\b(FROM|JOIN)\s+STREAM\s*\(\s*({NAME})\s*\)", r"\1 \2"),
+)
+# Other ways to name a table, inside any statement.
+_TABLE_FORMS = {
+    **dict.fromkeys(("spark", "databricks"), _SPARK_TABLES),
+    "snowflake": _table((rf"\b(?:IDENTIFIER|TABLE)\(\s*{_QUOTED_NAME}\s*\)", r"\1")),
+    "bigquery": _table((rf"\b(?:APPENDS|CHANGES)\(\s*TABLE\s+({NAME})[^()]*\)", r"\1")),
+    "clickhouse": _table((rf"\b(?:dict|join)Get\w*\(\s*{_QUOTED_NAME}\s*,\s*'(\w+)'", r"lookUp((SELECT \2 FROM \1)")),
+    "oracle": _table((r":(NEW|OLD)\.", r"\1.")),
+}
 # These apply once a statement has failed to parse.
 _REPAIRS = _table(
     (r"^(CREATE\b.*?\bAS\s+)((?:UN)?PIVOT\b.*)", r"\1SELECT * FROM (\2\n)"),
@@ -81,15 +98,20 @@ _CONSTRAINTS = (
 _PLAIN_HEADS = ("SELECT", "WITH", "(")
 
 
-def rewritten(run: Run) -> list[str] | None:
+def rewritten(run: Run, dialect: Dialect) -> list[str] | None:
     text = original = run.text
     if run.word(0) == "RENAME":
         return [f"ALTER TABLE {old} RENAME TO {new}" for old, new in _RENAMES.findall(text)] or None
     for pattern, replacement in () if run.word(0) in _PLAIN_HEADS else _ALWAYS:
         text = pattern.sub(replacement, text, count=1)
-    if "('" in text:
-        text = _LITERAL_NAME.sub(r"\1", text)
+    text = with_plain_tables(text, dialect)
     return None if text == original else [text]
+
+
+def with_plain_tables(text: str, dialect: Dialect) -> str:
+    for pattern, replacement in _TABLE_FORMS.get(dialect.name, ()):
+        text = pattern.sub(replacement, text)
+    return text
 
 
 def repaired(text: str) -> str:

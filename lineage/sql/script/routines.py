@@ -4,10 +4,23 @@ from typing import NamedTuple
 
 from lineage.sql.script.tokens import Run
 
-_KINDS = ("PROCEDURE", "PROC", "FUNCTION", "TRIGGER", "TASK", "PIPE", "EVENT", "PACKAGE")
+_KINDS = ("PROCEDURE", "PROC", "FUNCTION", "TRIGGER", "TASK", "PIPE", "EVENT", "PACKAGE", "ALERT")
 _OTHER_OBJECTS = ("TABLE", "VIEW", "AS", "ON", "INDEX", "TYPE", "SCHEMA", "")
 _MODES = ("IN", "OUT", "INOUT", "VARIADIC")
-_BODY_STARTS = ("BEGIN", "RETURN", "INSERT", "UPDATE", "DELETE", "SELECT", "DECLARE", "MERGE", "WITH", "SET", "DO")
+_BODY_STARTS = (
+    "BEGIN",
+    "RETURN",
+    "INSERT",
+    "UPDATE",
+    "DELETE",
+    "SELECT",
+    "DECLARE",
+    "MERGE",
+    "WITH",
+    "SET",
+    "DO",
+    "IF",
+)
 _SQL_LANGUAGES = ("SQL", "PLPGSQL")
 _LONGEST_PREFIX = 12
 

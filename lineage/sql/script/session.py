@@ -133,7 +133,8 @@ class _Session:
             elif plan.purpose == Purpose.ASSIGN or (plan.statement.variables and not plan.target):
                 # In a loop or a branch, the variable may as well keep its earlier value.
                 for name in plan.statement.variables:
-                    self._writers.setdefault(variable_key(name), []).append(position)
+                    earlier = [] if _is_trigger_row(plan) else self._writers.get(variable_key(name), [])
+                    self._writers[variable_key(name)] = [*earlier, position]
                 local.append(position)
             else:
                 self._writers.pop(plan.target or (), None)
@@ -143,7 +144,7 @@ class _Session:
     def _with_unread(self, kept: list[int], local: list[int]) -> list[Step]:
         """What no table is ever filled from can still fail, so it stands as a check of the script itself."""
         closures = {position: self._closure(position) for position in kept}
-        used = set().union(*closures.values())
+        used = set().union(*(each for at, each in closures.items() if self.planned[at].purpose != Purpose.CALL))
         steps = {position: self._step(position, closure) for position, closure in closures.items()}
         for position in reversed(local):
             if (
@@ -195,10 +196,10 @@ class _Session:
             elif plan.target and plan.type:
                 is_temporary = plan.type == "temporary" or plan.target[-1].startswith("#")
                 fate = later.pop(plan.target, set())
-                if "dropped" in fate or (is_temporary and "read" in fate):
+                if "dropped" in fate or (is_temporary and fate):
                     passing.add(position)
                 # An earlier table of this name is replaced here, whether or not it was read.
-                later[plan.target] = fate & {"dropped"}
+                later[plan.target] = fate & {"dropped"} | {"replaced"}
             for source in plan.sources:
                 if source != plan.target or plan.type:
                     later[source].add("read")
@@ -210,4 +211,4 @@ def _is_variable(parts: Parts, words: Collection[str]) -> bool:
 
 
 def _is_trigger_row(plan: Plan) -> bool:
-    return any(name in TRIGGER_ROWS for name in plan.statement.variables)
+    return any(name in TRIGGER_ROWS for name in plan.statement.variables) and plan.statement.sql.startswith("SELECT * ")

@@ -10,7 +10,7 @@ _TARGET = re.compile(
     rf"\b(?:(?:TABLE|VIEW)\s+(?:IF\s+NOT\s+EXISTS\s+)?|INTO\s+(?:TABLE\s+)?|UPDATE\s+|DELETE\s+FROM\s+|MERGE\s+(?!INTO\b))({NAME})",
     re.I,
 )
-_SOURCE_START = re.compile(r"\b(?:FROM|JOIN|USING)[\s(]+", re.I)
+_SOURCE_START = re.compile(r"\b(?:(?:FROM|JOIN)[\s(]+|(?:USING|CLONE)\s+)|[(,]\s*TABLE\s+", re.I)
 _SOURCE = re.compile(rf"({NAME})(?:(?:\s+AS)?\s+{_WORD})?(\s*,\s*)?", re.I)
 _COMMENT = re.compile(r"--[^\n]*")
 _NOT_TABLES = frozenset(
@@ -29,6 +29,7 @@ _NOT_TABLES = frozenset(
         "join",
         "on",
         "to",
+        "function",
     )
 )
 _MAX_SOURCES = 2000
@@ -46,7 +47,8 @@ def visible_sources(text: str, dialect: Dialect) -> tuple[Parts, ...]:
     for start in _SOURCE_START.finditer(text):
         match = _SOURCE.match(text, start.end())
         while match and len(names) < _MAX_SOURCES and match[1].lower() not in _NOT_TABLES:
-            names[match[1]] = None
+            if not text.startswith("(", match.end(1)) and not match[1].startswith("@"):
+                names[match[1]] = None
             match = _SOURCE.match(text, match.end()) if match[2] else None
     return tuple(filter(None, (name_parts(name, dialect) for name in names if name.lower() not in ctes)))
 

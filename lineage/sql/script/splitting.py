@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Generator, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -10,14 +10,19 @@ from sqlglot.errors import SqlglotError
 
 from lineage.sql.dialects import END_OF_BATCH, Dialect
 from lineage.sql.script import tsql
+from lineage.sql.script.assignments import SQL_VERBS, Assignment, assignment_in
 from lineage.sql.script.routines import Routine, declared_name, routine_in
+from lineage.sql.script.skimming import NAME
 from lineage.sql.script.tokens import Run
 
 _MAX_BODY_DEPTH = 5
 _MAX_PREFIXES = 200
 _OPENS = ("BEGIN", "ELSE", "LOOP", "REPEAT", "TRY", "CATCH", "ATOMIC", "THEN", "EXCEPTION", "DO")
 _TESTS = ("IF", "ELSIF", "ELSEIF", "WHEN", "WHILE", "UNTIL", "CASE", "ASSERT", "PERFORM")
-_SQL_VERBS = ("SELECT", "INSERT", "UPDATE", "DELETE", "MERGE", "CREATE", "ALTER", "DROP", "WITH", "FETCH", "BEGIN")
+_ENDS_A_PART = ("IF", "LOOP", "WHILE", "CASE", "FOR", "REPEAT")
+_TRIGGER = re.compile(
+    rf"\bTRIGGER\b[^;]{{1,500}}?\bON\s+({NAME})[^;]{{0,500}}?\bEXECUTE\s+(?:FUNCTION|PROCEDURE)\s+({NAME})", re.I
+)
 _DECLARES_ONE_AT_A_TIME = ("tsql", "fabric", "bigquery", "mysql", "databricks", "spark")
 
 
@@ -54,6 +59,9 @@ class Splitter:
     _result: tuple[str, ...] = ()
     """The columns that the function in hand returns, if its header names them."""
     _result_table: str = ""
+    _table: str = ""
+    """The table of the trigger in hand."""
+    _open_blocks: int = 0
 
     def pieces(self, text: str, first_line: int = 1) -> Iterator[Piece]:
         try:
@@ -77,39 +85,55 @@ class Splitter:
         while run.word(0) == END_OF_BATCH:
             run, self._declaring = run.part(1), False
             self._leave()
+        is_one_statement = False
         for _ in range(_MAX_BODY_DEPTH):
             if not (routine := routine_in(run)):
                 break
-            yield from self._enter(routine, run)
             if routine.body.is_string(0) or not routine.is_sql:
-                yield from self._quoted_body(routine, run)
+                yield from self._quoted_routine(routine, run)
                 return
+            yield from self._enter(routine, run)
             run = routine.body
+            is_one_statement = run.word(0) not in ("BEGIN", "DECLARE") and not _label_length(run)
+            if routine.kind == "FUNCTION" and run.word(0) == "(":
+                yield self._piece(Use.RESULT, run.part(0, (run.find({")"}) or run.size) + 1))
+                run = run.part(0, 0)
         for each in tsql.statements(run) if self.dialect.is_tsql else [run]:
             yield from self._statement(each)
+        # Elsewhere a routine runs to the end of its batch.
+        if is_one_statement and not self.dialect.is_tsql and self.dialect.name != "oracle":
+            self._leave()
 
     def _enter(self, routine: Routine, run: Run) -> Iterator[Piece]:
         self.routine, self._in_block = routine.name + "()" * (routine.kind == "FUNCTION"), True
-        self._result, self._result_table = routine.columns, routine.result_table
-        if routine.result_table:
-            text = f"CREATE TEMPORARY TABLE {routine.result_table} ({', '.join(routine.columns)})"
-            yield Piece(Use.STATEMENT, text, run.line, routine=self.routine)
+        self._result, self._result_table, self._table = routine.columns, routine.result_table, routine.table
         self._declaring = self.dialect.name == "oracle"
+        if routine.result_table:
+            yield self._made_up(f"CREATE TEMPORARY TABLE {routine.result_table} ({', '.join(routine.columns)})", run)
         yield Piece(Use.DECLARATION, "", run.line, variables=tuple(routine.parameters), routine=self.routine)
-        if routine.table and routine.body.size:
-            rows = ("inserted", "deleted") if self.dialect.is_tsql else ("new", "old")
-            for name in rows:
-                yield Piece(Use.VALUE, f"SELECT * FROM {routine.table}", run.line, None, (name,), self.routine)
+        rows = ("inserted", "deleted") if self.dialect.is_tsql else ("new", "old")
+        for name in rows if routine.table and routine.body.size else ():
+            yield self._made_up(f"SELECT * FROM {routine.table}", run, Use.VALUE, name)
 
-    def _quoted_body(self, routine: Routine, run: Run) -> Iterator[Piece]:
-        if routine.is_sql:
-            yield from self._body(routine.body, is_result=routine.kind == "FUNCTION")
-        elif routine.kind != "FUNCTION" or re.search(r"\bexecute\b", routine.body.text, re.I):
-            yield self._piece(Use.FOREIGN, run)
+    def _quoted_routine(self, routine: Routine, run: Run) -> Iterator[Piece]:
+        # PostgreSQL's trigger functions learn their table from the triggers that run them.
+        triggers = _TRIGGER.findall(run.source) if run.has("TRIGGER") else ()
+        name = routine.name.lower().rpartition(".")[2]
+        tables = dict.fromkeys(table for table, function in triggers if function.lower().rpartition(".")[2] == name)
+        for table in tables or [routine.table]:
+            yield from self._enter(routine._replace(table=table), run)
+            if routine.is_sql:
+                yield from self._body(routine.body, is_result=routine.kind == "FUNCTION")
+            elif routine.kind != "FUNCTION" or re.search(r"\bexecute\b", routine.body.text, re.I):
+                yield self._piece(Use.FOREIGN, run)
         self._leave()
+
+    def _made_up(self, text: str, run: Run, use: Use = Use.STATEMENT, *variables: str) -> Piece:
+        return Piece(use, text, run.line, None, variables, self.routine)
 
     def _leave(self) -> None:
         self.routine, self._in_block, self._result = "", False, ()
+        self._result_table, self._table, self._open_blocks = "", "", 0
 
     def _body(self, string: Run, is_result: bool = False) -> Iterator[Piece]:
         text = string.tokens[0].text
@@ -118,9 +142,8 @@ class Splitter:
         elif is_result and not re.search(r"\b(?:BEGIN|SELECT|INSERT|UPDATE|DELETE)\b", text, re.I):
             return
         else:
-            yield from Splitter(
-                self.dialect, self.routine, _in_block=True, _depth=self._depth + 1, _result=self._result
-            ).pieces(text, string.line)
+            inner = replace(self, _in_block=True, _declaring=False, _depth=self._depth + 1, _open_blocks=0)
+            yield from inner.pieces(text, string.line)
 
     def _piece(self, use: Use, run: Run, *variables: str) -> Piece:
         return Piece(use, run.text, run.line if run.size else 0, run, variables, self.routine, self._result)
@@ -128,16 +151,17 @@ class Splitter:
     def _statement(self, run: Run) -> Iterator[Piece]:
         for _ in range(_MAX_PREFIXES):
             head = run.word(0)
-            self._declaring &= head not in _SQL_VERBS
+            self._declaring &= head not in SQL_VERBS
             if quoted := _quoted_statement(run):
                 yield from self._body(quoted)
                 return
-            if head == "DO" and self.dialect.name == "mysql" and run.word(2) == "(" and run.word(1) not in _SQL_VERBS:
+            if head == "DO" and self.dialect.name == "mysql" and run.word(2) == "(" and run.word(1) not in SQL_VERBS:
                 return
             if head == "DECLARE" and run.word(2) == "HANDLER":
-                run = run.part(run.find({*_SQL_VERBS, "SET"}) or run.size)
+                run = run.part(run.find({*SQL_VERBS, "SET"}) or run.size)
             elif head in _OPENS or (head == "END" and self.dialect.is_tsql) or (head, run.word(1)) == ("NOT", "ATOMIC"):
-                self._in_block |= head == "BEGIN" and run.word(1) not in ("", "TRANSACTION", "TRAN", "WORK")
+                opens = head == "BEGIN" and run.word(1) not in ("", "TRANSACTION", "TRAN", "WORK")
+                self._in_block, self._open_blocks = self._in_block or opens, self._open_blocks + opens
                 run = run.part(1)
             elif head in _TESTS or head in ("FOR", "FOREACH", "FORALL"):
                 run = yield from self._control(run)
@@ -146,7 +170,7 @@ class Splitter:
                 for each in run.part(1).split(",") if run.word(1) == "@" and run.word(3) != "CURSOR" else [run.part(1)]:
                     yield from self._declaration(each)
                 return
-            elif skipped := _label_length(run):
+            elif skipped := _label_length(run) or 2 * ((head, run.word(1)) == ("EXPLAIN", "ANALYZE")):
                 run = run.part(skipped)
             else:
                 break
@@ -156,7 +180,7 @@ class Splitter:
     def _control(self, run: Run) -> Generator[Piece, None, Run]:
         """Yields what a branch or loop tests, and returns the statement that follows on."""
         rest = run.part(1)
-        end = rest.find({"THEN", "LOOP", "DO", "WHEN"} | (set(_SQL_VERBS[1:5]) if run.word(0) == "FORALL" else set()))
+        end = rest.find({"THEN", "LOOP", "DO", "WHEN"} | (set(SQL_VERBS[1:5]) if run.word(0) == "FORALL" else set()))
         test = rest.part(0, end)
         if run.word(0).startswith("FOR"):
             source = test.part((test.find({"IN", "AS"}) or 0) + 1)
@@ -173,7 +197,10 @@ class Splitter:
             return
         mark = run.find({":=", "=", "DEFAULT", "FOR", "IS"})
         names = [declared_name(each) for each in run.part(0, mark).split(",")]
-        if mark is None:
+        if run.word(1) == "(":
+            parameters = run.part(2, run.find({")"})).split(",")
+            yield self._piece(Use.DECLARATION, run, *map(declared_name, parameters))
+        if mark is None or run.word(0) == "TYPE":
             yield self._piece(Use.DECLARATION, run, *names)
             return
         for name in names:
@@ -185,22 +212,38 @@ class Splitter:
             yield from self._declaration(run.part(head == "LET"))
         elif head == "RETURN" and self._result_table:
             yield Piece(Use.RESULT, f"SELECT * FROM {self._result_table}", run.line, routine=self.routine)
+        elif head == "RETURN" and run.size == 2 and run.word(1) in ("NEW", "OLD", "NULL"):
+            return
         elif head == "RETURN":
             yield self._piece(Use.RESULT, run.part(1 + (run.word(1) in ("QUERY", "NEXT", "TABLE"))))
         elif head == "OPEN" and (mark := run.find({"FOR"})):
             yield self._piece(Use.RESULT, run.part(mark + 1))
-        elif head == "PREPARE" and (mark := run.find({"AS", "FROM"})) and run.word(mark + 1) in _SQL_VERBS:
+        elif head == "PREPARE" and (mark := run.find({"AS", "FROM"})) and run.word(mark + 1) in SQL_VERBS:
             yield Piece(Use.DECLARATION, "", run.line, routine=run.part(1, 2).text)
             yield self._piece(Use.STATEMENT, run.part(mark + 1))
-        elif head == "FETCH" and (mark := run.find({"INTO"})):
-            cursor = run.part(1, 2) if run.word(mark - 1) == "COLLECT" else run.part(mark - 1, mark)
-            yield self._piece(Use.VALUE, cursor, *map(declared_name, run.part(mark + 1).split(",")))
-        elif assignment := _assignment(run):
-            yield self._piece(Use.VALUE, assignment[1], *assignment[0])
-        elif head in ("SELECT", "WITH") and (into := _into_variables(run, self._in_block, self.dialect)):
-            yield Piece(Use.VALUE, into[1], run.line, None, into[0], self.routine)
+        elif assignment := assignment_in(run, self._in_block, self.dialect):
+            yield from self._assigned(assignment, run)
         elif head != "END":
             yield self._piece(Use.STATEMENT, run)
+        elif run.word(1) not in _ENDS_A_PART:
+            self._open_blocks -= 1
+            if not self._open_blocks and not self._depth and self.dialect.name != "oracle":
+                self._leave()
+
+    def _assigned(self, assignment: Assignment, run: Run) -> Iterator[Piece]:
+        if assignment.statement:
+            yield self._piece(Use.STATEMENT, assignment.statement)
+        names = tuple(map(declared_name, assignment.targets))
+        if self._table and set(names) == {"new"} and all(each.size > 2 for each in assignment.targets):
+            # Setting a field of a trigger's new row is an UPDATE of its table.
+            columns = ", ".join(each.part(each.size - 1).text for each in assignment.targets)
+            value = assignment.value
+            is_query = value.upper().startswith(("SELECT", "WITH"))
+            yield self._made_up(
+                f"UPDATE {self._table} SET {f'({columns}) = ({value})' if is_query else f'{columns} = {value}'}", run
+            )
+        else:
+            yield self._made_up(assignment.value, run, Use.VALUE, *names)
 
 
 def _quoted_statement(run: Run) -> Run | None:
@@ -216,41 +259,3 @@ def _label_length(run: Run) -> int:
     if run.word(0) == run.word(1) == "<":
         return 5
     return 2 if run.word(1) == ":" and run.word(2) in (*_OPENS, *_TESTS) else 0
-
-
-def _assignment(run: Run) -> tuple[list[str], Run] | None:
-    start = (run.word(0) == "SET") + (run.word(1) in ("VAR", "VARIABLE"))
-    if run.word(0) in _SQL_VERBS or run.word(1) in ("SEARCH_PATH", "LOCAL", "SESSION"):
-        return None
-    mark = run.find({":=", "="})
-    if not mark or not (start or run.word(mark) == ":=" or mark == 1):
-        return None
-    names = run.part(start, mark)
-    names = names.part(1, -1) if names.word(0) == "(" else names
-    return [declared_name(each) for each in names.split(",")], run.part(mark + 1)
-
-
-def _into_variables(run: Run, in_block: bool, dialect: Dialect) -> tuple[tuple[str, ...], str] | None:
-    """`SELECT a INTO v FROM t` and `SELECT @v = a FROM t`, as the variables and the plain query."""
-    if run.word(1) == "@" and run.word(3) in ("=", ":=") and (dialect.is_tsql or run.word(3) == ":="):
-        end = run.find({"FROM"})
-        items = run.part(1, end).split(",")
-        rest = run.part(end).text if end else ""
-        return tuple(map(declared_name, items)), f"SELECT {', '.join(each.part(3).text for each in items)} {rest}"
-    into = (
-        None
-        if dialect.is_tsql or " INTO" not in run.text.upper().replace("\n", " ").replace("\t", " ")
-        else run.find({"INTO"})
-    )
-    if (
-        not into
-        or run.word(into - 1) in ("INSERT", "MERGE")
-        or run.word(into + 1) in ("TEMP", "TEMPORARY", "TABLE", "OUTFILE")
-    ):
-        return None
-    if not (in_block or run.word(into + 1) in ("@", ":") or dialect.name in ("oracle", "mysql", "snowflake")):
-        return None
-    end = run.find({"FROM"}, into)
-    names = run.part(into + 1 + (run.word(into + 1) == "STRICT"), end).split(",")
-    before = run.part(0, into - 2 * (run.word(into - 1) == "COLLECT")).text
-    return tuple(map(declared_name, names)), f"{before} {run.part(end).text if end else ''}"

@@ -85,7 +85,10 @@ def _plans(statement: Statement, dialect: Dialect) -> Iterator[Plan]:
         yield from _parsed(statement, tree, dialect)
         if dialect.is_tsql and (output := _OUTPUT_INTO.search(statement.sql)):
             plan = unread(statement, dialect, GapReason.UNSUPPORTED_SQL, "OUTPUT INTO is not followed column by column")
-            yield plan._replace(target=name_parts(output[1], dialect), sources=sources_in(tree, dialect))
+            yield plan._replace(
+                target=name_parts(output[1], dialect),
+                sources=(*sources_in(tree, dialect), *filter(None, [plan.target])),
+            )
 
 
 def _unparsed(statement: Statement, dialect: Dialect) -> Iterator[Plan]:
@@ -117,8 +120,9 @@ def _parsed(statement: Statement, tree: exp.Expr, dialect: Dialect) -> Iterator[
     elif isinstance(tree, _WRITES):
         yield from _write(statement, tree, dialect, whole=tree)
     elif isinstance(tree, exp.MultitableInserts):
-        for branch in tree.expressions:
-            yield from _write(statement, branch.find(exp.Insert), dialect, whole=tree.args["source"])
+        for insert in (branch.find(exp.Insert) for branch in tree.expressions):
+            for plan in _write(statement, insert, dialect, whole=insert):
+                yield plan._replace(sources=(*sources_in(tree.args["source"], dialect), *plan.sources))
     elif isinstance(tree, exp.Copy):
         yield transfers.copy(statement, tree, dialect)
     elif isinstance(tree, exp.Cache) and tree.expression:
