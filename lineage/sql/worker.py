@@ -7,6 +7,7 @@ import pickle
 import signal
 import sys
 from dataclasses import dataclass, field
+from itertools import count
 
 from lineage.sql.analyser import analyse
 from lineage.sql.dialects import find_dialect
@@ -75,13 +76,19 @@ class Worker:
         return Answer(analysis, tuple(asked))
 
 
+def _oldest_generation(job: object, number: int) -> int:
+    return 2 if job is None or number % 1000 == 0 else 0
+
+
 def main() -> None:
     # Ctrl-C is the parent's to handle. This process ends when its input does.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     # The parser takes about twenty frames for each level of brackets.
     sys.setrecursionlimit(4000)
     gc.freeze()
-    gc.set_threshold(50_000)
+    # Trees are full of cycles. Collecting them between jobs spares looking through each while it is in use.
+    gc.disable()
+    jobs = count(1)
     worker, silence = Worker(), os.open(os.devnull, os.O_WRONLY)
     sys.stdout.buffer.write(b"!")
     sys.stdout.buffer.flush()
@@ -93,6 +100,7 @@ def main() -> None:
         faulthandler.cancel_dump_traceback_later()
         sys.stdout.buffer.write(pickle.dumps(answer, pickle.HIGHEST_PROTOCOL))
         sys.stdout.buffer.flush()
+        gc.collect(_oldest_generation(job, next(jobs)))
 
 
 if __name__ == "__main__":

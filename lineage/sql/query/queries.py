@@ -148,7 +148,9 @@ class Queries:
                     result.stars += tuple(star.merging_with(each.name for each in other.fields) for star in side.stars)
                     for each in side.fields if side.stars else ():
                         # A branch may not have a name twice.
-                        tables = (star.table for star in side.stars if each.name not in star.excluded)
+                        tables = (
+                            star.table for star in side.stars if each.name not in (*star.excluded, *(star.merged or ()))
+                        )
                         ledger.name(
                             Name(each.name, (), True, tuple(t for t in tables if (t, each.name) not in each.carried))
                         )

@@ -13,6 +13,7 @@ from lineage.sql.outline import TRIGGER_ROWS, Outline, Purpose, Reference, varia
 from lineage.sql.script.parsing import Statement, parse_script
 from lineage.sql.script.plans import Plan, calls_in
 from lineage.sql.script.skimming import NAME, name_parts
+from lineage.sql.script.splitting import Use
 from lineage.sql.script.statements import plans
 
 _USE = re.compile(
@@ -39,9 +40,7 @@ class Step(NamedTuple):
         calls = tuple(
             dict.fromkeys(Reference(parts, plan.search_path) for tree in trees for parts in calls_in(tree, dialect))
         )
-        is_idle = (
-            not self.sources and not failure and not (plan.node and plan.node.find(exp.From)) and not statement.columns
-        )
+        is_idle = kind in ("query", "function") and not (self.sources or failure or _yields_a_table(plan))
         return Outline(
             plan.purpose,
             target,
@@ -52,8 +51,14 @@ class Step(NamedTuple):
             plan.reason,
             failure,
             calls,
-            is_idle and kind in ("query", "function"),
+            is_idle,
         )
+
+
+def _yields_a_table(plan: Plan) -> bool:
+    statement = plan.statement
+    returns_a_query = statement.use == Use.RESULT and statement.text.upper().lstrip("( \n").startswith("SELECT")
+    return bool(returns_a_query or statement.columns or (plan.node and plan.node.find(exp.From)))
 
 
 class Script(NamedTuple):

@@ -170,7 +170,7 @@ class Splitter:
                 for each in run.part(1).split(",") if run.word(1) == "@" and run.word(3) != "CURSOR" else [run.part(1)]:
                     yield from self._declaration(each)
                 return
-            elif skipped := _label_length(run) or 2 * ((head, run.word(1)) == ("EXPLAIN", "ANALYZE")):
+            elif skipped := _label_length(run) or _analyze_length(run):
                 run = run.part(skipped)
             else:
                 break
@@ -253,6 +253,14 @@ def _quoted_statement(run: Run) -> Run | None:
     position = 1 + (run.word(1) in ("IMMEDIATE", "(", "SP_EXECUTESQL")) + 2 * (run.word(1) == "LANGUAGE")
     ends = position + 1 == run.size or run.word(position + 1) in ("USING", "LANGUAGE", ")", ",")
     return run.part(position, position + 1) if run.is_string(position) and ends else None
+
+
+def _analyze_length(run: Run) -> int:
+    """EXPLAIN ANALYZE really runs its statement."""
+    if run.word(0) != "EXPLAIN":
+        return 0
+    length = (run.find({")"}) or 0) + 1 if run.word(1) == "(" else 2
+    return length if run.part(0, length).has("ANALYZE") else 0
 
 
 def _label_length(run: Run) -> int:
