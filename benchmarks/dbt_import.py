@@ -18,12 +18,12 @@ COLIBRI, FIRST, AGAIN, NIGHTLY = (
 
 
 def later_build(target: Path, folder: Path) -> Path:
-    """Other bytes and another run, so that nothing but each model's own SQL and inputs can show it unchanged."""
+    """The same project as dbt would write it on another day, also in the run stamps of its compiled SQL."""
     folder.mkdir()
+    metadata = json.loads((target / "manifest.json").read_text())["metadata"]
     for name in ("manifest.json", "catalog.json"):
-        document = json.loads((target / name).read_text())
-        document["metadata"] |= {"generated_at": "2030-01-01T00:00:00Z", "invocation_id": "later-build"}
-        (folder / name).write_text(json.dumps(document))
+        text = (target / name).read_text().replace(metadata["generated_at"][:10], "2030-01-01")
+        (folder / name).write_text(text.replace(metadata["invocation_id"], "later-build"))
     return folder
 
 

@@ -1,6 +1,7 @@
 """One step of a script to its edges, binding facts, output columns and gaps."""
 
 import hashlib
+import re
 from collections.abc import Container, Iterable, Iterator
 
 from lineage.batch import Column, Edge, Gap, Meaning, Process, Tally
@@ -11,17 +12,19 @@ from lineage.sql.jobs import Analysis, Subject, unpack
 from lineage.sql.outline import Purpose, Reference
 from lineage.sql.query.ledger import Ledger, SchemaLookup, Unfollowable
 from lineage.sql.query.relations import Flow, Relation
+from lineage.sql.script.plans import Plan
 from lineage.sql.script.session import Step, describe
 from lineage.vocabulary import AssetKey, Coverage, Role, Transformation
 
 _MAX_EXPRESSION_CHARACTERS = 1000
+_SECRET = re.compile(r"""((?:credentials?|key|key_id|secret|token|password)['"]?\s*=?\s*)'[^']*'""", re.I)
 _MAX_CLAUSES = 200
 
 
 def analyse(
     step: Step, subject: Subject, dialect: Dialect, lookup: SchemaLookup, known: Container[Reference]
 ) -> Analysis:
-    texts = dict.fromkeys(plan.statement.text for plan in (*step.prelude, step.plan))
+    texts = dict.fromkeys(_without_secrets(plan) for plan in (*step.prelude, step.plan))
     process = Process(subject.process, subject.target, ";\n\n".join(texts), dialect.name)
     ledger, plan, existing = Ledger(dialect, lookup, known), step.plan, unpack(subject.existing)
     try:
@@ -53,6 +56,12 @@ def analyse(
     edges = tuple(Edge.opaque(AssetKey(subject.target.namespace, name), process.target, process.name) for name in names)
     gap = Gap(process.target, plan.reason, f"{process.name}, {describe(plan)}", is_unbounded(plan, names))
     return Analysis(process, edges, (gap,))
+
+
+def _without_secrets(plan: Plan) -> str:
+    """Everyone signed in can read a statement, and those that reach for files often hold keys."""
+    reaches_out = plan.purpose in (Purpose.LOAD, Purpose.OPAQUE) or plan.type == "file"
+    return _SECRET.sub(r"\1'…'", plan.statement.text) if reaches_out else plan.statement.text
 
 
 def _edges(relation: Relation, ledger: Ledger, process: Process, stored: dict[str, str]) -> Iterator[Edge]:

@@ -10,6 +10,7 @@ import subprocess
 import sys
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
+from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import Any, Self
 
@@ -92,7 +93,10 @@ def _start() -> "subprocess.Popen[bytes]":
             return process
     # -P keeps the working directory, which may be a user's project, off the import path.
     command = [sys.executable, "-P", "-m", "lineage.sql.worker"]
-    process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    path = os.pathsep.join(filter(None, (str(Path(__file__).parents[2]), os.environ.get("PYTHONPATH"))))
+    process = subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=os.environ | {"PYTHONPATH": path}
+    )
     if not (process.stdout and process.stdout.read(1)):
         raise RuntimeError("The SQL analyser's process did not start.")
     return process

@@ -127,16 +127,27 @@ def _current_assets(project: models.Project) -> dict[AssetKey, Asset]:
 
 def _with_last_edges(batch: Batch, project: models.Project) -> Batch:
     """Evidence must not fade into "safe": what can no longer be analysed keeps its last edges, marked stale."""
-    failed = {process.name for process in batch.processes if process.binding is None}
+    failed = [process for process in batch.processes if process.binding is None]
     if not failed:
         return batch
     analysed = {(process.name, process.target) for process in batch.processes if process.binding}
+    aimed = {(process.name, process.target) for process in failed}
+    # A statement that has newly failed so badly that its target is unknown may be any that its file had.
+    stored = models.Process.objects.filter(project=project, valid_to=None, binding__isnull=True)
+    failed_before = set(stored.values_list("name", "code"))
+    lost_in = {
+        each.name
+        for each in failed
+        if each.target.kind != AssetKind.DATASET and (each.name, each.code) not in failed_before
+    }
     before, assets = _current_assets(project), {asset.key: asset for asset in batch.assets}
     reads = {(edge.source, edge.target) for edge in batch.edges if edge.role == Role.READS}
     kept = [
         edge._replace(stale=True)
-        for edge in StoredGraph(project.environment).edges(project=project, process__in=failed)
-        if (edge.process, edge.target) not in analysed
+        for edge in StoredGraph(project.environment).edges(project=project, process__in={each.name for each in failed})
+        if (edge.stale or edge.process in lost_in or (edge.process, edge.target) in aimed)
+        and (edge.process, edge.target) not in analysed
+        and edge.target not in batch.unchanged
         and (edge.role != Role.READS or (edge.source, edge.target) not in reads)
         and (edge.source in assets or not before[edge.source].defined)
     ]

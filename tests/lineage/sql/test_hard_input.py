@@ -89,3 +89,10 @@ def test_stars_that_double_at_each_step_become_a_gap():
         f"CREATE TABLE s (x int); CREATE VIEW v AS WITH c0 AS (SELECT * FROM s), {chain} SELECT 1 FROM c50"
     )
     assert "more than 20,000 columns" in batch.gaps[0].detail
+
+
+def test_keys_in_a_load_are_not_kept():
+    sql = "COPY t FROM 's3://b/in' ACCESS_KEY_ID 'hush1' SECRET_ACCESS_KEY 'hush2' CSV"
+    batch = read_sql(sql, "redshift")
+    assert "s3://b/in" in batch.processes[0].code
+    assert "hush" not in str(batch)

@@ -101,3 +101,10 @@ def test_nor_is_one_that_it_read_in_another_letter_case():
     import_sql("CREATE VIEW v AS SELECT a FROM raw.t", project="reader")
     import_sql("CREATE TABLE raw.t (a int)", project="source", dialect="snowflake")
     assert effects(StoredGraph(), "drop RAW.T.A")["v"] == "unknown"
+
+
+def test_a_statement_that_never_parsed_makes_none_of_its_neighbours_stale():
+    import_sql(USES_A + "CREATE VIEW w AS SELECT b FROM t; SELEC ((;")
+    assert import_sql(USES_A + "CREATE VIEW w AS SELECT b FROM t; SELEC ((;")["changed"] is False
+    import_sql(USES_A + "SELEC ((;")
+    assert used() == ["a"]
