@@ -92,7 +92,11 @@ class Dialect:
             return (f"@{name.name.lower()}",)
         if not isinstance(name, exp.Identifier | exp.Dot):
             return ()
-        return self.known_parts(self.identifier(part) for part in table.parts)
+        parts = [self.identifier(part) for part in table.parts]
+        if table.args.get("catalog") and not table.args.get("db"):
+            # `database..table` leaves out the default schema.
+            parts.insert(-1, self.default_schema)
+        return self.known_parts(parts)
 
     def function_parts(self, call: exp.Anonymous) -> Parts:
         """A function's result is a dataset whose name ends in ()."""

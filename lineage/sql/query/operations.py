@@ -30,6 +30,7 @@ _CONVERSIONS = (
     exp.ToDouble, exp.ToDecfloat, exp.TsOrDsToTimestamp, exp.TimeToStr, exp.TimeStrToTime, exp.DateStrToDate,
     exp.CastToStrType, exp.ParseDatetime,
 )  # fmt: skip
+_IMPLIED = (exp.TimeStrToTime, exp.TsOrDsToDate, exp.TsOrDsToTimestamp)
 _CONVERSION_NAME = re.compile(r"to_?(string|varchar|u?int|float|decimal|date|datetime|timestamp)\d*(Or\w+)?", re.I)
 _NEEDS: tuple[tuple[tuple[type[exp.Expr], ...], str], ...] = (
     ((exp.Sum, exp.Avg, exp.Mul, exp.Div, exp.Mod, exp.Round, exp.Abs, exp.Floor, exp.Ceil, exp.Stddev), types.NUMBER),
@@ -46,6 +47,13 @@ def transformation_of(node: exp.Expr) -> Transformation:
         return Transformation.IMPUTES
     if isinstance(node, _CONCATENATIONS):
         return Transformation.CONCATENATES
+    # sqlglot wraps the arguments of some date functions in conversions that nobody wrote.
+    if (
+        isinstance(node, _IMPLIED)
+        and isinstance(node.parent, exp.Func)
+        and not isinstance(node.parent, (exp.AggFunc, exp.Coalesce))
+    ):
+        return Transformation.DERIVES
     if isinstance(node, _CONVERSIONS) or (isinstance(node, exp.Anonymous) and _CONVERSION_NAME.fullmatch(node.name)):
         return Transformation.CASTS
     return Transformation.DERIVES

@@ -96,7 +96,7 @@ class Select:
             self.multiplies = True
             self.scope.joined.decide_rows(value, Transformation.JOINS, self.dialect.text(node.unalias()))
         spreads = isinstance(node, exp.Inline) or (isinstance(node, exp.Explode) and self.dialect.name == "duckdb")
-        if spreads and value.members:
+        if value.members and (spreads or self.node.args.get("kind") == "VALUE"):
             self.output.fields += [Field(*each) for each in value.members.items()]
             return
         for name in self._names(node):
