@@ -60,7 +60,8 @@ class Scope:
     """Aliases that DuckDB cannot reuse in the same SELECT list."""
     inside: str = ""
     """Set while the argument of an aggregate or a window is bound."""
-    is_grouped: bool = False
+    written_aliases: frozenset[str] = frozenset()
+    """The whole SELECT list's, in DuckDB. It refuses one that cannot stand here, and does not look further out."""
     in_select: bool = True
     in_where: bool = False
     bound: dict[str, Value] = field(default_factory=dict)
@@ -123,11 +124,8 @@ class Scope:
             candidates = level.listed(name) or level._guesses(name, alias)
             if candidates:
                 # An outer column inside an aggregate would make the outer query aggregate, and that fails.
-                is_closed = self.inside == AGGREGATE or (
-                    self.ledger.dialect.name == "duckdb"
-                    and (self.inside == WINDOW or (self.is_grouped and self.in_select))
-                )
-                fact = Name(name, ()) if is_closed and level is self else level._fallbacks(candidates[0])
+                is_closed = (self.inside == AGGREGATE and level is self) or level._alias_is_in_the_way(name)
+                fact = Name(name, ()) if is_closed else level._fallbacks(candidates[0])
                 fact = fact._replace(
                     survives=fact.survives or level._alias_could_serve(name), captors=_tables(passed, name)
                 )
@@ -200,7 +198,12 @@ class Scope:
             providers += tuple(column for its in found for each in its for column in each.carried)
             if level._alias_could_serve(name, in_subquery=True):
                 return Name(name, providers, survives=True)
+            if level.in_select and name in level.written_aliases:
+                break
         return Name(name, providers)
+
+    def _alias_is_in_the_way(self, name: str) -> bool:
+        return name in self.written_aliases and (self.in_select or self.in_where) and not self._alias_could_serve(name)
 
     def _alias_could_serve(self, name: str, in_subquery: bool = False) -> bool:
         if self.alias_rule == Aliases.HIDDEN or name not in self.aliases:

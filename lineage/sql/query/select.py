@@ -53,7 +53,9 @@ class Select:
             raise Unfollowable("A PIVOT after WHERE is not followed column by column.")
         self.evaluator.windows = {window.name.lower(): window for window in args.get("windows") or ()}
         self.scope.alias_rule = Aliases.LAST if self.dialect.reuses_aliases else Aliases.HIDDEN
-        self.scope.is_grouped = bool(args.get("group"))
+        if self.dialect.name == "duckdb":
+            aliased = (each for each in self.node.expressions if isinstance(each, exp.Alias))
+            self.scope.written_aliases = frozenset(self.dialect.identifier(each.args["alias"]) for each in aliased)
         for projection in self.node.expressions:
             self._project(projection)
         if excluded := args.get("exclude"):

@@ -5,10 +5,12 @@ from dataclasses import replace
 
 from sqlglot import exp
 
+from lineage.binding import Star
 from lineage.gap_reasons import GapReason
 from lineage.sql.query.expressions import Evaluator
 from lineage.sql.query.patterns import matching
 from lineage.sql.query.relations import Field, Relation, Value
+from lineage.sql.query.scope import Scope
 from lineage.sql.query.sources import without
 from lineage.sql.types import parse_type
 from lineage.vocabulary import Transformation
@@ -118,8 +120,20 @@ def _modified(
     kept = (edits.get(each.name, each) for each in fields)
     unlisted_edits = (edit for name, edit in edits.items() if not relation.get(name))
     gone = [column for each in only_from for column in each.carried]
+
+    def hidden_from(each: Star) -> list[str]:
+        edited = (name for name in edits if not _would_be_renamed(each, name, scope))
+        return [*edited, *(name for table, name in gone if table == each.table)]
+
     stars, unlisted = (
-        tuple(without(each, [*edits, *(name for table, name in gone if table == each.table)]) for each in group)
-        for group in (relation.stars, relation.unlisted)
+        tuple(without(each, hidden_from(each)) for each in group) for group in (relation.stars, relation.unlisted)
     )
     return Relation([*filter(None, kept), *filter(None, unlisted_edits)], stars, unlisted, relation.wildcard)
+
+
+def _would_be_renamed(star: Star, name: str, scope: Scope) -> bool:
+    """DuckDB numbers a subquery's second column of one name, so excluding that name no longer removes it."""
+    holders = (source.relation.all_called(name) for source in scope.sources if star in source.relation.stars)
+    return scope.ledger.dialect.name == "duckdb" and any(
+        found and all(table != star.table for each in found for table, _ in each.carried) for found in holders
+    )

@@ -47,6 +47,10 @@ def outcome(pipeline, before, change):
         except (duckdb.BinderException, duckdb.CatalogException):
             failed.add(name)
             database.execute(f"CREATE OR REPLACE TABLE {name} AS SELECT * FROM saved_{name}")
+        except duckdb.Error as error:
+            if type(error) not in (duckdb.InternalException, duckdb.Error):
+                raise
+            pytest.skip(f"DuckDB itself failed, so it gives no verdict: {error}")
     return failed, {name: contents(database, name) for name in pipeline.models if name not in failed}
 
 
