@@ -117,6 +117,11 @@ class Edge(NamedTuple):
     confidence: float | None = None
     valid_from: datetime | None = None
     valid_to: datetime | None = None
+    observations: int = 0
+    first_observed_at: datetime | None = None
+    last_observed_at: datetime | None = None
+    job: int | None = None
+    """The job that reported it, or the logged query."""
 
     @classmethod
     def opaque(cls, source: AssetKey, target: AssetKey, process: str) -> "Edge":
@@ -151,6 +156,9 @@ class Edge(NamedTuple):
             "confidence": self.confidence,
             "valid_from": self.valid_from and self.valid_from.isoformat(),
             "valid_to": self.valid_to and self.valid_to.isoformat(),
+            "observations": self.observations,
+            "first_observed_at": self.first_observed_at and self.first_observed_at.isoformat(),
+            "last_observed_at": self.last_observed_at and self.last_observed_at.isoformat(),
             "revision": self.revision,
             "coverage": self.coverage,
             "stale": self.stale,

@@ -4,7 +4,6 @@ from dataclasses import dataclass, field
 
 from lineage.batch import Edge
 from lineage.graph import Node, without_superseded
-from lineage.store.bulk import among
 from lineage.store.graph import StoredGraph
 from lineage.vocabulary import AssetKey, AssetKind, Coverage, Role, criticality_rank
 
@@ -50,8 +49,8 @@ def around(graph: StoredGraph, centre: AssetKey, column: str | None) -> Neighbou
 def _next_edges(graph: StoredGraph, places: set[_Place], upstream: bool, by_column: bool) -> list[Edge]:
     if not places:
         return []
-    assets = {"target__in" if upstream else "source__in": among({graph.ids[key] for key, _ in places})}
-    edges = without_superseded(graph.edges(**assets, **({} if by_column else {"role": Role.READS})))
+    only = {} if by_column else {"role": Role.READS}
+    edges = without_superseded(graph.edges_at({key for key, _ in places}, upstream, **only))
 
     def follows(edge: Edge) -> bool:
         if not by_column or edge.coverage == Coverage.DATASET or (edge.meaning.whole and not upstream):

@@ -98,6 +98,15 @@ class StoredGraph:
                 self._edges[self.ids[edge.source]].append(edge)
         return [edge for pk in ids for edge in self._edges[pk]]
 
+    def edges_at(self, keys: Collection[AssetKey], upstream: bool, **conditions: Any) -> list[Edge]:
+        """Every piece of evidence that leads into these assets, or out of them."""
+        return self.edges(**{"target__in" if upstream else "source__in": among(self._ids_of(keys))}, **conditions)
+
+    def of_kind(self, kind: AssetKind) -> list[Node]:
+        return self.nodes_by_id(
+            set(self.rows(models.AssetVersion).filter(asset__kind=kind).values_list("asset_id", flat=True))
+        )
+
     def edges(self, **conditions: Any) -> list[Edge]:
         found = list(self.rows(models.Edge).filter(**conditions).values(*rows.EDGE_FIELDS))
         self._learn_ids({row[end] for row in found for end in ("source_id", "target_id")})

@@ -73,6 +73,7 @@ def describe(node: Node, key: AssetKey, artifacts: Artifacts, dialect: Dialect) 
         "key_columns": [column_name(name, dialect) for name in _configured_columns(node)],
         "keys": [[column_name(name, dialect) for name in key] for key in _declared_keys(node) if key],
         "url": node.get("url"),
+        "reported_as": _reported_as(node),
     }
     return Asset(
         key,
@@ -127,6 +128,12 @@ def _declared_keys(node: Node) -> list[list[str]]:
         if merges
         else [],
     ]
+
+
+def _reported_as(node: Node) -> str:
+    """dbt's OpenLineage integration names a source after its `name`, even where the table is called otherwise."""
+    differs = node["resource_type"] == "source" and node.get("identifier") not in (None, node["name"])
+    return ".".join(filter(None, (node.get("database"), node.get("schema"), node["name"]))) if differs else ""
 
 
 def _label(node: Node) -> str:
