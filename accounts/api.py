@@ -9,12 +9,22 @@ from rest_framework.response import Response
 from rest_framework.serializers import Serializer
 from rest_framework.views import exception_handler
 
-from accounts.errors import Refusal
-from accounts.models import User
+from accounts.environments import checked_environment
+from accounts.errors import Busy, Forbidden, Refusal
+from accounts.models import Token, User
 
 
 def caller(request: Request) -> User:
     return cast(User, request.user)
+
+
+def environment_for(request: Request, asked: str) -> str:
+    """A token that is bound to an environment writes only there."""
+    bound = cast(Token, request.auth).environment
+    environment = checked_environment(asked.strip() or bound)
+    if bound and environment != bound:
+        raise Forbidden(f"This token is bound to the environment {bound}, and cannot write to {environment}.")
+    return environment
 
 
 def validated(serializer: type[Serializer], request: Request, **context: Any) -> dict[str, Any]:
@@ -25,7 +35,8 @@ def validated(serializer: type[Serializer], request: Request, **context: Any) ->
 
 def one_message(error: Exception, context: dict[str, Any]) -> Response | None:
     if isinstance(error, Refusal):
-        return Response({"error": str(error)}, status=error.status)
+        headers = {"Retry-After": "2"} if isinstance(error, Busy) else None
+        return Response({"error": str(error)}, status=error.status, headers=headers)
     if isinstance(error, RecursionError):
         return Response({"error": "The body is nested too deeply."}, status=400)
     if isinstance(error, Http404):

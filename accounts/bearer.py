@@ -6,16 +6,16 @@ from drf_spectacular.extensions import OpenApiAuthenticationExtension
 from rest_framework.authentication import TokenAuthentication
 from rest_framework.exceptions import AuthenticationFailed
 
-from accounts.actions.credentials import token_holder
-from accounts.models import User
+from accounts.actions.credentials import find_token
+from accounts.models import Token, User
 
 
 class BearerToken(TokenAuthentication):
     keyword = "Bearer"
 
-    def authenticate_credentials(self, key: str) -> tuple[User, None]:
-        if user := token_holder(key):
-            return user, None
+    def authenticate_credentials(self, key: str) -> tuple[User, Token]:
+        if token := find_token(key):
+            return token.user, token
         raise AuthenticationFailed("This token is unknown or revoked.")
 
 

@@ -9,6 +9,16 @@ class BadInput(Refusal):
     pass
 
 
+class TooLarge(BadInput):
+    status = 413
+
+
+class Busy(Refusal):
+    """The same request will do later."""
+
+    status = 503
+
+
 class Forbidden(Refusal):
     status = 403
 

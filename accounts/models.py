@@ -49,6 +49,8 @@ class Token(models.Model):
     name = models.CharField(max_length=200)
     digest = models.CharField(max_length=64, unique=True)
     hint = models.CharField(max_length=12)
+    # If set, whatever the token sends lands there.
+    environment = models.CharField(max_length=100, blank=True)
     created_at = models.DateTimeField(default=timezone.now)
 
 

@@ -2,7 +2,8 @@
 
 import logging
 import threading
-from collections.abc import Iterator
+import time
+from collections.abc import Iterable, Iterator
 from datetime import timedelta
 from typing import TypeVar
 
@@ -14,6 +15,8 @@ from django.utils import timezone
 from accounts.models import Claimable
 
 _Row = TypeVar("_Row", bound=Claimable)
+_SOON_SECONDS = 1
+_due: dict[str, float] = {}
 logger = logging.getLogger(__name__)
 alarms: list[threading.Event] = []
 """The in-process runner's threads wait on these."""
@@ -39,9 +42,20 @@ def wake_workers() -> None:
     transaction.on_commit(_wake)
 
 
+def wake_soon(task: str) -> None:
+    """For work that comes many times a second. The in-process runner looks that often by itself."""
+    if time.monotonic() >= _due.get(task, 0):
+        _due[task] = time.monotonic() + _SOON_SECONDS
+        _send([task], _SOON_SECONDS)
+
+
 def _wake() -> None:
     for alarm in alarms:
         alarm.set()
+    _send(settings.WEIR_TASKS)
+
+
+def _send(tasks: Iterable[str], countdown: float | None = None) -> None:
     if not settings.CELERY_BROKER_URL:
         return
     from celery import Celery
@@ -50,7 +64,7 @@ def _wake() -> None:
     try:
         with Celery(set_as_current=False) as sender:
             sender.config_from_object(settings, namespace="CELERY")
-            for name in settings.WEIR_TASKS:
-                sender.send_task(name, ignore_result=True)
+            for name in tasks:
+                sender.send_task(name, ignore_result=True, countdown=countdown)
     except KombuError as error:
         logger.warning("The broker cannot be reached, so this work waits for the next sweep: %s", error)

@@ -13,6 +13,7 @@ class UserRole(StrEnum):
 
 class Right(StrEnum):
     TAKE_PART = "propose, discuss or decide changes"
+    REPORT = "send lineage events"
     CURATE = "import lineage or set owners"
     AUDIT = "read the audit trail"
     ADMINISTER = "manage people or override a review"
@@ -20,6 +21,7 @@ class Right(StrEnum):
 
 HOLDERS = {
     Right.TAKE_PART: (UserRole.MEMBER, UserRole.STEWARD, UserRole.ADMIN),
+    Right.REPORT: (UserRole.MEMBER, UserRole.STEWARD, UserRole.ADMIN),
     Right.CURATE: (UserRole.STEWARD, UserRole.ADMIN),
     Right.AUDIT: (UserRole.AUDITOR, UserRole.ADMIN),
     Right.ADMINISTER: (UserRole.ADMIN,),

@@ -16,7 +16,8 @@ def summary(text: str, graph: StoredGraph) -> dict[str, Any]:
     metadata = {field: {"value": None, "state": "none", "rule": None} for field in GOVERNANCE_FIELDS}
     if declared:
         metadata["description"] = {"value": declared, "state": "set", "rule": "declared in code"}
-    for setting in row.settings.filter(column=column or "", field__in=GOVERNANCE_FIELDS):
+    settings = models.Setting.objects.filter(asset__in=graph.groups.members(row.pk)).order_by("set_at")
+    for setting in settings.filter(column=column or "", field__in=GOVERNANCE_FIELDS):
         metadata[setting.field] = {"value": setting.value, "state": "set", "rule": f"set by {setting.set_by}"}
     return {
         "name": f"{row.name}.{column}" if column else row.name,
@@ -32,6 +33,7 @@ def summary(text: str, graph: StoredGraph) -> dict[str, Any]:
         "path": asset.path,
         "tags": asset.tags,
         "aliases": asset.aliases,
+        "other_names": [{"namespace": key.namespace, "name": key.name} for key in asset.other_keys],
         "attributes": asset.attributes,
         "columns": [each._asdict() for each in columns],
         "columns_complete": asset.complete,

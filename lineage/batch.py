@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
+from enum import StrEnum
 from itertools import repeat
 from typing import Any, NamedTuple, TypeVar
 
@@ -48,6 +49,12 @@ class Asset:
     criticality: str = ""
     attributes: Mapping[str, Any] = field(default_factory=dict)
     """By kind: type, dialect, grain, contract, key_columns, belongs_to, url, a metric's definition."""
+    other_keys: tuple[AssetKey, ...] = ()
+    """The other names of the same table. Only the stored graph knows them."""
+
+    @property
+    def keys(self) -> tuple[AssetKey, ...]:
+        return self.key, *self.other_keys
 
     @property
     def built(self) -> bool:
@@ -61,6 +68,11 @@ class Tally(NamedTuple):
     column: str
     expression: str
     counts_repeats: bool
+
+
+class Doubt(StrEnum):
+    LAPSED = "lapsed"
+    DUPLICATE = "duplicate"
 
 
 class Meaning(NamedTuple):
@@ -86,6 +98,8 @@ class Meaning(NamedTuple):
     """For a table that is joined in: a row finds at most `one` of its rows, `many`, or an `unknown` number."""
     stored_as: str = ""
     """The type of the existing column that the value is written into."""
+    doubt: str = ""
+    """Why the edge may not exist at all. Whatever crosses it is unknown."""
 
     def to_json(self) -> dict[str, Any]:
         return {name: value for name, value in self._asdict().items() if value != self._field_defaults[name]}
@@ -128,6 +142,11 @@ class Edge(NamedTuple):
         """The target reads the source, and nothing more is known."""
         steps = (Transformation.UNRESOLVED,)
         return cls(source, None, target, None, Role.READS, steps, process=process, coverage=Coverage.DATASET)
+
+    @property
+    def is_uncertain(self) -> bool:
+        unresolved = Transformation.UNRESOLVED in self.transformations
+        return self.stale or self.coverage == Coverage.DATASET or unresolved or bool(self.meaning.doubt)
 
     @property
     def steps_in_words(self) -> str:
@@ -184,6 +203,7 @@ class Process(NamedTuple):
     binding: Binding | None = None
     """None when the statement could not be analysed."""
     clauses: tuple[Clause, ...] = ()
+    job: int | None = None
 
 
 class Gap(NamedTuple):

@@ -4,7 +4,7 @@ Edges say what flows. These say what fails when a column is dropped, renamed or 
 Tables are named by their dataset name.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
 ColumnName = tuple[str, str]
@@ -76,6 +76,51 @@ class Binding(NamedTuple):
     """The database refuses it once the target has a further column."""
     allows_duplicates: bool = False
     """The database renames a repeated output column instead of refusing it."""
+
+    def renamed(
+        self, tables: Mapping[str, str], column: Callable[[str | None, str], str] = lambda table, name: name
+    ) -> "Binding":
+        """The same facts under other spellings. `column` is given a table's old name, or None for the target."""
+
+        def table(name: str) -> str:
+            return tables.get(name, name)
+
+        def columns(its: Iterable[ColumnName]) -> tuple[ColumnName, ...]:
+            return tuple((table(holder), column(holder, name)) for holder, name in its)
+
+        def stars(its: Iterable[Star]) -> tuple[Star, ...]:
+            return tuple(
+                each._replace(
+                    table=table(each.table), excluded=tuple(column(each.table, name) for name in each.excluded)
+                )
+                for each in its
+            )
+
+        def names(its: Iterable[Name]) -> tuple[Name, ...]:
+            return tuple(
+                each._replace(
+                    name=column(each.providers[0][0], each.name) if each.providers else each.name,
+                    providers=columns(each.providers),
+                    rivals=tuple(map(table, each.rivals)),
+                    captors=tuple(map(table, each.captors)),
+                    contenders=columns(each.contenders),
+                )
+                for each in its
+            )
+
+        def widths(its: Iterable[Width]) -> tuple[Width, ...]:
+            return tuple(each._replace(left=stars(each.left), right=stars(each.right)) for each in its)
+
+        return self._replace(
+            names=names(self.names),
+            joint=names(self.joint),
+            stars=stars(self.stars),
+            absorbed=stars(self.absorbed),
+            by_name=stars(self.by_name),
+            widths=widths(self.widths),
+            matched=widths(self.matched),
+            writes=tuple(column(None, name) for name in self.writes),
+        )
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Binding":

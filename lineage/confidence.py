@@ -10,6 +10,7 @@ _OBSERVED_ONCE = 0.8
 _UNRESOLVED = 0.5
 _STALE = 0.4
 _UNREVIEWED = 0.3
+DOUBTED = 0.3
 
 
 def confidence(edge: Edge, observations: int = 0, reviewed: bool = False) -> float:

@@ -7,6 +7,7 @@ from lineage import models
 from lineage.batch import Gap
 from lineage.gap_reasons import GapReason
 from lineage.graph import described_gaps
+from lineage.store.bulk import among
 from lineage.store.graph import StoredGraph
 from lineage.vocabulary import AssetKind, Role
 
@@ -20,8 +21,14 @@ def all_gaps(graph: StoredGraph) -> list[GapJson]:
 
 def _in_stewardship(graph: StoredGraph) -> Iterator[Gap]:
     reads = graph.rows(models.Edge).filter(role=Role.READS).exclude(target__kind=AssetKind.TEST)
-    read = {source for source, target in reads.values_list("source_id", "target_id") if source != target}
-    present = models.Asset.objects.filter(pk__in=graph.rows(models.AssetVersion).values("asset_id"))
+    first = graph.groups.first
+    read = {
+        first(source)
+        for source, target in reads.values_list("source_id", "target_id")
+        if first(source) != first(target)
+    }
+    ids = set(map(first, graph.rows(models.AssetVersion).values_list("asset_id", flat=True)))
+    present = models.Asset.objects.filter(pk__in=among(ids))
     for asset in present.exclude(kind=AssetKind.TEST):
         if asset.owner_id is None:
             yield Gap(asset.key, GapReason.MISSING_OWNER, "The fallback team is asked in its place.")

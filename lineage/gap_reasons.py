@@ -19,12 +19,15 @@ class GapReason(Term):
     AMBIGUOUS_TABLE = "ambiguous_table"
     DATASET_LEVEL_ONLY = "dataset_level_only"
     NOT_ANALYSED = "not_analysed"
+    LIKELY_DUPLICATE = "likely_duplicate"
+    LAPSED = "lapsed"
+    POSSIBLE_DUPLICATE = "possible_duplicate"
     MISSING_OWNER = "missing_owner"
     NO_KNOWN_CONSUMER = "no_known_consumer"
 
     @property
     def makes_unknown(self) -> bool:
-        return self not in (GapReason.MISSING_OWNER, GapReason.NO_KNOWN_CONSUMER)
+        return self not in (GapReason.POSSIBLE_DUPLICATE, GapReason.MISSING_OWNER, GapReason.NO_KNOWN_CONSUMER)
 
     @property
     def headline(self) -> str:
@@ -37,6 +40,9 @@ class GapReason(Term):
 
 _DECLARE = "List the columns it uses in a declarations file, and import that."
 _ADD_SCHEMA = "Import the table's DDL with it; for dbt, run `dbt docs generate` and import the catalog too."
+_MERGE = (
+    "A steward merges the two, or keeps them apart, on the Identity page. A namespace mapping settles many at once."
+)
 _WORDS = {
     GapReason.PARSE_FAILURE: ("SQL that does not parse", "Check the dialect, mend the statement and import again."),
     GapReason.UNSUPPORTED_SQL: ("SQL followed only table by table", _DECLARE),
@@ -58,6 +64,12 @@ _WORDS = {
     ),
     GapReason.DATASET_LEVEL_ONLY: ("Known only table by table", _DECLARE),
     GapReason.NOT_ANALYSED: ("A kind of change that Weir cannot judge", "The owners below it decide by hand."),
+    GapReason.LIKELY_DUPLICATE: ("Probably one table under two names", _MERGE),
+    GapReason.LAPSED: (
+        "No longer seen, but feeds something critical",
+        "If the job is gone for good, a steward retires its edges on the job's page. Its next run mends this too.",
+    ),
+    GapReason.POSSIBLE_DUPLICATE: ("The same name in two systems", _MERGE),
     GapReason.MISSING_OWNER: ("No owner", "Add an ownership rule, or import a metadata file with an owner column."),
     GapReason.NO_KNOWN_CONSUMER: (
         "A final table with no known consumer",

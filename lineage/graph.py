@@ -23,7 +23,7 @@ class Node(NamedTuple):
 
 class Graph(Directory, Protocol):
     def nodes(self, keys: Collection[AssetKey]) -> Mapping[AssetKey, Node]:
-        """Those of the assets that exist."""
+        """Those of the assets that exist. Asked by another of its names, an asset answers with its own key."""
 
     def edges_from(self, keys: Collection[AssetKey]) -> Sequence[Edge]: ...
 
@@ -34,10 +34,28 @@ class Graph(Directory, Protocol):
 
 
 def without_superseded(edges: Iterable[Edge]) -> list[Edge]:
-    """Dataset-level evidence gives way once someone has listed the columns used between the same two assets."""
+    """Between the same two assets, evidence that says less gives way to evidence that says more."""
     edges = list(edges)
-    listed = {(e.source, e.target) for e in edges if e.role == Role.READS and e.coverage == Coverage.COLUMN}
-    return [edge for edge in edges if edge.coverage != Coverage.DATASET or (edge.source, edge.target) not in listed]
+    certain = [edge for edge in edges if edge.role == Role.READS and not edge.is_uncertain]
+    listed = {(edge.source, edge.target) for edge in certain if edge.coverage == Coverage.COLUMN or edge.job}
+    if not listed and not any(edge.job for edge in edges):
+        return edges
+    known = {(edge.source, edge.target, edge.job) for edge in certain}
+    in_code = {_claim(edge) for edge in edges if not edge.job and not edge.is_uncertain}
+
+    def gives_way(edge: Edge) -> bool:
+        pair, is_opaque = (edge.source, edge.target), edge.coverage == Coverage.DATASET
+        if not edge.job:
+            return is_opaque and pair in listed
+        if edge.is_uncertain:
+            return (*pair, None) in known or (is_opaque and (*pair, edge.job) in known)
+        return edge.coverage == Coverage.COLUMN and _claim(edge) in in_code
+
+    return [edge for edge in edges if not gives_way(edge)]
+
+
+def _claim(edge: Edge) -> tuple[object, ...]:
+    return edge.source, edge.source_column, edge.target, edge.target_column
 
 
 def described_gaps(gaps: Iterable[Gap], graph: Graph) -> list[dict[str, Any]]:

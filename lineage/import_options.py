@@ -1,12 +1,12 @@
 """What an import is told besides its files."""
 
-import re
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
+from accounts.environments import checked_environment
 from accounts.errors import BadInput
 from lineage.moments import parse_moment
-from lineage.vocabulary import DEFAULT_ENVIRONMENT, DEFAULT_NAMESPACE, Term
+from lineage.vocabulary import DEFAULT_NAMESPACE, Term
 
 _LONGEST_TEXT = 600
 
@@ -14,6 +14,8 @@ _LONGEST_TEXT = 600
 class Reader(Term):
     DBT = "dbt"
     SQL = "sql"
+    OPENLINEAGE = "openlineage"
+    QUERYLOG = "querylog"
     DECLARATIONS = "declarations"
     METADATA = "metadata"
 
@@ -31,9 +33,7 @@ class ImportOptions:
     confirmed: bool = False
 
     def checked(self) -> "ImportOptions":
-        environment = self.environment.strip().lower() or DEFAULT_ENVIRONMENT
-        if not re.fullmatch(r"[\w.-]{1,100}", environment):
-            raise BadInput("An environment's name is up to 100 letters, digits, dots, hyphens and underscores.")
+        environment = checked_environment(self.environment)
         if max(map(len, (self.project, self.namespace, self.revision))) > _LONGEST_TEXT:
             raise BadInput(f"A project, namespace or revision may be {_LONGEST_TEXT} characters at most.")
         if (moment := parse_moment(self.at)) and moment > datetime.now(UTC):

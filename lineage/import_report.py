@@ -10,7 +10,7 @@ from lineage.gap_reasons import grouped
 from lineage.readers.metadata import Entry
 from lineage.store.bulk import among
 from lineage.store.writer import Written
-from lineage.vocabulary import AssetKind
+from lineage.vocabulary import AssetKey, AssetKind
 from lineage.wording import counted, joined
 
 Report = dict[str, Any]
@@ -24,7 +24,7 @@ def of_batch(batch: Batch, project: models.Project, written: Written) -> Report:
     )
     edge_count = len(batch.edges) + sum(batch.unchanged.values())
     resolved = traced - {gap.asset for gap in batch.gaps}
-    labels = {asset.key.name: asset.label for asset in batch.assets}
+    labels: dict[AssetKey | None, str] = {asset.key: asset.label for asset in batch.assets}
     edges = written.differences["edges"]
     moved = f"{counted(edges.added, 'edge')} added and {edges.closed:,} closed."
     contents = joined([counted(n, kind.label, kind.plural) for kind, n in kinds.most_common()]) or "no new assets"
@@ -40,12 +40,13 @@ def of_batch(batch: Batch, project: models.Project, written: Written) -> Report:
         "unchanged": len(batch.unchanged),
         "edges_added": edges.added,
         "edges_closed": edges.closed,
-        "unresolved": [
-            group | {"gaps": [gap | {"label": labels.get(gap["asset"])} for gap in group["gaps"][:_EXAMPLES]]}
-            for group in grouped([gap.to_json() for gap in batch.gaps])
-        ],
+        "unresolved": unresolved(grouped(gap.to_json() | {"label": labels.get(gap.asset)} for gap in batch.gaps)),
         "notes": [*batch.notes, *_notes(batch, project, written)],
     }
+
+
+def unresolved(groups: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    return [group | {"gaps": group["gaps"][:_EXAMPLES]} for group in groups]
 
 
 def _notes(batch: Batch, project: models.Project, written: Written) -> list[str]:

@@ -50,7 +50,7 @@ def find(text: str, directory: Directory, new_column: bool = False) -> Found:
                 for asset in _assets(asset_name, directory, by_alias)
                 if (asset.key.kind == AssetKind.DATASET) == datasets
                 and kind in (None, asset.key.kind)
-                and namespace in ("", asset.key.namespace)
+                and namespace in ("", *(key.namespace for key in asset.keys))
             ]
             known = [found for match in matches for found in _with_known_column(match)]
             if chosen := _narrow(matches if new_column else known, name):
@@ -72,9 +72,8 @@ def _kind(prefix: str) -> AssetKind | None:
 def _assets(name: str, directory: Directory, by_alias: bool) -> Sequence[Asset]:
     if by_alias:
         return directory.aliased(name.lower())
-    return [
-        asset for asset in directory.called(leaf_of(name)) if f".{asset.key.name.lower()}".endswith(f".{name.lower()}")
-    ]
+    found = directory.called(leaf_of(name))
+    return [asset for asset in found if any(f".{key.name.lower()}".endswith(f".{name.lower()}") for key in asset.keys)]
 
 
 def _with_known_column(match: Found) -> list[Found]:
@@ -84,14 +83,14 @@ def _with_known_column(match: Found) -> list[Found]:
     return [Found(match.asset, name) for name in ([match.column] if match.column in names else names)]
 
 
-def _spelling(found: Found) -> str:
-    return found.asset.key.name if found.column is None else f"{found.asset.key.name}.{found.column}"
+def _spellings(found: Found) -> list[str]:
+    return [key.name if found.column is None else f"{key.name}.{found.column}" for key in found.asset.keys]
 
 
 def _narrow(matches: list[Found], name: str) -> list[Found]:
     """A full name wins over a suffix, and the exact letter case over any other."""
-    exact = [found for found in matches if _spelling(found) == name]
-    return exact or [found for found in matches if _spelling(found).lower() == name.lower()] or matches
+    exact = [found for found in matches if name in _spellings(found)]
+    return exact or [found for found in matches if name.lower() in map(str.lower, _spellings(found))] or matches
 
 
 def _only(matches: list[Found], text: str) -> Found:

@@ -5,16 +5,17 @@ from typing import Any
 
 from django.db.models import QuerySet
 
-from lineage.models import AssetVersion, OwnershipRule
+from lineage.models import Alias, AssetVersion, OwnershipRule
 from lineage.store.ownership import rule_origin
-from lineage.vocabulary import AssetKind
+from lineage.vocabulary import DEFAULT_ENVIRONMENT, AssetKind
 from lineage.wording import counted
 
 _FOLDER_DEPTH = 2
 
 
 def _current() -> QuerySet[AssetVersion]:
-    return AssetVersion.objects.filter(valid_to=None).exclude(asset__kind=AssetKind.TEST)
+    other_names = Alias.objects.filter(environment=DEFAULT_ENVIRONMENT, closed_at=None).values("asset_id")
+    return AssetVersion.objects.filter(valid_to=None).exclude(asset__kind=AssetKind.TEST).exclude(asset__in=other_names)
 
 
 def described_rules() -> list[dict[str, Any]]:

@@ -6,6 +6,7 @@ from django.db.models import Case, Exists, OuterRef, Q, QuerySet, When
 from django.db.models.functions import Length, Lower
 
 from lineage import models
+from lineage.store.bulk import among
 from lineage.store.graph import StoredGraph
 from lineage.vocabulary import AssetKind
 
@@ -26,10 +27,14 @@ def words_of(text: str) -> list[str]:
 
 def search(graph: StoredGraph, text: str, kind: str = "") -> QuerySet[models.Asset]:
     """Each word must be in a name, a tag or a column. Matches by name come first; tests only when asked for."""
-    versions = graph.rows(models.AssetVersion).filter(asset=OuterRef("pk"))
-    assets = models.Asset.objects.filter(kind=kind) if kind else models.Asset.objects.exclude(kind=AssetKind.TEST)
     words = words_of(text)
-    assets = assets.filter(Exists(versions.filter(*(Q(search_text__contains=word) for word in words))))
+    versions = graph.rows(models.AssetVersion).filter(*(Q(search_text__contains=word) for word in words))
+    assets = models.Asset.objects.filter(kind=kind) if kind else models.Asset.objects.exclude(kind=AssetKind.TEST)
+    found = Q(Exists(versions.filter(asset=OuterRef("pk"))))
+    if same_as := graph.groups.same_as:
+        by_other_name = versions.filter(asset__in=among(same_as)).values_list("asset_id", flat=True)
+        found = (found | Q(pk__in=among({same_as[pk] for pk in by_other_name}))) & ~Q(pk__in=among(same_as))
+    assets = assets.filter(found)
     if not words:
         return assets.order_by(Lower("name"))
     named = Q(leaf__contains=words[0]) | Q(label__icontains=words[0])

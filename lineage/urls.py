@@ -1,6 +1,7 @@
 from django.urls import path
 
-from lineage import api
+from lineage.api import events
+from lineage.api import imports as imports_api
 from lineage.views import asset, catalog, imports, owners, process
 
 urlpatterns = [
@@ -14,6 +15,8 @@ urlpatterns = [
     path("imports/<int:pk>", imports.one_import, name="import"),
     path("owners", owners.rules, name="owners"),
     path("owners/<int:pk>/remove", owners.remove_rule, name="remove-rule"),
-    path("api/v1/imports", api.Imports.as_view(), name="api-imports"),
-    path("api/v1/imports/<int:pk>", api.OneImport.as_view()),
+    path("api/v1/imports", imports_api.Imports.as_view(), name="api-imports"),
+    path("api/v1/imports/<int:pk>", imports_api.OneImport.as_view()),
+    path("api/v1/lineage", events.OneEvent.as_view(), name="api-event"),
+    path("api/v1/lineage/batch", events.Events.as_view(), name="api-events"),
 ]

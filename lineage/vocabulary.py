@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from enum import StrEnum
 from typing import NamedTuple, Self
 
+from accounts.environments import DEFAULT_ENVIRONMENT as DEFAULT_ENVIRONMENT
 from accounts.errors import BadInput
 
-DEFAULT_ENVIRONMENT = "prod"
 DEFAULT_NAMESPACE = "default"
 _ACRONYMS = {"api": "API", "ai": "AI", "kpi": "KPI", "sql": "SQL"}
 
@@ -135,6 +135,14 @@ class Coverage(Term):
     DATASET = "dataset"
     COLUMN = "column"
     EXPRESSION = "expression"
+
+
+class RunState(Term):
+    UNKNOWN = "unknown"
+    RUNNING = "running"
+    COMPLETE = "complete"
+    ABORTED = "aborted"
+    FAILED = "failed"
 
 
 class AssetKey(NamedTuple):

@@ -1,6 +1,7 @@
 """What every request passes through."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -14,14 +15,24 @@ from django.utils.deprecation import MiddlewareMixin
 from django_htmx.http import HttpResponseClientRedirect
 
 from accounts.errors import Refusal
+from lineage.api.events import MAX_BATCH_BYTES
+from lineage.readers.openlineage.events import MAX_EVENT_BYTES
 
 _MAX_BODY_BYTES = 2 * 1024 * 1024
 
 
+@cache
+def _larger_limits() -> dict[str, int]:
+    uploads = dict.fromkeys(("imports", "api-imports"), settings.FILE_UPLOAD_MAX_MEMORY_SIZE)
+    return {
+        reverse(name): limit
+        for name, limit in (uploads | {"api-event": MAX_EVENT_BYTES, "api-events": MAX_BATCH_BYTES}).items()
+    }
+
+
 def body_limit(respond: Callable[[HttpRequest], HttpResponse]) -> Callable[[HttpRequest], HttpResponse]:
     def middleware(request: HttpRequest) -> HttpResponse:
-        is_upload = request.path in (reverse("imports"), reverse("api-imports"))
-        limit = settings.FILE_UPLOAD_MAX_MEMORY_SIZE if is_upload else _MAX_BODY_BYTES
+        limit = _larger_limits().get(request.path, _MAX_BODY_BYTES)
         length = str(request.META.get("CONTENT_LENGTH") or "")
         if length.isdecimal() and int(length) > limit:
             return JsonResponse({"error": f"This request may be {limit // 2**20} MB at most."}, status=413)

@@ -16,9 +16,16 @@ WEIR_VERSION = __version__
 WEIR_HOME = open_home()
 WEIR_BASE_URL: str = env.str("WEIR_BASE_URL", "").rstrip("/")
 WEIR_REVIEW_DAYS: int = env.int("WEIR_REVIEW_DAYS", 7)
+WEIR_LAPSE_DAYS: int = env.int("WEIR_LAPSE_DAYS", 100)
+WEIR_MAX_BACKLOG: int = env.int("WEIR_MAX_BACKLOG", 100_000)
 # Only `weir demo` turns this on. It is not read from the environment, so a deployment cannot do so by mistake.
 WEIR_DEMO: bool = False
-WEIR_TASKS = ("lineage.tasks.run_imports", "impact.tasks.analyse_requests", "accounts.tasks.deliver_messages")
+WEIR_TASKS = (
+    "lineage.tasks.run_imports",
+    "lineage.tasks.fold_events",
+    "impact.tasks.analyse_requests",
+    "accounts.tasks.deliver_messages",
+)
 
 SECRET_KEY = env.str("WEIR_SECRET_KEY", "") or secret_key(WEIR_HOME)
 _address = urlsplit(WEIR_BASE_URL)
@@ -87,6 +94,7 @@ else:
         "default": {
             "ENGINE": "django.db.backends.sqlite3",
             "NAME": WEIR_HOME / "weir.sqlite3",
+            "CONN_MAX_AGE": 60,
             "OPTIONS": {
                 "transaction_mode": "IMMEDIATE",
                 "timeout": 120,

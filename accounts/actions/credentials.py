@@ -14,6 +14,7 @@ from django.utils import timezone
 from accounts import outbox
 from accounts.access import Actor, audit, require
 from accounts.address import absolute
+from accounts.environments import checked_environment
 from accounts.errors import BadInput
 from accounts.models import SignInLink, Token, User
 from accounts.roles import Right
@@ -44,11 +45,12 @@ def set_password(actor: Actor, user: User, password: str) -> None:
 
 
 @transaction.atomic
-def create_token(actor: Actor, user: User, name: str) -> str:
+def create_token(actor: Actor, user: User, name: str, environment: str = "") -> str:
     _require_self_or_admin(actor, user)
     secret = f"weir_{secrets.token_urlsafe(32)}"
-    token = user.tokens.create(name=name.strip()[:200] or "unnamed", digest=_digest(secret), hint=secret[:9])
-    audit(actor, "created a token", user.email, name=token.name)
+    name, environment = name.strip()[:200] or "unnamed", environment.strip() and checked_environment(environment)
+    user.tokens.create(name=name, digest=_digest(secret), hint=secret[:9], environment=environment)
+    audit(actor, "created a token", user.email, name=name, environment=environment)
     return secret
 
 
@@ -59,8 +61,9 @@ def revoke_token(actor: Actor, token: Token) -> None:
     audit(actor, "revoked a token", token.user.email, name=token.name)
 
 
-def token_holder(secret: str) -> User | None:
-    return User.objects.filter(tokens__digest=_digest(secret), is_active=True).first()
+def find_token(secret: str) -> Token | None:
+    found = Token.objects.select_related("user").filter(digest=_digest(secret))
+    return next((token for token in found if token.user.is_active), None)
 
 
 def _open_links() -> QuerySet[SignInLink]:

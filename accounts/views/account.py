@@ -28,7 +28,8 @@ def account(request: SignedIn) -> HttpResponse:
 @never_cache
 def tokens(request: SignedIn) -> HttpResponse:
     name = request.POST.get("name", "").replace("\0", "")
-    secret = credentials.create_token(request.user, request.user, name) if request.method == "POST" else ""
+    environment = request.POST.get("environment", "")
+    secret = credentials.create_token(request.user, request.user, name, environment) if request.method == "POST" else ""
     return render(request, "accounts/tokens.html", {"secret": secret, "tokens": request.user.tokens.order_by("-pk")})
 
 

@@ -35,10 +35,11 @@ class _PinnedGraph(StoredGraph):
         self.pinned: dict[str, list[str | None]] = dict(request.pinned)
 
     def nodes(self, keys: Collection[AssetKey]) -> Mapping[AssetKey, Node]:
-        return {key: self._pin(json.dumps(key), node) for key, node in super().nodes(keys).items()}
+        return {key: self._pin(node) for key, node in super().nodes(keys).items()}
 
-    def _pin(self, key: str, node: Node) -> Node:
-        owner, criticality = self.pinned.get(key, (None, None))
+    def _pin(self, node: Node) -> Node:
+        key, *others = map(json.dumps, node.asset.keys)
+        owner, criticality = next((self.pinned[each] for each in (key, *others) if each in self.pinned), (None, None))
         node = node._replace(
             owner=owner or node.owner, criticality=highest_criticality((criticality, node.criticality))
         )

@@ -9,9 +9,10 @@ from accounts.queue import wake_workers
 from impact import notifications
 from impact.actions.outcomes import due_state, move_to
 from impact.models import Block, ChangeRequest, Review
-from impact.rules.changes import ChangeKind
+from impact.rules.changes import Change, ChangeKind
 from impact.rules.routing import Share, passes_by_itself, shares
 from impact.states import UNDER_REVIEW, ReviewState
+from lineage.store.graph import StoredGraph
 
 _APPROVALS = (ReviewState.APPROVED, ReviewState.APPROVED_WITH_MIGRATION)
 _REMOVALS = (ChangeKind.DROP, ChangeKind.DEPRECATE)
@@ -87,12 +88,18 @@ def _standing_blocks(request: ChangeRequest) -> list[Block]:
 
 
 def _holds(block: Block, changes: list[dict[str, Any]]) -> bool:
-    return any(_repeats(change, blocked) for change in changes for blocked in block.changes)
+    """A table that was merged since is blocked under each of its names."""
+    held, asked = ([Change.from_json(each) for each in its] for its in (block.changes, changes))
+    nodes = StoredGraph(block.environment).nodes({each.asset for each in held})
+    names = {key: node.asset.keys for key, node in nodes.items()}
+    return any(
+        change.asset in names.get(blocked.asset, [blocked.asset]) and _repeats(change, blocked)
+        for change in asked
+        for blocked in held
+    )
 
 
-def _repeats(change: dict[str, Any], blocked: dict[str, Any]) -> bool:
+def _repeats(change: Change, blocked: Change) -> bool:
     """The same column or asset under any kind of change, or the removal of the table that holds the column."""
-    if any(change[key] != blocked[key] for key in ("namespace", "asset", "asset_kind")):
-        return False
-    same_column = (change["column"] or "").lower() == (blocked["column"] or "").lower()
-    return same_column or (change["column"] is None and change["kind"] in _REMOVALS)
+    same_column = (change.column or "").lower() == (blocked.column or "").lower()
+    return same_column or (change.column is None and change.kind in _REMOVALS)

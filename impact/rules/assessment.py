@@ -32,12 +32,11 @@ _CHECKS = (AssetKind.TEST, AssetKind.QUALITY_RULE)
 
 
 def assess(changes: Sequence[Change], graph: Graph, with_subgraph: bool = False) -> Assessment:
+    changes = [_as_named_now(change, graph) for change in changes]
     nodes = dict(graph.nodes({change.asset for change in changes}))
     seeds: dict[AssetKey, State] = defaultdict(dict)
     started = []
     for position, change in enumerate(changes):
-        if change.asset not in nodes:
-            raise BadInput(f"{change.asset.reference} is not in the catalog.")
         started.append(seed(change, position, nodes[change.asset].asset))
         absorb(seeds[change.asset], started[-1])
     walk = Walk(graph, dict(seeds), nodes)
@@ -50,7 +49,7 @@ def assess(changes: Sequence[Change], graph: Graph, with_subgraph: bool = False)
         feeder for key in affected if key.kind not in _CHECKS for feeder in walk.feeders.get(key, set()) - {key}
     }
     findings = [
-        _finding(key, signals, changes, nodes, fed.get(key)) | {"final": key not in passing_on}
+        _finding(key, signals, changes, walk, fed.get(key)) | {"final": key not in passing_on}
         for key, signals in affected.items()
     ]
     findings.sort(key=consequence)
@@ -67,6 +66,17 @@ def assess(changes: Sequence[Change], graph: Graph, with_subgraph: bool = False)
         "only_adds": all(signal.what in (What.ADDED, What.WIDENED) for signal in started),
         **({"subgraph": _subgraph(walk)} if with_subgraph else {}),
     }
+
+
+def _as_named_now(change: Change, graph: Graph) -> Change:
+    """Its table may have been merged with another since the change was proposed."""
+    node = graph.nodes([change.asset]).get(change.asset)
+    if node is None:
+        raise BadInput(f"{change.asset.reference} is not in the catalog.")
+    names = [column.name for column in node.asset.columns]
+    alike = [name for name in names if name.lower() == (change.column or "").lower()]
+    column = alike[0] if alike and change.column not in names else change.column
+    return change._replace(asset=node.asset.key, column=column)
 
 
 def consequence(finding: Finding) -> tuple[Any, ...]:
@@ -126,10 +136,8 @@ def _ratings(node: Node) -> dict[str, Any]:
     return {"owner": node.owner, "criticality": node.criticality, "version": node.version}
 
 
-def _finding(
-    key: AssetKey, signals: list[Signal], changes: Sequence[Change], nodes: dict[AssetKey, Node], fed: str | None
-) -> Finding:
-    node = nodes[key]
+def _finding(key: AssetKey, signals: list[Signal], changes: Sequence[Change], walk: Walk, fed: str | None) -> Finding:
+    nodes, node = walk.nodes, walk.nodes[key]
     lead = min(signals, key=lambda signal: (signal.preference, signal.column or ""))
     effect = EFFECTS[lead.what]
     path = lead.trail.edges() if lead.trail else []
@@ -146,7 +154,7 @@ def _finding(
         "technical": _technical_class(key.kind, lead),
         **_ratings(node),
         "feeds_criticality": fed,
-        "confidence": min((edge.confidence or 0.0 for edge in path), default=DECLARED_OR_REVIEWED),
+        "confidence": min(map(walk.confidence, path), default=DECLARED_OR_REVIEWED),
         "why": str(explanation),
         "outcome": explanation.outcome,
         "path": [

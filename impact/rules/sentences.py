@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 from impact.rules.changes import Change
 from impact.rules.signals import PASTED, Signal, What
-from impact.rules.travel import is_uncertain
-from lineage.batch import Edge
+from lineage.batch import Doubt, Edge
 from lineage.graph import Node
 from lineage.vocabulary import AssetKey, AssetKind, Role, Transformation
 
@@ -102,10 +101,14 @@ def _row_verb(edge: Edge) -> str:
 
 
 def _blind_spot(path: list[Edge], nodes: Mapping[AssetKey, Node]) -> str:
-    edge = next(filter(is_uncertain, path), None)
+    edge = next((edge for edge in path if edge.is_uncertain), None)
     if edge is None:
         return "it receives this data, and Weir does not check policies"
     reader = "it" if edge is path[-1] else f"{nodes[edge.target].label}, further up,"
+    if edge.meaning.doubt == Doubt.DUPLICATE:
+        return f"{reader} may be the same table as {edge.source.full_reference}"
+    if edge.meaning.doubt == Doubt.LAPSED and edge.last_observed_at:
+        return f"{reader} last read {nodes[edge.source].label} on {edge.last_observed_at.date()} and may do so again"
     return f"{reader} reads {nodes[edge.source].label}, but which columns it uses is not known"
 
 

@@ -154,16 +154,15 @@ DATASET_RULES: dict[What, Rule] = {
 }
 
 
-def is_uncertain(edge: Edge) -> bool:
-    return edge.stale or edge.coverage == Coverage.DATASET or Transformation.UNRESOLVED in edge.transformations
-
-
 def travel(signal: Signal, edge: Edge, target: Asset) -> Iterator[Signal]:
     """Carry a signal over a `reads` edge, or over an edge from its own column."""
     if rule := DATASET_RULES.get(signal.what):
         if edge.role == Role.READS:
-            yield from rule(signal, edge, target)
-    elif is_uncertain(edge):
+            yield from (_unknown if edge.meaning.doubt and rule is not _stalls else rule)(signal, edge, target)
+    elif edge.meaning.doubt and edge.role == Role.READS and edge.coverage != Coverage.DATASET:
+        # Its columns are known, so only their own edges carry the doubt.
+        return
+    elif edge.is_uncertain:
         # A lossless widening is harmless over any edge, unless a contract there may pin the type.
         if signal.what != What.WIDENED or target.attributes.get("contract"):
             yield signal.over(edge, What.UNKNOWN)

@@ -8,7 +8,7 @@ from impact.rules.signals import PASTED, Signal, State, Trail, What, absorb
 from impact.rules.structure import outcome
 from impact.rules.structure.statement import Statement, implied_binding
 from impact.rules.travel import DATASET_RULES, travel
-from lineage.batch import Edge, Process
+from lineage.batch import Doubt, Edge, Process
 from lineage.graph import Graph, Node, without_superseded
 from lineage.vocabulary import AssetKey, Role
 
@@ -31,6 +31,11 @@ class Walk:
     readers: dict[AssetKey, set[AssetKey]] = field(default_factory=dict)
     _edges: dict[AssetKey, dict[AssetKey, list[Edge]]] = field(default_factory=lambda: defaultdict(dict))
     _processes: dict[AssetKey, list[Process]] = field(default_factory=dict)
+    _observed: dict[tuple[object, ...], float] = field(default_factory=dict)
+
+    def confidence(self, edge: Edge) -> float:
+        """A hop is as strong as the best evidence for it."""
+        return max(edge.confidence or 0.0, 0.0 if edge.is_uncertain else self._observed.get(edge[:5], 0.0))
 
     def run(self) -> None:
         moved = set(self.seeds)
@@ -51,7 +56,11 @@ class Walk:
         """One round of queries for a whole frontier."""
         new = sources - self.readers.keys()
         self.readers.update({source: set() for source in new})
-        for edge in sorted(without_superseded(self.graph.edges_from(new)), key=_edge_order):
+        edges = self.graph.edges_from(new)
+        for edge in edges:
+            if edge.observations and not edge.is_uncertain:
+                self._observed[edge[:5]] = max(self._observed.get(edge[:5], 0.0), edge.confidence or 0.0)
+        for edge in sorted(without_superseded(edges), key=_edge_order):
             self.readers[edge.source].add(edge.target)
             self._edges[edge.target].setdefault(edge.source, []).append(edge)
         targets = {target for source in sources for target in self.readers[source]}
@@ -83,7 +92,7 @@ class Walk:
             for edge in edges:
                 by_column[edge.source_column].append(edge)
             for signal in self._signals(source):
-                if source == target and signal.what in _ABOUT_ITS_OWN_SHAPE:
+                if (source == target and signal.what in _ABOUT_ITS_OWN_SHAPE) or _bounces(signal, edges[0]):
                     continue
                 if signal.what in _RESHAPING:
                     reshaping.append((source, signal))
@@ -103,23 +112,31 @@ class Walk:
             for process in self._processes.get(target, ())
             if process.binding and any(star.takes(source.name, signal.column or "") for star in process.binding.stars)
             for edge in edges
-            if edge.role == Role.READS and edge.process == process.name
+            if edge.role == Role.READS and (edge.process, edge.job) == (process.name, process.job)
         ]
 
     def _reshaped(self, target: AssetKey, arrivals: list[tuple[AssetKey, Signal]]) -> Iterator[Signal]:
-        by_process: dict[str, list[Edge]] = defaultdict(list)
+        by_process: dict[tuple[str, int | None], list[Edge]] = defaultdict(list)
         for source in dict.fromkeys(source for source, _ in arrivals):
             for edge in self._edges[target][source]:
-                by_process[edge.process].append(edge)
-        for name, edges in by_process.items():
+                by_process[edge.process, edge.job].append(edge)
+        for maker, edges in by_process.items():
             read = {edge.source for edge in edges if edge.role == Role.READS}
-            bindings = [process.binding for process in self._processes[target] if process.name == name]
+            bindings = [process.binding for process in self._processes[target] if (process.name, process.job) == maker]
             for binding in bindings or [None]:
                 statement = Statement(self.nodes[target].asset, binding or implied_binding(edges), edges)
                 for source, signal in arrivals:
                     if source in read or binding is None:
                         statement.arrive(source.name, signal)
                 yield from outcome(statement)
+
+
+def _bounces(signal: Signal, edge: Edge) -> bool:
+    """What crossed to a likely duplicate does not cross back."""
+    last = signal.trail and signal.trail.edge
+    return (
+        last is not None and last.meaning.doubt == edge.meaning.doubt == Doubt.DUPLICATE and last.source == edge.target
+    )
 
 
 def _by_its_column(signal: Signal, by_column: dict[str | None, list[Edge]]) -> Signal:
@@ -136,5 +153,9 @@ def _summary(state: State) -> dict[object, object]:
 
 
 def _edge_order(edge: Edge) -> tuple[object, ...]:
-    """By content, so that the same graph gives the same paths however it was stored."""
-    return _ROLE_ORDER[edge.role], edge.source_column or "", edge.target_column or "", edge.process, edge.expression
+    """By content, so that the same graph gives the same paths however it was stored.
+
+    Code comes before runs, so that a run which only confirms it alters no path, and reopens no review.
+    """
+    columns = edge.source_column or "", edge.target_column or ""
+    return bool(edge.job), _ROLE_ORDER[edge.role], *columns, edge.process, edge.expression

@@ -6,18 +6,21 @@ from dataclasses import asdict
 from importlib import import_module
 
 from django.db import DataError, transaction
+from django.db.models import Q
 
 from accounts.access import Actor, audit, require
 from accounts.errors import BadInput
 from accounts.roles import Right
 from lineage import import_report, models
+from lineage.actions import observing
 from lineage.actions.owners import set_values
+from lineage.actions.run_imports import import_runs
 from lineage.batch import Batch
 from lineage.import_options import ImportOptions, Reader
 from lineage.moments import parse_moment
 from lineage.readers import metadata
 from lineage.readers.files import InputFile
-from lineage.store import bulk, ownership, writer
+from lineage.store import aftermath, bulk, ownership, writer
 from lineage.store.graph import StoredGraph, known_environment
 from lineage.vocabulary import DEFAULT_ENVIRONMENT
 
@@ -44,15 +47,33 @@ def import_files(
             with transaction.atomic():
                 report = import_report.of_metadata(entries, set_values(actor, entries), notes)
                 return _logged(actor, reader, options, report, upload)
-        # Reading is the slow part, so it is done before any lock is taken.
-        while True:
-            name, generation, batch = _read(reader, files, options, progress)
+        if reader in (Reader.OPENLINEAGE, Reader.QUERYLOG):
+            report = import_runs(reader, files, options, progress)
             with transaction.atomic():
-                project = _locked_project(reader, name, options)
-                if project.generation == generation or not batch.unchanged:
-                    return _logged(actor, reader, options, _store(actor, project, batch, options), upload)
+                return _logged(actor, reader, options, report, upload)
+        report = _replace_project(actor, reader, files, options, progress, upload)
+        # Logged SQL is read again if its tables have other columns now.
+        observing.catch_up()
+        return report
     except (DataError, UnicodeEncodeError) as error:
         raise BadInput(f"The files hold text that cannot be stored: {str(error).splitlines()[0]}") from None
+
+
+def _replace_project(
+    actor: Actor,
+    reader: Reader,
+    files: list[InputFile],
+    options: ImportOptions,
+    progress: Progress,
+    upload: models.Import | None,
+) -> import_report.Report:
+    # Reading is the slow part, so it is done before any lock is taken.
+    while True:
+        name, generation, batch = _read(reader, files, options, progress)
+        with transaction.atomic():
+            project = _locked_project(reader, name, options)
+            if project.generation == generation or not batch.unchanged:
+                return _logged(actor, reader, options, _store(actor, project, batch, options), upload)
 
 
 def _read(reader: Reader, files: list[InputFile], options: ImportOptions, progress: Progress) -> tuple[str, int, Batch]:
@@ -65,7 +86,7 @@ def _read(reader: Reader, files: list[InputFile], options: ImportOptions, progre
     if len(name) > _LONGEST_PROJECT_NAME:
         name = f"{name[:200]}… [{hashlib.sha256(name.encode()).hexdigest()[:12]}]"
     earlier = models.Project.objects.filter(reader=reader, name=name, environment=options.environment).first()
-    elsewhere = StoredGraph(options.environment, without=earlier)
+    elsewhere = StoredGraph(options.environment, without=earlier, as_declared=reader != Reader.DECLARATIONS)
     context = Context(elsewhere, options.namespace, options.dialect, progress, earlier.memos if earlier else {})
     return name, earlier.generation if earlier else 0, module.read(source, context)
 
@@ -84,8 +105,9 @@ def _store(actor: Actor, project: models.Project, batch: Batch, options: ImportO
         # A branch must not be able to make its author an owner.
         if options.environment == DEFAULT_ENVIRONMENT:
             ownership.invite_declared_owners(actor, batch.assets)
-        ownership.refresh(written.asset_ids)
-        ownership.announce_change(options.environment)
+        moved = Q(recorded_at=written.recorded_at) | Q(closed_at=written.recorded_at)
+        reshaped = models.AssetVersion.objects.filter(moved, project=project).values_list("asset_id", flat=True)
+        aftermath.follow_up(options.environment, written.asset_ids, set(reshaped))
     return import_report.of_batch(batch, project, written)
 
 

@@ -13,7 +13,8 @@ from lineage.models import Asset, OwnershipRule, Setting
 from lineage.readers.metadata import Entry
 from lineage.rule_matching import Match
 from lineage.store import ownership
-from lineage.vocabulary import Criticality
+from lineage.store.identity import Groups
+from lineage.vocabulary import DEFAULT_ENVIRONMENT, Criticality
 
 _LONGEST_PATTERN = 400
 
@@ -53,16 +54,23 @@ def set_values(actor: Actor, entries: Sequence[Entry]) -> int:
     require(actor, Right.CURATE)
     ownership.lock_graph()
     assets = {key: Asset.objects.get(**key._asdict()) for key in {entry.asset for entry in entries}}
-    changed = 0
+    changed, groups = 0, Groups(DEFAULT_ENVIRONMENT)
     for key, column, field, value in entries:
         value = _checked(actor, field, value.strip())
-        place = {"asset": assets[key], "column": column, "field": field}
-        before = Setting.objects.filter(**place).values_list("value", flat=True).first() or ""
+        stored = Setting.objects.filter(asset__in=groups.members(assets[key].pk), column=column, field=field)
+        before = stored.order_by("set_at").values_list("value", flat=True).last() or ""
         if value == before:
             continue
-        Setting.objects.filter(**place).delete()
+        stored.delete()
         if value:
-            Setting.objects.create(**place, value=value, set_by=actor_name(actor), set_at=timezone.now())
+            Setting.objects.create(
+                asset=assets[key],
+                column=column,
+                field=field,
+                value=value,
+                set_by=actor_name(actor),
+                set_at=timezone.now(),
+            )
         audit(actor, f"set {field}", ".".join(filter(None, (key.reference, column))), before=before, after=value)
         changed += 1
     ownership.refresh(asset.pk for asset in assets.values())

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from accounts.errors import BadInput
 
 _SQL_SUFFIXES = (".sql", ".ddl", ".hql", ".psql", ".pls", ".pkb", ".prc")
+_JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 MAX_IMPORT_BYTES = 500 * 1024 * 1024
 
 
@@ -68,6 +69,16 @@ def sql_files(paths: list[Path]) -> list[InputFile]:
         (Path(*path.parts[-len(Path(name).parts) - 1 :]).as_posix() if clashing else name, path)
         for path, name in found.items()
     )
+
+
+def event_files(paths: list[Path]) -> list[InputFile]:
+    found = []
+    for path in paths:
+        inside = sorted(each for each in path.rglob("*") if each.suffix.lower() in _JSON_SUFFIXES and each.is_file())
+        if path.is_dir() and not inside:
+            raise BadInput(f"{path} holds no {' or '.join(_JSON_SUFFIXES)} files.")
+        found += inside or [path]
+    return load((path.as_posix(), path) for path in found)
 
 
 def dbt_files(path: Path) -> list[InputFile]:

@@ -14,6 +14,8 @@ from lineage.readers.files import InputFile
 MAX_BYTES = 20 * 1024 * 1024
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 _HEADER_WITHIN_ROWS = 30
+# A logged query can be far longer than the 128 KB that a cell may be by default.
+csv.field_size_limit(MAX_BYTES)
 
 
 class Sheet(NamedTuple):
@@ -22,16 +24,21 @@ class Sheet(NamedTuple):
     ignored: list[str]
 
 
-def read_sheet(file: InputFile, fields: Mapping[str, str], required: str) -> Sheet:
+def read_sheet(
+    file: InputFile, fields: Mapping[str, str], required: str, may_stand_alone: bool = False, max_bytes: int = MAX_BYTES
+) -> Sheet:
     """`fields` maps each accepted heading, in lower case with underscores, to its field."""
-    if len(file.content) > MAX_BYTES:
-        raise BadInput(f"{file.name} is larger than the {MAX_BYTES // 2**20} MB that a spreadsheet may be.")
+    if len(file.content) > max_bytes:
+        raise BadInput(f"{file.name} is larger than the {max_bytes // 2**20} MB that a spreadsheet may be.")
     for grid in _grids(file):
         for position, row in enumerate(grid[:_HEADER_WITHIN_ROWS]):
             header = [fields.get(re.sub(r"[\W_]+", "_", cell.lower()).strip("_")) for cell in row]
-            if required in header and len(set(filter(None, header))) > 1:
+            if required in header and (may_stand_alone or len(set(filter(None, header))) > 1):
                 ignored = [cell for cell, name in zip(row, header, strict=True) if cell and not name]
                 return Sheet(list(_rows(file, grid, position, header)), ignored)
+    if may_stand_alone:
+        headings = ", ".join(heading for heading, name in fields.items() if name == required)
+        raise BadInput(f"{file.name} has no header row with one of: {headings}.")
     others = ", ".join(sorted(set(fields.values()) - {required}))
     raise BadInput(f"{file.name} has no header row with '{required}' and at least one of: {others}.")
 

@@ -47,10 +47,14 @@ def read(loaded: Scripts, context: Context) -> Batch:
         scripts = outlined(sorted(loaded.files), context, workshop)
         if not loaded.is_trusted:
             refuse_if_not_sql(scripts)
-        reader = _Reader(scripts, Collector(context), workshop)
-        run_in_order(reader.parents, reader.trace, workshop, context.progress)
-    batch = reader.collector.batch()
+        batch = traced(scripts, context, workshop)
     return replace(batch, memos={**batch.memos, **{script.digest: script.memo for script in scripts if script.memo}})
+
+
+def traced(scripts: list[Script], context: Context, workshop: Workshop) -> Batch:
+    reader = _Reader(scripts, Collector(context), workshop)
+    run_in_order(reader.parents, reader.trace, workshop, context.progress)
+    return reader.collector.batch()
 
 
 class _Reader:

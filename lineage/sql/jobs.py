@@ -77,6 +77,10 @@ class OutlineJob(NamedTuple):
     text: Text
 
 
+class GistJob(NamedTuple):
+    text: Text
+
+
 class AnalysisJob(NamedTuple):
     text: Text
     step: int | None
@@ -84,6 +88,9 @@ class AnalysisJob(NamedTuple):
     subject: Subject
     tables: Mapping[Reference, bytes]
     """Each as `pack` gives it."""
+
+
+Job = OutlineJob | GistJob | AnalysisJob
 
 
 class Answer(NamedTuple):

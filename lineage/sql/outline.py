@@ -97,6 +97,18 @@ class Outline(NamedTuple):
     """A query of no table, such as SELECT 1."""
 
 
+class Gist(NamedTuple):
+    """One statement by itself, before any temporary table is passed through."""
+
+    purpose: Purpose
+    target: Parts | None
+    sources: tuple[Parts, ...]
+    type: str = ""
+    definition: Definition = Definition()
+    written: Parts | None = None
+    """The target as the statement spells it."""
+
+
 def variable_key(name: str) -> Parts:
     """Keeps variables apart from temporary tables."""
     return "", name.lower()

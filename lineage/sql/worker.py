@@ -11,9 +11,9 @@ from itertools import count
 
 from lineage.sql.analyser import analyse
 from lineage.sql.dialects import find_dialect
-from lineage.sql.jobs import AnalysisJob, Answer, Outlined, OutlineJob, Text, unpack
-from lineage.sql.outline import Purpose, Reference, Table
-from lineage.sql.script.session import Script, Step, read_script
+from lineage.sql.jobs import AnalysisJob, Answer, GistJob, Job, Outlined, OutlineJob, Text, unpack
+from lineage.sql.outline import Gist, Purpose, Reference, Table
+from lineage.sql.script.session import Script, Step, gists, read_script
 
 # Trees take over a hundred times the memory of their text. Past this much, scripts are parsed again when needed.
 _MAX_HELD_CHARACTERS = 3_000_000
@@ -25,10 +25,12 @@ class Worker:
     waiting: dict[Text, dict[int | None, Step]] = field(default_factory=dict)
     held: int = 0
 
-    def handle(self, job: OutlineJob | AnalysisJob | None) -> Outlined | Answer | None:
+    def handle(self, job: Job | None) -> Outlined | Answer | list[Gist] | None:
         if job is None:
             self.waiting, self.held = {}, 0
             return None
+        if isinstance(job, GistJob):
+            return gists(job.text.sql, find_dialect(job.text.dialect))
         if isinstance(job, OutlineJob):
             script = self._read(job.text)
             self.held += len(job.text.sql)

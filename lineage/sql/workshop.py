@@ -14,7 +14,7 @@ from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import Any, Self
 
-from lineage.sql.jobs import AnalysisJob, OutlineJob, Text
+from lineage.sql.jobs import Job, Text
 
 BASE_SECONDS = 10
 _CHARACTERS_PER_EXTRA_SECOND = 20_000
@@ -35,7 +35,7 @@ class _Bench:
         self.process: subprocess.Popen[bytes] | None = None
         self.queued = self.finished = 0
 
-    def run(self, job: OutlineJob | AnalysisJob | None) -> Any:
+    def run(self, job: Job | None) -> Any:
         self.process = process = self.process or _start()
         assert process.stdin and process.stdout
         seconds = BASE_SECONDS + (len(job.text.sql) // _CHARACTERS_PER_EXTRA_SECOND if job else 0)
@@ -72,7 +72,7 @@ class Workshop:
         """How many jobs to have under way, so that no process waits for its next one."""
         return 4 * len(self._benches)
 
-    def submit(self, job: OutlineJob | AnalysisJob) -> Future[Any]:
+    def submit(self, job: Job) -> Future[Any]:
         """A script's jobs all go to the process that holds its trees."""
         bench = self._holders.get(job.text) or min(self._benches, key=lambda each: each.queued - each.finished)
         self._holders[job.text] = bench

@@ -1,12 +1,13 @@
 """The few statements for which the ORM is too slow, or runs out of parameters."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from django.db import connection, models
 from django.db.models.expressions import RawSQL
 
+_TEXTS_PER_QUERY = 5000
 _encode = json.JSONEncoder(check_circular=False, separators=(",", ":")).encode
 
 
@@ -17,21 +18,39 @@ def among(ids: Iterable[int]) -> RawSQL:
     return RawSQL("SELECT value FROM json_each(%s)", [json.dumps(list(ids))])
 
 
+def by_chunks(rows: models.QuerySet[Any, Any], field: str, texts: Collection[str]) -> Iterator[Any]:
+    """The rows whose field is any of the texts."""
+    listed = list(texts)
+    for start in range(0, len(listed), _TEXTS_PER_QUERY):
+        yield from rows.filter(**{f"{field}__in": listed[start : start + _TEXTS_PER_QUERY]})
+
+
+def _cells(model: type[models.Model], rows: Iterable[Mapping[str, Any]], names: Sequence[str]) -> Iterator[list[Any]]:
+    fields = {field.attname: field for field in model._meta.concrete_fields}
+    adapters = {models.JSONField: _encode, models.DateTimeField: connection.ops.adapt_datetimefield_value}
+    adapted = [(at, adapters[kind]) for at, name in enumerate(names) if (kind := type(fields[name])) in adapters]
+    for row in rows:
+        cells = [row[name] for name in names]
+        for at, adapt in adapted:
+            cells[at] = None if cells[at] is None else adapt(cells[at])
+        yield cells
+
+
+def update(model: type[models.Model], rows: Sequence[Mapping[str, Any]], names: Sequence[str]) -> None:
+    """Sets these fields of the row with each `id`."""
+    if rows:
+        assignments = ", ".join(f"{connection.ops.quote_name(name)} = %s" for name in names)
+        with connection.cursor() as cursor, connection.wrap_database_errors:
+            statement = f"UPDATE {model._meta.db_table} SET {assignments} WHERE id = %s"
+            cursor.cursor.executemany(statement, _cells(model, rows, (*names, "id")))
+
+
 def insert(model: type[models.Model], rows: Sequence[Mapping[str, Any]], shared: Mapping[str, Any]) -> None:
     """Every row has the same keys, and `shared` holds the values that they have in common."""
     if not rows:
         return
-    fields = {field.attname: field for field in model._meta.concrete_fields}
-    common = [fields[name].get_db_prep_save(value, connection) for name, value in shared.items()]
-    json_at = [at for at, name in enumerate(rows[0]) if isinstance(fields[name], models.JSONField)]
-
-    def stored(row: Mapping[str, Any]) -> list[Any]:
-        cells = [*row.values(), *common]
-        for at in json_at:
-            cells[at] = None if cells[at] is None else _encode(cells[at])
-        return cells
-
-    values = map(stored, rows)
+    [common] = _cells(model, [shared], list(shared))
+    values = (cells + common for cells in _cells(model, rows, list(rows[0])))
     names = [connection.ops.quote_name(name) for name in (*rows[0], *shared)]
     target = f"{model._meta.db_table} ({', '.join(names)})"
     with connection.cursor() as cursor, connection.wrap_database_errors:

@@ -1,24 +1,23 @@
 """The stored graph of one environment, now or at a past moment. One instance caches what it has read."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from datetime import datetime
-from functools import cached_property
+from collections.abc import Collection, Sequence
+from functools import cached_property, partial
 from typing import Any
 
 from django.db.models import Q, QuerySet
 
 from accounts.errors import BadInput
 from lineage import models, names
-from lineage.batch import Asset, Edge, Gap, Process
+from lineage.batch import Edge, Gap, Process
 from lineage.binding import Binding
 from lineage.gap_reasons import GapReason
-from lineage.graph import Node
+from lineage.graph import without_superseded
 from lineage.store import rows
 from lineage.store.bulk import among
-from lineage.vocabulary import DEFAULT_ENVIRONMENT, AssetKey, AssetKind, Coverage, Role
-
-_NAMES_PER_QUERY = 5000
+from lineage.store.doubts import Doubts
+from lineage.store.nodes import StoredNodes
+from lineage.vocabulary import DEFAULT_ENVIRONMENT, AssetKey, Coverage, Role
 
 
 def graph_version(environment: str) -> int:
@@ -37,143 +36,122 @@ def known_environment(name: str | None) -> str:
     return name
 
 
-class StoredGraph:
-    def __init__(
-        self,
-        environment: str = DEFAULT_ENVIRONMENT,
-        at: datetime | None = None,
-        known_at: datetime | None = None,
-        without: models.Project | None = None,
-    ) -> None:
-        self.environment = environment
-        self._moment = (environment, at, known_at)
-        self._without = without
-        self.ids: dict[AssetKey, int] = {}
-        self._keys: dict[int, AssetKey] = {}
-        self._ratings: dict[int, tuple[str | None, str | None]] = {}
-        self._nodes: dict[int, Node | None] = {}
-        self._projects: dict[int, set[int | None]] = defaultdict(set)
-        self._by_leaf: dict[str, list[Asset]] = {}
-        self._edges: dict[int, list[Edge]] = {}
-        self._processes: dict[int, list[Process]] = {}
+class StoredGraph(StoredNodes):
+    @cached_property
+    def doubts(self) -> Doubts:
+        return Doubts(self)
 
-    def rows(self, model: type[models.Statement]) -> QuerySet[Any]:
-        visible = model.objects.visible(*self._moment)
-        return visible.exclude(project=self._without) if self._without else visible
+    @cached_property
+    def _edges(self) -> dict[int, list[Edge]]:
+        return {}
 
-    def called(self, leaf: str) -> Sequence[Asset]:
-        if leaf not in self._by_leaf:
-            self._by_leaf[leaf] = self._assets(self._learn(models.Asset.objects.filter(leaf=leaf)))
-        return self._by_leaf[leaf]
-
-    def aliased(self, alias: str) -> Sequence[Asset]:
-        return self._assets(self._aliases.get(alias, ()))
-
-    def leaves(self) -> Iterable[str]:
-        return self.rows(models.AssetVersion).values_list("asset__leaf", flat=True)
-
-    def nodes(self, keys: Collection[AssetKey]) -> Mapping[AssetKey, Node]:
-        return {node.asset.key: node for node in self.nodes_by_id(self._ids_of(keys))}
-
-    def nodes_by_id(self, ids: Collection[int]) -> list[Node]:
-        missing = {pk for pk in ids if pk not in self._nodes}
-        if missing:
-            self._learn_ids(missing)
-            versions = defaultdict(list)
-            for version in self.rows(models.AssetVersion).filter(asset__in=among(missing)).defer("search_text"):
-                versions[version.asset_id].append((rows.asset_from(version, self._keys[version.asset_id]), version))
-                self._projects[version.asset_id].add(version.project_id)
-            self._nodes.update(dict.fromkeys(missing))
-            for pk, said in versions.items():
-                said.sort(key=lambda pair: (rows.by_authority(pair[0]), pair[1].project_id or 0))
-                asset = rows.merged([asset for asset, _ in said])
-                self._nodes[pk] = Node(asset, *self._ratings[pk], version=f"v{said[0][1].pk}")
-        return [node for pk in ids if (node := self._nodes[pk])]
+    @cached_property
+    def _processes(self) -> dict[int, list[Process]]:
+        return {}
 
     def edges_from(self, keys: Collection[AssetKey]) -> Sequence[Edge]:
-        ids = self._ids_of(keys)
+        """All that a change could travel over, so also the edges that are in doubt."""
+        ids = self.ids_of(keys)
         if missing := [pk for pk in ids if pk not in self._edges]:
             self._edges.update({pk: [] for pk in missing})
-            for edge in self.edges(source__in=among(missing)):
+            for edge in (*self.edges(source__in=self._members(missing)), *self.doubts.edges_from(missing)):
                 self._edges[self.ids[edge.source]].append(edge)
         return [edge for pk in ids for edge in self._edges[pk]]
 
     def edges_at(self, keys: Collection[AssetKey], upstream: bool, **conditions: Any) -> list[Edge]:
         """Every piece of evidence that leads into these assets, or out of them."""
-        return self.edges(**{"target__in" if upstream else "source__in": among(self._ids_of(keys))}, **conditions)
-
-    def of_kind(self, kind: AssetKind) -> list[Node]:
-        return self.nodes_by_id(
-            set(self.rows(models.AssetVersion).filter(asset__kind=kind).values_list("asset_id", flat=True))
-        )
+        end = "target__in" if upstream else "source__in"
+        return self.edges(**{end: self._members(self.ids_of(keys))}, **conditions)
 
     def edges(self, **conditions: Any) -> list[Edge]:
-        found = list(self.rows(models.Edge).filter(**conditions).values(*rows.EDGE_FIELDS))
-        self._learn_ids({row[end] for row in found for end in ("source_id", "target_id")})
-        return [rows.edge_from(row, self._keys) for row in found]
+        return self.edges_in(self.rows(models.Edge).filter(**conditions))
+
+    def edges_in(self, stored: QuerySet[Any]) -> list[Edge]:
+        """With each end under the name that stands for it, and each column as its table spells it."""
+        found, groups = list(stored.values(*rows.EDGE_FIELDS)), self.groups
+        keys = self.keys_of({row[end] for row in found for end in ("source_id", "target_id")})
+        foreign = [row for row in found if row["job_id"] or row["source_id"] in groups or row["target_id"] in groups]
+        self.nodes_by_id({row[end] for row in foreign for end in ("source_id", "target_id")})
+        for row in foreign:
+            for end in ("source", "target"):
+                row[f"{end}_column"] = row[f"{end}_column"] and self._spelled(row[f"{end}_id"], row[f"{end}_column"])
+        return [rows.edge_from(row, keys) for row in found if not _only_renames(row, keys)]
 
     def processes_into(self, keys: Collection[AssetKey]) -> Sequence[Process]:
-        ids = self._ids_of(keys)
+        ids = self.ids_of(keys)
         if missing := [pk for pk in ids if pk not in self._processes]:
             self._processes.update({pk: [] for pk in missing})
-            found = self.rows(models.Process).filter(target__in=among(missing)).order_by("name", "fingerprint")
-            for pk, name, dialect, binding in found.values_list("target_id", "name", "dialect", "binding"):
+            stored = self.rows(models.Process).filter(target__in=self._members(missing)).order_by("name", "fingerprint")
+            found = list(stored.values_list("target_id", "job_id", "name", "dialect", "binding"))
+            targets = self.keys_of({pk for pk, *_ in found})
+            tables = self._tables_read(
+                {pk for pk, job, *_, binding in found if binding and (job or self.groups.same_as)}
+            )
+            for pk, job, name, dialect, binding in found:
                 bound = Binding.from_json(binding) if binding else None
-                self._processes[pk].append(Process(name, self._keys[pk], "", dialect, bound))
+                if bound and (its := tables.get((pk, job))):
+                    own = self.keys_of(its.values())
+                    bound = bound.renamed(
+                        {table: own[each].name for table, each in its.items()}, partial(self._column_of, its, pk)
+                    )
+                self._processes[self.groups.first(pk)].append(Process(name, targets[pk], "", dialect, bound, job=job))
         return [process for pk in ids for process in self._processes[pk]]
 
     def gaps_around(self, keys: Collection[AssetKey]) -> Sequence[Gap]:
-        ids = self._ids_of(keys)
+        ids = self.ids_of(keys)
         self.nodes_by_id(ids)
         projects = {project for pk in ids for project in self._projects[pk] if project}
-        return self.gaps(Q(asset__in=among(ids)) | Q(unbounded=True, project__in=projects))
+        found = self._unmended(Q(asset__in=self._members(ids)) | Q(unbounded=True, project__in=projects))
+        return [*found, *self.doubts.gaps(ids)]
 
-    def gaps(self, condition: Q | None = None) -> list[Gap]:
-        """The gaps that imports found, less those that someone has since closed by listing the columns used."""
-        stored = self.rows(models.Gap).filter(condition or Q())
-        found = list(stored.values_list("asset_id", "reason", "detail", "unbounded"))
-        ids = {pk for pk, *_ in found if pk}
-        self._learn_ids(ids)
-        mended = self._with_columns_listed(ids) if ids else set()
+    def gaps(self, keys: Collection[AssetKey] | None = None) -> list[Gap]:
+        ids = None if keys is None else self.ids_of(keys)
+        return [*self._unmended(Q() if ids is None else Q(asset__in=self._members(ids))), *self.doubts.gaps(ids)]
+
+    def _unmended(self, condition: Q) -> list[Gap]:
+        """The gaps that readers found, less those that better evidence has since closed."""
+        found = list(
+            self.rows(models.Gap).filter(condition).values_list("asset_id", "job_id", "reason", "detail", "unbounded")
+        )
+        keys = self.keys_of({pk for pk, *_ in found if pk})
+        observed = {keys[pk] for pk, job, *_ in found if job}
+        edges = self.edges_at(observed, True) if observed else []
+        edges += self.edges_at(rest, True, role=Role.READS) if (rest := set(keys.values()) - observed) else []
+        mended = _blind(edges) - _blind(without_superseded(edges))
         return [
-            Gap(self._keys.get(pk), GapReason(reason), detail, unbounded)
-            for pk, reason, detail, unbounded in found
-            if unbounded or pk not in mended
+            Gap(keys.get(pk), GapReason(reason), detail, unbounded)
+            for pk, job, reason, detail, unbounded in found
+            if unbounded or (keys.get(pk), job) not in mended
         ]
 
-    def _with_columns_listed(self, ids: set[int]) -> set[int]:
-        reads = self.rows(models.Edge).filter(target__in=among(ids), role=Role.READS)
-        pairs = defaultdict(set)
-        for source, target, coverage in reads.values_list("source_id", "target_id", "coverage"):
-            pairs[coverage].add((source, target))
-        opaque, listed = pairs[Coverage.DATASET], pairs[Coverage.COLUMN]
-        return {target for _, target in opaque & listed} - {target for _, target in opaque - listed}
+    def _tables_read(self, targets: set[int]) -> dict[tuple[int, int | None], dict[str, int]]:
+        """By target and job, each table under the name that its binding facts use. Only where spellings can differ."""
+        tables: dict[tuple[int, int | None], dict[str, int]] = defaultdict(dict)
+        reads = self.rows(models.Edge).filter(target__in=among(targets), role=Role.READS)
+        fields = ("target_id", "job_id", "source_id", "source__name", "target__name")
+        for target, job, source, source_name, target_name in reads.values_list(*fields) if targets else ():
+            tables[target, job] |= {target_name: target, source_name: source}
+        foreign = {key: its for key, its in tables.items() if key[1] or any(pk in self.groups for pk in its.values())}
+        self.nodes_by_id({pk for its in foreign.values() for pk in its.values()})
+        return foreign
 
-    @cached_property
-    def _aliases(self) -> dict[str, set[int]]:
-        found = defaultdict(set)
-        for pk, aliases in self.rows(models.AssetVersion).values_list("asset_id", "aliases"):
-            for alias in aliases:
-                found[alias.lower()].add(pk)
-        return found
+    def _column_of(self, tables: dict[str, int], target: int, table: str | None, column: str) -> str:
+        pk = target if table is None else tables.get(table)
+        return self._spelled(pk, column) if pk else column
 
-    def _assets(self, ids: Collection[int]) -> list[Asset]:
-        return [node.asset for node in self.nodes_by_id(sorted(ids))]
+    def _members(self, ids: Collection[int]) -> Any:
+        return among(self.groups.widened(ids))
 
-    def _ids_of(self, keys: Collection[AssetKey]) -> list[int]:
-        unknown = [key.name for key in keys if key not in self.ids]
-        for start in range(0, len(unknown), _NAMES_PER_QUERY):
-            self._learn(models.Asset.objects.filter(name__in=unknown[start : start + _NAMES_PER_QUERY]))
-        return [self.ids[key] for key in keys if key in self.ids]
 
-    def _learn_ids(self, ids: set[int]) -> None:
-        if unknown := {pk for pk in ids if pk not in self._keys}:
-            self._learn(models.Asset.objects.filter(pk__in=among(unknown)))
+def _only_renames(row: rows.Row, keys: dict[int, AssetKey]) -> bool:
+    """A job that renames a table reports its old name as an input."""
+    source, target = row["source_id"], row["target_id"]
+    return source != target and keys[source] == keys[target] and row["coverage"] == Coverage.DATASET
 
-    def _learn(self, assets: QuerySet[models.Asset]) -> list[int]:
-        found = assets.values_list("pk", "namespace", "name", "kind", "owner__name", "criticality")
-        for pk, namespace, name, kind, owner, criticality in found:
-            self._keys[pk] = key = AssetKey(namespace, name, AssetKind(kind))
-            self.ids[key] = pk
-            self._ratings[pk] = owner, criticality or None
-        return [pk for pk, *_ in found]
+
+def _blind(edges: list[Edge]) -> set[tuple[AssetKey, int | None]]:
+    return {
+        (edge.target, edge.job)
+        for edge in edges
+        if (edge.is_uncertain if edge.job else edge.coverage == Coverage.DATASET)
+    }

@@ -1,4 +1,4 @@
-"""Works out each asset's owner and criticality: a person's setting, else what code declares, else a rule."""
+"""Works out each asset's owner and criticality: from a person's setting, else code, else a rule, else a job."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
@@ -12,9 +12,11 @@ from accounts.actions.people import invite, team_named
 from accounts.queue import wake_workers
 from lineage import models
 from lineage.batch import Asset, Owner
+from lineage.identity.merging import merged, precedence
 from lineage.rule_matching import Match, matches, specificity
-from lineage.store import rows
+from lineage.store import bulk, rows
 from lineage.store.bulk import among
+from lineage.store.identity import Groups
 from lineage.vocabulary import DEFAULT_ENVIRONMENT, AssetKind
 
 _DECLARED = "declared in code"
@@ -40,22 +42,24 @@ def invite_declared_owners(actor: Actor, assets: Iterable[Asset]) -> None:
 
 
 def refresh(ids: Iterable[int] | None = None) -> None:
-    """Call it in the transaction that changed a setting, a rule or a version."""
-    scope = {} if ids is None else {"asset__in": among(set(ids) | _test_ids())}
+    """Call it in the transaction that changed a setting, a rule, a version or a merge."""
+    groups = Groups(DEFAULT_ENVIRONMENT)
+    scope = {} if ids is None else {"asset__in": among(groups.widened(ids) | _test_ids())}
     rules = list(models.OwnershipRule.objects.select_related("team"))
     settings = {
-        (each.asset_id, each.field): _Choice(each.value, f"set by {each.set_by}")
-        for each in models.Setting.objects.filter(column="", **scope)
+        (groups.first(each.asset_id), each.field): _Choice(each.value, f"set by {each.set_by}")
+        for each in models.Setting.objects.filter(column="", **scope).order_by("set_at")
     }
     jobs = defaultdict(list)
     if any(rule.match == Match.JOB for rule in rules):
         for pk, name in models.Process.objects.filter(valid_to=None).values_list("target_id", "name"):
-            jobs[pk].append(name)
+            jobs[groups.first(pk)].append(name)
     team_id = cache(lambda name: team_named(name).pk if name else None)
     owners = _dataset_owners()
     changed = []
     # Tests come last, as each is owned with the dataset that it tests.
-    for row, asset in sorted(_described(scope), key=lambda pair: pair[0].kind == AssetKind.TEST):
+    for members, asset in sorted(_described(scope, groups), key=lambda pair: pair[1].key.kind == AssetKind.TEST):
+        row = members[0]
         applying = [rule for rule in rules if matches(rule.match, rule.pattern, asset, jobs[row.pk])]
         applying.sort(key=lambda rule: specificity(rule.match, rule.pattern, asset))
         tested = asset.attributes.get("belongs_to")
@@ -64,19 +68,20 @@ def refresh(ids: Iterable[int] | None = None) -> None:
             _Choice(team_name(asset.owner), _DECLARED) if asset.owner else None,
             _Choice(owners.get((row.namespace, tested), ""), f"tests {tested}") if tested else None,
             *(_Choice(rule.team.name, rule_origin(rule)) for rule in applying if rule.team),
+            _Choice(asset.attributes.get("reported_owner", ""), "reported by a job"),
         )
         criticality = _first(
             settings.get((row.pk, "criticality")),
             _Choice(asset.criticality, _DECLARED),
             *(_Choice(rule.criticality, rule_origin(rule)) for rule in applying if row.kind != AssetKind.TEST),
         )
-        if row.kind == AssetKind.DATASET:
-            owners[row.namespace, row.name] = owner.value
-        values = (asset.label, team_id(owner.value), owner.origin, *criticality)
-        if values != tuple(getattr(row, name) for name in _FIELDS):
-            changed.append((row.pk, values))
-    for pk, values in changed:
-        models.Asset.objects.filter(pk=pk).update(**dict(zip(_FIELDS, values, strict=True)))
+        values = dict(zip(_FIELDS, (asset.label, team_id(owner.value), owner.origin, *criticality), strict=True))
+        for member in members:
+            if member.kind == AssetKind.DATASET:
+                owners[member.namespace, member.name] = owner.value
+            if any(getattr(member, name) != value for name, value in values.items()):
+                changed.append(values | {"id": member.pk})
+    bulk.update(models.Asset, changed, _FIELDS)
     if changed:
         announce_change()
 
@@ -106,13 +111,15 @@ def _dataset_owners() -> dict[tuple[str, str], str]:
     return {(space, name): owner for space, name, owner in owned.values_list("namespace", "name", "owner__name")}
 
 
-def _described(scope: Mapping[str, object]) -> Iterator[tuple[models.Asset, Asset]]:
-    """Where production has the asset, a development branch has no say in who owns it."""
+def _described(scope: Mapping[str, object], groups: Groups) -> Iterator[tuple[list[models.Asset], Asset]]:
+    """Each asset with all its names. Where production has it, a development branch has no say in who owns it."""
     versions = defaultdict(list)
-    current = models.AssetVersion.objects.filter(valid_to=None, **scope).select_related("asset")
-    for version in current.defer("search_text", "columns").order_by("project_id"):
+    for version in models.AssetVersion.objects.filter(valid_to=None, **scope).defer("search_text", "columns"):
         version.columns = []
-        versions[version.asset].append(version)
-    for row, said in versions.items():
-        said = [each for each in said if each.environment == DEFAULT_ENVIRONMENT] or said
-        yield row, rows.merged(sorted((rows.asset_from(each, row.key) for each in said), key=rows.by_authority))
+        versions[groups.first(version.asset_id)].append(version)
+    assets = {row.pk: row for row in models.Asset.objects.filter(pk__in=among(groups.widened(versions)))}
+    for pk, stored in versions.items():
+        stored = [each for each in stored if each.environment == DEFAULT_ENVIRONMENT] or stored
+        said = [(rows.asset_from(each, assets[pk].key), each.project_id, each.valid_from) for each in stored]
+        said.sort(key=lambda each: precedence(*each))
+        yield [assets[member] for member in groups.members(pk)], merged([asset for asset, *_ in said])

@@ -1,7 +1,8 @@
 """A batch's values as the fields of stored rows, and back."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+import hashlib
+import json
+from collections.abc import Mapping
 from typing import Any
 
 from lineage import models
@@ -14,9 +15,14 @@ Ids = Mapping[AssetKey, int]
 EDGE_FIELDS = (
     *("source_id", "source_column", "target_id", "target_column", "role", "transformations", "expression", "process"),
     *("coverage", "meaning", "evidence", "stale", "environment", "revision", "valid_from", "valid_to"),
-    *("observations", "review_state"),
+    *("observations", "first_observed_at", "last_observed_at", "job_id", "review_state"),
 )
 _NO_MEANING = Meaning()
+_encode = json.JSONEncoder(sort_keys=True, check_circular=False).encode
+
+
+def fingerprint(row: Row) -> str:
+    return hashlib.blake2b(_encode(list(row.values())).encode(), digest_size=16).hexdigest()
 
 
 def version_row(asset: Asset, ids: Ids) -> Row:
@@ -90,6 +96,10 @@ def edge_from(row: Row, keys: Mapping[int, AssetKey]) -> Edge:
         None,
         row["valid_from"],
         row["valid_to"],
+        row["observations"],
+        row["first_observed_at"],
+        row["last_observed_at"],
+        row["job_id"],
     )
     return edge._replace(confidence=confidence(edge, row["observations"], row["review_state"] == "approved"))
 
@@ -109,29 +119,4 @@ def asset_from(version: models.AssetVersion, key: AssetKey) -> Asset:
         Owner(owner[0], tuple(owner[1])) if owner else None,
         version.declared_criticality,
         version.attributes,
-    )
-
-
-def by_authority(asset: Asset) -> tuple[bool, bool, bool]:
-    """The project that builds an asset knows it best."""
-    return not asset.built, not asset.complete, not asset.defined
-
-
-def merged(versions: Sequence[Asset]) -> Asset:
-    """One asset from what several projects say of it, the best informed first."""
-    best = versions[0]
-    if len(versions) == 1:
-        return best
-    columns = {column.name: column for column in best.columns}
-    for other in () if best.complete else versions[1:]:
-        columns |= {column.name: column for column in other.columns if column.name not in columns}
-    return replace(
-        best,
-        columns=tuple(columns.values()),
-        label=next((each.label for each in versions if each.label), ""),
-        description=next((each.description for each in versions if each.description), ""),
-        aliases=tuple(dict.fromkeys(alias for each in versions for alias in each.aliases)),
-        tags=tuple(dict.fromkeys(tag for each in versions for tag in each.tags)),
-        owner=next((each.owner for each in versions if each.owner), None),
-        criticality=next((each.criticality for each in versions if each.criticality), ""),
     )

@@ -1,7 +1,5 @@
 """Writes a batch as the new state of its project: what is gone is closed, what is new is added."""
 
-import hashlib
-import json
 from collections.abc import Iterable
 from dataclasses import replace
 from datetime import datetime
@@ -14,13 +12,11 @@ from lineage import models
 from lineage.batch import Asset, Batch
 from lineage.names import leaf_of, listing
 from lineage.store import rows
-from lineage.store.bulk import among, insert
+from lineage.store.bulk import among, by_chunks, insert
 from lineage.store.graph import StoredGraph
 from lineage.vocabulary import AssetKey, AssetKind, Role
 
-_encode = json.JSONEncoder(sort_keys=True, check_circular=False).encode
 _LONGEST_NAME = 600
-_NAMES_PER_QUERY = 5000
 
 
 class Difference(NamedTuple):
@@ -33,6 +29,7 @@ class Written(NamedTuple):
     asset_ids: set[int]
     """The assets that the project has now, or had until now."""
     stale_edges: int
+    recorded_at: datetime
 
     @property
     def changed_anything(self) -> bool:
@@ -52,7 +49,8 @@ def write(batch: Batch, project: models.Project, at: datetime | None, revision: 
         _refuse_partial_build(batch, project)
     ends = {edge.source for edge in batch.edges} | {edge.target for edge in batch.edges}
     labels = {asset.key: asset.label for asset in batch.assets}
-    ids = _identities({*labels, *ends, *(gap.asset for gap in batch.gaps if gap.asset)}, labels)
+    check_names({*labels, *ends})
+    ids = identities({*labels, *ends, *(gap.asset for gap in batch.gaps if gap.asset)}, labels)
     stamp = {
         "project_id": project.pk,
         "environment": project.environment,
@@ -67,7 +65,7 @@ def write(batch: Batch, project: models.Project, at: datetime | None, revision: 
         "edges": _replace(models.Edge, (rows.edge_row(each, ids) for each in batch.edges), stamp, kept),
         "gaps": _replace(models.Gap, (rows.gap_row(each, ids) for each in batch.gaps), stamp),
     }
-    written = Written(differences, had | set(ids.values()), sum(edge.stale for edge in batch.edges))
+    written = Written(differences, had | set(ids.values()), sum(edge.stale for edge in batch.edges), now)
     project.imported_at, project.revision, project.memos = at or now, revision, batch.memos
     project.generation += written.changed_anything
     is_news = written.changed_anything or len(batch.memos) > len(batch.unchanged)
@@ -78,7 +76,7 @@ def write(batch: Batch, project: models.Project, at: datetime | None, revision: 
 def _replace(
     model: type[models.Statement], wanted: Iterable[rows.Row], stamp: dict[str, Any], kept: dict[str, Any] | None = None
 ) -> Difference:
-    by_fingerprint = {_fingerprint(row): row for row in wanted}
+    by_fingerprint = {rows.fingerprint(row): row for row in wanted}
     stored = model._default_manager.filter(project=stamp["project_id"], valid_to=None)
     current = dict(stored.exclude(**kept or {}).values_list("fingerprint", "pk"))
     gone = [pk for fingerprint, pk in current.items() if fingerprint not in by_fingerprint]
@@ -90,20 +88,18 @@ def _replace(
     return Difference(len(new), len(gone))
 
 
-def _fingerprint(row: rows.Row) -> str:
-    return hashlib.blake2b(_encode(list(row.values())).encode(), digest_size=16).hexdigest()
-
-
-def _identities(keys: set[AssetKey], labels: dict[AssetKey, str]) -> dict[AssetKey, int]:
+def check_names(keys: Iterable[AssetKey]) -> None:
     for key in keys:
         if len(key.name) + len(key.namespace) > _LONGEST_NAME:
             raise BadInput(f"The name {key.name[:60]}… is longer than {_LONGEST_NAME} characters.")
 
+
+def identities(keys: set[AssetKey], labels: dict[AssetKey, str]) -> dict[AssetKey, int]:
+    """The id of each asset, which is made if it is new."""
+
     def stored(wanted: set[AssetKey]) -> dict[AssetKey, int]:
-        names = [key.name for key in wanted]
-        chunks = (names[start : start + _NAMES_PER_QUERY] for start in range(0, len(names), _NAMES_PER_QUERY))
         assets = models.Asset.objects.values_list("pk", *AssetKey._fields)
-        found = {tuple(key): pk for chunk in chunks for pk, *key in assets.filter(name__in=chunk)}
+        found = {tuple(key): pk for pk, *key in by_chunks(assets, "name", {key.name for key in wanted})}
         return {key: found[key] for key in wanted if key in found}
 
     ids = stored(keys)
@@ -144,7 +140,9 @@ def _with_last_edges(batch: Batch, project: models.Project) -> Batch:
     reads = {(edge.source, edge.target) for edge in batch.edges if edge.role == Role.READS}
     kept = [
         edge._replace(stale=True)
-        for edge in StoredGraph(project.environment).edges(project=project, process__in={each.name for each in failed})
+        for edge in StoredGraph(project.environment, as_declared=True).edges(
+            project=project, process__in={each.name for each in failed}
+        )
         if (edge.stale or edge.process in lost_in or (edge.process, edge.target) in aimed)
         and (edge.process, edge.target) not in analysed
         and edge.target not in batch.unchanged

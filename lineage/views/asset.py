@@ -3,7 +3,6 @@
 from typing import Any
 from urllib.parse import urlencode
 
-from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.urls import reverse
@@ -15,6 +14,7 @@ from lineage import models, neighbourhood
 from lineage.actions.owners import set_values
 from lineage.gap_reasons import grouped
 from lineage.readers.metadata import Entry
+from lineage.store.bulk import among
 from lineage.store.graph import StoredGraph
 from lineage.views.catalog import graph_of
 from lineage.vocabulary import DEFAULT_ENVIRONMENT, AssetKey, AssetKind, Criticality, Role
@@ -32,6 +32,8 @@ def asset_by_name(request: HttpRequest) -> HttpResponse:
 
 def asset(request: SignedIn, pk: int) -> HttpResponse:
     row, graph = get_object_or_404(models.Asset, pk=pk), graph_of(request)
+    if (first := graph.groups.first(pk)) != pk:
+        return redirect(f"{reverse('asset', args=[first])}?{request.GET.urlencode()}".rstrip("?"))
 
     def submit() -> None:
         fields = ("owner", "criticality")
@@ -46,6 +48,11 @@ def _url(pk: int, environment: str) -> str:
     return reverse("asset", args=[pk]) + query
 
 
+def _neighbours(graph: StoredGraph, key: AssetKey, upstream: bool) -> list[models.Asset]:
+    ends = {edge.source if upstream else edge.target for edge in graph.edges_at([key], upstream, role=Role.READS)}
+    return list(models.Asset.objects.filter(pk__in=among(graph.ids_of(ends))).select_related("owner").order_by("name"))
+
+
 def _context(row: models.Asset, graph: StoredGraph, column: str | None) -> dict[str, Any]:
     # Graphviz is loaded only by those who look at a picture.
     from lineage.picture import draw
@@ -56,11 +63,10 @@ def _context(row: models.Asset, graph: StoredGraph, column: str | None) -> dict[
     column = column if any(each.name == column for each in node.asset.columns) else None
     view = neighbourhood.around(graph, row.key, column)
     settings: dict[str, dict[str, str]] = {}
-    for setting in row.settings.all():
+    members = graph.groups.members(row.pk)
+    for setting in models.Setting.objects.filter(asset__in=members).order_by("set_at"):
         settings.setdefault(setting.column, {})[setting.field] = setting.value
-    reads = graph.rows(models.Edge).filter(role=Role.READS)
-    assets = models.Asset.objects.select_related("owner").order_by("name")
-    readers = list(assets.filter(pk__in=reads.filter(source=row).values("target")))
+    readers = _neighbours(graph, row.key, upstream=False)
     url = str(node.asset.attributes.get("url", ""))
     return {
         "row": row,
@@ -71,15 +77,17 @@ def _context(row: models.Asset, graph: StoredGraph, column: str | None) -> dict[
         "set": settings.get("", {}),
         "column": column,
         "columns": [(each, settings.get(each.name, {})) for each in node.asset.columns],
-        "into_column": graph.edges(target=row, target_column=column) if column else [],
+        "into_column": [edge for edge in graph.edges_at([row.key], True) if edge.target_column == column]
+        if column
+        else [],
         "picture": draw(view, lambda key: _url(graph.ids[key], graph.environment)) if view.edges else "",
         "hidden": len(view.hidden),
-        "sources": list(assets.filter(pk__in=reads.filter(target=row).values("source"))),
+        "sources": _neighbours(graph, row.key, upstream=True),
         "readers": [reader for reader in readers if reader.kind != AssetKind.TEST],
         "tests": [reader for reader in readers if reader.kind == AssetKind.TEST],
-        "gaps": grouped(gap.to_json() for gap in graph.gaps(Q(asset=row))),
+        "gaps": grouped(gap.to_json() for gap in graph.gaps([row.key])),
         "processes": graph.rows(models.Process)
-        .filter(target=row)
+        .filter(target__in=members)
         .exclude(code="")
         .defer("binding", "clauses")
         .order_by("name", "pk"),

@@ -17,7 +17,9 @@ from weir.cli import printing
 from weir.cli.options import Env, Json
 from weir.cli.startup import open_database
 
-app = Typer(no_args_is_help=True, help="Read lineage or metadata. An import replaces the earlier one of its project.")
+app = Typer(
+    no_args_is_help=True, help="Read lineage or metadata. Code replaces the earlier import of its project; runs add up."
+)
 Project = Annotated[str, Option(help="By default dbt's project name, or the resolved paths.", show_default=False)]
 Namespace = Annotated[str, Option(help="The system that holds the tables.")]
 Revision = Annotated[str, Option(help="The commit or version that the files come from.", show_default=False)]
@@ -59,6 +61,41 @@ def sql(
     resolved = ", ".join(sorted({str(path.resolve()) for path in paths}))
     options = ImportOptions(project, resolved, namespace, env, dialect, revision, at, yes)
     _run(Reader.SQL, files.sql_files(paths), options, as_json)
+
+
+@app.command()
+def openlineage(
+    paths: Annotated[list[Path], Argument(help="Files or folders of JSON, JSON arrays or JSON Lines.")],
+    project: Annotated[str, Option(hidden=True)] = "",
+    namespace: Annotated[str, Option(hidden=True)] = "default",
+    env: Env = "prod",
+    revision: Annotated[str, Option(hidden=True)] = "",
+    at: Annotated[str, Option(hidden=True)] = "",
+    as_json: Json = False,
+) -> None:
+    """OpenLineage events, in any order. They add to those that came before."""
+    _run(
+        Reader.OPENLINEAGE,
+        files.event_files(paths),
+        ImportOptions(project, "", namespace, env, "", revision, at),
+        as_json,
+    )
+
+
+@app.command()
+def querylog(
+    paths: Annotated[list[Path], Argument(help="CSV, xlsx, JSON or JSON Lines, with a query column.")],
+    dialect: Dialect = "",
+    project: Annotated[str, Option(help="By default one for each namespace.", show_default=False)] = "",
+    namespace: Namespace = "default",
+    env: Env = "prod",
+    revision: Annotated[str, Option(hidden=True)] = "",
+    at: Annotated[str, Option(metavar="TIME", help="When the rows without a time ran.", show_default=False)] = "",
+    as_json: Json = False,
+) -> None:
+    """An export of QUERY_HISTORY, JOBS or pg_stat_statements. It needs --dialect, and adds to earlier logs."""
+    options = ImportOptions(project, "", namespace, env, dialect, revision, at)
+    _run(Reader.QUERYLOG, files.load((path.name, path) for path in paths), options, as_json)
 
 
 @app.command()

@@ -53,10 +53,15 @@ def link(email: str) -> None:
 
 
 @tokens.command()
-def create(email: str, name: Annotated[str, Option()] = "command line", as_json: Json = False) -> None:
+def create(
+    email: str,
+    name: Annotated[str, Option()] = "command line",
+    env: Annotated[str, Option(help="Its events and imports land only there.", show_default=False)] = "",
+    as_json: Json = False,
+) -> None:
     """Print a new token that acts as this person."""
     open_database()
     from accounts.actions import credentials, people
 
-    token = credentials.create_token(None, people.find_user(email), name)
+    token = credentials.create_token(None, people.find_user(email), name, env)
     printing.emit({"token": token}) if as_json else print(token)

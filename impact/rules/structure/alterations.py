@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from impact.rules.signals import Signal, Technical, What
 from impact.rules.structure.stars import lost
 from impact.rules.structure.statement import Move, Statement
-from impact.rules.travel import fed, is_uncertain
+from impact.rules.travel import fed
 
 
 def of(statement: Statement, passed: list[Signal], is_broken: bool) -> Iterator[Signal]:
@@ -29,7 +29,7 @@ def _fed_by_what_goes(statement: Statement, passed_on: set[str | None], is_broke
                 note=f"in {statement.label}, the name {column[1]} silently comes to mean another column"
             )
         for edge in statement.edges_from(column):
-            if (edge.target_column is None or edge.target_column not in passed_on) and not is_uncertain(edge):
+            if (edge.target_column is None or edge.target_column not in passed_on) and not edge.is_uncertain:
                 yield from fed(signal, edge)
 
 

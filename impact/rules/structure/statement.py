@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from impact.rules.signals import Signal, What
-from impact.rules.travel import is_uncertain
 from lineage.batch import Asset, Edge
 from lineage.binding import Binding, ColumnName, Name, Star
 from lineage.vocabulary import Role
@@ -23,9 +22,7 @@ class Move(NamedTuple):
 
 def implied_binding(edges: Iterable[Edge]) -> Binding:
     """Evidence other than SQL names exactly the columns that its edges start from."""
-    columns = (
-        (edge.source.name, edge.source_column) for edge in edges if edge.source_column and not is_uncertain(edge)
-    )
+    columns = ((edge.source.name, edge.source_column) for edge in edges if edge.source_column and not edge.is_uncertain)
     return Binding(names=tuple(Name(column[1], (column,)) for column in columns))
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from sqlglot import exp
 
 from lineage.sql.dialects import Dialect, Parts
-from lineage.sql.outline import TRIGGER_ROWS, Outline, Purpose, Reference, variable_key
+from lineage.sql.outline import TRIGGER_ROWS, Gist, Outline, Purpose, Reference, variable_key
 from lineage.sql.script.parsing import Statement, parse_script
 from lineage.sql.script.plans import Plan, calls_in
 from lineage.sql.script.skimming import NAME, name_parts
@@ -92,6 +92,11 @@ def read_script(text: str, dialect: Dialect) -> Script:
         for step in _Session(planned, variables).steps()
     ]
     return Script(steps, frozenset(parts[-1].lower() for parts in routines if parts), len(statements))
+
+
+def gists(text: str, dialect: Dialect) -> list[Gist]:
+    found = (plan for statement in parse_script(text, dialect) for plan in plans(statement, dialect))
+    return [Gist(each.purpose, each.target, each.sources, each.type, each.definition, each.target) for each in found]
 
 
 def _search_path(statement: Statement, path: tuple[Parts, ...], dialect: Dialect) -> tuple[Parts, ...] | None:

@@ -10,7 +10,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from accounts.api import caller, validated
+from accounts.api import caller, environment_for, validated
 from accounts.errors import BadInput
 from lineage.actions import uploads
 from lineage.import_options import ImportOptions, Reader
@@ -45,6 +45,7 @@ class Imports(APIView):
         """Upload files. They are imported in the background, in the order of arrival."""
         body = validated(Upload, request)
         reader, sent = Reader.parse(body.pop("reader")), body.pop("files")
+        body["environment"] = environment_for(request, body.get("environment", ""))
         paths = body.pop("paths", None) or [file.name for file in sent]
         if len(paths) != len(sent):
             raise BadInput("Give one path for each file, or none.")

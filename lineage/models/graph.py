@@ -1,12 +1,13 @@
+"""Assets, and what sources say of them over time."""
+
 from datetime import datetime
 from typing import Self
 
 from django.db import models
 from django.db.models import Q
 from django.urls import reverse
-from django.utils import timezone
 
-from accounts.models import Claimable, Team, User
+from accounts.models import Team
 from lineage.vocabulary import AssetKey, AssetKind
 
 
@@ -24,7 +25,7 @@ class Project(models.Model):
     environment = models.CharField(max_length=100)
     revision = models.TextField(blank=True)
     imported_at = models.DateTimeField(null=True)
-    """The moment that the latest import speaks for."""
+    """The moment that the latest import, event or logged query speaks for."""
     # Rises with each import that writes, which tells one that was read meanwhile that its memos are void.
     generation = models.PositiveIntegerField(default=0)
     memos = models.JSONField(default=dict)
@@ -70,8 +71,9 @@ class Statements(models.QuerySet):
             return rows.filter(valid_to=None)
         still_true = Q(valid_to=None) | Q(valid_to__gt=at)
         if known_at is None:
-            return rows.filter(still_true, valid_from__lte=at)
-        return rows.filter(still_true | Q(closed_at__gt=known_at), valid_from__lte=at, recorded_at__lte=known_at)
+            return rows.filter(still_true, valid_from__lte=at, retracted_at=None)
+        believed = Q(recorded_at__lte=known_at) & (Q(retracted_at=None) | Q(retracted_at__gt=known_at))
+        return rows.filter(still_true | Q(closed_at__gt=known_at), believed, valid_from__lte=at)
 
 
 class Statement(models.Model):
@@ -87,11 +89,15 @@ class Statement(models.Model):
     valid_to = models.DateTimeField(null=True)
     recorded_at = models.DateTimeField()
     closed_at = models.DateTimeField(null=True)
+    retracted_at = models.DateTimeField(null=True)
+    """When late evidence showed its period to be wrong. Another row then holds the right one."""
+    job = models.ForeignKey("lineage.Job", models.PROTECT, null=True, related_name="+", db_index=False)
 
     objects = Statements.as_manager()
 
     class Meta:
         abstract = True
+        indexes = [models.Index(fields=["job"], condition=Q(job__isnull=False), name="%(class)s_of_job")]
 
 
 class AssetVersion(Statement):
@@ -138,6 +144,11 @@ class Edge(Statement):
     first_observed_at = models.DateTimeField(null=True)
     last_observed_at = models.DateTimeField(null=True)
     review_state = models.CharField(max_length=20, db_default="")
+    lapsed = models.BooleanField(db_default=False)
+    """It ended only by going unseen, and no steward has said that it is really gone."""
+
+    class Meta(Statement.Meta):
+        indexes = [*Statement.Meta.indexes, models.Index(fields=["source"], condition=Q(lapsed=True), name="lapsed")]
 
 
 class Gap(Statement):
@@ -145,65 +156,3 @@ class Gap(Statement):
     reason = models.CharField(max_length=30)
     detail = models.TextField()
     unbounded = models.BooleanField()
-
-
-class Setting(models.Model):
-    """A value that a person gave an asset or a column. It outranks code and rules."""
-
-    asset = models.ForeignKey(Asset, models.PROTECT, related_name="settings")
-    column = models.TextField(blank=True)
-    field = models.CharField(max_length=30)
-    value = models.TextField()
-    set_by = models.TextField()
-    set_at = models.DateTimeField(default=timezone.now)
-
-    class Meta:
-        constraints = [models.UniqueConstraint(fields=["asset", "column", "field"], name="one_setting")]
-
-
-class OwnershipRule(models.Model):
-    match = models.CharField(max_length=10)
-    pattern = models.CharField(max_length=400)
-    team = models.ForeignKey(Team, models.PROTECT, null=True, related_name="rules")
-    criticality = models.CharField(max_length=30, blank=True)
-
-    class Meta:
-        ordering = ("match", "pattern")
-        constraints = [models.UniqueConstraint(fields=["match", "pattern"], name="one_rule")]
-
-    def __str__(self) -> str:
-        return f"{self.match} {self.pattern}"
-
-
-class Import(Claimable):
-    class State(models.TextChoices):
-        WAITING = "waiting"
-        RUNNING = "running"
-        UNCONFIRMED = "unconfirmed"
-        DONE = "done"
-        FAILED = "failed"
-
-    reader = models.CharField(max_length=30)
-    options = models.JSONField()
-    # Empty for the command line.
-    user = models.ForeignKey(User, models.PROTECT, null=True, related_name="+")
-    state = models.CharField(max_length=12, choices=State, default=State.WAITING, db_index=True)
-    percent = models.PositiveSmallIntegerField(default=0)
-    report = models.JSONField(null=True)
-    error = models.TextField(blank=True)
-    created_at = models.DateTimeField(default=timezone.now)
-
-    def get_absolute_url(self) -> str:
-        return reverse("import", args=[self.pk])
-
-    @property
-    def is_busy(self) -> bool:
-        return self.state in (self.State.WAITING, self.State.RUNNING)
-
-
-class UploadedFile(models.Model):
-    """Kept until its import ends, so that any worker can take it."""
-
-    upload = models.ForeignKey(Import, models.CASCADE, related_name="files")
-    name = models.TextField()
-    content = models.BinaryField()

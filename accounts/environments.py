@@ -1,0 +1,14 @@
+"""The names of environments, which tokens can be bound to."""
+
+import re
+
+from accounts.errors import BadInput
+
+DEFAULT_ENVIRONMENT = "prod"
+
+
+def checked_environment(name: str) -> str:
+    environment = name.strip().lower() or DEFAULT_ENVIRONMENT
+    if not re.fullmatch(r"[\w.-]{1,100}", environment):
+        raise BadInput("An environment's name is up to 100 letters, digits, dots, hyphens and underscores.")
+    return environment

@@ -1,0 +1,87 @@
+"""OpenLineage events: stored before they are acknowledged, and folded into runs by a task."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Sequence
+
+from django.conf import settings
+from django.db import OperationalError, transaction
+from django.db.models.functions import Length
+from django.utils import timezone
+
+from accounts.access import Actor, require
+from accounts.errors import Busy
+from accounts.queue import wake_soon
+from accounts.roles import Right
+from lineage.import_options import Reader
+from lineage.models import Event
+from lineage.readers.openlineage import folding
+from lineage.readers.openlineage.events import Checked
+from lineage.store import aftermath, ownership
+from lineage.store.bulk import among
+from lineage.store.journal import Journal
+
+# Senders wait while a fold holds SQLite's lock, so each is kept short.
+_EVENTS_PER_FOLD = 300
+_BYTES_PER_FOLD = 8 * 1024 * 1024
+logger = logging.getLogger(__name__)
+
+
+def accept(actor: Actor, environment: str, events: Sequence[Checked]) -> None:
+    require(actor, Right.REPORT)
+    if Event.objects.filter(is_folded=False).order_by("pk")[settings.WEIR_MAX_BACKLOG :].exists():
+        raise Busy(f"More than {settings.WEIR_MAX_BACKLOG:,} events wait to be folded. Send this one again later.")
+    store(environment, events)
+    wake_soon("lineage.tasks.fold_events")
+
+
+def store(environment: str, events: Sequence[Checked]) -> None:
+    """One that is already there is passed over."""
+    now = timezone.now()
+    rows = [Event(environment=environment, received_at=now, **event._asdict()) for event in events]
+    Event.objects.bulk_create(rows, batch_size=100, ignore_conflicts=True)
+
+
+def fold_some() -> int:
+    """Returns how many it took."""
+    ids, total = [], 0
+    for pk, size in (
+        Event.objects.filter(is_folded=False).order_by("pk").values_list("pk", Length("body"))[:_EVENTS_PER_FOLD]
+    ):
+        if total < _BYTES_PER_FOLD:
+            ids.append(pk)
+            total += size
+    if ids:
+        _fold_or_set_aside(ids)
+    return len(ids)
+
+
+def _fold_or_set_aside(ids: list[int]) -> None:
+    """An event that cannot be folded is found by halving, so that it holds up no other."""
+    try:
+        _fold(ids)
+    except OperationalError:
+        raise
+    except Exception as error:
+        if len(ids) > 1:
+            _fold_or_set_aside(ids[: len(ids) // 2])
+            _fold_or_set_aside(ids[len(ids) // 2 :])
+            return
+        logger.exception("Event %s could not be folded.", ids[0])
+        Event.objects.filter(pk=ids[0]).update(is_folded=True, error=type(error).__name__)
+
+
+def _fold(ids: list[int]) -> None:
+    waiting = Event.objects.filter(pk__in=among(ids))
+    arrivals = defaultdict(list)
+    for environment, body, digest, at in waiting.values_list("environment", "body", "digest", "received_at"):
+        arrivals[environment].append(folding.arrival(body, digest, at))
+    with transaction.atomic():
+        ownership.lock_graph()
+        # Folding twice is the same as once, so it does no harm if another worker took some of them meanwhile.
+        if not waiting.filter(is_folded=False).update(is_folded=True):
+            return
+        for environment, its in arrivals.items():
+            journal = Journal(Reader.OPENLINEAGE, environment)
+            tidings = folding.folded(its, journal.stories({key for each in its for key in each.keys}))
+            aftermath.follow_up(environment, reported=journal.write(tidings).asset_ids, is_news=False)

@@ -1,0 +1,98 @@
+"""Brings observed edges up to date: folds waiting events, analyses new footprints, and derives their jobs' edges."""
+
+import logging
+from collections.abc import Callable, Iterator
+from functools import partial
+from importlib import import_module
+
+from django.db import OperationalError, transaction
+from django.db.models import F
+
+from lineage import models
+from lineage.actions import events
+from lineage.batch import Batch
+from lineage.store import aftermath, observed, ownership, writer
+from lineage.store.bulk import among
+from lineage.store.identity import Namespaces
+from lineage.store.schemas import Schemas
+from lineage.vocabulary import AssetKey, AssetKind
+
+_FOLDS_PER_ROUND = 10
+_JOBS_PER_ROUND = 300
+logger = logging.getLogger(__name__)
+
+
+def catch_up(progress: Callable[[int, int], None] = lambda done, total: None) -> None:
+    done = 0
+    while step := _fold_round() + _derive_round():
+        done += step
+        left = (
+            models.Event.objects.filter(is_folded=False).count() + models.Job.objects.filter(is_outdated=True).count()
+        )
+        progress(done, done + left)
+
+
+def _fold_round() -> int:
+    folded = 0
+    for _ in range(_FOLDS_PER_ROUND):
+        if not (some := events.fold_some()):
+            break
+        folded += some
+    return folded
+
+
+def _derive_round() -> int:
+    outdated = models.Job.objects.filter(is_outdated=True)
+    # Those that have waited longest go first, so that a busy job starves no other.
+    due = outdated.order_by(F("derived_at").asc(nulls_first=True), "pk").values_list("pk", "project__environment")
+    jobs = dict(due[:_JOBS_PER_ROUND])
+    for environment in sorted(set(jobs.values())):
+        ids = [pk for pk, its in jobs.items() if its == environment]
+        analyses = list(_analysed(environment, ids))
+        with transaction.atomic():
+            ownership.lock_graph()
+            observed.keep(analyses)
+            is_news, changed, reshaped = observed.derive(environment, ids)
+            if is_news:
+                aftermath.follow_up(environment, changed, reshaped)
+    return len(jobs)
+
+
+def _analysed(environment: str, jobs: list[int]) -> Iterator[observed.Analysed]:
+    doubted = models.Footprint.objects.filter(job__in=among(jobs)).exclude(doubts=F("settled"))
+    footprints = list(doubted.select_related("job__project").defer("analysis", "job__facets", "job__project__memos"))
+    if not footprints:
+        return
+    # Imported here, so that only new footprints pay for loading the SQL analyser.
+    from lineage.readers.observed_sql import Surroundings
+    from lineage.sql.workshop import Workshop
+
+    namespaces, schemas = Namespaces(environment), Schemas(environment)
+    with Workshop(0) as workshop:
+        for footprint in footprints:
+            job, said = footprint.job, footprint.said
+            around = Surroundings(
+                AssetKey(job.project.name, job.name, AssetKind.PROCESS),
+                partial(namespaces.key_of, job.project.name),
+                partial(schemas.of, at=footprint.first_at, job=job.pk),
+                workshop,
+            )
+            reader = import_module(f"lineage.readers.{job.project.reader}.edges")
+            batch = _carefully(partial(reader.read, said, around), job) or _carefully(
+                partial(reader.read_roughly, said, around), job
+            )
+            traits = {name: said.get(name, False) for name in ("lasts", "only_asks")}
+            yield observed.Analysed(footprint.pk, footprint.doubts, batch or Batch(()), traits)
+
+
+def _carefully(read: Callable[[], Batch], job: models.Job) -> Batch | None:
+    """One odd job must not hold up all the others."""
+    try:
+        batch = read()
+        writer.check_names(asset.key for asset in batch.assets)
+    except OperationalError:
+        raise
+    except Exception:
+        logger.exception("A run of job %s could not be analysed.", job.pk)
+        return None
+    return batch

@@ -1,0 +1,115 @@
+"""Imports of what ran: OpenLineage events and query logs. They add to what is known, and replace nothing."""
+
+from collections.abc import Callable
+from typing import Any
+
+from django.db import transaction
+from django.db.models import Max
+from django.utils import timezone
+
+from accounts.errors import BadInput
+from lineage import models
+from lineage.actions import events, observing
+from lineage.gap_reasons import grouped
+from lineage.graph import described_gaps
+from lineage.import_options import ImportOptions, Reader
+from lineage.import_report import Report, unresolved
+from lineage.moments import parse_moment
+from lineage.readers.files import InputFile
+from lineage.readers.openlineage.events import in_file
+from lineage.store import aftermath, bulk, ownership
+from lineage.store.graph import StoredGraph
+from lineage.store.journal import Journal
+from lineage.vocabulary import DEFAULT_NAMESPACE
+from lineage.wording import counted
+
+_TABLES = (models.Asset, models.AssetVersion, models.Edge, models.Job, models.Run, models.Footprint)
+_EVENTS_PER_WRITE = 1000
+Progress = Callable[[int, int], None]
+
+
+def import_runs(reader: Reader, files: list[InputFile], options: ImportOptions, progress: Progress) -> Report:
+    began, last_edge = timezone.now(), models.Edge.objects.aggregate(last=Max("pk"))["last"] or 0
+    record = _record_events if reader == Reader.OPENLINEAGE else _record_queries
+    report = record(files, options, lambda done, total: progress(done, 2 * total))
+    observing.catch_up(lambda done, total: progress(total + done, 2 * total))
+    bulk.refresh_statistics(_TABLES)
+    edges = models.Edge.objects.filter(environment=options.environment, job__isnull=False, retracted_at=None)
+    added, closed = edges.filter(pk__gt=last_edge).count(), edges.filter(closed_at__gte=began).count()
+    graph = StoredGraph(options.environment)
+    moved = models.Asset.objects.filter(pk__in=edges.filter(pk__gt=last_edge).values("target"))
+    gaps = [gap for gap in graph.gaps([each.key for each in moved]) if gap.reason.makes_unknown]
+    difference = f"{counted(added, 'edge')} added and {closed:,} closed."
+    return report | {
+        "environment": options.environment,
+        "difference": difference if report["changed"] else "Nothing changed.",
+        "resolved": "",
+        "edges_added": added,
+        "edges_closed": closed,
+        "unresolved": unresolved(grouped(described_gaps(gaps, graph))),
+    }
+
+
+def _record_events(files: list[InputFile], options: ImportOptions, progress: Progress) -> dict[str, Any]:
+    checked = [event for file in files for event in in_file(file)]
+    if not checked:
+        raise BadInput(f"There is no event in {', '.join(file.name for file in files[:3])}.")
+    stored = models.Event.objects.filter(environment=options.environment)
+    before = stored.count()
+    with transaction.atomic():
+        for start in range(0, len(checked), _EVENTS_PER_WRITE):
+            events.store(options.environment, checked[start : start + _EVENTS_PER_WRITE])
+        new = min(stored.count() - before, len(checked))
+    given = (options.project, options.revision, options.at, options.namespace != DEFAULT_NAMESPACE)
+    return {
+        "project": "OpenLineage events",
+        "summary": f"{counted(len(checked), 'event')}, {new:,} of them new.",
+        "changed": bool(new),
+        "events": len(checked),
+        "new_events": new,
+        "notes": ["Events name their own namespaces, times and revisions, so those options were not used."]
+        if any(given)
+        else [],
+    }
+
+
+def _record_queries(files: list[InputFile], options: ImportOptions, progress: Progress) -> dict[str, Any]:
+    # Imported here, so that only a log pays for loading the SQL analyser.
+    from lineage.readers.querylog.entries import read_log
+    from lineage.readers.querylog.folding import Folder
+    from lineage.sql.dialects import find_dialect
+
+    if not options.dialect:
+        raise BadInput("A query log needs a dialect, such as postgres, snowflake or bigquery.")
+    # One warehouse's exports are one project, whatever their files are called.
+    project = options.project or ("query log" if options.namespace == DEFAULT_NAMESPACE else options.namespace[:200])
+    folder = Folder(
+        project, options.namespace, find_dialect(options.dialect), parse_moment(options.at) or timezone.now()
+    )
+    logs = [read_log(file) for file in files]
+    for file, log in zip(files, logs, strict=True):
+        folder.fold(log.entries, file.content, progress)
+    with transaction.atomic():
+        ownership.lock_graph()
+        entered = Journal(Reader.QUERYLOG, options.environment).write(folder.tidings)
+        aftermath.follow_up(options.environment, reported=entered.asset_ids, is_news=False)
+    queries, failed, hidden = (sum(each) for each in zip(*((len(log.entries), *log[1:]) for log in logs), strict=True))
+    jobs = {key.job: bool(run.said and run.said.content["only_asks"]) for key, run in folder.tidings.runs.items()}
+    asking = sum(jobs.values())
+    kinds = f"{len(jobs) - asking:,} distinct that write, and {asking:,} that only read"
+    notes = {
+        f"Left out: {counted(failed, 'query', 'queries')} that failed or had not finished.": failed,
+        f"The text of {counted(hidden, 'query', 'queries')} is hidden. Export as pg_read_all_stats.": hidden,
+        f"Not parsed as {folder.dialect.name}: {counted(folder.counts['unread'], 'query', 'queries')}.": folder.counts[
+            "unread"
+        ],
+    }
+    return {
+        "project": project,
+        "summary": f"{counted(queries, 'query', 'queries')}: {kinds}.",
+        "changed": bool(entered.new_runs),
+        "queries": queries,
+        "failed": failed,
+        "fingerprints": len(jobs),
+        "notes": [note for note, applies in notes.items() if applies],
+    }

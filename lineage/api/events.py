@@ -1,0 +1,108 @@
+"""The OpenLineage routes."""
+
+import gzip
+import io
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from django.conf import settings
+from django.db import OperationalError, connection
+from django.http import HttpResponseBase
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import OpenApiParameter, extend_schema
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from accounts.api import caller, environment_for
+from accounts.errors import BadInput, Busy, TooLarge
+from lineage.actions.events import accept
+from lineage.readers.openlineage.events import MAX_EVENT_BYTES, checked, parsed
+
+MAX_BATCH_BYTES = 20 * 1024 * 1024
+MAX_BATCH_EVENTS = 10_000
+# Clients give up after five seconds, and must hear before then that they are to try again.
+_PATIENCE_MILLISECONDS = 3000
+_ENVIRONMENT = OpenApiParameter("environment", description="By default the token's, or else prod.")
+
+
+class _Intake(APIView):
+    def dispatch(self, *arguments: Any, **named: Any) -> HttpResponseBase:
+        with _impatiently():
+            return super().dispatch(*arguments, **named)
+
+    def handle_exception(self, error: Exception) -> Response:
+        is_busy = isinstance(error, OperationalError)
+        return super().handle_exception(Busy("The database is busy or away. Send this again.") if is_busy else error)
+
+
+class OneEvent(_Intake):
+    @extend_schema(request=OpenApiTypes.OBJECT, responses={200: OpenApiTypes.OBJECT}, parameters=[_ENVIRONMENT])
+    def post(self, request: Request) -> Response:
+        """One OpenLineage event, plain or gzipped. It is stored before the answer, and folded soon after."""
+        environment = environment_for(request, request.query_params.get("environment", ""))
+        accept(caller(request), environment, [checked(parsed(_body(request, MAX_EVENT_BYTES)))])
+        return Response({"status": "success", "environment": environment})
+
+
+class Events(_Intake):
+    @extend_schema(
+        request={"application/json": {"type": "array", "items": {"type": "object"}}},
+        responses={200: OpenApiTypes.OBJECT},
+        parameters=[_ENVIRONMENT],
+    )
+    def post(self, request: Request) -> Response:
+        """An array of events. Those that are well formed are kept, and `failed_events` lists the others."""
+        environment = environment_for(request, request.query_params.get("environment", ""))
+        documents = parsed(_body(request, MAX_BATCH_BYTES))
+        if not isinstance(documents, list):
+            raise BadInput("A batch is a JSON array of events.")
+        if len(documents) > MAX_BATCH_EVENTS:
+            raise TooLarge(f"A batch may hold {MAX_BATCH_EVENTS:,} events at most.")
+        good, failed = [], []
+        for index, document in enumerate(documents):
+            try:
+                good.append(checked(document))
+            except BadInput as error:
+                failed.append({"index": index, "reason": str(error), "retriable": False})
+        accept(caller(request), environment, good)
+        summary = {"received": len(documents), "successful": len(good), "failed": len(failed)}
+        return Response(
+            {"status": "partial_success" if failed else "success", "summary": summary, "failed_events": failed}
+        )
+
+
+def _body(request: Request, limit: int) -> bytes:
+    # Django takes a chunked body, which has no length, for an empty one.
+    is_chunked = "chunked" in request.headers.get("Transfer-Encoding", "").lower() and not request.META.get(
+        "CONTENT_LENGTH"
+    )
+    body: bytes = (request.META["wsgi.input"] if is_chunked else request).read(limit + 1)
+    encoding = request.headers.get("Content-Encoding", "").strip().lower()
+    if encoding in ("gzip", "x-gzip") and len(body) <= limit:
+        try:
+            body = gzip.GzipFile(fileobj=io.BytesIO(body)).read(limit + 1)
+        except (OSError, EOFError, zlib.error) as error:
+            raise BadInput(f"Content-Encoding says gzip, but the body is not: {error}.") from None
+    elif encoding not in ("", "identity", "gzip", "x-gzip"):
+        raise BadInput(f"Content-Encoding may only be gzip, not {encoding[:40]}.")
+    if len(body) > limit:
+        raise TooLarge(f"This request may be {limit // 2**20} MB at most, also once it is unpacked.")
+    return body
+
+
+@contextmanager
+def _impatiently() -> Iterator[None]:
+    """On PostgreSQL an event waits for no lock."""
+    if connection.vendor != "sqlite":
+        yield
+        return
+    usual = settings.DATABASES["default"]["OPTIONS"]["timeout"] * 1000
+    with connection.cursor() as cursor:
+        cursor.execute(f"PRAGMA busy_timeout = {_PATIENCE_MILLISECONDS}")
+        try:
+            yield
+        finally:
+            cursor.execute(f"PRAGMA busy_timeout = {usual}")

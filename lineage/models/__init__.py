@@ -1,0 +1,41 @@
+from lineage.models.graph import Asset, AssetVersion, Edge, Environment, Gap, Process, Project, Statement
+from lineage.models.identity import Alias, IdentityDecision, NamespaceMapping, Suspect
+from lineage.models.imports import Import, UploadedFile
+from lineage.models.observed import (
+    DATASET_REPORTS,
+    OBSERVING_READERS,
+    Event,
+    Footprint,
+    Job,
+    ReportedDataset,
+    Run,
+    Usage,
+)
+from lineage.models.stewardship import OwnershipRule, Setting
+
+__all__ = [
+    "DATASET_REPORTS",
+    "OBSERVING_READERS",
+    "Alias",
+    "Asset",
+    "AssetVersion",
+    "Edge",
+    "Environment",
+    "Event",
+    "Footprint",
+    "Gap",
+    "IdentityDecision",
+    "Import",
+    "Job",
+    "NamespaceMapping",
+    "OwnershipRule",
+    "Process",
+    "Project",
+    "ReportedDataset",
+    "Run",
+    "Setting",
+    "Statement",
+    "Suspect",
+    "UploadedFile",
+    "Usage",
+]

@@ -1,0 +1,55 @@
+"""Which names are one table. Edges keep their ends as reported, so any of this can be undone."""
+
+from django.db import models
+from django.utils import timezone
+
+from lineage.models.graph import Asset
+
+
+class Alias(models.Model):
+    """`asset` is another name of `same_as`. `store.identity` works these out, and closes those that no longer hold."""
+
+    environment = models.CharField(max_length=100)
+    asset = models.ForeignKey(Asset, models.PROTECT, related_name="+")
+    same_as = models.ForeignKey(Asset, models.PROTECT, related_name="+")
+    reason = models.CharField(max_length=20)
+    recorded_at = models.DateTimeField()
+    closed_at = models.DateTimeField(null=True)
+
+
+class Suspect(models.Model):
+    """Two assets that may be one table."""
+
+    environment = models.CharField(max_length=100)
+    first = models.ForeignKey(Asset, models.PROTECT, related_name="+")
+    second = models.ForeignKey(Asset, models.PROTECT, related_name="+")
+    is_likely = models.BooleanField()
+
+
+class IdentityDecision(models.Model):
+    """A steward's word that two assets are one table, or are not."""
+
+    environment = models.CharField(max_length=100)
+    first = models.ForeignKey(Asset, models.PROTECT, related_name="+")
+    second = models.ForeignKey(Asset, models.PROTECT, related_name="+")
+    same = models.BooleanField()
+    reason = models.TextField(blank=True)
+    decided_by = models.TextField()
+    decided_at = models.DateTimeField(default=timezone.now)
+    undone_at = models.DateTimeField(null=True)
+
+
+class NamespaceMapping(models.Model):
+    """What a namespace means when one project says it, or when any does."""
+
+    environment = models.CharField(max_length=100)
+    project = models.TextField(blank=True)
+    reported = models.TextField()
+    means = models.TextField()
+
+    class Meta:
+        ordering = ("environment", "reported", "project")
+        constraints = [models.UniqueConstraint(fields=["environment", "project", "reported"], name="one_mapping")]
+
+    def __str__(self) -> str:
+        return f"{self.reported} means {self.means}" + (f" in {self.project}" if self.project else "")

@@ -1,0 +1,41 @@
+"""Imports, and the files that wait for them."""
+
+from django.db import models
+from django.urls import reverse
+from django.utils import timezone
+
+from accounts.models import Claimable, User
+
+
+class Import(Claimable):
+    class State(models.TextChoices):
+        WAITING = "waiting"
+        RUNNING = "running"
+        UNCONFIRMED = "unconfirmed"
+        DONE = "done"
+        FAILED = "failed"
+
+    reader = models.CharField(max_length=30)
+    options = models.JSONField()
+    # Empty for the command line.
+    user = models.ForeignKey(User, models.PROTECT, null=True, related_name="+")
+    state = models.CharField(max_length=12, choices=State, default=State.WAITING, db_index=True)
+    percent = models.PositiveSmallIntegerField(default=0)
+    report = models.JSONField(null=True)
+    error = models.TextField(blank=True)
+    created_at = models.DateTimeField(default=timezone.now)
+
+    def get_absolute_url(self) -> str:
+        return reverse("import", args=[self.pk])
+
+    @property
+    def is_busy(self) -> bool:
+        return self.state in (self.State.WAITING, self.State.RUNNING)
+
+
+class UploadedFile(models.Model):
+    """Kept until its import ends, so that any worker can take it."""
+
+    upload = models.ForeignKey(Import, models.CASCADE, related_name="files")
+    name = models.TextField()
+    content = models.BinaryField()

@@ -1,0 +1,107 @@
+"""A dataset's history, from when each thing said of it was first and last heard."""
+
+from collections.abc import Callable, Iterable, Iterator
+from datetime import datetime, timedelta
+from enum import StrEnum, auto
+from itertools import groupby
+from json import dumps
+from typing import Any
+from zlib import crc32
+
+from lineage.batch import Asset, Column
+from lineage.moments import sortable
+from lineage.vocabulary import AssetKey
+
+Facts = dict[str, list[Any]]
+"""Each as [fact, value, first heard, last heard]."""
+
+
+class Fact(StrEnum):
+    ALIVE = auto()
+    NAMED = auto()
+    """Mentioned, with no word of whether it exists."""
+    GONE = auto()
+    SCHEMA = auto()
+    SCHEMA_AS_READ = auto()
+    SOME_COLUMNS = auto()
+    DESCRIPTION = auto()
+    OWNER = auto()
+    TAGS = auto()
+    DBT_ID = auto()
+    DIALECT = auto()
+    LINK = auto()
+    UNLINKED = auto()
+    NICKNAME = auto()
+
+
+def hear(facts: Facts, fact: Fact, value: Any, first: str, last: str = "") -> None:
+    text = dumps(value, sort_keys=True)
+    heard = facts.setdefault(f"{fact} {len(text)} {crc32(text.encode())}", [fact.value, value, first, last or first])
+    heard[2:] = min(heard[2], first), max(heard[3], last or first)
+
+
+def combined(several: Iterable[Facts]) -> Facts:
+    facts: Facts = {}
+    for fact, *rest in (each for its in several for each in its.values()):
+        hear(facts, Fact(fact), *rest)
+    return facts
+
+
+def last_heard(facts: Facts, wanted: Fact) -> str:
+    return max((last for fact, _, _, last in facts.values() if fact == wanted), default="")
+
+
+def with_links_mapped(facts: Facts, key_of: Callable[[str, str], AssetKey]) -> Facts:
+    return {
+        name: [fact, [*key_of(*value[:2])[:2], value[2]] if fact == Fact.LINK else value, *heard]
+        for name, (fact, value, *heard) in facts.items()
+    }
+
+
+def dropped_at(facts: Facts) -> datetime | None:
+    """None too for a scratch table, which has come back from a drop before: what passes through it still does."""
+    first = min((first for fact, _, first, _ in facts.values() if fact == Fact.GONE), default="")
+    return datetime.fromisoformat(first) if first and first >= last_heard(facts, Fact.ALIVE) else None
+
+
+def is_alive_since(facts: Facts, moment: datetime) -> bool:
+    return last_heard(facts, Fact.ALIVE) >= sortable(moment)
+
+
+def history(key: AssetKey, facts: Facts) -> Iterator[tuple[datetime, Asset]]:
+    """Each version, and when it began."""
+    ends = (sortable(datetime.fromisoformat(last) + timedelta(microseconds=1)) for *_, last in facts.values())
+    moments = sorted({*(first for _, _, first, _ in facts.values()), *ends})
+    for asset, its in groupby(moments, lambda moment: _as_of(key, facts, moment)):
+        yield datetime.fromisoformat(next(its)), asset
+
+
+def _as_of(key: AssetKey, facts: Facts, moment: str) -> Asset:
+    heard = sorted(
+        (min(last, moment), first, name, fact, value)
+        for name, (fact, value, first, last) in facts.items()
+        if first <= moment
+    )
+    latest = {fact: value for *_, fact, value in heard}
+    unlinked = max((last for last, *_, fact, _ in heard if fact == Fact.UNLINKED), default="")
+    links = (value for last, *_, fact, value in heard if fact == Fact.LINK and last > unlinked)
+    schema = latest.get(Fact.SCHEMA) or latest.get(Fact.SCHEMA_AS_READ)
+    tags = latest.get(Fact.TAGS) or ()
+    attributes = {
+        "observed": True,
+        "links": sorted(links),
+        "reported_owner": latest.get(Fact.OWNER),
+        "dbt_id": latest.get(Fact.DBT_ID),
+        "dialect": latest.get(Fact.DIALECT),
+        "column_tags": [each for each in tags if each[0]],
+    }
+    return Asset(
+        key,
+        columns=tuple({each[0]: Column(*each) for each in schema or latest.get(Fact.SOME_COLUMNS) or ()}.values()),
+        complete=bool(schema),
+        defined=False,
+        aliases=tuple(sorted(value for *_, fact, value in heard if fact == Fact.NICKNAME)),
+        description=latest.get(Fact.DESCRIPTION) or "",
+        tags=tuple(text for column, text in tags if not column),
+        attributes={name: value for name, value in attributes.items() if value},
+    )

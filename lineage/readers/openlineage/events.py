@@ -1,0 +1,153 @@
+"""Checks an OpenLineage event, as leniently as real producers need. Only its frame can be wrong: facets never are."""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from typing import Annotated, Any, Literal, NamedTuple
+from uuid import uuid4
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, ValidationError, model_validator
+
+from accounts.errors import BadInput, TooLarge
+from lineage.readers.files import InputFile
+from lineage.readers.json_documents import documents_in
+
+MAX_EVENT_BYTES = 10 * 1024 * 1024
+MAX_DATASETS = 10_000
+MAX_DEPTH = 200
+LONGEST_NAME = 600
+_NUL = re.compile(r"(?<!\\)((?:\\\\)*)\\u0000")
+_YEARS = range(1970, 3000)
+
+
+def _moment(text: object) -> datetime | None:
+    if text in (None, ""):
+        return None
+    try:
+        moment = datetime.fromisoformat(str(text).upper().partition("[")[0])
+    except ValueError:
+        moment = None
+    if moment is None or moment.year not in _YEARS or not isinstance(text, str):
+        raise ValueError("is not a time such as 2026-03-31T14:00:00Z")
+    return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+def _filled(text: str) -> str:
+    if not text.strip():
+        raise ValueError("is empty")
+    return text
+
+
+Moment = Annotated[datetime | None, BeforeValidator(_moment)]
+_Text = Annotated[str, AfterValidator(_filled)]
+_Facets = Annotated[dict[str, Any], BeforeValidator(lambda value: {} if value is None else value)]
+
+
+class Named(BaseModel):
+    namespace: _Text
+    name: _Text
+
+    @model_validator(mode="after")
+    def _fits(self) -> "Named":
+        if len(self.namespace) + len(self.name) > LONGEST_NAME:
+            raise ValueError(f"has a name and namespace of more than {LONGEST_NAME} characters")
+        return self
+
+
+class Job(Named):
+    facets: _Facets = {}
+
+
+class Dataset(Job):
+    inputFacets: _Facets = {}
+    outputFacets: _Facets = {}
+
+
+class Run(BaseModel):
+    runId: _Text = Field(max_length=200)
+    facets: _Facets = {}
+
+
+_Datasets = Annotated[
+    list[Dataset], Field(max_length=MAX_DATASETS), BeforeValidator(lambda each: [] if each is None else each)
+]
+
+
+class Event(BaseModel):
+    eventTime: Moment = None
+    eventType: Annotated[
+        Literal["START", "RUNNING", "COMPLETE", "ABORT", "FAIL", "OTHER"] | None,
+        BeforeValidator(lambda value: value.upper() or None if isinstance(value, str) else value),
+    ] = None
+    run: Run | None = None
+    job: Job | None = None
+    dataset: Dataset | None = None
+    inputs: _Datasets = []
+    outputs: _Datasets = []
+
+
+class Checked(NamedTuple):
+    body: str
+    digest: str
+    run_id: str
+
+
+def checked(document: Any) -> Checked:
+    """Equal events give one digest, however they were laid out: there is no event id, and retries repeat them."""
+    if not isinstance(document, dict):
+        raise BadInput("An event is a JSON object, with `run` and `job`, or `job`, or `dataset`.")
+    try:
+        event = Event.model_validate(document)
+        text = json.dumps(document, ensure_ascii=False, sort_keys=True, separators=(",", ":"), allow_nan=False)
+    except ValidationError as error:
+        raise BadInput(_problem(error)) from None
+    except (ValueError, RecursionError):
+        raise BadInput("The event holds a number that is too large, or is nested too deeply.") from None
+    if not event.job and (event.run or not event.dataset):
+        raise BadInput("job: is missing." if event.run else "job: is missing, and so is dataset. An event needs one.")
+    if _is_too_deep(document):
+        raise BadInput(f"The event is nested more than {MAX_DEPTH} levels deep.")
+    # No database stores NUL or half a surrogate pair.
+    stored = (_NUL.sub(r"\1?", text) if "\\u0000" in text else text).encode(errors="replace")
+    if len(stored) > MAX_EVENT_BYTES:
+        raise TooLarge(f"An event may be {MAX_EVENT_BYTES // 2**20} MB at most.")
+    run_id = event.run.runId.replace("\0", "?").encode(errors="replace").decode() if event.run else ""
+    # With no time and no run, the same text can be news again: a definition may go back to what it was.
+    salt = b"" if event.eventTime or event.run else uuid4().bytes
+    return Checked(stored.decode(), hashlib.blake2b(stored + salt, digest_size=16).hexdigest(), run_id)
+
+
+def _is_too_deep(document: Any) -> bool:
+    level = [document]
+    for _ in range(MAX_DEPTH):
+        inner = (each for parent in level for each in (parent.values() if isinstance(parent, dict) else parent))
+        if not (level := [each for each in inner if isinstance(each, dict | list)]):
+            return False
+    return True
+
+
+def _problem(error: ValidationError) -> str:
+    first = error.errors(include_url=False, include_input=False)[0]
+    place = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in first["loc"])[1:]
+    words = {"missing": "is missing", "model_type": "should be an object", "dict_type": "should be an object"}
+    problem = words.get(first["type"]) or re.sub(r"^(?:Value error, |Input |String |List )", "", first["msg"])
+    return f"{place}: {problem}."
+
+
+def parsed(text: str | bytes) -> Any:
+    try:
+        return json.loads(text, parse_constant=lambda name: None)
+    except ValueError as error:
+        raise BadInput(f"This is not JSON, or is cut short: {error}.") from None
+    except RecursionError:
+        raise BadInput("This is nested too deeply to be an event.") from None
+
+
+def in_file(file: InputFile) -> Iterator[Checked]:
+    for place, document in documents_in(file, "event"):
+        try:
+            yield checked(document)
+        except BadInput as error:
+            raise BadInput(f"{place}: {error}") from None

@@ -1,0 +1,215 @@
+"""The standard facets that Weir acts on. One that does not fit its shape counts as absent, and is still shown."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, ClassVar, Self, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
+
+from lineage.readers.openlineage.events import Moment, Named
+
+_Item = TypeVar("_Item")
+_Items = Annotated[list[_Item], BeforeValidator(lambda value: value or [])]
+
+
+class _Part(BaseModel):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_nulls(cls, given: Any) -> Any:
+        return {key: value for key, value in given.items() if value is not None} if isinstance(given, dict) else given
+
+
+class Facet(_Part):
+    KEY: ClassVar[str]
+
+    @classmethod
+    def among(cls, facets: Mapping[str, Any]) -> Self | None:
+        body = facets.get(cls.KEY)
+        try:
+            return None if body is None or is_deleted(body) else cls.model_validate(body)
+        except ValidationError:
+            return None
+
+
+def is_deleted(body: Any) -> bool:
+    return isinstance(body, dict) and body.get("_deleted") is True
+
+
+class SchemaField(_Part):
+    name: str
+    type: str = ""
+    description: str = ""
+
+
+class Schema(Facet):
+    KEY = "schema"
+    fields: _Items[SchemaField] = []
+
+
+class Step(_Part):
+    type: str = ""
+    subtype: str = ""
+    description: str = ""
+    masking: bool = False
+
+
+class Input(_Part):
+    """A dataset or a job. A job without a name is the event's own."""
+
+    namespace: str = ""
+    name: str = ""
+    type: str = "DATASET"
+    field: str = ""
+    transformations: _Items[Step] = []
+
+
+class ColumnInputs(_Part):
+    inputFields: _Items[Input] = []
+    transformationType: str = ""
+    transformationDescription: str = ""
+
+
+class ColumnLineage(Facet):
+    KEY = "columnLineage"
+    fields: dict[str, ColumnInputs] = {}
+    dataset: _Items[Input] = []
+
+
+class FieldInputs(_Part):
+    inputs: _Items[Input] = []
+
+
+class Entry(Facet):
+    """On a dataset it is the whole `lineage` facet."""
+
+    KEY = "lineage"
+    namespace: str = ""
+    name: str = ""
+    type: str = "DATASET"
+    inputs: list[Input] | None = None
+    fields: dict[str, FieldInputs] = {}
+
+
+class Lineage(Facet):
+    KEY = "lineage"
+    entries: list[Entry]
+
+
+class Sql(Facet):
+    KEY = "sql"
+    query: str
+    dialect: str = ""
+
+
+class Emission(_Part):
+    eventContentMode: str = ""
+
+
+class JobType(Facet):
+    KEY = "jobType"
+    processingType: str = ""
+    integration: str = ""
+    jobType: str = ""
+    emissionPattern: Emission = Emission()
+
+
+class SourceCode(Facet):
+    KEY = "sourceCode"
+    language: str = ""
+    sourceCode: str
+
+
+class CodeLocation(Facet):
+    KEY = "sourceCodeLocation"
+    url: str = ""
+    path: str = ""
+    version: str = ""
+
+
+class Symlinks(Facet):
+    KEY = "symlinks"
+    identifiers: _Items[Named] = []
+
+
+class Lifecycle(Facet):
+    KEY = "lifecycleStateChange"
+    lifecycleStateChange: str
+    previousIdentifier: Named | None = None
+
+
+class Documentation(Facet):
+    KEY = "documentation"
+    description: str
+
+
+class _Owner(_Part):
+    name: str
+
+
+class Ownership(Facet):
+    KEY = "ownership"
+    owners: _Items[_Owner] = []
+
+    @property
+    def team(self) -> str:
+        """Owners are free text, often as `team:finance`. A team goes before a person. `airflow` is nobody."""
+        named = [each.name.strip().rpartition(":") for each in self.owners]
+        named.sort(key=lambda parts: parts[0].lower() not in ("team", "group"))
+        return next((name.strip()[:200] for *_, name in named if name.strip().lower() not in ("", "airflow")), "")
+
+
+class Tag(_Part):
+    key: str
+    value: str = ""
+    field: str = ""
+
+    @property
+    def text(self) -> str:
+        return self.key if self.value.lower() in ("", "true") else f"{self.key}:{self.value}"
+
+
+class Tags(Facet):
+    KEY = "tags"
+    tags: _Items[Tag] = []
+
+
+class Assertion(_Part):
+    assertion: str
+    success: bool
+    name: str = ""
+    column: str = ""
+    severity: str = ""
+    expected: str = ""
+    actual: str = ""
+
+
+class Assertions(Facet):
+    KEY = "dataQualityAssertions"
+    assertions: _Items[Assertion] = []
+
+
+class _ParentRun(_Part):
+    runId: str
+
+
+class Parent(Facet):
+    KEY = "parent"
+    run: _ParentRun
+    job: Named
+
+
+class NominalTime(Facet):
+    KEY = "nominalTime"
+    nominalStartTime: Moment
+    nominalEndTime: Moment = None
+
+
+class ErrorMessage(Facet):
+    KEY = "errorMessage"
+    message: str
+
+
+class DbtNode(Facet):
+    KEY = "dbt_node"
+    unique_id: str

@@ -1,0 +1,110 @@
+"""Events, and the stories that their runs have so far, to tidings for the store."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from datetime import datetime, timedelta
+from typing import Any, NamedTuple
+
+from lineage.moments import sortable
+from lineage.observed.facts import Fact, hear
+from lineage.observed.tidings import DEFINITION, Run, RunKey, Said, Tidings
+from lineage.readers.openlineage import facets, facts, stories
+from lineage.readers.openlineage.events import Dataset, Event, Job
+from lineage.readers.openlineage.footprints import code_of, footprint_of
+from lineage.readers.openlineage.stories import Story
+
+# A clock that is further ahead would make everything else in its namespace look long unseen.
+_MOST_AHEAD = timedelta(days=1)
+_SNAPSHOT = "snapshot"
+
+
+class Arrival(NamedTuple):
+    event: Event
+    at: datetime
+    stamp: str
+    keys: list[RunKey]
+    """The stories that it is part of."""
+
+
+def arrival(body: str, digest: str, received_at: datetime) -> Arrival:
+    event = Event.model_validate(json.loads(body))
+    at = event.eventTime if event.eventTime and event.eventTime < received_at + _MOST_AHEAD else received_at
+    stamp = stories.stamp_of(event, at, digest)
+    if (dataset := event.dataset) and not event.job:
+        # Its lineage is kept as that of a job of the same name.
+        event.job, event.inputs, event.outputs = Job(namespace=dataset.namespace, name=dataset.name), [], [dataset]
+        if not {"lineage", "columnLineage"} & dataset.facets.keys():
+            return Arrival(event, at, stamp, [])
+    return Arrival(event, at, stamp, list(_keys(event, at, stamp)))
+
+
+def _keys(event: Event, at: datetime, stamp: str) -> Iterator[RunKey]:
+    assert event.job
+    if not event.run:
+        yield RunKey(event.job.namespace, event.job.name, stamp, DEFINITION)
+        return
+    key = RunKey(event.job.namespace, event.job.name, event.run.runId)
+    yield key
+    if _stands_alone(event.job.facets):
+        # A day's equal snapshots are one row, or a stream would write thousands.
+        alone = stories.fold(None, event, at, stamp)
+        yield key._replace(
+            part=f"{_SNAPSHOT} {at.date()} {stories.digest([footprint_of(alone, True), code_of(alone)])}"
+        )
+
+
+def _stands_alone(job_facets: Mapping[str, Any]) -> bool:
+    return stories.job_type(job_facets).emissionPattern.eventContentMode.upper() == "COMPLETE_SNAPSHOT"
+
+
+def folded(arrivals: Iterable[Arrival], earlier: Mapping[RunKey, Story]) -> Tidings:
+    tidings, told = Tidings(), dict(earlier)
+    for event, at, stamp, keys in arrivals:
+        assert event.job
+        tidings.hear_from(event.job.namespace, at)
+        for key in keys:
+            told[key] = stories.fold(told.get(key), event, at, stamp)
+            stories.keep_latest(tidings.job_facets[key[:2]], event.job.facets, stamp)
+        for is_written, datasets in ((False, event.inputs), (True, event.outputs)):
+            for dataset in datasets:
+                _hear_of(dataset, is_written, Arrival(event, at, stamp, keys), tidings)
+    tidings.runs = {key: _run(key, story) for key, story in told.items()}
+    return tidings
+
+
+def _hear_of(dataset: Dataset, is_written: bool, arrived: Arrival, tidings: Tidings) -> None:
+    event, moment, its = arrived.event, sortable(arrived.at), stories.all_facets(dataset)
+    assert event.job
+    project, name = event.job.namespace, (dataset.namespace, dataset.name)
+    said = [(name, each) for each in facts.described(its, event.job.facets, is_written)]
+    said += ((other, (Fact.NAMED, None)) for other in facts.own_names(its))
+    if is_written and (event.eventType == "COMPLETE" or not event.run):
+        said += facts.lifecycle(*name, its)
+    for subject, (fact, value) in said:
+        hear(tidings.datasets[(project, *subject)].facts, fact, value, moment)
+    stories.keep_latest(tidings.datasets[(project, *name)].facets, facts.latest_of_each(its), arrived.stamp)
+
+
+def _run(key: RunKey, story: Story) -> Run:
+    is_whole = key.part == DEFINITION or stories.is_whole(story)
+    told_in_parts = not key.part and _stands_alone(stories.standing(story["job"]))
+    content = None if told_in_parts else footprint_of(story, is_whole)
+    said = (
+        Said(stories.digest([content, key.part == DEFINITION]), content | {"is_definition": key.part == DEFINITION})
+        if content
+        else None
+    )
+    code, revision = code_of(story)
+    parent = facets.Parent.among(stories.standing(story["run"]))
+    return Run(
+        stories.state_of(story),
+        datetime.fromisoformat(story["first"]),
+        datetime.fromisoformat(story["last"]),
+        is_whole,
+        said,
+        # A definition replaces the one before it, whatever it says of code.
+        said.digest if said and key.part == DEFINITION else code,
+        revision,
+        parent.run.runId[:200] if parent else "",
+        story=story,
+    )

@@ -1,0 +1,57 @@
+"""A logged query's footprint to a Batch."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from lineage.batch import Asset, Batch, Edge, Gap, Process
+from lineage.gap_reasons import GapReason
+from lineage.readers import observed_sql
+from lineage.readers.observed_sql import Surroundings
+from lineage.readers.querylog.naming import in_full, is_data
+from lineage.sql.dialects import find_dialect
+from lineage.vocabulary import AssetKey, Evidence
+
+
+def read(said: dict[str, Any], around: Surroundings) -> Batch:
+    namespace, database, schema = said["place"]
+
+    def table(written: str) -> Asset:
+        parts = (written,) if "/" in written else tuple(written.split("."))
+        key = around.key_of(namespace, ".".join(in_full(parts, database, schema, said["dialect"])))
+        return replace(around.schema_of(key) or Asset(key), key=key)
+
+    targets = _targets(said, around)
+    result = targets[0] if said["only_asks"] or said["is_kept_result"] else None
+    batch = observed_sql.analysed(said["sql"], find_dialect(said["dialect"]), table, result, around)
+    # The codes that a column was compared with are literals too, and are not known.
+    edges = [
+        edge._replace(meaning=edge.meaning._replace(literals=(), otherwise=None))
+        for edge in batch.edges
+        if edge.target in targets
+        and is_data(tuple(edge.source.name.split(".")) if "/" not in edge.source.name else (edge.source.name,))
+    ]
+    if said["sources"] and not edges:
+        return read_roughly(said, around)
+    shaped = [asset for target in targets for asset in observed_sql.shaped(batch, target)]
+    processes = [each for each in batch.processes if each.target in targets]
+    return _batch(edges, processes, [gap for gap in batch.gaps if gap.asset in targets], shaped)
+
+
+def read_roughly(said: dict[str, Any], around: Surroundings) -> Batch:
+    """Every table that it reads feeds every table that it writes."""
+    targets, job = _targets(said, around), around.job.name
+    edges = [
+        Edge.opaque(around.key_of(said["place"][0], name), each, job) for name in said["sources"] for each in targets
+    ]
+    gaps = [Gap(each, GapReason.UNSUPPORTED_SQL, f"{job}: its columns could not be followed.") for each in targets]
+    return _batch(edges, [Process(job, each, said["sql"], said["dialect"]) for each in targets], gaps, ())
+
+
+def _targets(said: dict[str, Any], around: Surroundings) -> list[AssetKey]:
+    return [around.key_of(said["place"][0], name) for name in said["targets"]] or [around.job]
+
+
+def _batch(edges: list[Edge], processes: list[Process], gaps: list[Gap], shaped: Sequence[Asset]) -> Batch:
+    observed = tuple(edge._replace(evidence=Evidence.OBSERVED) for edge in edges)
+    return Batch((*observed_sql.assets_at(edges), *shaped), tuple(processes), observed, tuple(gaps))

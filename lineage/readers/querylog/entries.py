@@ -1,0 +1,142 @@
+"""The rows of a query log, whichever system wrote it."""
+
+import re
+from collections.abc import Iterator, Mapping
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
+
+from accounts.errors import BadInput
+from lineage.readers.files import InputFile
+from lineage.readers.json_documents import documents_in
+from lineage.readers.sheets import read_sheet
+
+MAX_BYTES = 200 * 1024 * 1024
+_QUERY = ("query_text", "query", "sql", "sql_text", "statement", "statement_text", "query_string")
+# For each field its headings, the best first.
+_HEADINGS = {
+    "at": (
+        "start_time",
+        "creation_time",
+        "started_at",
+        "query_start_time",
+        "timestamp",
+        "time",
+        "log_time",
+        "end_time",
+    ),
+    "user": ("user_name", "user_email", "user", "username", "usename", "rolname", "executed_by", "userid"),
+    "database": ("database_name", "project_id", "database", "datname", "catalog"),
+    "schema": ("schema_name", "schema"),
+    "session": ("session_id", "session_info_session_id", "parent_job_id", "session"),
+    "id": ("query_id", "job_id", "statement_id"),
+    "parent": ("parent_job_id",),
+    "status": ("execution_status", "status", "state", "success"),
+    "error": ("error_code", "error_result_reason", "error_result", "error_message", "error"),
+    "calls": ("calls",),
+    "kind": ("statement_type",),
+    **{part: (f"destination_table_{part}_id",) for part in ("project", "dataset", "table")},
+}
+_FIELDS = dict.fromkeys(_QUERY, "query") | {heading: heading for its in _HEADINGS.values() for heading in its}
+_DID_NOT_FINISH = re.compile(r"fail|error|incident|abort|cancel|running|queued|pending|blocked|resuming|^(false|no|0)$")
+_NOTHING = ("", "null", "none", "nan", "\\n", "{}")
+_HIDDEN = "<insufficient privilege>"
+_YEARS = range(1970, 3000)
+
+
+class Entry(NamedTuple):
+    text: str
+    at: datetime | None
+    user: str
+    database: str
+    schema: str
+    session: str
+    id: str
+    calls: int | None
+    """Set in a log of running totals."""
+    destination: tuple[str, ...]
+    """The table that BigQuery wrote a SELECT's result to."""
+
+
+class Log(NamedTuple):
+    entries: list[Entry]
+    failed: int
+    hidden: int
+
+
+def read_log(file: InputFile) -> Log:
+    rows = [(place, row, _chosen(row)) for place, row in _rows(file) if row.get("query")]
+    if not rows:
+        raise BadInput(f"{file.name} holds no query. It needs a column or key named one of: {', '.join(_QUERY)}.")
+    parents = {given["parent"] for *_, given in rows} - {""}
+    entries, failed, hidden = [], 0, 0
+    for place, row, given in rows:
+        if row["query"] == _HIDDEN:
+            hidden += 1
+        elif given["error"] not in ("", "0") or _DID_NOT_FINISH.search(given["status"].lower()):
+            failed += 1
+        # BigQuery lists a script, and then each of its statements again.
+        elif given["id"] not in parents:
+            entries.append(_entry(row["query"], given, place))
+    return Log(entries, failed, hidden)
+
+
+def _rows(file: InputFile) -> Iterator[tuple[str, dict[str, str]]]:
+    if len(file.content) > MAX_BYTES:
+        raise BadInput(f"{file.name} is larger than the {MAX_BYTES // 2**20} MB that a log may be. Split it by date.")
+    if not re.match(rb"(?:\xef\xbb\xbf)?\s*(?:\{|\[\s*[{\]])", file.content):
+        sheet = read_sheet(file, _FIELDS, "query", may_stand_alone=True, max_bytes=MAX_BYTES)
+        yield from ((f"{file.name}, row {number}", cells) for number, cells in sheet.rows)
+        return
+    for place, document in documents_in(file, "entry"):
+        if not isinstance(document, dict):
+            raise BadInput(f"{place}: a logged query is a JSON object.")
+        yield place, {_FIELDS[name]: text for name, text in _flat(document) if name in _FIELDS}
+
+
+def _flat(document: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+    for key, value in document.items():
+        name = prefix + re.sub(r"[\W_]+", "_", key.lower()).strip("_")
+        if isinstance(value, dict) and not prefix:
+            yield from _flat(value, f"{name}_")
+        elif value is not None:
+            yield name, str(value).strip().replace("\0", "?").encode(errors="replace").decode()
+
+
+def _chosen(row: Mapping[str, str]) -> dict[str, str]:
+    filled = {name: text for name, text in row.items() if name != "query" and text.lower() not in _NOTHING}
+    return {field: next((filled[each] for each in its if each in filled), "")[:200] for field, its in _HEADINGS.items()}
+
+
+def _entry(text: str, given: Mapping[str, str], place: str) -> Entry:
+    calls = re.fullmatch(r"(\d{1,15})(?:\.0)?", re.sub(r"[ ,]", "", given["calls"]))
+    if given["calls"] and not calls:
+        raise BadInput(f"{place}: calls is '{given['calls']}', which is not a whole number.")
+    # Results that nobody asked to keep go to a dataset whose name begins with an underscore.
+    is_kept = given["table"] and given["dataset"] and not given["dataset"].startswith("_")
+    return Entry(
+        text,
+        _moment(given["at"], place) if given["at"] else None,
+        given["user"],
+        given["database"],
+        given["schema"],
+        given["session"],
+        given["id"],
+        int(calls[1]) if calls else None,
+        tuple(filter(None, (given["project"], given["dataset"], given["table"]))) if is_kept else (),
+    )
+
+
+def _moment(text: str, place: str) -> datetime:
+    try:
+        if epoch := re.fullmatch(r"(\d{10})(?:\.\d+|\d{3}|\d{6})?", text):
+            return datetime.fromtimestamp(float(f"{epoch[1]}.{text[10:].lstrip('.')}"), UTC)
+        spelled = re.sub(r"\s*(?:UTC|GMT|Z)$", "", text.upper())
+        spelled = re.sub(r"^(\d{4})/(\d\d)/", r"\1-\2-", re.sub(r"\s+(?=[+-]\d)", "", spelled))
+        moment = datetime.fromisoformat(spelled)
+        if moment.year in _YEARS:
+            return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    except ValueError:
+        pass
+    raise BadInput(
+        f"{place}: '{text}' is not a time that can be read in only one way. Write it as 2026-03-31 14:00:00."
+    )

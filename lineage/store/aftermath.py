@@ -1,0 +1,56 @@
+"""All that must follow a change to assets: their identities, their owners, and the jobs that use them."""
+
+from collections.abc import Collection
+
+from django.db.models import F
+
+from lineage import models
+from lineage.store import datasets, identity, ownership
+from lineage.store.bulk import among
+from lineage.store.identity import Groups
+
+# A merge can end a dropped table's other names, which can in turn undo a guess.
+_MOST_ROUNDS = 4
+
+
+def follow_up(
+    environment: str,
+    changed: Collection[int] = (),
+    reshaped: Collection[int] = (),
+    reported: Collection[int] = (),
+    is_news: bool = True,
+) -> None:
+    """Call it under the graph's lock.
+
+    `changed` have other versions, and `reshaped` other columns. Of `reported`, events or logs have said something.
+    """
+    changed, reshaped, pending = set(changed), set(reshaped), set(reported)
+    for _ in range(_MOST_ROUNDS):
+        drops = datasets.Drops(environment)
+        ending = Groups(environment).widened(pending & drops.concerned) if drops.concerned else set()
+        versions = datasets.describe(environment, pending | ending, drops)
+        changed.update(row["asset_id"] for row in versions)
+        reshaped.update(row["asset_id"] for row in versions if row["complete"])
+        _reconsider(environment, ending, with_sql=False)
+        pending = identity.refresh(environment) if is_news or versions else set()
+        changed |= pending
+        reshaped |= pending
+        is_news = is_news or bool(versions)
+        if not pending:
+            break
+    if is_news:
+        _reconsider(environment, Groups(environment).widened(reshaped), with_sql=True)
+        ownership.refresh(changed)
+        ownership.announce_change(environment)
+
+
+def _reconsider(environment: str, ids: Collection[int], with_sql: bool) -> None:
+    if not ids:
+        return
+    versions = models.AssetVersion.objects.filter(asset__in=among(ids), environment=environment, job__isnull=False)
+    usage = models.Usage.objects.filter(asset__in=among(ids), job__project__environment=environment)
+    jobs = {*versions.values_list("job_id", flat=True), *usage.values_list("job_id", flat=True)}
+    if jobs:
+        models.Job.objects.filter(pk__in=among(jobs)).update(is_outdated=True)
+    if jobs and with_sql:
+        models.Footprint.objects.filter(job__in=among(jobs), has_sql=True).update(doubts=F("doubts") + 1)

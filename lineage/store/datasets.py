@@ -1,0 +1,78 @@
+"""The versions of datasets that follow from what events and logs report of them."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from datetime import datetime
+from functools import partial
+from itertools import zip_longest
+
+from lineage import models
+from lineage.observed import facts
+from lineage.observed.facts import Facts
+from lineage.store import rows
+from lineage.store.bulk import among
+from lineage.store.identity import Groups, Namespaces
+from lineage.store.reconciling import reconcile
+from lineage.vocabulary import AssetKey
+
+
+class Drops:
+    """When names and tables ceased to be. A table that was renamed outlives its old name."""
+
+    def __init__(self, environment: str) -> None:
+        self.of_name: dict[int, datetime] = {}
+        self.of_table: dict[int, datetime] = {}
+        dropped = models.ReportedDataset.objects.filter(was_dropped=True, project__environment=environment)
+        ids = set(dropped.values_list("asset_id", flat=True))
+        groups = Groups(environment if ids else None)
+        self.concerned = groups.widened(ids)
+        said = {pk: its for pk, _, its in _reported(environment, self.concerned)}
+        for members in map(groups.members, {groups.first(pk) for pk in ids}):
+            own = {pk: at for pk in members if (at := facts.dropped_at(said.get(pk, {})))}
+            self.of_name |= own
+            if own and not any(
+                facts.is_alive_since(said.get(pk, {}), max(own.values())) for pk in members if pk not in own
+            ):
+                self.of_table |= dict.fromkeys(members, max(own.values()))
+                self.of_name |= {pk: max(own.values()) for pk in members if pk not in own}
+
+
+def describe(environment: str, ids: Collection[int], drops: Drops) -> list[rows.Row]:
+    """Returns the versions that changed."""
+    if (
+        not ids
+        or not models.Project.objects.filter(reader__in=models.OBSERVING_READERS, environment=environment).exists()
+    ):
+        return []
+    project, _ = models.Project.objects.get_or_create(
+        reader=models.DATASET_REPORTS, name="datasets", environment=environment
+    )
+    wanted = []
+    for pk, key, its in _reported(environment, ids):
+        end = drops.of_name.get(pk)
+        versions = list(facts.history(key, its))
+        versions = versions[:1] + [each for each in versions[1:] if not end or each[0] <= end]
+        for (start, asset), later in zip_longest(versions, versions[1:]):
+            row = rows.version_row(asset, {key: pk})
+            period = {"valid_from": start, "valid_to": later[0] if later else end and max(start, end)}
+            wanted.append(
+                row
+                | period
+                | {"fingerprint": rows.fingerprint(row), "project_id": project.pk, "job_id": None, "revision": ""}
+            )
+    stored = models.AssetVersion.objects.filter(asset__in=among(ids), project=project)
+    return reconcile(stored, wanted, environment, "asset_id", "complete")
+
+
+def _reported(environment: str, ids: Collection[int]) -> Iterator[tuple[int, AssetKey, Facts]]:
+    if not ids:
+        return
+    reports = models.ReportedDataset.objects.filter(asset__in=among(ids), project__environment=environment)
+    namespaces, by_asset = Namespaces(environment), defaultdict(list)
+    for pk, namespace, name, project, its in reports.values_list(
+        "asset_id", "asset__namespace", "asset__name", "project__name", "facts"
+    ):
+        by_asset[pk, AssetKey(namespace, name)].append(
+            facts.with_links_mapped(its, partial(namespaces.key_of, project))
+        )
+    yield from ((pk, key, facts.combined(several)) for (pk, key), several in by_asset.items())

@@ -1,0 +1,100 @@
+"""What may be so, though no current edge says it: lapsed edges to critical assets, and likely duplicates."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from django.db.models import QuerySet
+
+from lineage import models
+from lineage.batch import Doubt, Edge, Gap, Meaning
+from lineage.confidence import DOUBTED
+from lineage.gap_reasons import GapReason
+from lineage.names import listing
+from lineage.store.bulk import among
+from lineage.vocabulary import AssetKey, Role, is_critical
+
+if TYPE_CHECKING:
+    from lineage.store.graph import StoredGraph
+
+_SIMILAR = "similar name"
+
+
+class Doubts:
+    def __init__(self, graph: "StoredGraph") -> None:
+        self._graph = graph
+        self._matters: dict[AssetKey, bool] = {}
+
+    def edges_from(self, ids: Collection[int]) -> Iterator[Edge]:
+        yield from self.lapsed(source__in=among(self._graph.groups.widened(ids)))
+        for own, other, is_likely in self._suspects(ids):
+            if is_likely:
+                yield Edge.opaque(own, other, _SIMILAR)._replace(
+                    meaning=Meaning(doubt=Doubt.DUPLICATE), confidence=DOUBTED
+                )
+
+    def gaps(self, ids: Collection[int] | None) -> Iterator[Gap]:
+        for own, other, is_likely in self._suspects(ids):
+            reason = GapReason.LIKELY_DUPLICATE if is_likely else GapReason.POSSIBLE_DUPLICATE
+            yield Gap(own, reason, f"{own.full_reference} may be the same table as {other.full_reference}.")
+        unseen = defaultdict(list)
+        for edge in self.lapsed(**{} if ids is None else {"target__in": among(self._graph.groups.widened(ids))}):
+            unseen[edge.target, edge.process].append(edge)
+        for (target, job), edges in unseen.items():
+            last = max(edge.last_observed_at for edge in edges if edge.last_observed_at)
+            sources = listing(sorted({edge.source.name for edge in edges}))
+            yield Gap(target, GapReason.LAPSED, f"{job} was last seen to read {sources} for it on {last.date()}.")
+
+    def lapsed(self, **conditions: object) -> list[Edge]:
+        """Those that lead to something critical, and that no current edge repeats."""
+        if not self._any_lapsed:
+            return []
+        edges = [
+            edge
+            for edge in self._graph.edges_in(self._lapsed_rows().filter(**conditions))
+            if self._feeds_critical(edge.target)
+        ]
+        current = {edge[:5] for edge in self._graph.edges_at({edge.target for edge in edges}, True)} if edges else set()
+        doubted = (edge for edge in edges if edge[:5] not in current)
+        return [
+            edge._replace(meaning=edge.meaning._replace(doubt=Doubt.LAPSED), confidence=DOUBTED) for edge in doubted
+        ]
+
+    def _lapsed_rows(self) -> QuerySet[models.Edge]:
+        graph = self._graph
+        found = models.Edge.objects.filter(lapsed=True, environment=graph.environment, retracted_at=None)
+        found = found.filter(closed_at__lte=graph.known_at) if graph.known_at else found
+        return found.filter(valid_to__lte=graph.at) if graph.at else found
+
+    @cached_property
+    def _any_lapsed(self) -> bool:
+        return self._lapsed_rows().exists()
+
+    def _feeds_critical(self, start: AssetKey) -> bool:
+        if start not in self._matters:
+            graph, seen, frontier = self._graph, {start}, {start}
+            while frontier and not any(is_critical(node.criticality) for node in graph.nodes(frontier).values()):
+                sources = {"source__in": among(graph.groups.widened(graph.ids_of(frontier))), "role": Role.READS}
+                onward = (*graph.edges(**sources), *graph.edges_in(self._lapsed_rows().filter(**sources)))
+                frontier = {edge.target for edge in onward} - seen
+                seen |= frontier
+            self._matters.update({start: True} if frontier else dict.fromkeys(seen, False))
+        return self._matters[start]
+
+    @cached_property
+    def _pairs(self) -> dict[int, list[tuple[int, bool]]]:
+        pairs = defaultdict(list)
+        stored = models.Suspect.objects.filter(environment=self._graph.environment)
+        for first, second, is_likely in stored.values_list("first_id", "second_id", "is_likely"):
+            pairs[first].append((second, is_likely))
+            pairs[second].append((first, is_likely))
+        return pairs
+
+    def _suspects(self, ids: Collection[int] | None) -> Iterator[tuple[AssetKey, AssetKey, bool]]:
+        found = [(pk, *each) for pk in (self._pairs if ids is None else ids) for each in self._pairs.get(pk, ())]
+        keys = self._graph.keys_of({pk for own, other, _ in found for pk in (own, other)})
+        present = self._graph.nodes(keys.values())
+        for own, other, is_likely in found:
+            if keys[own] in present and keys[other] in present and keys[own] != keys[other]:
+                yield keys[own], keys[other], is_likely

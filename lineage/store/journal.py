@@ -1,0 +1,160 @@
+"""Writes tidings: the jobs, runs, footprints and dataset reports that observed edges follow from."""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+from django.db.models import F, Min, QuerySet
+from django.utils import timezone
+
+from lineage import models
+from lineage.observed.facts import Fact, combined, last_heard
+from lineage.observed.tidings import TOTAL, RunKey, Tidings
+from lineage.store import bulk
+from lineage.store.bulk import among, by_chunks
+from lineage.store.identity import Namespaces
+from lineage.store.rows import Row
+from lineage.store.writer import identities
+
+_JobKey = tuple[str, str]
+_RUN_FIELDS = (
+    *("state", "started_at", "last_at", "is_whole", "footprint_id", "code", "revision", "parent_run_id", "user"),
+    *("count", "story"),
+)
+
+
+class Entered(NamedTuple):
+    new_runs: int
+    job_ids: set[int]
+    asset_ids: set[int]
+    """The datasets of which something new was said."""
+
+
+class Journal:
+    """Use it inside a transaction that holds the graph's lock."""
+
+    def __init__(self, reader: str, environment: str) -> None:
+        self.reader, self.environment = reader, environment
+
+    def stories(self, keys: Collection[RunKey]) -> dict[RunKey, Any]:
+        found = self._runs({key.run_id for key in keys}, "story")
+        return {key: row["story"] for key, row in found if key in keys}
+
+    def write(self, tidings: Tidings) -> Entered:
+        models.Environment.objects.get_or_create(name=self.environment)
+        projects = self._projects(tidings)
+        jobs = self._jobs(tidings, projects)
+        new_runs = self._write_runs(tidings, jobs)
+        return Entered(new_runs, set(jobs.values()), self._write_reports(tidings, projects))
+
+    def _runs(self, run_ids: Collection[str], *fields: str) -> Iterator[tuple[RunKey, Row]]:
+        names = ("job__project__name", "job__name", "run_id", "part")
+        # The project is checked here, so that the database starts from the run's id.
+        runs = models.Run.objects.values(*names, "job__project__reader", "job__project__environment", *fields)
+        for row in by_chunks(runs, "run_id", run_ids):
+            if (row["job__project__reader"], row["job__project__environment"]) == (self.reader, self.environment):
+                yield RunKey(*(row[name] for name in names)), row
+
+    def _projects(self, tidings: Tidings) -> dict[str, int]:
+        ids = {}
+        for name, at in tidings.last_heard.items():
+            project, _ = models.Project.objects.get_or_create(
+                reader=self.reader, name=name, environment=self.environment
+            )
+            ids[name], at = project.pk, min(at, timezone.now())
+            if project.imported_at is None or project.imported_at < at:
+                models.Project.objects.filter(pk=project.pk).update(imported_at=at)
+                project.jobs.filter(lapses_at__lt=at).update(is_outdated=True)
+        return ids
+
+    def _jobs(self, tidings: Tidings, projects: Mapping[str, int]) -> dict[_JobKey, int]:
+        keys, names = {key[:2] for key in tidings.runs}, {pk: name for name, pk in projects.items()}
+
+        def stored() -> dict[_JobKey, Row]:
+            jobs = models.Job.objects.filter(project__in=among(names)).values("id", "project_id", "name", "facets")
+            found = {
+                (names[row["project_id"]], row["name"]): row for row in by_chunks(jobs, "name", {k[1] for k in keys})
+            }
+            return {key: row for key, row in found.items() if key in keys}
+
+        rows = stored()
+        if new := sorted(keys - rows.keys()):
+            models.Job.objects.bulk_create([models.Job(project_id=projects[key[0]], name=key[1]) for key in new], 500)
+            rows = stored()
+        for key, row in rows.items():
+            row.update(facets=_latest(row["facets"], tidings.job_facets.get(key, {})), is_outdated=True)
+        bulk.update(models.Job, list(rows.values()), ("facets", "is_outdated"))
+        return {key: row["id"] for key, row in rows.items()}
+
+    def _write_runs(self, tidings: Tidings, jobs: Mapping[_JobKey, int]) -> int:
+        footprints = _footprints(tidings, jobs)
+        stored = dict(self._runs({key.run_id for key in tidings.runs}, "id", "footprint_id", "count", "started_at"))
+        new, changed, left = [], [], set()
+        for key, run in tidings.runs.items():
+            footprint = run.said and footprints[jobs[key[:2]], run.said.digest]
+            given = run._asdict() | {"state": run.state.value, "footprint_id": footprint, "count": run.times}
+            row = {name: given[name] for name in _RUN_FIELDS}
+            if (old := stored.get(key)) is None:
+                new.append(row | {"job_id": jobs[key[:2]], "run_id": key.run_id, "part": key.part})
+            # A running total that has not moved is no news that its query still runs.
+            elif key.part != TOTAL or old["count"] != run.times:
+                changed.append(row | {"id": old["id"], "started_at": min(old["started_at"], run.started_at)})
+                left.add(old["footprint_id"])
+        bulk.insert(models.Run, new, {})
+        bulk.update(models.Run, changed, _RUN_FIELDS)
+        _redate(models.Footprint.objects.filter(pk__in=among({*footprints.values(), *left} - {None}), has_sql=True))
+        return len(new)
+
+    def _write_reports(self, tidings: Tidings, projects: Mapping[str, int]) -> set[int]:
+        names = {pk: name for name, pk in projects.items()}
+        reports = models.ReportedDataset.objects.filter(project__in=among(names)).values()
+        found = by_chunks(reports, "name", {name for *_, name in tidings.datasets})
+        stored = {(names[row["project_id"]], row["namespace"], row["name"]): row for row in found}
+        namespaces = Namespaces(self.environment)
+        keys = {each: namespaces.key_of(*each) for each in tidings.datasets.keys() - stored.keys()}
+        ids = identities(set(keys.values()), {})
+        new, changed = list[Row](), list[Row]()
+        for (project, namespace, name), report in tidings.datasets.items():
+            old = stored.get((project, namespace, name))
+            facts = combined((old["facts"], report.facts)) if old else report.facts
+            facets = _latest(old["facets"], report.facets) if old else report.facets
+            row = {"facts": facts, "facets": facets, "was_dropped": bool(last_heard(facts, Fact.GONE))}
+            if old:
+                changed.append(old | row)
+            else:
+                asset = ids[keys[project, namespace, name]]
+                new.append(
+                    row | {"project_id": projects[project], "namespace": namespace, "name": name, "asset_id": asset}
+                )
+        bulk.insert(models.ReportedDataset, new, {})
+        bulk.update(models.ReportedDataset, changed, ("facts", "facets", "was_dropped"))
+        return {row["asset_id"] for row in (*new, *changed)}
+
+
+def _latest(*several: Mapping[str, list[Any]]) -> dict[str, list[Any]]:
+    return dict(sorted((item for facets in several for item in facets.items()), key=lambda item: item[1][0]))
+
+
+def _footprints(tidings: Tidings, jobs: Mapping[_JobKey, int]) -> dict[tuple[int, str], int]:
+    def stored(wanted: Iterable[tuple[int, str]]) -> dict[tuple[int, str], int]:
+        found = models.Footprint.objects.filter(job__in=among({job for job, _ in wanted}))
+        return {(job, digest): pk for job, digest, pk in found.values_list("job_id", "digest", "pk")}
+
+    wanted = {
+        (jobs[key[:2]], run.said.digest): (run.said.content, run) for key, run in tidings.runs.items() if run.said
+    }
+    ids = stored(wanted)
+    new = [
+        {"job_id": job, "digest": digest, "said": said, "has_sql": bool(said["sql"]), "first_at": run.started_at}
+        for (job, digest), (said, run) in wanted.items()
+        if (job, digest) not in ids
+    ]
+    bulk.insert(models.Footprint, new, {"doubts": 1, "settled": 0})
+    ids = stored(wanted) if new else ids
+    return {key: ids[key] for key in wanted}
+
+
+def _redate(footprints: QuerySet[models.Footprint]) -> None:
+    """SQL is analysed against the schemas of the day that it was first seen."""
+    for pk, first_at, earliest in footprints.values_list("pk", "first_at").annotate(earliest=Min("runs__started_at")):
+        if earliest and earliest != first_at:
+            models.Footprint.objects.filter(pk=pk).update(first_at=earliest, doubts=F("doubts") + 1)

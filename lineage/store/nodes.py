@@ -1,0 +1,145 @@
+"""The assets of one environment at one moment, each under the one name that stands for it."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
+from datetime import datetime
+from functools import cached_property
+from typing import Any
+
+from django.db.models import QuerySet
+
+from lineage import models
+from lineage.batch import Asset
+from lineage.graph import Node
+from lineage.identity.merging import merged, precedence
+from lineage.store import rows
+from lineage.store.bulk import among
+from lineage.store.identity import Groups
+from lineage.vocabulary import DEFAULT_ENVIRONMENT, AssetKey, AssetKind
+
+_NAMES_PER_QUERY = 5000
+
+
+class StoredNodes:
+    def __init__(
+        self,
+        environment: str = DEFAULT_ENVIRONMENT,
+        at: datetime | None = None,
+        known_at: datetime | None = None,
+        without: models.Project | None = None,
+        as_declared: bool = False,
+    ) -> None:
+        """`as_declared` leaves out runs and merges, so that code is read the same whatever has been observed."""
+        self.environment, self.at, self.known_at = environment, at, known_at
+        self._without, self._as_declared = without, as_declared
+        self.ids: dict[AssetKey, int] = {}
+        self._keys: dict[int, AssetKey] = {}
+        self._ratings: dict[int, tuple[str | None, str | None]] = {}
+        self._nodes: dict[int, Node | None] = {}
+        self._projects: dict[int, set[int | None]] = defaultdict(set)
+        self._by_leaf: dict[str, list[Asset]] = {}
+        self._spellings: dict[int, dict[str, str]] = {}
+
+    @cached_property
+    def groups(self) -> Groups:
+        return Groups(None if self._as_declared else self.environment, self.known_at)
+
+    def rows(self, model: type[models.Statement]) -> QuerySet[Any]:
+        """As reported: their assets may be other names of a table."""
+        visible = model.objects.visible(self.environment, self.at, self.known_at)
+        return visible.exclude(project__in=self._left_out) if self._left_out else visible
+
+    def called(self, leaf: str) -> Sequence[Asset]:
+        if leaf not in self._by_leaf:
+            self._by_leaf[leaf] = self._assets(self._learn(models.Asset.objects.filter(leaf=leaf)))
+        return self._by_leaf[leaf]
+
+    def aliased(self, alias: str) -> Sequence[Asset]:
+        return self._assets(self._aliases.get(alias, ()))
+
+    def leaves(self) -> Iterable[str]:
+        return self.rows(models.AssetVersion).values_list("asset__leaf", flat=True)
+
+    def nodes(self, keys: Collection[AssetKey]) -> Mapping[AssetKey, Node]:
+        self.nodes_by_id(self.ids_of(keys))
+        found = ((key, self._nodes[self.groups.first(self.ids[key])]) for key in keys if key in self.ids)
+        return {key: node for key, node in found if node}
+
+    def nodes_by_id(self, ids: Collection[int]) -> list[Node]:
+        firsts = list(dict.fromkeys(map(self.groups.first, ids)))
+        if missing := {pk for pk in firsts if pk not in self._nodes}:
+            members = self.groups.widened(missing)
+            self._learn_ids(members)
+            versions = defaultdict(list)
+            for version in self.rows(models.AssetVersion).filter(asset__in=among(members)).defer("search_text"):
+                first = self.groups.first(version.asset_id)
+                versions[first].append((rows.asset_from(version, self._keys[version.asset_id]), version))
+                self._projects[first].add(version.project_id)
+            self._nodes.update(dict.fromkeys(missing))
+            self._nodes.update({pk: self._node(pk, said) for pk, said in versions.items()})
+        return [node for pk in firsts if (node := self._nodes[pk])]
+
+    def of_kind(self, kind: AssetKind) -> list[Node]:
+        return self.nodes_by_id(
+            set(self.rows(models.AssetVersion).filter(asset__kind=kind).values_list("asset_id", flat=True))
+        )
+
+    def ids_of(self, keys: Collection[AssetKey]) -> list[int]:
+        """Of the assets that stand for these."""
+        unknown = [key.name for key in keys if key not in self.ids]
+        for start in range(0, len(unknown), _NAMES_PER_QUERY):
+            self._learn(models.Asset.objects.filter(name__in=unknown[start : start + _NAMES_PER_QUERY]))
+        return list(dict.fromkeys(self.groups.first(self.ids[key]) for key in keys if key in self.ids))
+
+    def keys_of(self, ids: Collection[int]) -> dict[int, AssetKey]:
+        """For each id, the asset that stands for it."""
+        self._learn_ids({*ids, *map(self.groups.first, ids)})
+        return {pk: self._keys[self.groups.first(pk)] for pk in ids}
+
+    def _spelled(self, pk: int, column: str) -> str:
+        """Producers report a column in any letter case. Its asset must have been loaded."""
+        first = self.groups.first(pk)
+        if first not in self._spellings:
+            node = self._nodes[first]
+            names = [each.name for each in node.asset.columns] if node else []
+            self._spellings[first] = {name.lower(): name for name in names} | {name: name for name in names}
+        return self._spellings[first].get(column) or self._spellings[first].get(column.lower(), column)
+
+    def _node(self, pk: int, said: list[tuple[Asset, models.AssetVersion]]) -> Node:
+        if len(said) > 1:
+            said.sort(key=lambda pair: precedence(pair[0], pair[1].project_id, pair[1].valid_from))
+        asset = merged([asset for asset, _ in said])
+        if pk in self.groups:
+            key, *others = (self._keys[member] for member in self.groups.members(pk))
+            asset = replace(asset, key=key, other_keys=tuple(sorted(others)))
+        return Node(asset, *self._ratings[pk], version=f"v{said[0][1].pk}")
+
+    @cached_property
+    def _left_out(self) -> list[int]:
+        observing = models.Project.objects.filter(reader__in=models.OBSERVING_READERS, environment=self.environment)
+        ids = list(observing.values_list("pk", flat=True)) if self._as_declared else []
+        return [*ids, self._without.pk] if self._without else ids
+
+    @cached_property
+    def _aliases(self) -> dict[str, set[int]]:
+        found = defaultdict(set)
+        for pk, aliases in self.rows(models.AssetVersion).values_list("asset_id", "aliases"):
+            for alias in aliases:
+                found[alias.lower()].add(pk)
+        return found
+
+    def _assets(self, ids: Collection[int]) -> list[Asset]:
+        return [node.asset for node in self.nodes_by_id(sorted(ids))]
+
+    def _learn_ids(self, ids: set[int]) -> None:
+        if unknown := {pk for pk in ids if pk not in self._keys}:
+            self._learn(models.Asset.objects.filter(pk__in=among(unknown)))
+
+    def _learn(self, assets: QuerySet[models.Asset]) -> list[int]:
+        found = assets.values_list("pk", "namespace", "name", "kind", "owner__name", "criticality")
+        for pk, namespace, name, kind, owner, criticality in found:
+            self._keys[pk] = key = AssetKey(namespace, name, AssetKind(kind))
+            self.ids[key] = pk
+            self._ratings[pk] = owner, criticality or None
+        return [pk for pk, *_ in found]

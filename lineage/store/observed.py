@@ -1,0 +1,207 @@
+"""Derives a job's edges, processes, gaps and usage from its runs and their analysed footprints."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from datetime import datetime, timedelta
+from typing import Any, NamedTuple
+
+from django.conf import settings
+from django.utils import timezone
+
+from lineage import models
+from lineage.batch import Batch
+from lineage.observed.periods import Period, Sighting, periods, recurs, with_stand_ins
+from lineage.observed.tidings import DEFINITION, TOTAL
+from lineage.readers.openlineage import facets, stories
+from lineage.store import bulk, rows
+from lineage.store.bulk import among
+from lineage.store.datasets import Drops
+from lineage.store.reconciling import reconcile
+from lineage.store.rows import Row
+from lineage.store.writer import identities
+from lineage.vocabulary import Role
+
+_TABLES: dict[str, type[models.Statement]] = {
+    "version": models.AssetVersion,
+    "process": models.Process,
+    "edge": models.Edge,
+    "gap": models.Gap,
+}
+_RUN_FIELDS = ("part", "state", "started_at", "last_at", "footprint_id", "code", "revision", "is_whole", "count")
+_SUMMARY = ("is_outdated", "derived_at", "lapses_at", "last_run_at", "last_state", "run_count", "is_usage")
+
+
+class Analysed(NamedTuple):
+    footprint: int
+    doubts: int
+    """As many as it had when the analysis began."""
+    batch: Batch
+    traits: Mapping[str, bool]
+    """`lasts` if it needs no further sightings, as a view does not. `only_asks` for a logged SELECT."""
+
+
+class Derived(NamedTuple):
+    is_news: bool
+    changed: set[int]
+    reshaped: set[int]
+
+
+def keep(analyses: Sequence[Analysed]) -> None:
+    """As rows that are ready to store, each under its table and fingerprint."""
+    labels = {asset.key: asset.label for each in analyses for asset in each.batch.assets}
+    targets = {process.target for each in analyses for process in each.batch.processes}
+    ids = identities({*labels, *targets}, labels)
+    kept = []
+    for pk, doubts, batch, traits in analyses:
+        made = (
+            *(("version", rows.version_row(each, ids)) for each in batch.assets),
+            *(("process", rows.process_row(each, ids)) for each in batch.processes),
+            *(("edge", rows.edge_row(each, ids)) for each in batch.edges),
+            *(("gap", rows.gap_row(each, ids)) for each in batch.gaps),
+        )
+        items = {f"{table} {rows.fingerprint(row)}": row for table, row in made}
+        kept.append({"id": pk, "settled": doubts, "analysis": {"items": items, **traits}})
+    bulk.update(models.Footprint, kept, ("settled", "analysis"))
+
+
+def derive(environment: str, ids: Collection[int]) -> Derived:
+    """Call it under the graph's lock. A job with a footprint that was never analysed is left for later."""
+    footprints = models.Footprint.objects.filter(job__in=among(ids))
+    footprints.filter(runs=None).delete()
+    analyses: dict[int, Any] = {}
+    waiting, doubted = set[int](), set[int]()
+    for pk, job_id, digest, analysis, doubts, settled in footprints.values_list(
+        "pk", "job_id", "digest", "analysis", "doubts", "settled"
+    ):
+        analyses[pk] = analysis and analysis | {"digest": digest}
+        waiting.update([job_id] if analysis is None else ())
+        doubted.update([job_id] if doubts != settled else ())
+    ready = among(set(ids) - waiting)
+    runs = defaultdict(list)
+    for run in models.Run.objects.filter(job__in=ready).values_list("job_id", *_RUN_FIELDS, named=True):
+        runs[run.job_id].append(run)
+    drops, wanted, usage, summaries = Drops(environment), defaultdict(list), [], []
+    for job in models.Job.objects.filter(pk__in=ready).select_related("project").defer("project__memos"):
+        history = _History(job, runs[job.pk], analyses, drops)
+        for table, row in history.rows():
+            wanted[table].append(row)
+        usage += history.usage()
+        summaries.append(history.summary() | {"id": job.pk, "is_outdated": job.pk in doubted})
+    changes = {
+        table: reconcile(
+            model.objects.filter(job__in=ready, job__isnull=False),
+            wanted[table],
+            environment,
+            *{"version": ("asset_id", "complete"), "process": ("target_id",)}.get(table, ()),
+        )
+        for table, model in _TABLES.items()
+    }
+    models.Usage.objects.filter(job__in=ready).delete()
+    bulk.insert(models.Usage, usage, {})
+    bulk.update(models.Job, summaries, _SUMMARY)
+    changed = {row["asset_id"] for row in changes["version"]} | {row["target_id"] for row in changes["process"]}
+    return Derived(any(changes.values()), changed, {row["asset_id"] for row in changes["version"] if row["complete"]})
+
+
+class _History:
+    def __init__(self, job: models.Job, runs: list[Any], analyses: Mapping[int, Any], drops: Drops) -> None:
+        self.job, self.runs, self.drops = job, runs, drops
+        self.analyses = {run.footprint_id: analyses[run.footprint_id] for run in runs if run.footprint_id}
+        self.only_asks = any(each["only_asks"] for each in self.analyses.values())
+        self.is_usage = self.only_asks and not recurs(
+            (run.last_at for run in runs if run.part != TOTAL), sum(run.count for run in runs if run.part == TOTAL)
+        )
+        self.lapses_at: datetime | None = None
+        ownership = facets.Ownership.among(stories.standing(job.facets))
+        self.owner = ownership.team if ownership else ""
+
+    def rows(self) -> Iterator[tuple[str, Row]]:
+        if self.is_usage:
+            return
+        shown = {each["digest"]: each["items"] for each in self.analyses.values()}
+        items = {item: row for its in shown.values() for item, row in its.items()}
+        lasting = {item for each in self.analyses.values() if each["lasts"] for item in each["items"]}
+        targets = {row["target_id"] for row in items.values() if "target_id" in row}
+        pairs = {
+            key: {(r["source_id"], r["target_id"]) for r in its.values() if r.get("role") == Role.READS}
+            for key, its in shown.items()
+        }
+        for is_definition in (False, True):
+            sightings = [
+                Sighting(
+                    run.started_at,
+                    run.last_at,
+                    self.analyses[run.footprint_id]["digest"],
+                    run.code,
+                    run.revision,
+                    run.is_whole,
+                    run.count * run.is_whole,
+                )
+                for run in self.runs
+                if run.footprint_id and (run.part == DEFINITION) == is_definition
+            ]
+            for item, period in periods(
+                with_stand_ins(sightings, pairs), shown, lambda item: _outlives_its_job(items[item])
+            ):
+                table, row = item.partition(" ")[0], items[item]
+                if table == "version" and self.owner and row["asset_id"] in targets:
+                    row = row | {"attributes": row["attributes"] | {"reported_owner": self.owner}}
+                    item += self.owner
+                end, is_lapse = self._end(
+                    table, row, period, lapses=table != "version" and not is_definition and item not in lasting
+                )
+                stamp = {
+                    "valid_from": period.start,
+                    "valid_to": end,
+                    "revision": period.revision,
+                    "job_id": self.job.pk,
+                }
+                stamp |= {
+                    "project_id": self.job.project_id,
+                    "fingerprint": rows.fingerprint({"": [item, is_definition]}),
+                }
+                yield (
+                    table,
+                    row | stamp | (_counters(period, is_definition) | {"lapsed": is_lapse} if table == "edge" else {}),
+                )
+
+    def _end(self, table: str, row: Row, period: Period, lapses: bool) -> tuple[datetime | None, bool]:
+        """When it ended, and whether only by going unseen."""
+        gone = self.drops.of_name if table == "version" else self.drops.of_table
+        drops = (gone.get(row.get(name) or 0) for name in ("source_id", "target_id", "asset_id"))
+        ends = [at for at in drops if at and at >= period.last_seen] + ([period.end] if period.end else [])
+        if ends or not lapses:
+            return min(ends, default=None), False
+        due, heard = period.last_seen + timedelta(days=settings.WEIR_LAPSE_DAYS), self.job.project.imported_at
+        if heard and heard > due:
+            return due, True
+        self.lapses_at = min(due, self.lapses_at or due)
+        return None, False
+
+    def usage(self) -> list[Row]:
+        edges = (row for each in self.analyses.values() if each["only_asks"] for row in each["items"].values())
+        read = {(row["source_id"], row["source_column"] or "") for row in edges if "source_id" in row}
+        return [{"job_id": self.job.pk, "asset_id": asset, "column": column} for asset, column in sorted(read)]
+
+    def summary(self) -> Row:
+        real = [run for run in self.runs if run.part in ("", TOTAL)]
+        last = max(real, key=lambda run: (run.started_at, run.last_at, run.state), default=None)
+        return {
+            "derived_at": timezone.now(),
+            "lapses_at": self.lapses_at,
+            "last_run_at": last and last.last_at,
+            "last_state": last.state if last else "",
+            "run_count": sum(run.count for run in real),
+            "is_usage": self.is_usage,
+        }
+
+
+def _outlives_its_job(row: Row) -> bool:
+    """A table, and a column that was seen in use, do not cease to be when a job stops using them."""
+    return row.get("complete") is False
+
+
+def _counters(period: Period, is_definition: bool) -> Row:
+    if is_definition:
+        return {"observations": 0, "first_observed_at": None, "last_observed_at": None}
+    return {"observations": period.count, "first_observed_at": period.start, "last_observed_at": period.last_seen}

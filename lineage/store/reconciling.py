@@ -1,0 +1,40 @@
+"""Makes stored rows match periods that were worked out anew, and keeps what Weir believed before."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from lineage.store import bulk
+from lineage.store.rows import Row
+
+_IDENTITY = ("job_id", "fingerprint", "valid_from")
+_COUNTERS = ("observations", "first_observed_at", "last_observed_at")
+
+
+def reconcile(stored: QuerySet[Any], wanted: Iterable[Row], environment: str, *told: str) -> list[Row]:
+    """Returns the rows that were added, closed or retracted, with at least the fields in `told`."""
+    model, now = stored.model, timezone.now()
+    counters = [name for name in _COUNTERS if hasattr(model, name)]
+    lapsed = ["lapsed"] if counters else []
+    missing = {tuple(row[name] for name in _IDENTITY): row for row in wanted}
+    closed, retracted, recounted = [], [], []
+    for old in stored.filter(retracted_at=None).values("id", "valid_to", "closed_at", *_IDENTITY, *counters, *told):
+        identity = tuple(old[name] for name in _IDENTITY)
+        new = missing.get(identity)
+        if new is None or old["valid_to"] not in (None, new["valid_to"]):
+            ends = {name: old[name] or now for name in ("valid_to", "closed_at")}
+            retracted.append(old | ends | {"retracted_at": now})
+            continue
+        del missing[identity]
+        if old["valid_to"] != new["valid_to"]:
+            closed.append(new | {"id": old["id"], "closed_at": now})
+        elif any(old[name] != new[name] for name in counters):
+            recounted.append(new | {"id": old["id"]})
+    added = [row | {"closed_at": row["valid_to"] and now} for row in missing.values()]
+    bulk.update(model, retracted, ("valid_to", "closed_at", "retracted_at"))
+    bulk.update(model, closed, ("valid_to", "closed_at", *counters, *lapsed))
+    bulk.update(model, recounted, counters)
+    bulk.insert(model, added, {"environment": environment, "recorded_at": now})
+    return [*added, *closed, *retracted]

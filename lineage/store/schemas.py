@@ -1,0 +1,38 @@
+"""What columns a table had when some SQL ran."""
+
+from datetime import datetime
+
+from lineage import models
+from lineage.batch import Asset
+from lineage.identity.merging import by_authority
+from lineage.store import rows
+from lineage.store.identity import Groups
+from lineage.vocabulary import AssetKey
+
+
+class Schemas:
+    def __init__(self, environment: str) -> None:
+        self._environment, self._groups = environment, Groups(environment)
+        self._versions: dict[AssetKey, list[tuple[models.AssetVersion, Asset]]] = {}
+
+    def of(self, key: AssetKey, at: datetime, job: int) -> Asset | None:
+        """As of that moment, or else the nearest after or before it. A job's own analysis has no say."""
+        known = [each for each in self._complete(key) if each[0].job_id != job]
+
+        def distance(each: tuple[models.AssetVersion, Asset]) -> tuple[object, ...]:
+            version, asset = each
+            early, late = version.valid_from - at, at - (version.valid_to or at)
+            side = 2 if version.valid_to and version.valid_to <= at else 1 if version.valid_from > at else 0
+            gap = {1: early, 2: late}.get(side)
+            return side, gap.total_seconds() if gap else 0, by_authority(asset), -early, asset.columns
+
+        return min(known, key=distance)[1] if known else None
+
+    def _complete(self, key: AssetKey) -> list[tuple[models.AssetVersion, Asset]]:
+        if key not in self._versions:
+            ids = self._groups.widened(models.Asset.objects.filter(**key._asdict()).values_list("pk", flat=True))
+            found = models.AssetVersion.objects.filter(
+                asset__in=ids, environment=self._environment, retracted_at=None, complete=True
+            )
+            self._versions[key] = [(each, rows.asset_from(each, key)) for each in found.defer("search_text")]
+        return self._versions[key]
