@@ -2,7 +2,7 @@ from django.urls import path
 
 from lineage.api import events
 from lineage.api import imports as imports_api
-from lineage.views import asset, catalog, imports, owners, process
+from lineage.views import asset, catalog, identity, imports, jobs, owners, process, run
 
 urlpatterns = [
     path("catalog", catalog.catalog, name="catalog"),
@@ -10,6 +10,10 @@ urlpatterns = [
     path("assets/find", asset.asset_by_name, name="asset-by-name"),
     path("assets/<int:pk>", asset.asset, name="asset"),
     path("processes/<int:pk>", process.process, name="process"),
+    path("jobs", jobs.jobs, name="jobs"),
+    path("jobs/<int:pk>", jobs.job, name="job"),
+    path("runs/<int:pk>", run.run, name="run"),
+    path("identity", identity.identity, name="identity"),
     path("gaps", catalog.gaps, name="gaps"),
     path("imports", imports.imports, name="imports"),
     path("imports/<int:pk>", imports.one_import, name="import"),

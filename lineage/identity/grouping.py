@@ -68,7 +68,8 @@ class Known:
     def rank(self) -> tuple[object, ...]:
         """The name that people know best stands for the others."""
         is_table = spelling.holds_tables(*self.key[:2])
-        firmness = (self.is_live, self.is_built, self.is_declared, is_table, bool(spelling.dialect_in(self.key[0])))
+        is_named = (is_table, "/" not in self.key.name, bool(spelling.dialect_in(self.key.namespace)))
+        firmness = (self.is_live, self.is_built, self.is_declared, *is_named)
         return (*(not each for each in firmness), -len(self.parts) if is_table else 0, self.key)
 
 

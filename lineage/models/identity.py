@@ -38,6 +38,9 @@ class IdentityDecision(models.Model):
     decided_at = models.DateTimeField(default=timezone.now)
     undone_at = models.DateTimeField(null=True)
 
+    def __str__(self) -> str:
+        return f"{self.first.key.full_reference} {'is' if self.same else 'is not'} {self.second.key.full_reference}"
+
 
 class NamespaceMapping(models.Model):
     """What a namespace means when one project says it, or when any does."""

@@ -83,6 +83,18 @@ class Run(models.Model):
     def get_absolute_url(self) -> str:
         return reverse("run", args=[self.pk])
 
+    @property
+    def duration(self) -> str:
+        """Empty where only one moment is known."""
+        minutes, seconds = divmod(round((self.last_at - self.started_at).total_seconds()), 60)
+        if self.part or self.last_at == self.started_at:
+            return ""
+        return (
+            f"{minutes // 60} h {minutes % 60} min"
+            if minutes >= 60
+            else f"{minutes} min {seconds} s".removeprefix("0 min ")
+        )
+
 
 class Event(models.Model):
     """An OpenLineage event as it arrived. It is its own place in the queue until it is folded."""

@@ -12,6 +12,7 @@ from accounts.models import Team
 from accounts.pages import done, form_page
 from lineage import models, neighbourhood
 from lineage.actions.owners import set_values
+from lineage.asset_activity import activity
 from lineage.gap_reasons import grouped
 from lineage.readers.metadata import Entry
 from lineage.store.bulk import among
@@ -91,6 +92,7 @@ def _context(row: models.Asset, graph: StoredGraph, column: str | None) -> dict[
         .exclude(code="")
         .defer("binding", "clauses")
         .order_by("name", "pk"),
+        "activity": activity(row, graph),
         "teams": Team.objects.all(),
         "criticalities": list(Criticality),
     }

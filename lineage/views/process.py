@@ -2,7 +2,7 @@
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
-from django.utils.safestring import mark_safe
+from django.utils.safestring import SafeString, mark_safe
 from pygments import highlight
 from pygments.formatters import HtmlFormatter
 from pygments.lexers import SqlLexer, TextLexer
@@ -14,13 +14,17 @@ _LONGEST_HIGHLIGHTED = 200_000
 _HEADINGS = {"join": "Joins", "filter": "Filters", "grouping": "Grouping"}
 
 
+def highlighted(sql: str) -> SafeString:
+    lexer = SqlLexer() if len(sql) <= _LONGEST_HIGHLIGHTED else TextLexer()
+    return mark_safe(highlight(sql, lexer, HtmlFormatter(cssclass="sql scroll", linenos="inline")))
+
+
 def process(request: HttpRequest, pk: int) -> HttpResponse:
     row = get_object_or_404(Process.objects.select_related("target", "target__owner"), pk=pk)
     clauses = [Clause(*each) for each in row.clauses]
-    lexer = SqlLexer() if len(row.code) <= _LONGEST_HIGHLIGHTED else TextLexer()
     context = {
         "row": row,
-        "code": mark_safe(highlight(row.code, lexer, HtmlFormatter(cssclass="sql scroll", linenos="inline"))),
+        "code": highlighted(row.code),
         "sections": [(title, [each for each in clauses if each.kind == kind]) for kind, title in _HEADINGS.items()],
     }
     return render(request, "lineage/process.html", context)

@@ -31,6 +31,7 @@ def edges(env: Env = "prod", at: At = "", known_at: KnownAt = "", as_json: Json 
                 "-> " + ".".join(filter(None, (edge.target.reference, edge.target_column))),
                 edge.role,
                 ", ".join((*edge.transformations, *(["stale"] if edge.stale else []))),
+                f"observed {edge.observations:,}x" if edge.observations else edge.evidence,
             )
             for edge in found
         )
@@ -69,6 +70,7 @@ def show(asset: str, env: Env = "prod", as_json: Json = False) -> None:
     facts = [
         ("owner", found["owner"] or "none", found["owner_origin"] or ""),
         ("criticality", found["criticality"] or "unrated", found["criticality_origin"] or ""),
+        *(("also", f"{each['namespace']}::{each['name']}", "") for each in found["other_names"]),
         *((name, each["value"], each["rule"]) for name, each in found["metadata"].items() if each["value"]),
     ]
     printing.table(facts, 2)

@@ -17,4 +17,4 @@ def is_data(parts: Parts) -> bool:
     """Not the database's own catalog, a variable, or a file whose address was a literal."""
     names = [part.lower() for part in parts]
     is_own = any(name in _CATALOGS for name in names[:-1]) or names[-1].startswith("pg_")
-    return not is_own and names[-1] not in ("./", "./?", "?", "*") and bool(names[0])
+    return not is_own and names[-1] not in ("/", "./", "./?", "?", "*") and bool(names[0])

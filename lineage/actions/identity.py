@@ -1,0 +1,139 @@
+"""What stewards decide about which names are one table."""
+
+from typing import Any
+
+from django.db import transaction
+from django.db.models import F, Q
+from django.utils import timezone
+
+from accounts.access import Actor, actor_name, audit, require
+from accounts.errors import BadInput, Conflict
+from accounts.queue import wake_workers
+from accounts.roles import Right
+from lineage import models, names
+from lineage.actions import observing
+from lineage.identity.spelling import normal_namespace
+from lineage.store import aftermath, bulk, ownership
+from lineage.store.graph import StoredGraph, known_environment
+from lineage.store.identity import Groups, Namespaces
+from lineage.store.writer import identities
+from lineage.vocabulary import AssetKind
+
+_LONGEST_NAMESPACE = 300
+
+
+def decide(
+    actor: Actor, environment: str, first: str, second: str, same: bool, reason: str = ""
+) -> models.IdentityDecision:
+    """Merges two tables, or keeps them apart. It replaces an earlier decision on the same two."""
+    require(actor, Right.CURATE)
+    with transaction.atomic():
+        ownership.lock_graph()
+        graph = StoredGraph(known_environment(environment))
+        one, other = (_table(text, graph) for text in (first, second))
+        if one == other:
+            raise BadInput(f"Name two tables. Both of these mean {one.key.full_reference}.")
+        standing = models.IdentityDecision.objects.filter(environment=graph.environment, undone_at=None)
+        standing.filter(Q(first=one, second=other) | Q(first=other, second=one)).update(undone_at=timezone.now())
+        decision = standing.create(
+            environment=graph.environment,
+            first=one,
+            second=other,
+            same=same,
+            reason=reason.strip()[:1000],
+            decided_by=actor_name(actor),
+        )
+        aftermath.follow_up(graph.environment, {one.pk, other.pk})
+        groups = Groups(graph.environment)
+        if (groups.first(one.pk) == groups.first(other.pk)) != same:
+            raise Conflict("An earlier decision on other names of these tables says the opposite. Undo that one first.")
+        audit(actor, "merged two tables" if same else "kept two tables apart", decision, reason=decision.reason)
+    observing.catch_up()
+    return decision
+
+
+def undo(actor: Actor, decision: models.IdentityDecision) -> None:
+    require(actor, Right.CURATE)
+    with transaction.atomic():
+        ownership.lock_graph()
+        if not models.IdentityDecision.objects.filter(pk=decision.pk, undone_at=None).update(undone_at=timezone.now()):
+            raise Conflict("This decision was already undone.")
+        aftermath.follow_up(decision.environment, {decision.first_id, decision.second_id})
+        audit(actor, "undid a decision on identity", decision)
+    observing.catch_up()
+
+
+def map_namespace(
+    actor: Actor, environment: str, reported: str, means: str, project: str = ""
+) -> models.NamespaceMapping:
+    """Without a project it holds for all. One for the same project and namespace is replaced."""
+    require(actor, Right.CURATE)
+    environment, reported, means, project = (
+        known_environment(environment),
+        reported.strip(),
+        means.strip(),
+        project.strip(),
+    )
+    if not all(0 < len(each) <= _LONGEST_NAMESPACE for each in (reported, means)):
+        raise BadInput(f"Give both namespaces, each of at most {_LONGEST_NAMESPACE} characters.")
+    if normal_namespace(reported) == normal_namespace(means):
+        raise BadInput(f"{reported} and {means} are already one namespace.")
+    projects = models.Project.objects.filter(environment=environment).exclude(reader=models.DATASET_REPORTS)
+    if project and project not in (known := sorted(set(projects.values_list("name", flat=True)))):
+        raise BadInput(f"No project in {environment} is called '{project}'. Known: {names.listing(known) or 'none'}.")
+    with transaction.atomic():
+        ownership.lock_graph()
+        place: dict[str, Any] = {"environment": environment, "project": project, "reported": normal_namespace(reported)}
+        mapping, _ = models.NamespaceMapping.objects.update_or_create(**place, defaults={"means": means})
+        audit(actor, "mapped a namespace", mapping, environment=environment)
+        _remap(mapping)
+    _catch_up(actor)
+    return mapping
+
+
+def unmap_namespace(actor: Actor, mapping: models.NamespaceMapping) -> None:
+    require(actor, Right.CURATE)
+    with transaction.atomic():
+        ownership.lock_graph()
+        mapping.delete()
+        audit(actor, "removed a namespace mapping", mapping, environment=mapping.environment)
+        _remap(mapping)
+    _catch_up(actor)
+
+
+def _catch_up(actor: Actor) -> None:
+    """A mapping can move every job, which is too much for a page to wait for."""
+    if actor is None:
+        observing.catch_up()
+    else:
+        wake_workers()
+
+
+def _table(text: str, graph: StoredGraph) -> models.Asset:
+    """The very name that was given, and not the one that stands for it."""
+    asset, column = names.find(text, graph)
+    if column or asset.key.kind != AssetKind.DATASET:
+        raise BadInput(f"'{text}' is no dataset. Only tables, files and topics can be merged.")
+    wanted = text.strip()
+    exact = [key for key in asset.keys if wanted in (key.full_reference, f"{key.namespace}::{key.name}")]
+    [key, *_] = (
+        exact or [key for key in asset.keys if f".{key.name}".lower().endswith(f".{wanted}".lower())] or asset.keys
+    )
+    return models.Asset.objects.get(**key._asdict())
+
+
+def _remap(mapping: models.NamespaceMapping) -> None:
+    """What jobs reported is read again under the mappings as they are now."""
+    projects = models.Project.objects.filter(
+        environment=mapping.environment, **{"name": mapping.project} if mapping.project else {}
+    )
+    reports = models.ReportedDataset.objects.filter(project__in=projects)
+    found = list(reports.values_list("pk", "asset_id", "project__name", "namespace", "name"))
+    namespaces = Namespaces(mapping.environment)
+    keys = {pk: namespaces.key_of(project, namespace, name) for pk, _, project, namespace, name in found}
+    ids = identities(set(keys.values()), {})
+    moved = {pk: (old, ids[keys[pk]]) for pk, old, *_ in found if ids[keys[pk]] != old}
+    bulk.update(models.ReportedDataset, [{"id": pk, "asset_id": new} for pk, (_, new) in moved.items()], ("asset_id",))
+    models.Footprint.objects.filter(job__project__in=projects).update(doubts=F("doubts") + 1)
+    models.Job.objects.filter(project__in=projects).update(is_outdated=True)
+    aftermath.follow_up(mapping.environment, reported={*(old for _, old, *_ in found), *ids.values()})

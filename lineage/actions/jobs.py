@@ -1,0 +1,23 @@
+"""What stewards decide about jobs."""
+
+from django.db import transaction
+
+from accounts.access import Actor, audit, require
+from accounts.errors import BadInput, Conflict
+from accounts.roles import Right
+from lineage.models import Edge, Job
+from lineage.store import ownership
+
+
+@transaction.atomic
+def retire_lapsed(actor: Actor, job: Job, reason: str) -> None:
+    """Says that edges which went unseen are really gone. The job's next run brings them back."""
+    require(actor, Right.CURATE)
+    if not reason.strip():
+        raise BadInput("Say why this job no longer runs.")
+    ownership.lock_graph()
+    retired = Edge.objects.filter(job=job, lapsed=True, retracted_at=None).update(lapsed=False)
+    if not retired:
+        raise Conflict("This job has no lapsed edges.")
+    audit(actor, "retired lapsed edges", job, edges=retired, reason=reason.strip()[:1000])
+    ownership.announce_change(job.project.environment)

@@ -1,0 +1,78 @@
+"""Likely duplicates, merges and namespace mappings."""
+
+from typing import Any
+
+from django.http import HttpResponse
+
+from accounts.access import SignedIn
+from accounts.errors import BadInput, Conflict
+from accounts.pages import done, form_page, page_of
+from lineage import identity_list, models
+from lineage.actions import identity as actions
+from lineage.store.graph import StoredGraph, environments
+from lineage.views.catalog import graph_of
+from lineage.vocabulary import AssetKind
+
+_COLUMNS_SHOWN = 8
+
+
+def identity(request: SignedIn) -> HttpResponse:
+    graph = graph_of(request)
+    return form_page(
+        request, "lineage/identity.html", lambda: _context(request, graph), lambda: _act(request, graph.environment)
+    )
+
+
+def _act(request: SignedIn, environment: str) -> None:
+    def typed(*names: str) -> list[str]:
+        return [request.POST.get(name, "") for name in names]
+
+    def chosen(rows: Any) -> Any:
+        [pk] = typed("id")
+        if not (row := pk.isdecimal() and len(pk) < 18 and rows.filter(pk=pk).first()):
+            raise Conflict("Someone has already removed that.")
+        return row
+
+    match action := request.POST.get("action"):
+        case "merge" | "apart":
+            first, second, reason = typed("first", "second", "reason")
+            done(
+                request,
+                f"Decided: {actions.decide(request.user, environment, first, second, action == 'merge', reason)}.",
+            )
+        case "undo":
+            actions.undo(request.user, chosen(identity_list.decisions(environment)))
+            done(request, "The decision is undone.")
+        case "map":
+            mapping = actions.map_namespace(request.user, environment, *typed("reported", "means", "project"))
+            done(request, f"{mapping}. Jobs are being read again.")
+        case "unmap":
+            actions.unmap_namespace(request.user, chosen(identity_list.mappings(environment)))
+            done(request, "The mapping is removed. Jobs are being read again.")
+        case _:
+            raise BadInput("Use one of the buttons.")
+
+
+def _context(request: SignedIn, graph: StoredGraph) -> dict[str, Any]:
+    environment = graph.environment
+    page = page_of(request, identity_list.suspects(environment))
+    nodes = graph.nodes({asset.key for each in page for asset in (each.first, each.second)})
+
+    def columns(asset: models.Asset) -> list[str]:
+        return [each.name for each in nodes[asset.key].asset.columns] if asset.key in nodes else []
+
+    projects = models.Project.objects.filter(environment=environment).exclude(reader=models.DATASET_REPORTS)
+    return {
+        "page": page,
+        "suspects": [(each, [(asset, columns(asset)) for asset in (each.first, each.second)]) for each in page],
+        "shown": f":{_COLUMNS_SHOWN}",
+        "decisions": identity_list.decisions(environment),
+        "mappings": identity_list.mappings(environment),
+        "projects": sorted(set(projects.values_list("name", flat=True))),
+        "namespaces": models.Asset.objects.filter(kind=AssetKind.DATASET)
+        .values_list("namespace", flat=True)
+        .distinct()
+        .order_by("namespace"),
+        "env": environment,
+        "environments": environments(),
+    }

@@ -1,0 +1,95 @@
+"""Jobs and logged queries."""
+
+from typing import Any
+
+from django.db.models import F, Sum
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, render
+
+from accounts.access import SignedIn
+from accounts.pages import done, form_page, page_of
+from lineage import models
+from lineage.actions.jobs import retire_lapsed
+from lineage.observed.showing import checks_in, shown_facets
+from lineage.observed.tidings import TOTAL
+from lineage.readers.openlineage import facets, stories
+from lineage.store.bulk import among
+from lineage.store.graph import StoredGraph, environments
+from lineage.views.catalog import graph_of
+from lineage.views.process import highlighted
+from lineage.vocabulary import AssetKey, Role, RunState
+
+_PEOPLE_SHOWN = 12
+
+
+def jobs(request: HttpRequest) -> HttpResponse:
+    environment, query = graph_of(request).environment, request.GET
+    projects = models.Project.objects.filter(environment=environment, jobs__isnull=False)
+    found = models.Job.objects.filter(project__environment=environment, is_usage=query.get("show") == "usage")
+    found = found.filter(name__icontains=query.get("q", "").strip())
+    if state := query.get("state"):
+        found = found.filter(last_state=RunState.parse(state))
+    if project := query.get("project"):
+        found = found.filter(project__name=project)
+    found = found.select_related("project").defer("facets", "project__memos")
+    events = models.Event.objects.filter(environment=environment)
+    context = {
+        "page": page_of(request, found.order_by(F("last_run_at").desc(nulls_last=True), "name")),
+        "projects": sorted(set(projects.values_list("name", flat=True).distinct())),
+        "states": list(RunState),
+        "waiting": events.filter(is_folded=False).count(),
+        "set_aside": events.exclude(error="").count(),
+        "env": environment,
+        "environments": environments(),
+    }
+    return render(request, "lineage/jobs.html", context)
+
+
+def job(request: SignedIn, pk: int) -> HttpResponse:
+    row = get_object_or_404(models.Job.objects.select_related("project").defer("project__memos"), pk=pk)
+
+    def submit() -> None:
+        retire_lapsed(request.user, row, request.POST.get("reason", ""))
+        done(request, "Its lapsed edges are retired.")
+
+    return form_page(request, "lineage/job.html", lambda: _context(request, row), submit)
+
+
+def _context(request: HttpRequest, row: models.Job) -> dict[str, Any]:
+    graph, standing = StoredGraph(row.project.environment), stories.standing(row.facets)
+    runs = row.runs.filter(part__in=("", TOTAL)).order_by("-started_at", "-pk")
+    page = page_of(request, runs)
+    edges = graph.edges(job=row, role=Role.READS)
+    lapsed = graph.edges_in(models.Edge.objects.filter(job=row, role=Role.READS, lapsed=True, retracted_at=None))
+    used = graph.keys_of(set(row.usage.values_list("asset_id", flat=True))).values()
+    latest = runs.exclude(footprint=None).select_related("footprint").defer("story", "footprint__analysis").first()
+    sql = facets.Sql.among(standing)
+    text = sql.query if sql else latest.footprint.said["sql"] if latest and latest.footprint else ""
+    place = facets.CodeLocation.among(standing)
+    people = runs.exclude(user="").values_list("user").annotate(times=Sum("count")).order_by("-times", "user")
+    return {
+        "row": row,
+        "env": graph.environment,
+        "kind": stories.job_type(standing),
+        "documentation": facets.Documentation.among(standing),
+        "ownership": facets.Ownership.among(standing),
+        "place": place,
+        "link": place.url if place and place.url.startswith(("http://", "https://")) else "",
+        "sources": _assets(graph, {*used, *(edge.source for edge in edges)}),
+        "targets": _assets(graph, {edge.target for edge in edges}),
+        "lapsed": sorted(lapsed, key=lambda edge: edge[:3:2]),
+        "code": highlighted(text) if text else "",
+        "people": people[:_PEOPLE_SHOWN],
+        "page": page,
+        "runs": [
+            (run, checks, sum(not each.assertion.success for each in checks))
+            for run in page
+            for checks in [checks_in(run.story)]
+        ],
+        "checks": next((checks for run in page if (checks := checks_in(run.story))), []),
+        "facets": shown_facets({name: body for name, body in standing.items() if name != facets.Sql.KEY}),
+    }
+
+
+def _assets(graph: StoredGraph, keys: set[AssetKey]) -> list[models.Asset]:
+    return list(models.Asset.objects.filter(pk__in=among(graph.ids_of(keys))).select_related("owner").order_by("name"))

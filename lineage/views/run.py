@@ -1,0 +1,61 @@
+"""One run: how it ended, what it touched, and all that its events said."""
+
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, render
+
+from lineage import models
+from lineage.observed.showing import checks_in, row_count, shown_facets, without_secrets
+from lineage.readers.openlineage import facets, stories
+from lineage.readers.openlineage.stories import Story
+from lineage.store.bulk import by_chunks
+
+_MOST_SHOWN = 200
+
+
+def run(request: HttpRequest, pk: int) -> HttpResponse:
+    row = get_object_or_404(models.Run.objects.select_related("job__project").defer("job__project__memos"), pk=pk)
+    environment = row.job.project.environment
+    others = (
+        models.Run.objects.filter(job__project__environment=environment, part="").select_related("job").defer("story")
+    )
+    standing = stories.standing(row.story["run"]) if row.story else {}
+    error = facets.ErrorMessage.among(standing)
+    children = others.filter(parent_run_id=row.run_id).order_by("started_at", "pk")
+    context = {
+        "row": row,
+        "env": environment,
+        "parent": others.filter(run_id=row.parent_run_id).first() if row.parent_run_id else None,
+        "named_parent": facets.Parent.among(standing),
+        "children": children[:_MOST_SHOWN],
+        "child_count": children.count(),
+        "window": facets.NominalTime.among(standing),
+        "failure": without_secrets(error.message) if error else "",
+        "checks": checks_in(row.story),
+        "sides": [
+            (title, _datasets(row, row.story, side))
+            for title, side in (("Read", "inputs"), ("Wrote", "outputs"))
+            if row.story
+        ],
+        "facets": shown_facets(standing),
+    }
+    return render(request, "lineage/run.html", context)
+
+
+def _datasets(row: models.Run, story: Story, side: str) -> list[dict[str, Any]]:
+    found = stories.datasets_in(story, side)
+    reports = models.ReportedDataset.objects.filter(project=row.job.project_id).values_list(
+        "namespace", "name", "asset_id"
+    )
+    ids = {(namespace, name): pk for namespace, name, pk in by_chunks(reports, "name", {each[1] for each in found})}
+    return [
+        {
+            "namespace": namespace,
+            "name": name,
+            "id": ids.get((namespace, name)),
+            "rows": row_count(its),
+            "facets": shown_facets(its) if position < _MOST_SHOWN else [],
+        }
+        for position, (namespace, name, its) in enumerate(found)
+    ]

@@ -1,0 +1,122 @@
+import gzip
+import json
+
+import pytest
+from django.db import OperationalError
+
+from accounts.actions import credentials
+from lineage.actions import events
+from lineage.actions.observing import catch_up
+from lineage.models import Event, Run
+from lineage.readers.openlineage import folding
+from lineage.readers.openlineage.events import MAX_EVENT_BYTES
+from tests.runs import arrows, event
+
+
+@pytest.fixture
+def post(client, person):
+    def call(body, path="", role="member", bound="", **headers):
+        token = credentials.create_token(None, person(role, role=role), "test", bound)
+        content = body if isinstance(body, bytes) else json.dumps(body)
+        return client.post(
+            f"/api/v1/lineage{path}",
+            content,
+            "application/json",
+            headers={"Authorization": f"Bearer {token}", **headers},
+        )
+
+    return call
+
+
+def test_an_event_is_stored_once_before_it_is_folded(post):
+    sent = event("j", ["a"], ["b"])
+    assert [post(each).status_code for each in (sent, dict(reversed(sent.items())))] == [200, 200]
+    assert (Event.objects.count(), arrows()) == (1, set())
+    catch_up()
+    assert arrows() == {"a > b"}
+
+
+def test_an_event_without_a_time_is_stamped_on_arrival(post):
+    assert post({"run": {"runId": "1"}, "job": {"namespace": "n", "name": "j"}}).status_code == 200
+    catch_up()
+    assert Run.objects.get().started_at == Event.objects.get().received_at
+
+
+@pytest.mark.parametrize(
+    ("wrong", "named"),
+    [
+        ({"job": None}, "job: is missing"),
+        ({"job": {"name": "j"}}, "job.namespace: is missing"),
+        ({"run": {}}, "run.runId: is missing"),
+        ({"eventTime": "yesterday"}, "eventTime: is not a time"),
+        ({"eventType": "DONE"}, "eventType: should be 'START'"),
+        ({"outputs": [{"namespace": "n", "name": 5}]}, "outputs[0].name: should be a valid string"),
+        ({"inputs": {}}, "inputs: should be a valid list"),
+    ],
+)
+def test_a_malformed_event_is_refused_by_its_field(post, wrong, named):
+    response = post(event("j") | wrong)
+    assert response.status_code == 400 and named in response.json()["error"]
+
+
+@pytest.mark.parametrize("body", [b"", b"{", b"[]", b"\xff\xfe\x00", b"[" * 100_000])
+def test_what_is_no_event_is_refused(post, body):
+    assert post(body).status_code == 400
+
+
+def test_text_that_no_database_stores_is_kept_as_near_as_can_be(post):
+    assert post(event("j\0", ["a\0"], ["b"], note="\ud800")).status_code == 200
+    catch_up()
+    assert "a? > b" in arrows()
+
+
+def test_an_oversized_event_and_a_gzip_bomb_are_refused(post):
+    large = json.dumps(event("j", note=" " * MAX_EVENT_BYTES)).encode()
+    assert post(large).status_code == 413
+    assert post(gzip.compress(large), **{"Content-Encoding": "gzip"}).status_code == 413
+    assert post(b"plain", **{"Content-Encoding": "gzip"}).status_code == 400
+    assert not Event.objects.exists()
+
+
+def test_a_server_that_is_behind_asks_for_a_retry(post, settings):
+    settings.WEIR_MAX_BACKLOG = 1
+    responses = [post(event("j")) for _ in range(3)]
+    assert [each.status_code for each in responses] == [200, 200, 503] and responses[2]["Retry-After"]
+    catch_up()
+    assert post(event("j")).status_code == 200
+
+
+def test_a_locked_database_asks_for_a_retry(post, monkeypatch):
+    def locked(*arguments):
+        raise OperationalError("database is locked")
+
+    monkeypatch.setattr(events, "store", locked)
+    assert post(event("j")).status_code == 503
+
+
+def test_a_batch_keeps_the_good_and_lists_the_bad(post):
+    body = post([event("j", ["a"], ["b"]), {"run": {"runId": "1"}}], "/batch").json()
+    assert (body["status"], body["summary"]) == ("partial_success", {"received": 2, "successful": 1, "failed": 1})
+    assert body["failed_events"] == [{"index": 1, "reason": "job: is missing.", "retriable": False}]
+    assert post(event("j"), "/batch").status_code == 400
+
+
+def test_a_bound_token_writes_only_to_its_environment(post):
+    assert post(event("j", ["a"], ["b"]), bound="ci").status_code == 200
+    assert post(event("j"), "?environment=prod", bound="ci").status_code == 403
+    catch_up()
+    assert (arrows(), arrows(environment="ci")) == (set(), {"a > b"})
+
+
+def test_it_takes_a_token_that_may_report(post, client):
+    assert post(event("j"), role="viewer").status_code == 403
+    assert client.post("/api/v1/lineage", event("j"), "application/json").status_code == 401
+
+
+def test_an_event_that_cannot_be_folded_holds_up_no_other(post, monkeypatch):
+    real = folding.arrival
+    monkeypatch.setattr(folding, "arrival", lambda body, *rest: 1 / 0 if "poison" in body else real(body, *rest))
+    post([event("j", ["a"], ["b"]), event("poison"), event("k", ["b"], ["c"])], "/batch")
+    catch_up()
+    assert arrows() == {"a > b", "b > c"}
+    assert list(Event.objects.exclude(error="").values_list("error", flat=True)) == ["ZeroDivisionError"]

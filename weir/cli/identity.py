@@ -1,0 +1,121 @@
+"""`weir identity`."""
+
+from typing import Annotated
+
+from typer import Argument, Option, Typer
+
+from accounts.errors import BadInput
+from weir.cli import printing
+from weir.cli.options import Env, Json
+from weir.cli.startup import open_database
+
+app = Typer(no_args_is_help=True, help="Which names are one table: merges and namespace mappings.")
+Table = Annotated[str, Argument(help="A table, as NAMESPACE::NAME where the name alone is ambiguous.")]
+Reason = Annotated[str, Option(help="For the audit trail.", show_default=False)]
+Project = Annotated[str, Option(help="A project or job namespace. By default all.", show_default=False)]
+
+
+@app.command("list")
+def list_identity(env: Env = "prod", as_json: Json = False) -> None:
+    """List suspected duplicates, decisions and mappings."""
+    open_database()
+    from lineage import identity_list
+    from lineage.store.graph import known_environment
+
+    env = known_environment(env)
+    suspects, decisions = identity_list.suspects(env), identity_list.decisions(env)
+    mappings = identity_list.mappings(env)
+    if as_json:
+        printing.emit(
+            {
+                "suspects": [
+                    {
+                        "first": each.first.key.full_reference,
+                        "second": each.second.key.full_reference,
+                        "likely": each.is_likely,
+                    }
+                    for each in suspects
+                ],
+                "decisions": [
+                    {"id": each.pk, "first": each.first.key.full_reference, "second": each.second.key.full_reference}
+                    | {"same": each.same, "by": each.decided_by, "reason": each.reason}
+                    for each in decisions
+                ],
+                "mappings": list(mappings.values("project", "reported", "means")),
+            }
+        )
+        return
+    printing.say("May be one table:" if suspects else f"No two tables in {env} look like one.")
+    printing.table(
+        (
+            ("likely" if each.is_likely else "possible", each.first.key.full_reference, each.second.key.full_reference)
+            for each in suspects
+        ),
+        2,
+    )
+    for each in decisions:
+        printing.say(f"Decision {each.pk}, by {each.decided_by}: {each}")
+    for mapping in mappings:
+        printing.say(f"Mapping: {mapping}")
+
+
+@app.command()
+def merge(first: Table, second: Table, reason: Reason = "", env: Env = "prod") -> None:
+    """Say that two names are one table."""
+    _decide(env, first, second, True, reason)
+
+
+@app.command()
+def apart(first: Table, second: Table, reason: Reason = "", env: Env = "prod") -> None:
+    """Say that two names are different tables, also where Weir has joined them."""
+    _decide(env, first, second, False, reason)
+
+
+def _decide(env: str, first: str, second: str, same: bool, reason: str) -> None:
+    open_database()
+    from lineage.actions.identity import decide
+
+    decision = decide(None, env, first, second, same, reason)
+    printing.say(f"{decision}. To take it back: weir identity undo {decision.pk}")
+
+
+@app.command()
+def undo(decision: Annotated[int, Argument(min=1, max=2**62, help="Its number in `weir identity list`.")]) -> None:
+    """Take back a decision."""
+    open_database()
+    from lineage.actions import identity
+    from lineage.models import IdentityDecision
+
+    if (row := IdentityDecision.objects.filter(pk=decision).first()) is None:
+        raise BadInput(f"There is no decision {decision}. `weir identity list` shows them.")
+    identity.undo(None, row)
+    printing.say(f"Undone: {row}.")
+
+
+@app.command("map")
+def map_namespace(reported: str, means: str, project: Project = "", env: Env = "prod") -> None:
+    """Read one namespace as another, in past and future events and imports."""
+    open_database()
+    from lineage.actions import identity
+
+    printing.say(f"{identity.map_namespace(None, env, reported, means, project)}.")
+
+
+@app.command()
+def unmap(reported: str, project: Project = "", env: Env = "prod") -> None:
+    """Remove a mapping."""
+    open_database()
+    from lineage import identity_list
+    from lineage.actions import identity
+    from lineage.identity.spelling import normal_namespace
+    from lineage.store.graph import known_environment
+
+    mapping = (
+        identity_list.mappings(known_environment(env))
+        .filter(reported=normal_namespace(reported), project=project)
+        .first()
+    )
+    if mapping is None:
+        raise BadInput(f"There is no such mapping of {reported}. `weir identity list` shows them.")
+    identity.unmap_namespace(None, mapping)
+    printing.say(f"Removed: {mapping}.")
