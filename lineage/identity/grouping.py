@@ -124,6 +124,8 @@ def identify(
                 and Pair((each.key, guess[0])) not in flows
             ):
                 groups.join(each.key, *guess)
+    for key, other in list(_phantoms(by_key, groups)):
+        groups.join(key, other, Tie.DBT_SOURCE)
     best = {key: min(its, key=lambda each: by_key[each].rank) for key, its in groups.members.items()}
     suspects: dict[Pair, bool] = {}
     joined = {Pair(best.get(key, key) for key in pair) for pair in flows}
@@ -158,6 +160,23 @@ def _spelling_ties(known: Iterable[Known]) -> Iterator[tuple[AssetKey, AssetKey,
             is_phantom = Tie.DBT_SOURCE in (tie, other_tie)
             if (name == other_name or folds) and not (is_phantom and one.is_declared and other.is_declared):
                 yield one.key, other.key, other_tie if tie == Tie.SPELLING else tie
+
+
+def _phantoms(by_key: dict[AssetKey, Known], groups: _Groups) -> Iterator[tuple[AssetKey, AssetKey]]:
+    """dbt's names for its sources, in the namespaces where the package's other tables have turned out to be."""
+    places = defaultdict(set)
+    for each in by_key.values():
+        if each.is_declared and each.dbt_package:
+            places[each.dbt_package].update(by_key[member].place for member in groups.of(each.key))
+    undeclared = {
+        (each.place, each.parts): key
+        for key, each in by_key.items()
+        if places and not any(by_key[member].is_declared for member in groups.of(key))
+    }
+    for key, each in by_key.items():
+        for name in sorted(name for _, name, tie in each.also_spelled if tie == Tie.DBT_SOURCE):
+            found = (undeclared.get((place, tuple(name.lower().split(".")))) for place in sorted(places[each.dbt_package]))
+            yield from ((key, other) for other in found if other)
 
 
 def _guess(

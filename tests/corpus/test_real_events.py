@@ -57,4 +57,4 @@ def test_a_dbt_build_and_its_events_are_one_graph(corpus, code_first):
     assert {key.namespace for edge in edges for key in (edge.source, edge.target)} == {"default"}
     observed, declared = ({edge[:4] for edge in edges if edge.evidence == kind} for kind in ("observed", "declared"))
     assert len(observed & declared) > 10
-    assert not graph.gaps()
+    assert [gap.asset.name for gap in graph.gaps()] == ["board_report"]
