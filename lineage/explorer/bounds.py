@@ -1,0 +1,169 @@
+"""Chooses what fits in a picture, and counts what does not."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from lineage.explorer.diagram import Diagram, End, Link
+from lineage.explorer.following import Part, Port
+from lineage.explorer.question import MAX_CARDS
+from lineage.vocabulary import criticality_rank
+
+_LINKS_PER_CARD = 2
+_PORTS_PER_CARD = 12
+_PER_EXPANSION = 12
+# Graphviz takes seconds beyond this.
+_MAX_LINKS = 300
+Side = tuple[str, bool]
+"""A card, and whether its upstream side is meant."""
+
+
+def side_name(side: Side) -> str:
+    """As the `open` parameter spells it."""
+    return f"{'up' if side[1] else 'down'}-{side[0]}"
+
+
+@dataclass
+class Shown:
+    diagram: Diagram
+    ports: dict[str, dict[Port, None]] = field(default_factory=dict)
+    """The cards that are drawn, each with its rows."""
+    links: dict[str, Link] = field(default_factory=dict)
+    hidden: dict[Side, list[Link]] = field(default_factory=lambda: defaultdict(list))
+    """The links that leave a drawn card and are not drawn."""
+    is_full: bool = False
+    """No expansion can add to it."""
+
+    @property
+    def next_cards(self) -> set[str]:
+        ends = (end for links in self.hidden.values() for link in links for end in (link.source, link.target))
+        return {end.card for end in ends} - self.ports.keys()
+
+
+def bounded(
+    diagram: Diagram, cards: int, depth: int | None, opened: Iterable[str] = (), first: Iterable[str] = ()
+) -> Shown:
+    """What changed and the `first` links go in, then the nearest and gravest, then what the reader has opened."""
+    chooser = _Chooser(diagram, cards)
+    in_reach = [link for link in chooser.ordered if depth is None or link.step <= depth]
+    for link in (*(diagram.links[name] for name in first if name in diagram.links), *in_reach):
+        if link.change or link.id in first:
+            chooser.add_with_its_way(link)
+    chooser.fill(in_reach)
+    for name in opened:
+        chooser.expand(name)
+    return chooser.finished()
+
+
+class _Chooser:
+    def __init__(self, diagram: Diagram, cards: int) -> None:
+        self._diagram, self._cards, self._shown = diagram, cards, Shown(diagram)
+        self._reached: set[tuple[End, bool]] = set()
+        for centre in diagram.centres:
+            self._show(centre._replace(port=centre.column))
+            self._reached |= {(centre, True), (centre, False)}
+        self._degree = Counter(end.card for link in diagram.links.values() for end in (link.source, link.target))
+        self.ordered = sorted(diagram.links.values(), key=self._priority)
+        self._sides: dict[Side, list[Link]] = defaultdict(list)
+        self._entry: dict[tuple[End, bool], Link] = {}
+        for link in self.ordered:
+            # Paths and overviews have no way out from a centre, so a card there can hide links on both sides.
+            for upstream in link.ways if len(diagram.centres) == 1 else (True, False):
+                self._sides[(link.target if upstream else link.source).card, upstream].append(link)
+        for link in sorted(self.ordered, key=lambda link: link.step):
+            for upstream, way in link.ways.items():
+                self._entry.setdefault((way.onward, upstream), link)
+                if upstream:
+                    self._entry.setdefault((End(way.onward.card, Part.ROWS), True), link)
+
+    def _priority(self, link: Link) -> tuple:
+        far = self._diagram.cards[next((way.onward for way in link.ways.values()), link.target).card]
+        weight = len(link.edges) if link.is_bundle else 0
+        return link.is_indirect, link.step, criticality_rank(far.criticality), -weight, -self._degree[far.id], far.label
+
+    def fill(self, links: list[Link]) -> None:
+        """One wide step may not use up the picture, or what lies further would never be seen."""
+        widest = max(self._cards * 3 // 8, 1) if self._diagram.centres else self._cards
+        widths: Counter[tuple[int, bool, bool]] = Counter()
+        waiting, count = links, -1
+        while len(self._shown.links) > count:
+            count, later = len(self._shown.links), []
+            for link in waiting:
+                if link.ways and not any(self._has_reached(way.origin, side) for side, way in link.ways.items()):
+                    later.append(link)
+                    continue
+                new = self._new_cards([link])
+                # A process and the asset that it writes share a step.
+                rank = (link.step, True in link.ways, bool(link.verb))
+                if self._fits([link]) and not (new and widths[rank] >= widest):
+                    widths[rank] += len(new)
+                    self._add(link)
+            waiting = later
+        for card in [] if self._diagram.centres else self._diagram.cards:
+            if len(self._shown.ports) < self._cards:
+                self._show(End(card))
+
+    def add_with_its_way(self, link: Link) -> None:
+        """With the links that join it to the centre."""
+        chain = [link]
+        for upstream in list(link.ways)[:1]:
+            while not self._has_reached(origin := chain[-1].ways[upstream].origin, upstream):
+                entry = self._entry.get((origin, upstream))
+                if entry is None or any(entry is each for each in chain):
+                    break
+                chain.append(entry)
+        if self._fits(chain):
+            for each in chain:
+                self._add(each)
+
+    def expand(self, name: str) -> None:
+        word, _, card = name.partition("-")
+        upstream = word == "up"
+        links = self._sides.get((card, upstream), []) if card in self._shown.ports else []
+        for link in [link for link in links if link.id not in self._shown.links][:_PER_EXPANSION]:
+            if self._is_full:
+                return
+            self._add(link)
+            # A step that ends at a process would end in mid-air.
+            far = self._diagram.cards[(link.source if upstream else link.target).card]
+            if not (far.key or far.members):
+                self.expand(side_name((far.id, upstream)))
+
+    def finished(self) -> Shown:
+        shown = self._shown
+        for side, links in self._sides.items():
+            if side[0] in shown.ports and (hidden := [link for link in links if link.id not in shown.links]):
+                shown.hidden[side] = hidden
+        shown.is_full = self._is_full
+        return shown
+
+    @property
+    def _is_full(self) -> bool:
+        return len(self._shown.ports) >= MAX_CARDS or len(self._shown.links) >= _MAX_LINKS
+
+    def _has_reached(self, end: End, upstream: bool) -> bool:
+        # Upstream, a table's rows matter as soon as any of its columns does.
+        return (end, upstream) in self._reached or (
+            upstream and end.port == Part.ROWS and end.card in self._shown.ports
+        )
+
+    def _new_cards(self, links: list[Link]) -> set[str]:
+        return {end.card for link in links for end in (link.source, link.target)} - self._shown.ports.keys()
+
+    def _fits(self, links: list[Link]) -> bool:
+        ports = self._shown.ports
+        ends = [end for link in links for end in (link.source, link.target) if end.card in ports]
+        return (
+            len(ports) + len(self._new_cards(links)) <= self._cards
+            and len(self._shown.links) + len(links) <= self._cards * _LINKS_PER_CARD
+            and all(end.port in ports[end.card] or len(ports[end.card]) < _PORTS_PER_CARD for end in ends)
+        )
+
+    def _add(self, link: Link) -> None:
+        self._shown.links[link.id] = link
+        self._show(link.source)
+        self._show(link.target)
+        self._reached.update((way.onward, upstream) for upstream, way in link.ways.items())
+
+    def _show(self, end: End) -> None:
+        self._shown.ports.setdefault(end.card, {}).update({} if end.port is None else {end.port: None})

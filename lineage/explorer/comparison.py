@@ -1,0 +1,63 @@
+"""Two dates in one diagram."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from datetime import datetime
+
+from lineage.batch import Edge
+from lineage.explorer.diagram import Change, Diagram
+from lineage.explorer.question import Question
+from lineage.store.graph import StoredGraph
+from lineage.vocabulary import AssetKey
+
+Pair = tuple[AssetKey, AssetKey]
+
+
+def claim(edge: Edge) -> tuple:
+    """What an edge says. Another revision, or one more run, is no change."""
+    ends = (edge.source, edge.source_column, edge.target, edge.target_column)
+    return (*ends, edge.role, edge.evidence, edge.transformations, edge.expression, edge.coverage, edge.stale)
+
+
+def merged(earlier: Diagram, later: Diagram, rewired: set[Pair]) -> Diagram:
+    """Marks what only one date has, and what differs. Both diagrams are used up."""
+    for name, card in later.cards.items():
+        card.change = None if name in earlier.cards else Change.ADDED
+    for name, card in earlier.cards.items():
+        if name not in later.cards:
+            card.change, later.cards[name] = Change.REMOVED, card
+    for name, link in later.links.items():
+        if (before := earlier.links.get(name)) is None:
+            link.change = Change.ADDED
+        elif set(map(claim, before.edges)) != set(map(claim, link.edges)) or _pairs(link.edges) & rewired:
+            link.change, link.earlier = Change.CHANGED, before.edges
+    for name, link in earlier.links.items():
+        if name not in later.links:
+            link.change, later.links[name] = Change.REMOVED, link
+    return later
+
+
+def rewired_pairs(diagrams: list[Diagram], graphs: list[StoredGraph], since: datetime, question: Question) -> set[Pair]:
+    """Assets that are linked at both dates, but by other columns: their `reads` edge alone does not show that."""
+    earlier, later = (_pairs(edge for link in each.links.values() for edge in link.edges) for each in diagrams)
+    targets = {target for _, target in earlier & later}
+    # Reading every column edge twice is slow, so only targets with an edge that began or ended are compared.
+    moved = [
+        *graphs[0].edges_at(targets, True, valid_to__isnull=False),
+        *graphs[1].edges_at(
+            targets, True, **{"recorded_at__gt" if _by_knowledge(question) else "valid_from__gt": since}
+        ),
+    ]
+    claims: list[dict[Pair, set[tuple]]] = [defaultdict(set), defaultdict(set)]
+    for graph, by_pair in zip(graphs, claims, strict=True):
+        for edge in filter(question.admits, graph.edges_at({edge.target for edge in moved}, True)):
+            by_pair[edge.source, edge.target].add(claim(edge))
+    return {pair for pair in earlier & later if claims[0][pair] != claims[1][pair]}
+
+
+def _by_knowledge(question: Question) -> bool:
+    return question.compared_moment[0] is None
+
+
+def _pairs(edges: Iterable[Edge]) -> set[Pair]:
+    return {(edge.source, edge.target) for edge in edges}

@@ -1,0 +1,170 @@
+"""Cards and the links between them: what every level makes, and what the picture, the list and the JSON show."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from functools import lru_cache
+from hashlib import blake2s
+from typing import NamedTuple
+
+from lineage.batch import Edge, Gap
+from lineage.explorer.following import Part, Port, is_unsure
+from lineage.vocabulary import AssetKey, AssetKind, Coverage, Evidence, Role, Term, in_words
+from lineage.wording import counted
+
+
+class Change(Term):
+    ADDED = "added"
+    REMOVED = "removed"
+    CHANGED = "changed"
+
+    @property
+    def sign(self) -> str:
+        return {Change.ADDED: "+", Change.REMOVED: "\N{MINUS SIGN}", Change.CHANGED: "~"}[self]
+
+
+def short_id(*parts: object) -> str:
+    """The same for the same thing at any date, and safe in an address whatever its name holds."""
+    return blake2s(repr(parts).encode(), digest_size=6).hexdigest()
+
+
+@lru_cache(maxsize=20_000)
+def card_id(key: AssetKey) -> str:
+    return short_id(key.namespace, key.name, key.kind.value)
+
+
+@dataclass
+class Card:
+    id: str
+    kind: AssetKind
+    label: str
+    key: AssetKey | None = None
+    """None for a system that stands for its members, and for a process."""
+    owner: str | None = None
+    criticality: str | None = None
+    members: set[AssetKey] = field(default_factory=set)
+    note: str = ""
+    page: str = ""
+    """A process's own page."""
+    gaps: list[Gap] = field(default_factory=list)
+    filtered: int = 0
+    """How many neighbours the filters hide."""
+    unfinished: bool = False
+    """The walk stopped here, so more may lie beyond."""
+    is_last: bool = False
+    """Nothing that Weir knows of takes it further downstream."""
+    change: Change | None = None
+
+    @property
+    def caption(self) -> str:
+        about = counted(len(self.members), "asset") if self.members else self.note or self.owner or "no owner"
+        return f"{in_words(self.kind)} · {about}"
+
+
+class End(NamedTuple):
+    card: str
+    port: Port = None
+
+    @property
+    def column(self) -> str | None:
+        return self.port if isinstance(self.port, str) else None
+
+    @property
+    def part(self) -> str:
+        return self.port.value if isinstance(self.port, Part) else ""
+
+
+class Way(NamedTuple):
+    """How a walk in one direction came to a link."""
+
+    step: int
+    origin: End
+    onward: End
+
+
+class Line(NamedTuple):
+    """One type of evidence for a link. The types are never merged."""
+
+    evidence: Evidence
+    label: str
+    is_unsure: bool
+    expression: str
+
+
+@dataclass
+class Link:
+    id: str
+    source: End
+    target: End
+    edges: list[Edge] = field(default_factory=list)
+    ways: dict[bool, Way] = field(default_factory=dict)
+    """By whether the walk went upstream. Empty in a diagram of everything."""
+    is_indirect: bool = True
+    """It lies beyond a filter or a join, so it carries none of the traced column's values."""
+    between: int = 0
+    """How many assets are folded into it. Its edges are then one shortest path."""
+    is_bundle: bool = False
+    """It stands for the edges of many assets."""
+    verb: str = ""
+    """Said in place of the transformations."""
+    change: Change | None = None
+    earlier: list[Edge] = field(default_factory=list)
+    """Its edges at the earlier date, if it changed."""
+
+    @property
+    def step(self) -> int:
+        return min((way.step for way in self.ways.values()), default=0)
+
+    @property
+    def confidence(self) -> float:
+        """A folded path is as strong as its weakest edge, and any other link as its best evidence."""
+        return (min if self.between else max)(edge.confidence or 0 for edge in self.edges)
+
+    @property
+    def lines(self) -> list[Line]:
+        if self.between:
+            weakest = min(self.edges, key=lambda edge: edge.confidence or 0)
+            unsure = any(map(is_unsure, self.edges))
+            label = f"via {counted(self.between, 'asset')}" + (", partly unknown" if unsure else "")
+            return [Line(weakest.evidence, label, unsure, "")]
+        by_evidence = defaultdict(list)
+        for edge in self.edges:
+            by_evidence[edge.evidence].append(edge)
+        return [self._line(evidence, by_evidence[evidence]) for evidence in Evidence if evidence in by_evidence]
+
+    def _line(self, evidence: Evidence, edges: list[Edge]) -> Line:
+        unsure = all(map(is_unsure, edges))
+        if self.is_bundle:
+            return Line(evidence, counted(len({(edge.source, edge.target) for edge in edges}), "link"), unsure, "")
+        words = dict.fromkeys(word for edge in edges for word in what_it_does(edge))
+        expressions = dict.fromkeys(edge.expression for edge in edges if edge.expression != edge.source_column)
+        return Line(evidence, self.verb or ", ".join(words), unsure, "; ".join(filter(None, expressions)))
+
+
+def what_it_does(edge: Edge) -> list[str]:
+    if edge.coverage == Coverage.DATASET:
+        words = ["columns unknown"]
+    elif edge.transformations:
+        words = list(dict.fromkeys(edge.transformations))
+    elif edge.role == Role.READS:
+        words = ["reads, unused" if edge.meaning.idle else "shows" if edge.meaning.whole else "reads"]
+    else:
+        words = ["mentions" if edge.role == Role.MENTION else "not reported"]
+    return [*words, "stale"] if edge.stale else words
+
+
+@dataclass
+class Diagram:
+    cards: dict[str, Card] = field(default_factory=dict)
+    links: dict[str, Link] = field(default_factory=dict)
+    centres: list[End] = field(default_factory=list)
+    """Where the walk starts, and where paths end."""
+
+    def link(self, source: End, target: End) -> Link:
+        name = link_id(source, target)
+        if name not in self.links:
+            self.links[name] = Link(name, source, target)
+        return self.links[name]
+
+
+def link_id(source: End, target: End) -> str:
+    return short_id(source.card, source.port, target.card, target.port)

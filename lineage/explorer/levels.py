@@ -1,0 +1,216 @@
+"""Turns what a walk reached into the cards and links of one level."""
+
+from collections import defaultdict, deque
+from collections.abc import Collection, Iterable, Iterator
+from typing import NamedTuple
+
+from django.urls import reverse
+
+from lineage import models
+from lineage.batch import Edge
+from lineage.explorer.diagram import Card, Diagram, End, Link, Way, card_id, short_id
+from lineage.explorer.following import Hop, Place, port_at
+from lineage.explorer.walk import Reach
+from lineage.store.graph import StoredGraph
+from lineage.systems import system_of
+from lineage.vocabulary import AssetKey, AssetKind, Evidence, Role, highest_criticality
+
+
+def asset_cards(graph: StoredGraph, keys: Collection[AssetKey]) -> dict[str, Card]:
+    nodes, cards = graph.nodes(keys), {}
+    for key in sorted(keys):
+        if node := nodes.get(key):
+            card = Card(card_id(key), key.kind, node.label, key, node.owner, node.criticality)
+        else:
+            card = Card(card_id(key), key.kind, key.name, key, note="not in the catalog at this date")
+        cards[card.id] = card
+    return cards
+
+
+def ends_of(hop: Hop, upstream: bool, with_columns: bool) -> tuple[End, End]:
+    """The source and the target."""
+    near = hop.origin.port if hop.edge.role == Role.READS else port_at(hop.edge, not upstream)
+    ends = _end(Place(hop.origin.key, near), with_columns), _end(hop.onward, with_columns)
+    return (ends[1], ends[0]) if upstream else ends
+
+
+def _end(place: Place, with_columns: bool) -> End:
+    return End(card_id(place.key), place.port if with_columns else None)
+
+
+def link_assets(diagram: Diagram, reach: Reach, with_columns: bool) -> None:
+    direct = reach.carrying_values()
+    for hop in reach.all_hops():
+        link = diagram.link(*ends_of(hop, reach.upstream, with_columns))
+        if hop.edge not in link.edges:
+            link.edges.append(hop.edge)
+        way = Way(reach.steps[hop.origin] + 1, _end(hop.origin, with_columns), _end(hop.onward, with_columns))
+        link.ways.setdefault(reach.upstream, way)
+        link.is_indirect &= not (hop.origin in direct and hop.edge.role in (Role.VALUE, Role.READS))
+
+
+def link_consumers(diagram: Diagram, reach: Reach, kept: Collection[AssetKey]) -> None:
+    """Links each kept asset to the next ones, with the assets between them folded and counted."""
+    entering = defaultdict(set)
+    for place in reach.steps:
+        for hop in reach.leaving(place):
+            entering[hop.onward].add(place)
+    starts = defaultdict(list)
+    for place in reach.steps:
+        if place.key in kept:
+            starts[place.key].append(place)
+    for key, places in starts.items():
+        came_by = _until_kept(reach, places, kept)
+        arrivals = defaultdict(list)
+        for place in came_by:
+            if place.key in kept and place.key != key:
+                arrivals[place.key].append(place)
+        for other, arrived in arrivals.items():
+            ends = End(card_id(key)), End(card_id(other))
+            link = diagram.link(*(reversed(ends) if reach.upstream else ends))
+            link.between = len(_folded(arrived, entering, came_by, kept))
+            if link.between:
+                path = list(_back_from(arrived[0], came_by, key))
+                link.edges = path if reach.upstream else path[::-1]
+            else:
+                hops = (hop for place in places for hop in reach.leaving(place) if hop.onward.key == other)
+                link.edges = list(dict.fromkeys(hop.edge for hop in hops))
+            link.ways[reach.upstream], link.is_indirect = Way(0, *ends), False
+    _count_steps(diagram)
+
+
+class _Came(NamedTuple):
+    place: Place
+    edge: Edge
+
+
+def _until_kept(reach: Reach, starts: list[Place], kept: Collection[AssetKey]) -> dict[Place, _Came]:
+    came_by: dict[Place, _Came] = {}
+    waiting = deque(starts)
+    while waiting:
+        place = waiting.popleft()
+        for hop in sorted(reach.leaving(place), key=lambda hop: -(hop.edge.confidence or 0)):
+            if hop.onward not in came_by:
+                came_by[hop.onward] = _Came(place, hop.edge)
+                if hop.onward.key not in kept:
+                    waiting.append(hop.onward)
+    return came_by
+
+
+def _back_from(place: Place, came_by: dict[Place, _Came], start: AssetKey) -> Iterator[Edge]:
+    while place.key != start:
+        place, edge = came_by[place]
+        yield edge
+
+
+def _folded(
+    arrived: list[Place], entering: dict[Place, set[Place]], reached: Collection[Place], kept: Collection[AssetKey]
+) -> set[AssetKey]:
+    found: set[Place] = set()
+    waiting = list(arrived)
+    while waiting:
+        for place in entering[waiting.pop()]:
+            if place in reached and place.key not in kept and place not in found:
+                found.add(place)
+                waiting.append(place)
+    return {place.key for place in found}
+
+
+def _count_steps(diagram: Diagram) -> None:
+    """After folding or rolling up, a step is one link, however many edges it stands for."""
+    for upstream in (True, False):
+        leaving = defaultdict(list)
+        for link in diagram.links.values():
+            if upstream in link.ways:
+                leaving[link.ways[upstream].origin.card].append(link)
+        steps = {centre.card: 0 for centre in diagram.centres[:1]}
+        waiting = deque(steps)
+        while waiting:
+            card = waiting.popleft()
+            for link in leaving[card]:
+                link.ways[upstream] = way = link.ways[upstream]._replace(step=steps[card] + 1)
+                if way.onward.card not in steps:
+                    steps[way.onward.card] = way.step
+                    waiting.append(way.onward.card)
+
+
+def systems_of(graph: StoredGraph, cards: Iterable[Card]) -> dict[str, Card]:
+    """For each asset's card, the card of its system."""
+    declared = {node.asset.key: node for node in graph.of_kind(AssetKind.SYSTEM)}
+    candidates = [node.asset for node in declared.values()]
+    systems: dict[str, Card] = {}
+    homes = {}
+    for card in cards:
+        assert card.key
+        system = declared[card.key].asset if card.key in declared else system_of(card.key, candidates)
+        name = system if isinstance(system, str) else declared[system.key].label
+        if name not in systems:
+            systems[name] = Card(short_id("system", name), AssetKind.SYSTEM, name)
+        homes[card.id] = home = systems[name]
+        home.members.add(card.key)
+        home.criticality = highest_criticality((home.criticality, card.criticality))
+        home.gaps += card.gaps
+        home.filtered += card.filtered
+        home.unfinished |= card.unfinished
+    return homes
+
+
+def rolled_up(assets: Diagram, homes: dict[str, Card]) -> Diagram:
+    """Each card gives way to its home. Links inside one system are left out."""
+
+    def home(end: End) -> End:
+        return End(homes[end.card].id)
+
+    diagram = Diagram({card.id: card for card in homes.values()}, centres=[home(end) for end in assets.centres])
+    for each in assets.links.values():
+        source, target = home(each.source), home(each.target)
+        is_bundle = (source, target) != (each.source, each.target)
+        if source != target or not is_bundle:
+            link = diagram.link(source, target)
+            link.edges += each.edges
+            link.is_bundle, link.is_indirect = is_bundle, False
+            for upstream, way in each.ways.items():
+                link.ways[upstream] = Way(way.step, home(way.origin), home(way.onward))
+    _count_steps(diagram)
+    return diagram
+
+
+def through_processes(assets: Diagram, graph: StoredGraph) -> Diagram:
+    """Puts the statement or job that makes each link between its two assets. A mere claim has none."""
+    declared: dict[str, dict[int, int]] = defaultdict(dict)
+    for pk, name, target in graph.rows(models.Process).order_by("pk").values_list("pk", "name", "target_id"):
+        declared[name][target] = pk
+
+    def process_of(edge: Edge) -> Card | None:
+        if edge.evidence == Evidence.OBSERVED:
+            name = short_id("job", edge.job or edge.process)
+            return Card(name, AssetKind.PROCESS, edge.process or "a job", note="observed", page=job_page(edge))
+        if edge.evidence == Evidence.DECLARED and (by_target := declared.get(edge.process)):
+            page = reverse("process", args=[by_target.get(graph.ids[edge.target]) or max(by_target.values())])
+            name = short_id("process", edge.process, card_id(edge.target))
+            return Card(name, AssetKind.PROCESS, edge.process, note="declared", page=page)
+        return None
+
+    diagram = Diagram(dict(assets.cards), centres=assets.centres)
+    for each in assets.links.values():
+        for edge in each.edges:
+            if process := process_of(edge):
+                middle = End(diagram.cards.setdefault(process.id, process).id)
+                _carry(each, edge, diagram.link(each.source, middle))
+                _carry(each, edge, diagram.link(middle, each.target)).verb = "writes"
+            else:
+                _carry(each, edge, diagram.link(each.source, each.target))
+    return diagram
+
+
+def job_page(edge: Edge) -> str:
+    return f"/jobs/{edge.job}" if edge.job else ""
+
+
+def _carry(whole: Link, edge: Edge, half: Link) -> Link:
+    half.edges.append(edge)
+    half.is_indirect &= whole.is_indirect
+    for upstream, way in whole.ways.items():
+        ends = (half.target, half.source) if upstream else (half.source, half.target)
+        half.ways.setdefault(upstream, Way(way.step, *ends))
+    return half

@@ -1,0 +1,64 @@
+"""The ways from one asset or column to another."""
+
+import heapq
+from collections import defaultdict, deque
+from dataclasses import replace
+from itertools import count
+
+from lineage.explorer.following import Hop, Part, Place
+from lineage.explorer.walk import Reach
+
+PATHS_LISTED = 10
+# Where cycles make most partial paths lead nowhere, the search must still end.
+_MAX_TRIES = 20_000
+Path = tuple[Hop, ...]
+
+
+def leading_to(reach: Reach, goal: Place) -> tuple[Reach, list[Path]]:
+    """The part of a downstream walk that lies on a path to the goal, and the shortest paths: one more than listed."""
+    arrivals = [place for place in reach.steps if place != reach.start and _arrives(place, goal)]
+    entering = defaultdict(list)
+    for hop in reach.all_hops():
+        if hop.onward != reach.start and hop.origin not in arrivals and hop.origin != hop.onward:
+            entering[hop.onward].append(hop.origin)
+    left, waiting = dict.fromkeys(arrivals, 0), deque(arrivals)
+    while waiting:
+        place = waiting.popleft()
+        for origin in entering[place]:
+            if origin not in left:
+                left[origin] = left[place] + 1
+                waiting.append(origin)
+    hops = {
+        place: [hop for hop in hops if hop.onward in left and hop.onward not in (reach.start, place)]
+        for place, hops in reach.hops.items()
+        if left.get(place)
+    }
+    between = replace(reach, hops=hops)
+    return between, _shortest(between, left) if hops else []
+
+
+def _arrives(place: Place, goal: Place) -> bool:
+    if place.key != goal.key or not isinstance(goal.port, str):
+        return place.key == goal.key
+    return place.port in (goal.port, Part.ROWS, Part.WHOLE, Part.UNKNOWN)
+
+
+def _shortest(reach: Reach, left: dict[Place, int]) -> list[Path]:
+    """Of several pieces of evidence for one step, a path takes the strongest."""
+    found: list[Path] = []
+    order = count()
+    waiting: list[tuple[int, int, int, Path]] = [(0, 0, next(order), ())]
+    for _ in range(_MAX_TRIES):
+        if not waiting or len(found) > PATHS_LISTED:
+            break
+        path = heapq.heappop(waiting)[-1]
+        place = path[-1].onward if path else reach.start
+        if left[place] == 0:
+            found.append(path)
+            continue
+        visited = {hop.onward for hop in path}
+        by_strength = sorted(reach.hops[place], key=lambda hop: hop.edge.confidence or 0)
+        for onward, hop in {hop.onward: hop for hop in by_strength}.items():
+            if onward not in visited:
+                heapq.heappush(waiting, (len(path) + 1 + left[onward], left[onward], next(order), (*path, hop)))
+    return found

@@ -1,0 +1,180 @@
+"""What someone asks of the explorer. The page, the API and the command all spell it the same way."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from datetime import datetime
+from typing import Any
+from urllib.parse import urlencode
+
+from django.urls import reverse
+
+from accounts.errors import BadInput
+from lineage.batch import Edge
+from lineage.moments import parse_moment
+from lineage.store.graph import known_environment
+from lineage.vocabulary import DEFAULT_ENVIRONMENT, AssetKind, Evidence, Term
+
+DEFAULT_CARDS = 30
+MAX_CARDS = 150
+MAX_DEPTH = 100
+MAX_OPENED = 60
+_LONGEST_TEXT = 2000
+
+
+class Level(Term):
+    SYSTEM = "system"
+    DATASET = "dataset"
+    COLUMN = "column"
+    PROCESS = "process"
+    KPI = "kpi"
+    REPORT = "report"
+    AI = "ai"
+
+    @property
+    def consumers(self) -> tuple[AssetKind, ...]:
+        """The only kinds that this level shows, if it folds the rest."""
+        return {
+            Level.KPI: (AssetKind.METRIC,),
+            Level.REPORT: (AssetKind.REPORT,),
+            Level.AI: (AssetKind.AI_FEATURE, AssetKind.AI_MODEL),
+        }.get(self, ())
+
+
+class Direction(Term):
+    BOTH = "both"
+    UPSTREAM = "upstream"
+    DOWNSTREAM = "downstream"
+
+
+class View(Term):
+    PICTURE = "picture"
+    LIST = "list"
+
+
+Moment = tuple[datetime | None, datetime | None]
+"""True at one time, going by what was known at another. None is now."""
+
+
+@dataclass(frozen=True)
+class Question:
+    asset: str = ""
+    column: str = ""
+    to: str = ""
+    system: str = ""
+    level: Level | None = None
+    direction: Direction = Direction.BOTH
+    depth: int | None = None
+    env: str = DEFAULT_ENVIRONMENT
+    evidence: tuple[Evidence, ...] = tuple(Evidence)
+    confidence: float = 0
+    values_only: bool = False
+    tests: bool = False
+    at: str = ""
+    known_at: str = ""
+    compare: str = ""
+    view: View = View.PICTURE
+    cards: int = DEFAULT_CARDS
+    open: tuple[str, ...] = ()
+
+    @classmethod
+    def parse(cls, given: Mapping[str, Sequence[str]]) -> "Question":
+        def text(name: str) -> str:
+            value = (given.get(name) or [""])[-1]
+            if len(value) > _LONGEST_TEXT:
+                raise BadInput(f"'{name}' may be {_LONGEST_TEXT:,} characters at most.")
+            return value if name in ("column", "system") else value.strip()
+
+        kinds = {Evidence.parse(each) for value in given.get("evidence", ()) for each in value.split(",") if each}
+        question = cls(
+            asset=text("asset"),
+            column=text("column"),
+            to=text("to"),
+            system=text("system"),
+            level=Level.parse(text("level")) if text("level") else None,
+            direction=Direction.parse(text("direction") or Direction.BOTH),
+            depth=_whole_number("depth", text("depth"), 1, MAX_DEPTH),
+            env=known_environment(text("env")),
+            evidence=tuple(kind for kind in Evidence if kind in kinds or not kinds),
+            confidence=_share(text("confidence")),
+            values_only=_flag("values_only", text("values_only")),
+            tests=_flag("tests", text("tests")),
+            at=text("at"),
+            known_at=text("known_at"),
+            compare=text("compare"),
+            view=View.parse(text("view") or View.PICTURE),
+            cards=_whole_number("cards", text("cards"), 2, MAX_CARDS) or DEFAULT_CARDS,
+            open=tuple(given.get("open", ())),
+        )
+        question._check()
+        return question
+
+    def _check(self) -> None:
+        for time in (self.at, self.known_at, self.compare):
+            parse_moment(time)
+        if (self.to or self.column) and not self.asset:
+            raise BadInput(f"'{'to' if self.to else 'column'}' needs an asset to start from.")
+        if self.system and self.asset:
+            raise BadInput("Give an asset or a system, not both.")
+        if len(self.open) > MAX_OPENED:
+            raise BadInput(f"At most {MAX_OPENED} cards can be expanded. Centre the picture on one of them instead.")
+
+    @property
+    def moment(self) -> Moment:
+        return parse_moment(self.at), parse_moment(self.known_at)
+
+    @property
+    def compared_moment(self) -> Moment:
+        """The second date is read as the first is: "known then" beside "known then", else "true then"."""
+        at, known_at = self.moment
+        return (None, parse_moment(self.compare)) if known_at and not at else (parse_moment(self.compare), known_at)
+
+    @property
+    def is_filtered(self) -> bool:
+        return len(self.evidence) < len(Evidence) or self.confidence > 0 or self.values_only
+
+    def admits(self, edge: Edge) -> bool:
+        return edge.evidence in self.evidence and (edge.confidence or 0) >= self.confidence
+
+    def parameters(self) -> list[tuple[str, str]]:
+        """Only what differs from the defaults."""
+        return [
+            (field.name, "1" if each is True else str(each))
+            for field in fields(self)
+            if (value := getattr(self, field.name)) != field.default
+            for each in (value if isinstance(value, tuple) else [value])
+        ]
+
+    def but(self, **changes: Any) -> "Question":
+        return replace(self, **changes)
+
+    def about(self, **subject: Any) -> "Question":
+        """Another subject, under the same filters and dates."""
+        blank = {"asset": "", "column": "", "to": "", "system": "", "level": None, "depth": None, "open": ()}
+        return self.but(**blank | {"direction": Direction.BOTH} | subject)
+
+    def url(self, route: str = "explore", **selection: str) -> str:
+        query = urlencode([*self.parameters(), *selection.items()], safe=":")
+        return reverse(route) + (f"?{query}" if query else "")
+
+
+def _whole_number(name: str, text: str, least: int, most: int) -> int | None:
+    if not text:
+        return None
+    if not (text.isascii() and text.isdecimal() and least <= int(text) <= most):
+        raise BadInput(f"'{name}' is a whole number from {least} to {most}.")
+    return int(text)
+
+
+def _share(text: str) -> float:
+    try:
+        if 0 <= (share := float(text or 0)) <= 1:
+            return share
+    except ValueError:
+        pass
+    raise BadInput("'confidence' is a number from 0 to 1, such as 0.8.")
+
+
+def _flag(name: str, text: str) -> bool:
+    if text.lower() not in ("", "0", "1", "false", "true"):
+        raise BadInput(f"'{name}' is 1 or 0.")
+    return text.lower() in ("1", "true")

@@ -1,0 +1,145 @@
+"""Everything upstream or downstream of a place, read one frontier at a time."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+
+from lineage.batch import Edge
+from lineage.explorer.following import Hop, Part, Place, Port, adds_nothing_to_columns, over_reads, port_at
+from lineage.explorer.question import Question
+from lineage.graph import without_superseded
+from lineage.store.graph import StoredGraph
+from lineage.vocabulary import AssetKey, AssetKind, Role
+
+MAX_HOPS = 30_000
+_COLUMN_ROLES = (Role.VALUE, Role.ROWS, Role.MENTION)
+
+
+@dataclass
+class Reach:
+    start: Place
+    upstream: bool
+    hops: dict[Place, list[Hop]] = field(default_factory=dict)
+    """By origin, the nearest first."""
+    steps: dict[Place, int] = field(default_factory=dict)
+    filtered: dict[AssetKey, set[AssetKey]] = field(default_factory=lambda: defaultdict(set))
+    """For each asset, its neighbours over edges that the filters held back."""
+    unfinished: set[AssetKey] = field(default_factory=set)
+    """Where the walk stopped before it had looked further."""
+
+    def with_implied(self, place: Place) -> list[Place]:
+        """Whatever decides a table's rows is upstream of each of its columns."""
+        implies_rows = self.upstream and isinstance(place.port, str)
+        return [place, Place(place.key, Part.ROWS)] if implies_rows else [place]
+
+    def leaving(self, place: Place) -> Iterator[Hop]:
+        for each in self.with_implied(place):
+            yield from self.hops.get(each, ())
+
+    def all_hops(self) -> Iterator[Hop]:
+        for hops in self.hops.values():
+            yield from hops
+
+    def carrying_values(self) -> set[Place]:
+        """The places that are reached without passing through a filter, a join or a mere mention."""
+        found, waiting = {self.start}, [self.start]
+        while waiting:
+            for hop in self.hops.get(waiting.pop(), ()):
+                if hop.onward not in found and hop.edge.role not in (Role.ROWS, Role.MENTION):
+                    found.add(hop.onward)
+                    waiting.append(hop.onward)
+        return found
+
+
+def walk(graph: StoredGraph, start: Place, upstream: bool, question: Question, max_steps: int | None = None) -> Reach:
+    reach, edges = Reach(start, upstream), _Edges(graph, upstream, question)
+    frontier, step, count = reach.with_implied(start), 0, 0
+    while frontier:
+        reach.steps.update(dict.fromkeys(frontier, step))
+        if step == max_steps or count > MAX_HOPS:
+            reach.unfinished = {place.key for place in frontier}
+            break
+        edges.load(frontier)
+        reached: dict[Place, None] = {}
+        # Columns go first, so that a `reads` edge is drawn only where no column edge says more.
+        for place in sorted(frontier, key=lambda place: isinstance(place.port, Part)):
+            hops, held_back = edges.leaving(place)
+            reach.hops[place] = hops
+            count += len(hops)
+            if held_back:
+                reach.filtered[place.key] |= held_back
+            reached.update((each, None) for hop in hops for each in reach.with_implied(hop.onward))
+        frontier, step = [place for place in reached if place not in reach.steps], step + 1
+    for hop in reach.all_hops() if reach.filtered else ():
+        reach.filtered[hop.origin.key].discard(hop.onward.key)
+    return reach
+
+
+class _Edges:
+    """The edges on one side of the assets reached so far. Column edges are read only where a column is followed."""
+
+    def __init__(self, graph: StoredGraph, upstream: bool, question: Question) -> None:
+        self._graph, self._upstream, self._question = graph, upstream, question
+        self._reads: dict[AssetKey, list[Edge]] = {}
+        self._by_port: dict[AssetKey, dict[Port, list[Edge]]] = {}
+        self._joined: set[tuple[AssetKey, AssetKey]] = set()
+
+    def load(self, places: Collection[Place]) -> None:
+        if keys := {place.key for place in places} - self._reads.keys():
+            self._reads.update({key: [] for key in keys})
+            for edge in self._fetch(keys, role=Role.READS):
+                self._reads[self._near(edge)].append(edge)
+        if keys := {place.key for place in places if self._takes_column_edges(place)} - self._by_port.keys():
+            self._by_port.update({key: defaultdict(list) for key in keys})
+            roles = _COLUMN_ROLES[:2] if self._upstream else _COLUMN_ROLES
+            for edge in self._fetch(keys, role__in=roles):
+                self._by_port[self._near(edge)][port_at(edge, not self._upstream)].append(edge)
+
+    def leaving(self, place: Place) -> tuple[list[Hop], set[AssetKey]]:
+        """The hops to take, and the assets behind those that the filters refuse."""
+        hops, held_back = [], set()
+        for hop in self._candidates(place):
+            is_about_rows = hop.edge.role in (Role.ROWS, Role.MENTION) or hop.origin.port == Part.ROWS
+            if self._question.admits(hop.edge) and not (self._question.values_only and is_about_rows):
+                hops.append(hop)
+            else:
+                held_back.add(hop.onward.key)
+        spare = {hop for hop in hops if hop.edge.role == Role.READS and adds_nothing_to_columns(hop, self._upstream)}
+        self._joined.update((place.key, hop.onward.key) for hop in hops if not spare or hop not in spare)
+        repeats = {hop for hop in spare if (place.key, hop.onward.key) in self._joined}
+        return [hop for hop in hops if not repeats or hop not in repeats], held_back
+
+    def _candidates(self, place: Place) -> Iterator[Hop]:
+        reads = self._reads[place.key]
+        if place.port is None:
+            yield from (Hop(edge, place, Place(self._far(edge))) for edge in reads)
+            return
+        if self._takes_column_edges(place):
+            by_port = self._by_port[place.key]
+            # A column edge that names no column at this end may be about any of them.
+            for port in list(by_port) if place.port == Part.WHOLE else (place.port, Part.UNKNOWN):
+                for edge in by_port.get(port, ()):
+                    yield Hop(edge, place, Place(self._far(edge), port_at(edge, self._upstream)))
+        admitted = [edge for edge in reads if self._question.admits(edge)]
+        for edge in [*without_superseded(admitted), *(edge for edge in reads if not self._question.admits(edge))]:
+            if part := over_reads(place.port, edge, self._upstream):
+                yield Hop(edge, place, Place(self._far(edge), part))
+
+    def _takes_column_edges(self, place: Place) -> bool:
+        return isinstance(place.port, str) or place.port == Part.WHOLE or (self._upstream and place.port == Part.ROWS)
+
+    def _fetch(self, keys: set[AssetKey], **conditions: object) -> list[Edge]:
+        found = self._graph.edges_at(keys, self._upstream, **conditions)
+        wants_tests = self._question.tests or self._upstream
+        # In one order on every database, so that an address always gives the same picture.
+        return sorted((edge for edge in found if wants_tests or edge.target.kind != AssetKind.TEST), key=edge_order)
+
+    def _near(self, edge: Edge) -> AssetKey:
+        return edge.target if self._upstream else edge.source
+
+    def _far(self, edge: Edge) -> AssetKey:
+        return edge.source if self._upstream else edge.target
+
+
+def edge_order(edge: Edge) -> tuple:
+    return edge.target, edge.source, edge.target_column or "", edge.source_column or "", edge.evidence, edge.process
