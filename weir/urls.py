@@ -29,5 +29,6 @@ urlpatterns = [
     path("demo/mail/<int:pk>/body", demo.mail_body, name="demo-mail-body"),
     path("", include("accounts.urls")),
     path("", include("lineage.urls")),
+    path("", include("lineage.explorer.urls")),
     path("", include("impact.urls")),
 ]

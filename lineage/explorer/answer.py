@@ -1,6 +1,7 @@
 """Answers a question with everything that it reaches. Choosing what fits a picture comes later."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -10,7 +11,7 @@ from accounts.errors import BadInput
 from lineage import names
 from lineage.batch import Gap
 from lineage.explorer import comparison, levels, paths
-from lineage.explorer.diagram import Diagram, End, card_id
+from lineage.explorer.diagram import Card, Diagram, End, Link, card_id
 from lineage.explorer.following import Part, Place
 from lineage.explorer.question import Direction, Level, Moment, Question
 from lineage.explorer.subject import find_subject
@@ -41,7 +42,24 @@ class Answer:
     """Assets that were reached but are not of this level."""
     filtered: int = 0
     is_unfinished: bool = False
-    unbounded_gaps: list[Gap] = field(default_factory=list)
+    gaps: list[Gap] = field(default_factory=list)
+    """The analysis gaps of all that was reached, folded or not."""
+
+    @property
+    def depth(self) -> int | None:
+        """Steps are counted from one centre."""
+        return self.question.depth if self.subject and not self.goal else None
+
+    @property
+    def links(self) -> list[Link]:
+        return [link for link in self.diagram.links.values() if self.depth is None or link.step <= self.depth]
+
+    @property
+    def cards(self) -> list[Card]:
+        if self.depth is None:
+            return list(self.diagram.cards.values())
+        ends = (*self.diagram.centres, *(end for link in self.links for end in (link.source, link.target)))
+        return [self.diagram.cards[name] for name in dict.fromkeys(end.card for end in ends)]
 
     @property
     def traces_columns(self) -> bool:
@@ -87,16 +105,18 @@ def _level(question: Question, subject: Found | None, goal: Found | None) -> Lev
 def diagram_of(answer: Answer, graph: StoredGraph, max_steps: int | None = None) -> Diagram:
     """Also notes on the answer what the diagram leaves out."""
     diagram = _walked(answer, graph, max_steps) if answer.subject else _everything(answer, graph)
-    gaps = [gap for gap in graph.gaps() if gap.reason.makes_unknown]
-    answer.unbounded_gaps = [gap for gap in gaps if gap.unbounded]
-    for gap in gaps:
+    for gap in answer.gaps:
         if gap.asset and (card := diagram.cards.get(card_id(gap.asset))):
             card.gaps.append(gap)
     if answer.question.system:
-        return _inside_system(diagram, graph, answer.question.system)
+        inside = _inside_system(diagram, graph, answer.question.system)
+        answer.gaps = [
+            gap for gap in answer.gaps if gap.unbounded or (gap.asset and card_id(gap.asset) in inside.cards)
+        ]
+        return inside
     if answer.level == Level.SYSTEM:
         return levels.rolled_up(diagram, levels.systems_of(graph, diagram.cards.values()))
-    return levels.through_processes(diagram, graph) if answer.level == Level.PROCESS else diagram
+    return levels.through_processes(diagram) if answer.level == Level.PROCESS else diagram
 
 
 def _walked(answer: Answer, graph: StoredGraph, max_steps: int | None) -> Diagram:
@@ -122,8 +142,13 @@ def _walked(answer: Answer, graph: StoredGraph, max_steps: int | None) -> Diagra
     if not (reaches[-1].upstream or answer.goal):
         _mark_last(diagram, reaches[-1])
     answer.folded, answer.filtered = len(keys - kept), sum(map(len, filtered.values()))
-    answer.is_unfinished = any(reach.unfinished for reach in reaches)
+    answer.is_unfinished |= any(reach.unfinished for reach in reaches)
+    answer.gaps = _analysis_gaps(graph.gaps_around(keys))
     return diagram
+
+
+def _analysis_gaps(gaps: Iterable[Gap]) -> list[Gap]:
+    return [gap for gap in dict.fromkeys(gaps) if gap.reason.makes_unknown]
 
 
 def _mark_last(diagram: Diagram, reach: Reach) -> None:
@@ -168,7 +193,7 @@ def _everything(answer: Answer, graph: StoredGraph) -> Diagram:
     hidden = {(edge.source, edge.target) for edge in found} - {(edge.source, edge.target) for edge in edges}
     for key in (key for pair in hidden for key in pair if card_id(key) in diagram.cards):
         diagram.cards[card_id(key)].filtered += 1
-    answer.filtered = len(hidden)
+    answer.filtered, answer.gaps = len(hidden), _analysis_gaps(graph.gaps())
     return diagram
 
 

@@ -1,7 +1,7 @@
 """Chooses what fits in a picture, and counts what does not."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from lineage.explorer.diagram import Diagram, End, Link
@@ -41,7 +41,7 @@ class Shown:
 
 
 def bounded(
-    diagram: Diagram, cards: int, depth: int | None, opened: Iterable[str] = (), first: Iterable[str] = ()
+    diagram: Diagram, cards: int, depth: int | None, opened: Iterable[str] = (), first: Sequence[str] = ()
 ) -> Shown:
     """What changed and the `first` links go in, then the nearest and gravest, then what the reader has opened."""
     chooser = _Chooser(diagram, cards)

@@ -44,19 +44,14 @@ def rewired_pairs(diagrams: list[Diagram], graphs: list[StoredGraph], since: dat
     # Reading every column edge twice is slow, so only targets with an edge that began or ended are compared.
     moved = [
         *graphs[0].edges_at(targets, True, valid_to__isnull=False),
-        *graphs[1].edges_at(
-            targets, True, **{"recorded_at__gt" if _by_knowledge(question) else "valid_from__gt": since}
-        ),
+        *graphs[1].edges_at(targets, True, valid_from__gt=since),
+        *(graphs[1].edges_at(targets, True, recorded_at__gt=since) if question.known_at else ()),
     ]
     claims: list[dict[Pair, set[tuple]]] = [defaultdict(set), defaultdict(set)]
     for graph, by_pair in zip(graphs, claims, strict=True):
         for edge in filter(question.admits, graph.edges_at({edge.target for edge in moved}, True)):
             by_pair[edge.source, edge.target].add(claim(edge))
     return {pair for pair in earlier & later if claims[0][pair] != claims[1][pair]}
-
-
-def _by_knowledge(question: Question) -> bool:
-    return question.compared_moment[0] is None
 
 
 def _pairs(edges: Iterable[Edge]) -> set[Pair]:

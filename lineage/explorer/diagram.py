@@ -43,8 +43,7 @@ class Card:
     criticality: str | None = None
     members: set[AssetKey] = field(default_factory=set)
     note: str = ""
-    page: str = ""
-    """A process's own page."""
+    job: int | None = None
     gaps: list[Gap] = field(default_factory=list)
     filtered: int = 0
     """How many neighbours the filters hide."""
@@ -58,6 +57,11 @@ class Card:
     def caption(self) -> str:
         about = counted(len(self.members), "asset") if self.members else self.note or self.owner or "no owner"
         return f"{in_words(self.kind)} · {about}"
+
+    @property
+    def name(self) -> str:
+        """As a person would type it, where it can be typed."""
+        return self.key.full_reference if self.key else self.label
 
 
 class End(NamedTuple):
@@ -115,6 +119,14 @@ class Link:
         return min((way.step for way in self.ways.values()), default=0)
 
     @property
+    def is_upstream(self) -> bool:
+        return list(self.ways) == [True]
+
+    @property
+    def far_end(self) -> End:
+        return self.source if self.is_upstream else self.target
+
+    @property
     def confidence(self) -> float:
         """A folded path is as strong as its weakest edge, and any other link as its best evidence."""
         return (min if self.between else max)(edge.confidence or 0 for edge in self.edges)
@@ -164,6 +176,10 @@ class Diagram:
         if name not in self.links:
             self.links[name] = Link(name, source, target)
         return self.links[name]
+
+    def spelt(self, end: End) -> str:
+        label = self.cards[end.card].label
+        return f"{label}.{end.column}" if end.column else f"{label} ({end.part})" if end.part else label
 
 
 def link_id(source: End, target: End) -> str:

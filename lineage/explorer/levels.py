@@ -4,9 +4,6 @@ from collections import defaultdict, deque
 from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
-from django.urls import reverse
-
-from lineage import models
 from lineage.batch import Edge
 from lineage.explorer.diagram import Card, Diagram, End, Link, Way, card_id, short_id
 from lineage.explorer.following import Hop, Place, port_at
@@ -175,26 +172,12 @@ def rolled_up(assets: Diagram, homes: dict[str, Card]) -> Diagram:
     return diagram
 
 
-def through_processes(assets: Diagram, graph: StoredGraph) -> Diagram:
-    """Puts the statement or job that makes each link between its two assets. A mere claim has none."""
-    declared: dict[str, dict[int, int]] = defaultdict(dict)
-    for pk, name, target in graph.rows(models.Process).order_by("pk").values_list("pk", "name", "target_id"):
-        declared[name][target] = pk
-
-    def process_of(edge: Edge) -> Card | None:
-        if edge.evidence == Evidence.OBSERVED:
-            name = short_id("job", edge.job or edge.process)
-            return Card(name, AssetKind.PROCESS, edge.process or "a job", note="observed", page=job_page(edge))
-        if edge.evidence == Evidence.DECLARED and (by_target := declared.get(edge.process)):
-            page = reverse("process", args=[by_target.get(graph.ids[edge.target]) or max(by_target.values())])
-            name = short_id("process", edge.process, card_id(edge.target))
-            return Card(name, AssetKind.PROCESS, edge.process, note="declared", page=page)
-        return None
-
+def through_processes(assets: Diagram) -> Diagram:
+    """Puts the statement or job that makes each link between its two assets."""
     diagram = Diagram(dict(assets.cards), centres=assets.centres)
     for each in assets.links.values():
         for edge in each.edges:
-            if process := process_of(edge):
+            if process := _process_of(edge):
                 middle = End(diagram.cards.setdefault(process.id, process).id)
                 _carry(each, edge, diagram.link(each.source, middle))
                 _carry(each, edge, diagram.link(middle, each.target)).verb = "writes"
@@ -203,8 +186,15 @@ def through_processes(assets: Diagram, graph: StoredGraph) -> Diagram:
     return diagram
 
 
-def job_page(edge: Edge) -> str:
-    return f"/jobs/{edge.job}" if edge.job else ""
+def _process_of(edge: Edge) -> Card | None:
+    """A person's claim has none, and a consumer is its own."""
+    if edge.evidence == Evidence.OBSERVED and edge.target.kind != AssetKind.PROCESS:
+        name = short_id("job", edge.job or edge.process)
+        return Card(name, AssetKind.PROCESS, edge.process or "a job", note="observed", job=edge.job)
+    if edge.evidence == Evidence.DECLARED and edge.process and edge.target.kind == AssetKind.DATASET:
+        name = short_id("process", edge.process, card_id(edge.target))
+        return Card(name, AssetKind.PROCESS, edge.process, note="declared")
+    return None
 
 
 def _carry(whole: Link, edge: Edge, half: Link) -> Link:

@@ -12,7 +12,7 @@ from accounts.errors import BadInput
 from lineage.batch import Edge
 from lineage.moments import parse_moment
 from lineage.store.graph import known_environment
-from lineage.vocabulary import DEFAULT_ENVIRONMENT, AssetKind, Evidence, Term
+from lineage.vocabulary import DEFAULT_ENVIRONMENT, AssetKey, AssetKind, Evidence, Term
 
 DEFAULT_CARDS = 30
 MAX_CARDS = 150
@@ -129,8 +129,12 @@ class Question:
         return (None, parse_moment(self.compare)) if known_at and not at else (parse_moment(self.compare), known_at)
 
     @property
+    def hides_evidence(self) -> bool:
+        return len(self.evidence) < len(Evidence)
+
+    @property
     def is_filtered(self) -> bool:
-        return len(self.evidence) < len(Evidence) or self.confidence > 0 or self.values_only
+        return self.hides_evidence or self.confidence > 0 or self.values_only
 
     def admits(self, edge: Edge) -> bool:
         return edge.evidence in self.evidence and (edge.confidence or 0) >= self.confidence
@@ -151,6 +155,9 @@ class Question:
         """Another subject, under the same filters and dates."""
         blank = {"asset": "", "column": "", "to": "", "system": "", "level": None, "depth": None, "open": ()}
         return self.but(**blank | {"direction": Direction.BOTH} | subject)
+
+    def about_asset(self, key: AssetKey, **rest: Any) -> "Question":
+        return self.about(asset=key.full_reference, **rest)
 
     def url(self, route: str = "explore", **selection: str) -> str:
         query = urlencode([*self.parameters(), *selection.items()], safe=":")

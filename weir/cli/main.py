@@ -8,7 +8,7 @@ import typer
 
 from accounts.errors import Refusal
 from weir import __version__
-from weir.cli import explain, impact, imports, people, queries, rules, serving, verify
+from weir.cli import explain, impact, imports, people, queries, rules, serving, trace, verify
 from weir.cli.printing import printable
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
@@ -16,6 +16,7 @@ for command in (serving.demo, serving.serve, serving.worker, serving.beat):
     app.command()(command)
 app.command()(impact.impact)
 app.command()(explain.explain)
+app.command()(trace.trace)
 app.command()(queries.edges)
 app.command()(queries.gaps)
 app.command()(queries.show)

@@ -1,0 +1,71 @@
+"""An answer as JSON, for the API and the command."""
+
+from typing import Any
+
+from lineage.explorer import sentences
+from lineage.explorer.answer import Answer
+from lineage.explorer.diagram import Card, End
+from lineage.explorer.listing import Row, rows_of
+from lineage.graph import described_gaps
+
+
+def as_json(answer: Answer) -> dict[str, Any]:
+    return {
+        "title": sentences.title(answer),
+        "summary": sentences.summary(answer),
+        "level": answer.level,
+        "environment": answer.question.env,
+        "dates": [date and date.isoformat() for date in answer.dates],
+        "centres": [centre.card for centre in answer.diagram.centres],
+        "nodes": [_node(card) for card in answer.cards],
+        "links": [_link(row) for row in rows_of(answer)],
+        "paths": [[hop.edge.to_json() for hop in path] for path in answer.paths],
+        "gaps": described_gaps(answer.gaps, answer.graphs[-1]),
+        "hidden": {
+            "beyond_depth": len(answer.diagram.links) - len(answer.links),
+            "folded": answer.folded,
+            "filtered": answer.filtered,
+            "more_paths": answer.has_more_paths,
+            "unfinished": answer.is_unfinished,
+        },
+        "notes": sentences.left_out(answer),
+    }
+
+
+def _name(card: Card) -> str:
+    return card.key.name if card.key else card.label
+
+
+def _node(card: Card) -> dict[str, Any]:
+    return {
+        "id": card.id,
+        "name": _name(card),
+        "namespace": card.key and card.key.namespace,
+        "kind": card.kind,
+        "label": card.label,
+        "owner": card.owner,
+        "criticality": card.criticality,
+        "members": sorted(key.full_reference for key in card.members),
+        "change": card.change,
+    }
+
+
+def _end(side: str, end: End, card: Card) -> dict[str, Any]:
+    return {side: _name(card), f"{side}_id": card.id, f"{side}_column": end.column, f"{side}_part": end.part or None}
+
+
+def _link(row: Row) -> dict[str, Any]:
+    link = row.link
+    return {
+        "id": link.id,
+        **_end("source", link.source, row.source),
+        **_end("target", link.target, row.target),
+        "direction": row.direction or None,
+        "step": link.step or None,
+        "labels": {line.evidence: line.label for line in link.lines},
+        "confidence": link.confidence,
+        "folded": link.between,
+        "change": link.change,
+        "edges": [edge.to_json() for edge in link.edges],
+        "earlier_edges": [edge.to_json() for edge in link.earlier],
+    }

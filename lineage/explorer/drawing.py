@@ -1,0 +1,213 @@
+"""Draws the chosen cards and links as SVG, for a page or as a file that stands alone."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from textwrap import wrap
+from typing import Any
+
+from django.template.loader import render_to_string
+from django.utils.safestring import SafeString, mark_safe
+
+from lineage.explorer.bounds import Shown, Side
+from lineage.explorer.diagram import Card, End, Link
+from lineage.explorer.following import Part, Port
+from lineage.explorer.layout import Box, Route, Shape, Wire, arrange
+from lineage.explorer.lettering import plain, width
+from lineage.vocabulary import AssetKind, Evidence, in_words, is_critical
+from lineage.wording import counted
+
+_HEAD, _REMARK, _ROW, _LABEL_LINE, _NOTE_LINE = 44, 15, 22, 13, 18
+_LONGEST_NAME = 36
+_STRAND_GAP = 5
+_FILE_WIDTH = 760
+# Strokes on a grid of 14 by 14.
+_ICONS = {
+    AssetKind.SYSTEM: "M1 1.5h12v4.5H1zM1 8h12v4.5H1zM3.5 3.7h1M3.5 10.2h1",
+    AssetKind.DATASET: "M1 2h12v10H1zM1 5.5h12M5 5.5V12",
+    AssetKind.PROCESS: "M2 3l4 4-4 4M8 11h4",
+    AssetKind.METRIC: "M1 11l4-4.5 3 2.5 5-6M9.5 3H13v3.5",
+    AssetKind.REPORT: "M1 12.5h12M3 10V7M7 10V2M11 10V5",
+    AssetKind.EXPORT: "M7 9V1.5M4 4l3-3 3 3M1.5 8v4.5h11V8",
+    AssetKind.API: "M4.5 3L1 7l3.5 4M9.5 3L13 7l-3.5 4",
+    AssetKind.TEST: "M2 7.5L5.5 11 12 3",
+    **dict.fromkeys((AssetKind.AI_FEATURE, AssetKind.AI_MODEL), "M7 1q1 5 6 6-5 1-6 6-1-5-6-6 5-1 6-6z"),
+}
+_OTHER_ICON = "M3 1h5.5L11.5 4v9H3zM5.5 7h3.5M5.5 10h3.5"
+
+
+@dataclass(frozen=True)
+class Addresses:
+    """Where a click leads. An empty address leaves a thing unlinked."""
+
+    card: Callable[[Card], str] = lambda card: ""
+    column: Callable[[Card, str], str] = lambda card, column: ""
+    link: Callable[[Link], str] = lambda link: ""
+    expand: Callable[[Side], str] = lambda side: ""
+    collapse: Callable[[Side], str] = lambda side: ""
+
+
+def for_page(shown: Shown, addresses: Addresses) -> SafeString:
+    return _rendered(_scene(shown, addresses))
+
+
+def as_file(shown: Shown, title: str, notes: Sequence[str]) -> SafeString:
+    """With its title, its key and what it leaves out, as whoever is sent it has no page around it."""
+    scene = _scene(shown, Addresses())
+    across, key_y = max(scene["width"], _FILE_WIDTH), scene["height"] + 44
+    lines = [line for note in notes for line in wrap(plain(note, 1000), across // 8)]
+    return _rendered(
+        scene
+        | {
+            "title": plain(title, across // 11),
+            "key_y": key_y,
+            "notes": [(key_y + 28 + position * _NOTE_LINE, line) for position, line in enumerate(lines)],
+            "width": across,
+            "height": key_y + 36 + len(lines) * _NOTE_LINE,
+        }
+    )
+
+
+def _rendered(scene: dict[str, Any]) -> SafeString:
+    return mark_safe(render_to_string("explorer/picture.svg", scene).strip())
+
+
+def _scene(shown: Shown, addresses: Addresses) -> dict[str, Any]:
+    cards = {name: shown.diagram.cards[name] for name in shown.ports}
+    rows = {name: sorted(ports, key=lambda port: isinstance(port, Part)) for name, ports in shown.ports.items()}
+
+    def row_of(end: End) -> int:
+        return 0 if end.port is None else rows[end.card].index(end.port) + 1
+
+    wires = {
+        name: Wire(link.source.card, row_of(link.source), link.target.card, row_of(link.target), _label_shape(link))
+        for name, link in shown.links.items()
+    }
+    layout = arrange({name: _card_shape(card, rows[name]) for name, card in cards.items()}, wires)
+    return {
+        "width": layout.width,
+        "height": layout.height,
+        "is_comparison": any(each.change for each in shown.diagram.links.values()),
+        "links": [_link(link, layout.routes[name], shown, addresses) for name, link in shown.links.items()],
+        "cards": [_card(card, layout.cards[name], rows[name], shown, addresses) for name, card in cards.items()],
+    }
+
+
+def _remarks(card: Card) -> list[tuple[str, str]]:
+    """Each with its style."""
+    remarks = (
+        (card.change and f"{card.change.sign} {card.change}", "change"),
+        (is_critical(card.criticality) and f"◆ {in_words(card.criticality or '')}", "critical"),
+        (card.gaps and f"? {counted(len(card.gaps), 'gap')}", "gap"),
+        (card.filtered and f"{card.filtered:,} hidden by filters", ""),
+        (card.is_last and "no known consumer", ""),
+    )
+    return [(str(text), style) for text, style in remarks if text]
+
+
+def _row_text(port: Port) -> str:
+    return port.value if isinstance(port, Part) else plain(port or "", _LONGEST_NAME)
+
+
+def _card_shape(card: Card, ports: list[Port]) -> Shape:
+    remarks = [text for text, _ in _remarks(card)]
+    across = max(
+        width(plain(card.label, _LONGEST_NAME), 12.5, bold=True) + 42,
+        *(width(plain(text, _LONGEST_NAME), 10.5) + 22 for text in (card.caption, *remarks)),
+        *(width(_row_text(port), 11.5, monospaced=True) + 22 for port in ports),
+    )
+    return Shape(across, [_HEAD + _REMARK * len(remarks), *[_ROW] * len(ports)])
+
+
+def _card(card: Card, box: Box, ports: list[Port], shown: Shown, addresses: Addresses) -> dict[str, Any]:
+    remarks, centres = _remarks(card), shown.diagram.centres
+    head = _HEAD + _REMARK * len(remarks)
+    return {
+        "id": card.id,
+        "box": box,
+        "url": addresses.card(card),
+        "name": plain(card.name),
+        "label": plain(card.label, _LONGEST_NAME),
+        "caption": plain(card.caption, _LONGEST_NAME),
+        "icon": _ICONS.get(card.kind, _OTHER_ICON),
+        "family": card.kind if card.kind in (AssetKind.DATASET, AssetKind.PROCESS, AssetKind.SYSTEM) else "consumer",
+        "is_centre": any(centre.card == card.id for centre in centres),
+        "change": card.change,
+        "remarks": [(_HEAD + 6 + _REMARK * position, *remark) for position, remark in enumerate(remarks)],
+        "rows": [
+            {
+                "y": head + _ROW * position,
+                "text": _row_text(port),
+                "name": plain(port) if isinstance(port, str) else "",
+                "url": addresses.column(card, port) if isinstance(port, str) else "",
+                "is_centre": End(card.id, port) in centres,
+            }
+            for position, port in enumerate(ports)
+        ],
+        "handles": [each for upstream in (True, False) for each in _handles(card, upstream, box, shown, addresses)],
+    }
+
+
+def _handles(card: Card, upstream: bool, box: Box, shown: Shown, addresses: Addresses) -> list[dict[str, Any]]:
+    """The buttons on a card's corners that open and close one more step."""
+    side, where = (card.id, upstream), f"{'upstream' if upstream else 'downstream'} of {plain(card.label)}"
+    handles = []
+    if hidden := shown.hidden.get(side):
+        url = "" if shown.is_full else addresses.expand(side)
+        says = f"{'Expand' if url else 'Not drawn:'} {counted(len(hidden), 'more link')} {where}"
+        handles.append({"text": f"+{len(hidden):,}", "url": url, "says": says, "y": -8})
+    if url := addresses.collapse(side):
+        handles.append({"text": "\N{MINUS SIGN}", "url": url, "says": f"Collapse {where}", "y": box.height - 9})
+    for handle in handles:
+        across = max(width(str(handle["text"]), 10.5, bold=True) + 10, 22)
+        handle.update(x=-12 if upstream else box.width + 12 - across, width=across, middle=across // 2)
+    return handles
+
+
+def _label_lines(link: Link) -> list[str]:
+    """Types of evidence that say different things are each quoted."""
+    lines = link.lines
+    if len({line.label for line in lines}) > 1:
+        texts = [f"{line.evidence}: {_first_words(line.label, 2)}" for line in lines]
+    else:
+        texts = _first_words(lines[0].label, 4).replace(", ", ",\n").splitlines()
+    return [f"{link.change.sign} {texts[0]}", *texts[1:]] if link.change else texts
+
+
+def _first_words(label: str, most: int) -> str:
+    words = label.split(", ")
+    return label if len(words) <= most else f"{', '.join(words[:most])} +{len(words) - most}"
+
+
+def _label_shape(link: Link) -> Shape:
+    texts = _label_lines(link)
+    return Shape(max(width(text, 10.5) for text in texts) + 14, [_LABEL_LINE * len(texts) + 6])
+
+
+def _link(link: Link, route: Route, shown: Shown, addresses: Addresses) -> dict[str, Any]:
+    lines, spelt = link.lines, shown.diagram.spelt
+    said = [f"{line.evidence}: {line.label} {line.expression}".strip() for line in lines]
+    return {
+        "id": link.id,
+        "source": link.source.card,
+        "target": link.target.card,
+        "url": addresses.link(link),
+        "says": plain("; ".join([f"{spelt(link.source)} → {spelt(link.target)}", *said]), 500),
+        "route": route,
+        "change": link.change,
+        "is_indirect": link.is_indirect,
+        "texts": [(route.label.y + _LABEL_LINE * (at + 1), text) for at, text in enumerate(_label_lines(link))],
+        "strands": [
+            {
+                "evidence": line.evidence,
+                "shift": (position - (len(lines) - 1) / 2) * _STRAND_GAP,
+                "dashes": _dashes(line.evidence, line.is_unsure),
+            }
+            for position, line in enumerate(lines)
+        ],
+    }
+
+
+def _dashes(evidence: Evidence, is_unsure: bool) -> str:
+    if evidence == Evidence.CURATED:
+        return "7 4 1 4" if is_unsure else "7 5"
+    return "0.5 5" if is_unsure else ""

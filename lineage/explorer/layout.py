@@ -1,0 +1,167 @@
+"""Where cards and lines go. Graphviz is given only sizes, never anyone's text."""
+
+import threading
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+# Graphviz keeps global state.
+_ONE_AT_A_TIME = threading.Lock()
+_POINTS_PER_INCH = 72
+_MARGIN = 26
+_CARD_PADDING = 7
+Point = tuple[float, float]
+Span = tuple[float, float]
+
+
+class Shape(NamedTuple):
+    width: int
+    rows: Sequence[int]
+    """Their heights. A wire meets a row at its middle."""
+
+
+class Wire(NamedTuple):
+    source: str
+    source_row: int
+    target: str
+    target_row: int
+    label: Shape
+
+
+class Box(NamedTuple):
+    x: int
+    y: int
+    width: int
+    height: int
+
+    @property
+    def right(self) -> int:
+        return self.x + self.width
+
+    @property
+    def middle(self) -> Point:
+        return self.x + self.width / 2, self.y + self.height / 2
+
+
+class Route(NamedTuple):
+    path: str
+    label: Box
+    end: Point
+
+
+@dataclass
+class Layout:
+    width: int
+    height: int
+    cards: dict[str, Box]
+    routes: dict[str, Route]
+
+
+def arrange(cards: Mapping[str, Shape], wires: Mapping[str, Wire]) -> Layout:
+    """Left to right. Each label is a node of its own, so that it lies on its line and covers nothing."""
+    graph = _laid_out(cards, wires)
+    *_, width, height = map(float, graph.graph_attr["bb"].split(","))
+
+    def point(text: str) -> Point:
+        x, y = map(float, text.split(","))
+        return x + _MARGIN, height - y + _MARGIN
+
+    shapes = {**cards, **{name: wire.label for name, wire in wires.items()}}
+    middles = {name: point(graph.get_node(name).attr["pos"]) for name in shapes}
+    widest: dict[int, int] = defaultdict(int)
+    for name, (x, _) in middles.items():
+        widest[round(x)] = max(widest[round(x)], shapes[name].width)
+    ranks = sorted((x - across / 2, x + across / 2) for x, across in widest.items())
+
+    def box(name: str, fills_rank: bool) -> Box:
+        (x, y), tall = middles[name], sum(shapes[name].rows)
+        across = widest[round(x)] if fills_rank else shapes[name].width
+        return Box(round(x - across / 2), round(y - tall / 2), across, tall)
+
+    def row_y(name: str, row: int) -> float:
+        return box(name, True).y + sum(cards[name].rows[:row]) + cards[name].rows[row] / 2
+
+    def leg(tail: str, head: str, start: Point, end: Point) -> str:
+        spline = [point(each) for each in (graph.get_edge(tail, head).attr["pos"] or "").split()]
+        return _forwards(start, end, spline, ranks) if start[0] < end[0] else _backwards(start, end, spline)
+
+    routes = {}
+    for name, wire in wires.items():
+        lane, y = box(name, True), middles[name][1]
+        start = box(wire.source, True).right, row_y(wire.source, wire.source_row)
+        end = box(wire.target, True).x, row_y(wire.target, wire.target_row)
+        into, out = leg(wire.source, name, start, (lane.x, y)), leg(name, wire.target, (lane.right, y), end)
+        routes[name] = Route(f"M{_spelt(start)}{into}H{lane.right}{out}", box(name, False), end)
+    boxes = {name: box(name, True) for name in cards}
+    return Layout(round(width) + 2 * _MARGIN, round(height) + 2 * _MARGIN, boxes, routes)
+
+
+def _laid_out(cards: Mapping[str, Shape], wires: Mapping[str, Wire]) -> Any:
+    # Graphviz is loaded only by those who look at a picture.
+    from pygraphviz import AGraph
+
+    # Many lines need more room to fan out, and less polish if the page is to be quick.
+    gap, effort = min(20 + len(wires) // 2, 56), "4" if len(wires) > 60 else "50"
+    graph = AGraph(directed=True, rankdir="LR", nslimit=effort, ranksep=f"{gap / _POINTS_PER_INCH:.2f}", nodesep="0.1")
+    graph.node_attr.update(shape="plain")
+    graph.edge_attr.update(dir="none")
+    for name, shape in cards.items():
+        graph.add_node(name, label=_table(shape, _CARD_PADDING))
+    for name, wire in wires.items():
+        graph.add_node(name, label=_table(wire.label, 0))
+        graph.add_edge(wire.source, name, tailport=f"r{wire.source_row}:e", headport="r0:w")
+        graph.add_edge(name, wire.target, tailport="r0:e", headport=f"r{wire.target_row}:w", weight="2")
+    with _ONE_AT_A_TIME:
+        graph.layout(prog="dot")
+    return graph
+
+
+def _table(shape: Shape, padding: int) -> str:
+    def row(height: int, port: str) -> str:
+        return f'<tr><td port="{port}" fixedsize="true" width="{shape.width}" height="{height}"></td></tr>'
+
+    rows = "".join(row(height, f"r{position}") for position, height in enumerate(shape.rows))
+    rows = row(padding, "above") + rows + row(padding, "below") if padding else rows
+    return f'<<table border="0" cellborder="0" cellspacing="0" cellpadding="0">{rows}</table>>'
+
+
+def _forwards(start: Point, end: Point, spline: list[Point], ranks: list[Span]) -> str:
+    """Level through each rank on the way, in the gap that Graphviz left there, and curved between ranks."""
+    path, here = "", start
+    for left, right in ranks:
+        if start[0] < left and right < end[0] and (y := _height_at((left + right) / 2, spline)) is not None:
+            path += f"{_curve(here, (left, y))}H{right:g}"
+            here = right, y
+    return path + _curve(here, end)
+
+
+def _backwards(start: Point, end: Point, spline: list[Point]) -> str:
+    """A line of a cycle goes the way round that Graphviz found."""
+    if not spline:
+        return _curve(start, end)
+    return f"L{_spelt(spline[0])}C{' '.join(map(_spelt, spline[1:]))}L{_spelt(end)}"
+
+
+def _curve(start: Point, end: Point) -> str:
+    middle = (start[0] + end[0]) / 2
+    return f"C{_spelt((middle, start[1]))} {_spelt((middle, end[1]))} {_spelt(end)}"
+
+
+def _height_at(x: float, spline: list[Point]) -> float | None:
+    samples = [_along(spline[at : at + 4], step / 8) for at in range(0, len(spline) - 3, 3) for step in range(9)]
+    for (x1, y1), (x2, y2) in pairwise(samples):
+        if x1 <= x < x2:
+            return y1 + (y2 - y1) * (x - x1) / (x2 - x1)
+    return None
+
+
+def _along(points: list[Point], share: float) -> Point:
+    while len(points) > 1:
+        points = [(x1 + (x2 - x1) * share, y1 + (y2 - y1) * share) for (x1, y1), (x2, y2) in pairwise(points)]
+    return points[0]
+
+
+def _spelt(point: Point) -> str:
+    return f"{point[0]:.1f},{point[1]:.1f}"

@@ -1,0 +1,91 @@
+"""`weir trace`."""
+
+from itertools import groupby
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from weir.cli import printing
+from weir.cli.options import At, Env, Json
+from weir.cli.queries import KnownAt
+from weir.cli.startup import open_database
+
+if TYPE_CHECKING:
+    from lineage.explorer.answer import Answer
+    from lineage.explorer.listing import Row
+
+_LEVELS = "system, dataset, column, process, kpi, report or ai."
+
+
+def trace(
+    asset: Annotated[
+        str, Argument(help="A name, or name.column. Without it, all of the level.", show_default=False)
+    ] = "",
+    to: Annotated[str, Option(metavar="ASSET", help="Only the paths between the two.", show_default=False)] = "",
+    system: Annotated[str, Option(metavar="NAME", help="The assets of one system.", show_default=False)] = "",
+    level: Annotated[str, Option(help=_LEVELS, show_default=False)] = "",
+    direction: Annotated[str, Option(help="upstream, downstream or both.")] = "both",
+    depth: Annotated[str, Option(metavar="N", help="At most this many steps.", show_default=False)] = "",
+    env: Env = "prod",
+    evidence: Annotated[str, Option(help="Any of declared,observed,curated.", show_default=False)] = "",
+    confidence: Annotated[str, Option(metavar="0..1", help="Only edges at least this sure.", show_default=False)] = "",
+    values_only: Annotated[bool, Option("--values-only", help="Do not follow filters and joins.")] = False,
+    tests: Annotated[bool, Option("--tests", help="Include tests.")] = False,
+    at: At = "",
+    known_at: KnownAt = "",
+    compare: Annotated[str, Option(metavar="TIME", help="Mark what differs from then.", show_default=False)] = "",
+    as_json: Json = False,
+) -> None:
+    """Follow an asset or column upstream and downstream, or find the paths between two."""
+    open_database()
+    from lineage.explorer.answer import ask
+    from lineage.explorer.document import as_json as document
+    from lineage.explorer.question import Question
+
+    given = {
+        **{"asset": asset, "to": to, "system": system, "level": level, "direction": direction, "depth": depth},
+        **{"env": env, "evidence": evidence, "confidence": confidence, "values_only": values_only, "tests": tests},
+        **{"at": at, "known_at": known_at, "compare": compare},
+    }
+    answer = ask(Question.parse({name: [str(value)] for name, value in given.items()}))
+    printing.emit(document(answer)) if as_json else _print(answer)
+
+
+def _print(answer: "Answer") -> None:
+    from lineage.explorer import listing, sentences
+
+    printing.say(f"{sentences.title(answer)}: {sentences.summary(answer)}")
+    printing.say(sentences.setting(answer))
+    if answer.paths and not answer.question.compare:
+        _print_paths(answer)
+    else:
+        for heading, rows in groupby(listing.rows_of(answer), _heading):
+            printing.say()
+            printing.say(f"{heading.capitalize()}:")
+            printing.table((_cells(answer, row) for row in rows), 2)
+    if loose := listing.unlinked(answer):
+        printing.say()
+        printing.say("With no link:")
+        printing.table(((card.label, card.caption, card.change or "") for card in loose), 2)
+    if notes := sentences.left_out(answer):
+        printing.say()
+        printing.say(" ".join(notes))
+
+
+def _heading(row: "Row") -> str:
+    return "differences" if row.link.change else row.direction or "links"
+
+
+def _cells(answer: "Answer", row: "Row") -> tuple[str, ...]:
+    link, spelt = row.link, answer.diagram.spelt
+    said = "; ".join(f"{line.label} ({line.evidence})" for line in link.lines)
+    return link.change or str(link.step or ""), spelt(link.source), f"-> {spelt(link.target)}", said, row.far.caption
+
+
+def _print_paths(answer: "Answer") -> None:
+    from lineage.explorer.listing import path_steps
+
+    for number, path in enumerate(path_steps(answer), 1):
+        printing.say()
+        printing.say(f"Path {number}:")
+        printing.table(((step.source, f"-> {step.target}", f"{step.does} ({step.evidence})") for step in path), 2)
