@@ -10,9 +10,10 @@ from django.utils import timezone
 from accounts.errors import BadInput
 from lineage import names
 from lineage.batch import Gap
-from lineage.explorer import comparison, levels, paths
+from lineage.explorer import comparison, levels
 from lineage.explorer.diagram import Card, Diagram, End, Link, card_id
 from lineage.explorer.following import Part, Place
+from lineage.explorer.paths import PATHS_LISTED, Path, leading_to
 from lineage.explorer.question import Direction, Level, Moment, Question
 from lineage.explorer.subject import find_subject
 from lineage.explorer.walk import Reach, edge_order, walk
@@ -34,7 +35,7 @@ class Answer:
     diagram: Diagram = field(default_factory=Diagram)
     dates: list[datetime | None] = field(default_factory=list)
     """Of the graphs. None is now."""
-    paths: list[paths.Path] = field(default_factory=list)
+    paths: list[Path] = field(default_factory=list)
     has_more_paths: bool = False
     is_reversed: bool = False
     """The paths lead from the goal to the subject."""
@@ -167,11 +168,11 @@ def _reaches(answer: Answer, graph: StoredGraph, max_steps: int | None) -> tuple
     question = question.but(tests=question.tests or any(end.key.kind == AssetKind.TEST for end in ends))
     tried = []
     for start, goal in (ends, ends[::-1]):
-        reach, found = paths.leading_to(walk(graph, start, False, question), goal)
+        reach, found = leading_to(walk(graph, start, False, question), goal)
         tried.append(reach)
         if found:
             break
-    answer.paths, answer.has_more_paths = found[: paths.PATHS_LISTED], len(found) > paths.PATHS_LISTED
+    answer.paths, answer.has_more_paths = found[: PATHS_LISTED], len(found) > PATHS_LISTED
     answer.is_reversed = bool(found) and start != ends[0]
     return ([start, goal], [reach]) if found else (ends, tried)
 
