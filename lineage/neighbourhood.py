@@ -5,6 +5,7 @@ from typing import NamedTuple
 from lineage.batch import Asset, Edge
 from lineage.explorer.answer import Answer, diagram_of
 from lineage.explorer.bounds import Shown, bounded
+from lineage.explorer.labelling import label_by_columns
 from lineage.explorer.question import Level, Question
 from lineage.names import Found
 from lineage.store.graph import StoredGraph
@@ -34,4 +35,6 @@ def around(graph: StoredGraph, centre: AssetKey, column: str | None) -> Neighbou
     question = Question(env=graph.environment).about_asset(centre, column=column or "")
     answer = Answer(question, Level.COLUMN if column else Level.DATASET, [graph], Found(Asset(centre), column))
     # One step more is walked than drawn, to count what lies next.
-    return Neighbourhood(bounded(diagram_of(answer, graph, _MAX_STEPS + 1), MAX_ASSETS, _MAX_STEPS), question)
+    shown = bounded(diagram_of(answer, graph, _MAX_STEPS + 1), MAX_ASSETS, _MAX_STEPS)
+    label_by_columns(answer, shown.links.values())
+    return Neighbourhood(shown, question)

@@ -172,7 +172,7 @@ def _reaches(answer: Answer, graph: StoredGraph, max_steps: int | None) -> tuple
         tried.append(reach)
         if found:
             break
-    answer.paths, answer.has_more_paths = found[: PATHS_LISTED], len(found) > PATHS_LISTED
+    answer.paths, answer.has_more_paths = found[:PATHS_LISTED], len(found) > PATHS_LISTED
     answer.is_reversed = bool(found) and start != ends[0]
     return ([start, goal], [reach]) if found else (ends, tried)
 

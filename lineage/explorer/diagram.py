@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from lineage.batch import Edge, Gap
 from lineage.explorer.following import Part, Port, is_unsure
-from lineage.vocabulary import AssetKey, AssetKind, Coverage, Evidence, Role, Term, in_words
+from lineage.vocabulary import AssetKey, AssetKind, Coverage, Evidence, Role, Term, Transformation, in_words
 from lineage.wording import counted
 
 
@@ -100,6 +100,8 @@ class Link:
     source: End
     target: End
     edges: list[Edge] = field(default_factory=list)
+    column_edges: list[Edge] = field(default_factory=list)
+    """Those beneath a link between whole assets, once they have been read for its label."""
     ways: dict[bool, Way] = field(default_factory=dict)
     """By whether the walk went upstream. Empty in a diagram of everything."""
     is_indirect: bool = True
@@ -148,8 +150,18 @@ class Link:
         if self.is_bundle:
             return Line(evidence, counted(len({(edge.source, edge.target) for edge in edges}), "link"), unsure, "")
         words = dict.fromkeys(word for edge in edges for word in what_it_does(edge))
+        steps = {step for edge in self.column_edges if edge.evidence == evidence for step in edge.transformations}
+        if steps and all(map(says_only_reads, edges)):
+            # Nearly every statement also passes some column on as it is.
+            words = dict.fromkeys(
+                step for step in Transformation if step in (steps - {Transformation.PROJECTS} or steps)
+            )
         expressions = dict.fromkeys(edge.expression for edge in edges if edge.expression != edge.source_column)
         return Line(evidence, self.verb or ", ".join(words), unsure, "; ".join(filter(None, expressions)))
+
+
+def says_only_reads(edge: Edge) -> bool:
+    return edge.role == Role.READS and not (edge.transformations or edge.meaning.idle or is_unsure(edge))
 
 
 def what_it_does(edge: Edge) -> list[str]:
@@ -157,8 +169,10 @@ def what_it_does(edge: Edge) -> list[str]:
         words = ["columns unknown"]
     elif edge.transformations:
         words = list(dict.fromkeys(edge.transformations))
-    elif edge.role == Role.READS:
-        words = ["reads, unused" if edge.meaning.idle else "shows" if edge.meaning.whole else "reads"]
+    elif edge.meaning.idle or edge.meaning.whole:
+        words = ["unused" if edge.meaning.idle else "shows"]
+    elif edge.role == Role.READS and edge.evidence == Evidence.DECLARED:
+        words = ["reads"]
     else:
         words = ["mentions" if edge.role == Role.MENTION else "not reported"]
     return [*words, "stale"] if edge.stale else words

@@ -5,7 +5,7 @@ from typing import Any
 from lineage.explorer import sentences
 from lineage.explorer.answer import Answer
 from lineage.explorer.diagram import Card, End
-from lineage.explorer.listing import Row, rows_of
+from lineage.explorer.listing import Row, labelled_rows
 from lineage.graph import described_gaps
 
 
@@ -18,7 +18,7 @@ def as_json(answer: Answer) -> dict[str, Any]:
         "dates": [date and date.isoformat() for date in answer.dates],
         "centres": [centre.card for centre in answer.diagram.centres],
         "nodes": [_node(card) for card in answer.cards],
-        "links": [_link(row) for row in rows_of(answer)],
+        "links": [_link(row) for row in labelled_rows(answer)],
         "paths": [[hop.edge.to_json() for hop in path] for path in answer.paths],
         "gaps": described_gaps(answer.gaps, answer.graphs[-1]),
         "hidden": {

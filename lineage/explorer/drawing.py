@@ -180,7 +180,7 @@ def _first_words(label: str, most: int) -> str:
 
 def _label_shape(link: Link) -> Shape:
     texts = _label_lines(link)
-    return Shape(max(width(text, 10.5) for text in texts) + 14, [_LABEL_LINE * len(texts) + 6])
+    return Shape(max(width(text, 10.5, bold=bool(link.change)) for text in texts) + 14, [_LABEL_LINE * len(texts) + 6])
 
 
 def _link(link: Link, route: Route, shown: Shown, addresses: Addresses) -> dict[str, Any]:

@@ -12,6 +12,7 @@ _ONE_AT_A_TIME = threading.Lock()
 _POINTS_PER_INCH = 72
 _MARGIN = 26
 _CARD_PADDING = 7
+_ARROW = 6
 Point = tuple[float, float]
 Span = tuple[float, float]
 
@@ -92,7 +93,10 @@ def arrange(cards: Mapping[str, Shape], wires: Mapping[str, Wire]) -> Layout:
         lane, y = box(name, True), middles[name][1]
         start = box(wire.source, True).right, row_y(wire.source, wire.source_row)
         end = box(wire.target, True).x, row_y(wire.target, wire.target_row)
-        into, out = leg(wire.source, name, start, (lane.x, y)), leg(name, wire.target, (lane.right, y), end)
+        into, out = (
+            leg(wire.source, name, start, (lane.x, y)),
+            leg(name, wire.target, (lane.right, y), (end[0] - _ARROW, end[1])),
+        )
         routes[name] = Route(f"M{_spelt(start)}{into}H{lane.right}{out}", box(name, False), end)
     boxes = {name: box(name, True) for name in cards}
     return Layout(round(width) + 2 * _MARGIN, round(height) + 2 * _MARGIN, boxes, routes)
@@ -103,7 +107,7 @@ def _laid_out(cards: Mapping[str, Shape], wires: Mapping[str, Wire]) -> Any:
     from pygraphviz import AGraph
 
     # Many lines need more room to fan out, and less polish if the page is to be quick.
-    gap, effort = min(20 + len(wires) // 2, 56), "4" if len(wires) > 60 else "50"
+    gap, effort = min(22 + len(wires) // 2, 56), "4" if len(wires) > 60 else "50"
     graph = AGraph(directed=True, rankdir="LR", nslimit=effort, ranksep=f"{gap / _POINTS_PER_INCH:.2f}", nodesep="0.1")
     graph.node_attr.update(shape="plain")
     graph.edge_attr.update(dir="none")

@@ -9,7 +9,7 @@ _WIDTHS = {
     **dict.fromkeys("mwMW@%…", 0.95),
 }
 _MONOSPACED = 0.61
-_BOLDER = 1.1
+_BOLDER = 1.14
 
 
 def plain(text: str, longest: int = 300) -> str:

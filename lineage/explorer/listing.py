@@ -5,6 +5,7 @@ from typing import NamedTuple
 from lineage.explorer.answer import Answer
 from lineage.explorer.diagram import Card, Diagram, Link, what_it_does
 from lineage.explorer.following import Hop, is_unsure
+from lineage.explorer.labelling import label_by_columns
 from lineage.explorer.levels import asset_cards, ends_of
 from lineage.vocabulary import Evidence, criticality_rank
 
@@ -34,6 +35,12 @@ def rows_of(answer: Answer) -> list[Row]:
         return *place, criticality_rank(far.criticality), far.label, link.is_indirect, link.far_end.column or ""
 
     return sorted((Row(link, cards[link.source.card], cards[link.target.card]) for link in answer.links), key=order)
+
+
+def labelled_rows(answer: Answer) -> list[Row]:
+    rows = rows_of(answer)
+    label_by_columns(answer, (row.link for row in rows))
+    return rows
 
 
 class Step(NamedTuple):

@@ -14,6 +14,7 @@ from lineage.explorer import controls, drawing, listing, sentences
 from lineage.explorer.answer import Answer, ask
 from lineage.explorer.bounds import Shown, bounded
 from lineage.explorer.diagram import link_id
+from lineage.explorer.labelling import label_by_columns
 from lineage.explorer.levels import ends_of
 from lineage.explorer.panels import panel
 from lineage.explorer.paths import Path
@@ -64,6 +65,7 @@ def _results(request: HttpRequest, answer: Answer) -> dict[str, Any]:
     if question.view == View.LIST:
         page = page_of(request, [*listing.rows_of(answer), *listing.unlinked(answer)])
         rows = [row for row in page if isinstance(row, listing.Row)]
+        label_by_columns(answer, (row.link for row in rows))
         loose = [card for card in page if not isinstance(card, listing.Row)]
         return context | {"page": page, "rows": rows, "unlinked": loose}
     shown = _shown(answer)
@@ -77,7 +79,9 @@ def _results(request: HttpRequest, answer: Answer) -> dict[str, Any]:
 
 def _shown(answer: Answer) -> Shown:
     question = answer.question
-    return bounded(answer.diagram, question.cards, answer.depth, question.open, _links_on(answer.paths, answer.level))
+    shown = bounded(answer.diagram, question.cards, answer.depth, question.open, _links_on(answer.paths, answer.level))
+    label_by_columns(answer, shown.links.values())
+    return shown
 
 
 def _links_on(paths: Sequence[Path], level: Level) -> list[str]:

@@ -59,7 +59,7 @@ def _print(answer: "Answer") -> None:
     if answer.paths and not answer.question.compare:
         _print_paths(answer)
     else:
-        for heading, rows in groupby(listing.rows_of(answer), _heading):
+        for heading, rows in groupby(listing.labelled_rows(answer), _heading):
             printing.say()
             printing.say(f"{heading.capitalize()}:")
             printing.table((_cells(answer, row) for row in rows), 2)
