@@ -151,11 +151,12 @@ class _Chooser:
         return {end.card for link in links for end in (link.source, link.target)} - self._shown.ports.keys()
 
     def _fits(self, links: list[Link]) -> bool:
-        ports = self._shown.ports
+        # Filters and joins may not crowd out a column's own path.
+        ports, per_card = self._shown.ports, 1 if links[0].is_indirect and not links[0].change else _LINKS_PER_CARD
         ends = [end for link in links for end in (link.source, link.target) if end.card in ports]
         return (
             len(ports) + len(self._new_cards(links)) <= self._cards
-            and len(self._shown.links) + len(links) <= self._cards * _LINKS_PER_CARD
+            and len(self._shown.links) + len(links) <= min(self._cards * per_card, _MAX_LINKS)
             and all(end.port in ports[end.card] or len(ports[end.card]) < _PORTS_PER_CARD for end in ends)
         )
 

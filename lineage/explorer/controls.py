@@ -33,6 +33,9 @@ def switches(answer: Answer) -> dict[str, list[Choice]]:
         found["Direction"] = [choice(each, each == question.direction, direction=each) for each in directions]
         depths = [*sorted({*_DEPTHS, question.depth or 1}), None]
         found["Steps"] = [choice(str(each or "all"), each == question.depth, depth=each, open=()) for each in depths]
+    if answer.subject and answer.traces_columns:
+        follows = (("values and rows", False), ("values only", True))
+        found["Follow"] = [choice(label, only == question.values_only, values_only=only) for label, only in follows]
     return found | {"View": [choice(each, each == question.view, view=each) for each in View]}
 
 
@@ -68,7 +71,7 @@ def addresses(question: Question) -> Addresses:
 
 def forms(question: Question) -> dict[str, Any]:
     """Each form carries, unseen, what the other one sets."""
-    subject = {"asset", "column", "to", "system", "level", "direction", "depth", "view", "cards"}
+    subject = {"asset", "column", "to", "system", "level", "direction", "depth", "values_only", "view", "cards"}
     dates = (
         ("at", "True then", question.at, "What was true at that time, going by all that is known now"),
         ("known_at", "Known then", question.known_at, "Going only by what Weir had been told by that time"),

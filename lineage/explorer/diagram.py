@@ -11,6 +11,8 @@ from lineage.explorer.following import Part, Port, is_unsure
 from lineage.vocabulary import AssetKey, AssetKind, Coverage, Evidence, Role, Term, Transformation, in_words
 from lineage.wording import counted
 
+NOT_REPORTED = "not reported"
+
 
 class Change(Term):
     ADDED = "added"
@@ -174,7 +176,7 @@ def what_it_does(edge: Edge) -> list[str]:
     elif edge.role == Role.READS and edge.evidence == Evidence.DECLARED:
         words = ["reads"]
     else:
-        words = ["mentions" if edge.role == Role.MENTION else "not reported"]
+        words = ["mentions" if edge.role == Role.MENTION else NOT_REPORTED]
     return [*words, "stale"] if edge.stale else words
 
 

@@ -29,6 +29,8 @@ class Hop(NamedTuple):
     edge: Edge
     origin: Place
     onward: Place
+    weaker: tuple[Edge, ...] = ()
+    """On a path, the other evidence for the same step."""
 
 
 def is_unsure(edge: Edge) -> bool:

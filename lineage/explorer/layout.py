@@ -30,6 +30,10 @@ class Wire(NamedTuple):
     target_row: int
     label: Shape
 
+    @property
+    def turned(self) -> "Wire":
+        return Wire(self.target, self.target_row, self.source, self.source_row, self.label)
+
 
 class Box(NamedTuple):
     x: int
@@ -49,7 +53,8 @@ class Box(NamedTuple):
 class Route(NamedTuple):
     path: str
     label: Box
-    end: Point
+    tip: Point
+    points_left: bool
 
 
 @dataclass
@@ -62,6 +67,8 @@ class Layout:
 
 def arrange(cards: Mapping[str, Shape], wires: Mapping[str, Wire]) -> Layout:
     """Left to right. Each label is a node of its own, so that it lies on its line and covers nothing."""
+    turned = _closing_cycles(wires)
+    wires = {name: wire.turned if name in turned else wire for name, wire in wires.items()}
     graph = _laid_out(cards, wires)
     *_, width, height = map(float, graph.graph_attr["bb"].split(","))
 
@@ -85,21 +92,47 @@ def arrange(cards: Mapping[str, Shape], wires: Mapping[str, Wire]) -> Layout:
         return box(name, True).y + sum(cards[name].rows[:row]) + cards[name].rows[row] / 2
 
     def leg(tail: str, head: str, start: Point, end: Point) -> str:
-        spline = [point(each) for each in (graph.get_edge(tail, head).attr["pos"] or "").split()]
-        return _forwards(start, end, spline, ranks) if start[0] < end[0] else _backwards(start, end, spline)
-
-    routes = {}
-    for name, wire in wires.items():
-        lane, y = box(name, True), middles[name][1]
-        start = box(wire.source, True).right, row_y(wire.source, wire.source_row)
-        end = box(wire.target, True).x, row_y(wire.target, wire.target_row)
-        into, out = (
-            leg(wire.source, name, start, (lane.x, y)),
-            leg(name, wire.target, (lane.right, y), (end[0] - _ARROW, end[1])),
+        return _across(
+            start, end, [point(each) for each in (graph.get_edge(tail, head).attr["pos"] or "").split()], ranks
         )
-        routes[name] = Route(f"M{_spelt(start)}{into}H{lane.right}{out}", box(name, False), end)
+
+    def route(name: str, wire: Wire) -> Route:
+        lane, y, is_turned = box(name, True), middles[name][1], name in turned
+        start = box(wire.source, True).right, row_y(wire.source, wire.source_row)
+        if wire.source == wire.target:
+            tip = start[0], row_y(wire.target, wire.target_row) + _ARROW
+            out, back = _curve(start, (lane.x, y - 4)), _curve((lane.x, y + 4), (tip[0] + _ARROW, tip[1]))
+            return Route(f"M{_spelt(start)}{out}H{lane.middle[0]}v8H{lane.x}{back}", box(name, False), tip, True)
+        end = box(wire.target, True).x, row_y(wire.target, wire.target_row)
+        if is_turned:
+            # Beside the lines that run the usual way, not on them.
+            start, end = (start[0], start[1] + _ARROW), (end[0], end[1] + _ARROW)
+        first, last = (start[0] + _ARROW * is_turned, start[1]), (end[0] - _ARROW * (not is_turned), end[1])
+        into, out = leg(wire.source, name, first, (lane.x, y)), leg(name, wire.target, (lane.right, y), last)
+        return Route(
+            f"M{_spelt(first)}{into}H{lane.right}{out}", box(name, False), start if is_turned else end, is_turned
+        )
+
+    routes = {name: route(name, wire) for name, wire in wires.items()}
     boxes = {name: box(name, True) for name in cards}
     return Layout(round(width) + 2 * _MARGIN, round(height) + 2 * _MARGIN, boxes, routes)
+
+
+def _closing_cycles(wires: Mapping[str, Wire]) -> set[str]:
+    """Laid out the other way round, these leave no cycle. The first wires keep their direction."""
+    onward: dict[str, set[str]] = defaultdict(set)
+    found = set()
+    for name, wire in wires.items():
+        reached, waiting = set(), [wire.target]
+        while waiting:
+            new = onward[waiting.pop()] - reached
+            reached |= new
+            waiting += new
+        if wire.source in reached:
+            found.add(name)
+        else:
+            onward[wire.source].add(wire.target)
+    return found
 
 
 def _laid_out(cards: Mapping[str, Shape], wires: Mapping[str, Wire]) -> Any:
@@ -116,7 +149,8 @@ def _laid_out(cards: Mapping[str, Shape], wires: Mapping[str, Wire]) -> Any:
     for name, wire in wires.items():
         graph.add_node(name, label=_table(wire.label, 0))
         graph.add_edge(wire.source, name, tailport=f"r{wire.source_row}:e", headport="r0:w")
-        graph.add_edge(name, wire.target, tailport="r0:e", headport=f"r{wire.target_row}:w", weight="2")
+        if wire.target != wire.source:
+            graph.add_edge(name, wire.target, tailport="r0:e", headport=f"r{wire.target_row}:w", weight="2")
     with _ONE_AT_A_TIME:
         graph.layout(prog="dot")
     return graph
@@ -131,7 +165,7 @@ def _table(shape: Shape, padding: int) -> str:
     return f'<<table border="0" cellborder="0" cellspacing="0" cellpadding="0">{rows}</table>>'
 
 
-def _forwards(start: Point, end: Point, spline: list[Point], ranks: list[Span]) -> str:
+def _across(start: Point, end: Point, spline: list[Point], ranks: list[Span]) -> str:
     """Level through each rank on the way, in the gap that Graphviz left there, and curved between ranks."""
     path, here = "", start
     for left, right in ranks:
@@ -139,13 +173,6 @@ def _forwards(start: Point, end: Point, spline: list[Point], ranks: list[Span]) 
             path += f"{_curve(here, (left, y))}H{right:g}"
             here = right, y
     return path + _curve(here, end)
-
-
-def _backwards(start: Point, end: Point, spline: list[Point]) -> str:
-    """A line of a cycle goes the way round that Graphviz found."""
-    if not spline:
-        return _curve(start, end)
-    return f"L{_spelt(spline[0])}C{' '.join(map(_spelt, spline[1:]))}L{_spelt(end)}"
 
 
 def _curve(start: Point, end: Point) -> str:

@@ -2,12 +2,13 @@
 
 from typing import NamedTuple
 
+from lineage.batch import Edge
 from lineage.explorer.answer import Answer
-from lineage.explorer.diagram import Card, Diagram, Link, what_it_does
-from lineage.explorer.following import Hop, is_unsure
+from lineage.explorer.diagram import NOT_REPORTED, Card, Diagram, Link
+from lineage.explorer.following import Hop
 from lineage.explorer.labelling import label_by_columns
 from lineage.explorer.levels import asset_cards, ends_of
-from lineage.vocabulary import Evidence, criticality_rank
+from lineage.vocabulary import criticality_rank
 
 
 class Row(NamedTuple):
@@ -47,18 +48,22 @@ class Step(NamedTuple):
     source: str
     target: str
     does: str
-    evidence: Evidence
-    confidence: float
+    evidence: str
+    strongest: Edge
     is_unsure: bool
 
 
 def path_steps(answer: Answer) -> list[list[Step]]:
-    keys = {key for path in answer.paths for hop in path for key in (hop.origin.key, hop.onward.key)}
-    spelt = Diagram(asset_cards(answer.graphs[-1], keys)).spelt
+    hops = {hop for path in answer.paths for hop in path}
+    diagram = Diagram(asset_cards(answer.graphs[-1], {key for hop in hops for key in (hop.origin.key, hop.onward.key)}))
+    links = {hop: Link("", *ends_of(hop, False, answer.traces_columns), [hop.edge, *hop.weaker]) for hop in hops}
+    label_by_columns(answer, links.values())
 
     def step(hop: Hop) -> Step:
-        edge, (source, target) = hop.edge, map(spelt, ends_of(hop, False, answer.traces_columns))
-        return Step(source, target, ", ".join(what_it_does(edge)), edge.evidence, edge.confidence or 0, is_unsure(edge))
+        link, lines = links[hop], links[hop].lines
+        telling = min(lines, key=lambda line: (line.is_unsure, line.label == NOT_REPORTED))
+        ends, types = (diagram.spelt(link.source), diagram.spelt(link.target)), [line.evidence for line in lines]
+        return Step(*ends, telling.label, ", ".join(types), hop.edge, telling.is_unsure)
 
     return [[step(hop) for hop in path] for path in answer.paths]
 

@@ -34,7 +34,8 @@ def _about_link(answer: Answer, link: Link) -> dict[str, Any]:
     return {
         "link": link,
         "heading": f"{answer.diagram.spelt(link.source)} → {answer.diagram.spelt(link.target)}",
-        "change": _change_in_words(answer, link.change),
+        "change": link.change,
+        "change_in_words": _change_in_words(answer, link.change),
         "actions": actions,
         "dossiers": evidence.dossiers(answer, link),
         "more": max(len(pairs) - evidence.PAIRS_SHOWN, 0),
@@ -71,7 +72,8 @@ def _about_card(answer: Answer, card: Card) -> dict[str, Any]:
     return {
         "card": card,
         "heading": card.label,
-        "change": _change_in_words(answer, card.change),
+        "change": card.change,
+        "change_in_words": _change_in_words(answer, card.change),
         "description": node.asset.description if node else "",
         "actions": _actions_on_asset(answer, key) if key else _actions_on_group(answer, card),
         "noun": noun,

@@ -57,8 +57,11 @@ def _shortest(reach: Reach, left: dict[Place, int]) -> list[Path]:
             found.append(path)
             continue
         visited = {hop.onward for hop in path}
-        by_strength = sorted(reach.hops[place], key=lambda hop: hop.edge.confidence or 0)
-        for onward, hop in {hop.onward: hop for hop in by_strength}.items():
+        by_onward = defaultdict(list)
+        for hop in sorted(reach.hops[place], key=lambda hop: -(hop.edge.confidence or 0)):
+            by_onward[hop.onward].append(hop)
+        for onward, (strongest, *others) in by_onward.items():
             if onward not in visited:
+                hop = strongest._replace(weaker=tuple(each.edge for each in others))
                 heapq.heappush(waiting, (len(path) + 1 + left[onward], left[onward], next(order), (*path, hop)))
     return found

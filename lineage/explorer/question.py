@@ -132,10 +132,6 @@ class Question:
     def hides_evidence(self) -> bool:
         return len(self.evidence) < len(Evidence)
 
-    @property
-    def is_filtered(self) -> bool:
-        return self.hides_evidence or self.confidence > 0 or self.values_only
-
     def admits(self, edge: Edge) -> bool:
         return edge.evidence in self.evidence and (edge.confidence or 0) >= self.confidence
 

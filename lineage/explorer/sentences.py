@@ -50,7 +50,7 @@ def setting(answer: Answer) -> str:
     filters = (
         question.hides_evidence and f"only {joined(list(question.evidence))} evidence",
         question.confidence and f"confidence at least {question.confidence:.0%}",
-        question.values_only and "values only",
+        question.values_only and answer.traces_columns and "values only",
     )
     return ", ".join([f"In {question.env}", dates, *(str(each) for each in filters if each)]) + "."
 
@@ -78,7 +78,12 @@ def _about_side(answer: Answer, upstream: bool) -> str:
     reached = {link.ways[upstream].onward.card for link in answer.links if upstream in link.ways}
     cards = [answer.diagram.cards[name] for name in reached - {answer.diagram.centres[0].card}]
     count, noun = sum(bool(card.key or card.members) for card in cards), _noun(answer)
-    return f"{counted(count, noun) if count else f'no known {noun}'} {'upstream' if upstream else 'downstream'}"
+    text = f"{counted(count, noun) if count else f'no known {noun}'} {'upstream' if upstream else 'downstream'}"
+    by_value = {
+        link.ways[upstream].onward.card for link in answer.links if upstream in link.ways and not link.is_indirect
+    }
+    by_rows = sum(bool(card.key) and card.id not in by_value for card in cards)
+    return f"{text} ({by_rows:,} only through filters or joins)" if by_rows else text
 
 
 def _about_paths(answer: Answer, subject: Found, goal: Found) -> str:
@@ -86,7 +91,8 @@ def _about_paths(answer: Answer, subject: Found, goal: Found) -> str:
         return "No known path joins them, in either direction."
     start, end = map(name_of, (goal, subject) if answer.is_reversed else (subject, goal))
     many = f"{'More than ' if answer.has_more_paths else ''}{counted(len(answer.paths), 'path')}"
-    return f"{many} from {start} to {end}. The shortest has {counted(len(answer.paths[0]), 'step')}."
+    shortest = "It" if len(answer.paths) == 1 else "The shortest"
+    return f"{many} from {start} to {end}. {shortest} has {counted(len(answer.paths[0]), 'step')}."
 
 
 def left_out(answer: Answer) -> list[str]:

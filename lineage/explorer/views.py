@@ -57,7 +57,7 @@ def _results(request: HttpRequest, answer: Answer) -> dict[str, Any]:
         "notes": sentences.left_out(answer),
         "trail": controls.trail(answer),
         "switches": controls.switches(answer),
-        "paths": [(path, min(step.confidence for step in path)) for path in listing.path_steps(answer)],
+        "paths": [(path, min(step.strongest.confidence or 0 for step in path)) for path in listing.path_steps(answer)],
         "panel": panel(answer, request.GET.get("card", ""), selected),
         "here": question.url(),
         "download_url": question.url("explore-svg"),

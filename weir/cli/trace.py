@@ -56,14 +56,17 @@ def _print(answer: "Answer") -> None:
 
     printing.say(f"{sentences.title(answer)}: {sentences.summary(answer)}")
     printing.say(sentences.setting(answer))
+    rows, loose = listing.labelled_rows(answer), listing.unlinked(answer)
+    if answer.question.compare:
+        rows, loose = [row for row in rows if row.link.change], [card for card in loose if card.change]
     if answer.paths and not answer.question.compare:
         _print_paths(answer)
     else:
-        for heading, rows in groupby(listing.labelled_rows(answer), _heading):
+        for heading, its in groupby(rows, _heading):
             printing.say()
             printing.say(f"{heading.capitalize()}:")
-            printing.table((_cells(answer, row) for row in rows), 2)
-    if loose := listing.unlinked(answer):
+            printing.table((_cells(answer, row) for row in its), 2)
+    if loose:
         printing.say()
         printing.say("With no link:")
         printing.table(((card.label, card.caption, card.change or "") for card in loose), 2)
@@ -79,7 +82,8 @@ def _heading(row: "Row") -> str:
 def _cells(answer: "Answer", row: "Row") -> tuple[str, ...]:
     link, spelt = row.link, answer.diagram.spelt
     said = "; ".join(f"{line.label} ({line.evidence})" for line in link.lines)
-    return link.change or str(link.step or ""), spelt(link.source), f"-> {spelt(link.target)}", said, row.far.caption
+    lead = [str(each) for each in [link.change or link.step] if each]
+    return *lead, spelt(link.source), f"-> {spelt(link.target)}", said, row.far.caption
 
 
 def _print_paths(answer: "Answer") -> None:

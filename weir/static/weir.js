@@ -67,7 +67,7 @@ document.querySelectorAll(".change-row").forEach(showExample);
 
 // The lineage picture
 
-const LEGIBLE_SCALE = 0.72;
+const LEGIBLE_SCALE = 0.78;
 const ZOOM_STEP = 1.25;
 const DRAG_PIXELS = 4;
 

@@ -1,0 +1,13 @@
+import pytest
+
+from tests import warehouse
+
+
+@pytest.fixture
+def loaded(db):
+    warehouse.load()
+
+
+@pytest.fixture
+def reader(person, browse):
+    return browse(person("vic", role="viewer"))
