@@ -73,9 +73,9 @@ def forms(question: Question) -> dict[str, Any]:
     """Each form carries, unseen, what the other one sets."""
     subject = {"asset", "column", "to", "system", "level", "direction", "depth", "values_only", "view", "cards"}
     dates = (
-        ("at", "True then", question.at, "What was true at that time, going by all that is known now"),
-        ("known_at", "Known then", question.known_at, "Going only by what Weir had been told by that time"),
-        ("compare", "Compare with", question.compare, "A second date, to see what changed between the two"),
+        ("at", "True then", question.at),
+        ("known_at", "Known then", question.known_at),
+        ("compare", "Compare with", question.compare),
     )
     cleared = Question(env=question.env).but(**{name: getattr(question, name) for name in subject})
     return {

@@ -16,11 +16,16 @@ Path = tuple[Hop, ...]
 
 def leading_to(reach: Reach, goal: Place) -> tuple[Reach, list[Path]]:
     """The part of a downstream walk that lies on a path to the goal, and the shortest paths: one more than listed."""
-    arrivals = [place for place in reach.steps if place != reach.start and _arrives(place, goal)]
-    entering = defaultdict(list)
-    for hop in reach.all_hops():
-        if hop.onward != reach.start and hop.origin not in arrivals and hop.origin != hop.onward:
-            entering[hop.onward].append(hop.origin)
+    # A path ends at the goal, so what is reached only by way of the goal is on none, even if it leads back.
+    arrivals: list[Place] = []
+    entering: dict[Place, list[Place]] = defaultdict(list)
+    waiting = deque([reach.start])
+    while waiting:
+        for hop in reach.hops.get(waiting.popleft(), ()):
+            if hop.onward not in (reach.start, hop.origin):
+                if hop.onward not in entering:
+                    (arrivals if _arrives(hop.onward, goal) else waiting).append(hop.onward)
+                entering[hop.onward].append(hop.origin)
     left, waiting = dict.fromkeys(arrivals, 0), deque(arrivals)
     while waiting:
         place = waiting.popleft()

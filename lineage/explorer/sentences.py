@@ -83,7 +83,8 @@ def _about_side(answer: Answer, upstream: bool) -> str:
         link.ways[upstream].onward.card for link in answer.links if upstream in link.ways and not link.is_indirect
     }
     by_rows = sum(bool(card.key) and card.id not in by_value for card in cards)
-    return f"{text} ({by_rows:,} only through filters or joins)" if by_rows else text
+    share = "" if by_rows == count else f"{by_rows:,} "
+    return f"{text} ({share}only through filters or joins)" if by_rows else text
 
 
 def _about_paths(answer: Answer, subject: Found, goal: Found) -> str:

@@ -1,6 +1,5 @@
 import random
 
-import networkx
 import pytest
 
 from accounts.errors import BadInput
@@ -31,7 +30,7 @@ def test_a_column_is_traced_from_end_to_end():
 def test_what_decides_the_rows_is_followed_and_told_apart():
     assert "orders.status > sales.its rows" in links("weekly.amount")
     found = trace("orders.status", direction="downstream")
-    assert found["summary"] == "6 assets downstream (6 only through filters or joins)."
+    assert found["summary"] == "6 assets downstream (only through filters or joins)."
     assert "mart.regions" not in [each["name"] for each in found["nodes"]]
 
 
@@ -72,11 +71,11 @@ def test_a_link_between_tables_says_what_it_does():
         ("orders.tax", "ai", {}),
         ("board", "kpi", {"revenue > board": "shows"}),
         ("spend", "system", {"erp > mart": "1 link", "mart > AI features": "1 link"}),
-        ("regions.region", "dataset", {"orders > regions": "projects", "regions > totals": "projects, aggregates"}),
+        ("sales.gross", "dataset", {"orders > sales": "projects, filters"}),
     ],
 )
 def test_levels(asset, level, expected):
-    found = labels(links(asset, level=level, **({"depth": 1} if level == "dataset" else {})))
+    found = labels(links(asset, level=level))
     assert found == expected
 
 
@@ -106,7 +105,7 @@ def test_types_of_evidence_stay_apart_and_can_be_filtered():
 
 
 def test_environments_never_mix():
-    import_sql(SQL + "CREATE VIEW draft AS SELECT net FROM mart.sales", env="dev")
+    import_sql(SQL + "CREATE VIEW draft AS SELECT net FROM mart.sales", environment="dev")
     assert set(links("sales", direction="downstream", env="dev")) == {"sales > totals", "sales > draft"}
     assert "sales > draft" not in links("sales")
 
@@ -128,19 +127,30 @@ def test_paths_are_found_whichever_end_is_given_first():
     assert trace("orders.tax", to="spend")["summary"] == "No known path joins them, in either direction."
 
 
+def every_path(edges, path):
+    yield path
+    for source, target in edges:
+        if source == path[-1] and target not in path:
+            yield from every_path(edges, (*path, target))
+
+
 @pytest.mark.parametrize("seed", range(4))
-def test_walks_and_paths_agree_with_networkx_on_graphs_with_cycles(seed):
-    chance = random.Random(seed)
-    graph = networkx.DiGraph((f"t{chance.randrange(9)}", f"t{chance.randrange(9)}") for _ in range(20))
-    tables = "".join(f"CREATE TABLE {name} (a int);" for name in graph)
-    import_sql(tables + "".join(f"INSERT INTO {to} SELECT a FROM {of};" for of, to in graph.edges), project="random")
-    for start in graph:
-        for direction, oracle in (("upstream", networkx.ancestors), ("downstream", networkx.descendants)):
+def test_walks_and_paths_agree_with_brute_force_on_graphs_with_cycles(seed):
+    chance, names = random.Random(seed), [f"t{n}" for n in range(9)]
+    edges = sorted({(chance.choice(names), chance.choice(names)) for _ in range(24)})
+    tables = "".join(f"CREATE TABLE {name} (a int);" for name in names)
+    import_sql(tables + "".join(f"INSERT INTO {to} SELECT a FROM {of};" for of, to in edges), project="random")
+    paths = [path for name in names for path in every_path(edges, (name,))]
+    for start in names:
+        above, below = (
+            {each[0] for each in paths if each[-1] == start},
+            {each[-1] for each in paths if each[0] == start},
+        )
+        for direction, expected in (("upstream", above), ("downstream", below)):
             for asset in (start, f"{start}.a"):
-                found = {each["name"] for each in trace(asset, direction=direction)["nodes"]}
-                assert found == oracle(graph, start) | {start}
-        for goal in sorted(networkx.descendants(graph, start))[:2]:
-            lengths = sorted(len(path) - 1 for path in networkx.all_simple_paths(graph, start, goal))
+                assert {each["name"] for each in trace(asset, direction=direction)["nodes"]} == expected
+        for goal in sorted(below - {start})[:2]:
+            lengths = sorted(len(each) - 1 for each in paths if (each[0], each[-1]) == (start, goal))
             found = trace(start, to=goal)
             assert [len(path) for path in found["paths"]] == lengths[:10]
             assert found["hidden"]["more_paths"] == (len(lengths) > 10)
