@@ -120,7 +120,10 @@ class _Chooser:
         word, _, card = name.partition("-")
         upstream = word == "up"
         links = self._sides.get((card, upstream), []) if card in self._shown.ports else []
-        for link in [link for link in links if link.id not in self._shown.links][:_PER_EXPANSION]:
+        hidden = [link for link in links if link.id not in self._shown.links]
+        # First what continues a line that is already drawn.
+        hidden.sort(key=lambda link: not self._has_reached(link.target if upstream else link.source, upstream))
+        for link in hidden[:_PER_EXPANSION]:
             if self._is_full:
                 return
             self._add(link)

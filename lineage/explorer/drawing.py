@@ -99,6 +99,7 @@ def _remarks(card: Card) -> list[tuple[str, str]]:
         (is_critical(card.criticality) and f"◆ {in_words(card.criticality or '')}", "critical"),
         (card.gaps and f"? {counted(len(card.gaps), 'gap')}", "gap"),
         (card.filtered and f"{card.filtered:,} hidden by filters", ""),
+        (card.unfinished and "more may lie beyond", ""),
         (card.is_last and "no known consumer", ""),
     )
     return [(str(text), style) for text, style in remarks if text]

@@ -72,6 +72,7 @@ def _results(request: HttpRequest, answer: Answer) -> dict[str, Any]:
     return context | {
         "picture": drawing.for_page(shown, controls.addresses(question)) if shown.ports else "",
         "not_drawn": sentences.not_drawn(answer, shown),
+        "is_full": shown.is_full,
         "list_url": question.but(view=View.LIST).url(),
         "larger_url": question.cards < MAX_CARDS and question.but(cards=min(question.cards * 2, MAX_CARDS)).url(),
     }
