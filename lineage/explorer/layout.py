@@ -1,7 +1,7 @@
 """Where cards and lines go. Graphviz is given only sizes, never anyone's text."""
 
 import threading
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -13,6 +13,7 @@ _POINTS_PER_INCH = 72
 _MARGIN = 26
 _CARD_PADDING = 7
 _ARROW = 6
+_NODE_GAP = 7
 Point = tuple[float, float]
 Span = tuple[float, float]
 
@@ -91,6 +92,16 @@ def arrange(cards: Mapping[str, Shape], wires: Mapping[str, Wire]) -> Layout:
     def row_y(name: str, row: int) -> float:
         return box(name, True).y + sum(cards[name].rows[:row]) + cards[name].rows[row] / 2
 
+    def ends_y(name: str) -> tuple[float, float] | None:
+        """For a wire between neighbouring ranks of cards."""
+        wire = wires[name]
+        crossed = [rank for rank in ranks if middles[wire.source][0] < rank[0] and rank[1] < middles[wire.target][0]]
+        ends = row_y(wire.target, wire.target_row), row_y(wire.source, wire.source_row)
+        return ends if len(crossed) == 1 else None
+
+    for name, y in _restacked({name: (box(name, True), ends) for name in wires if (ends := ends_y(name))}).items():
+        middles[name] = middles[name][0], y
+
     def leg(tail: str, head: str, start: Point, end: Point) -> str:
         return _across(
             start, end, [point(each) for each in (graph.get_edge(tail, head).attr["pos"] or "").split()], ranks
@@ -123,7 +134,8 @@ def _closing_cycles(wires: Mapping[str, Wire]) -> set[str]:
     onward: dict[str, set[str]] = defaultdict(set)
     found = set()
     for name, wire in wires.items():
-        reached, waiting = set(), [wire.target]
+        reached: set[str] = set()
+        waiting = [wire.target]
         while waiting:
             new = onward[waiting.pop()] - reached
             reached |= new
@@ -135,13 +147,32 @@ def _closing_cycles(wires: Mapping[str, Wire]) -> set[str]:
     return found
 
 
+def _restacked(labels: Mapping[str, tuple[Box, tuple[float, float]]]) -> dict[str, float]:
+    """Graphviz orders labels with little regard for rows. Those that touch are put in the order of their ends."""
+    stacks: list[list[str]] = []
+    above = None
+    for name, (box, _) in sorted(labels.items(), key=lambda each: each[1][0]):
+        if above is None or above.x != box.x or box.y - above.y - above.height > _NODE_GAP + 2:
+            stacks.append([])
+        stacks[-1].append(name)
+        above = box
+    middles = {}
+    for stack in stacks:
+        top = labels[stack[0]][0].y
+        for name in sorted(stack, key=lambda name: labels[name][1]):
+            box = labels[name][0]
+            middles[name], top = top + box.height / 2, top + box.height + _NODE_GAP
+    return middles
+
+
 def _laid_out(cards: Mapping[str, Shape], wires: Mapping[str, Wire]) -> Any:
     # Graphviz is loaded only by those who look at a picture.
     from pygraphviz import AGraph
 
     # Many lines need more room to fan out, and less polish if the page is to be quick.
-    gap, effort = min(22 + len(wires) // 2, 56), "4" if len(wires) > 60 else "50"
-    graph = AGraph(directed=True, rankdir="LR", nslimit=effort, ranksep=f"{gap / _POINTS_PER_INCH:.2f}", nodesep="0.1")
+    fan = max(Counter(card for wire in wires.values() for card in (wire.source, wire.target)).values(), default=0)
+    graph = AGraph(directed=True, rankdir="LR", nslimit="4" if len(wires) > 60 else "50")
+    graph.graph_attr.update(ranksep=min(max(4 * fan, 24), 64) / _POINTS_PER_INCH, nodesep=_NODE_GAP / _POINTS_PER_INCH)
     graph.node_attr.update(shape="plain")
     graph.edge_attr.update(dir="none")
     for name, shape in cards.items():
