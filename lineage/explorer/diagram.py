@@ -7,7 +7,7 @@ from hashlib import blake2s
 from typing import NamedTuple
 
 from lineage.batch import Edge, Gap
-from lineage.explorer.following import Part, Port, is_unsure
+from lineage.explorer.following import Part, Port
 from lineage.vocabulary import AssetKey, AssetKind, Coverage, Evidence, Role, Term, Transformation, in_words
 from lineage.wording import counted
 
@@ -139,7 +139,7 @@ class Link:
     def lines(self) -> list[Line]:
         if self.between:
             weakest = min(self.edges, key=lambda edge: edge.confidence or 0)
-            unsure = any(map(is_unsure, self.edges))
+            unsure = any(edge.is_uncertain for edge in self.edges)
             label = f"via {counted(self.between, 'asset')}" + (", partly unknown" if unsure else "")
             return [Line(weakest.evidence, label, unsure, "")]
         by_evidence = defaultdict(list)
@@ -148,7 +148,7 @@ class Link:
         return [self._line(evidence, by_evidence[evidence]) for evidence in Evidence if evidence in by_evidence]
 
     def _line(self, evidence: Evidence, edges: list[Edge]) -> Line:
-        unsure = all(map(is_unsure, edges))
+        unsure = all(edge.is_uncertain for edge in edges)
         if self.is_bundle:
             return Line(evidence, counted(len({(edge.source, edge.target) for edge in edges}), "link"), unsure, "")
         words = dict.fromkeys(word for edge in edges for word in what_it_does(edge))
@@ -163,7 +163,7 @@ class Link:
 
 
 def says_only_reads(edge: Edge) -> bool:
-    return edge.role == Role.READS and not (edge.transformations or edge.meaning.idle or is_unsure(edge))
+    return edge.role == Role.READS and not (edge.transformations or edge.meaning.idle or edge.is_uncertain)
 
 
 def what_it_does(edge: Edge) -> list[str]:

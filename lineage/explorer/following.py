@@ -4,7 +4,7 @@ from enum import Enum
 from typing import NamedTuple
 
 from lineage.batch import Edge
-from lineage.vocabulary import AssetKey, Coverage, Role, Transformation
+from lineage.vocabulary import AssetKey, Role
 
 
 class Part(Enum):
@@ -33,10 +33,6 @@ class Hop(NamedTuple):
     """On a path, the other evidence for the same step."""
 
 
-def is_unsure(edge: Edge) -> bool:
-    return edge.stale or edge.coverage == Coverage.DATASET or Transformation.UNRESOLVED in edge.transformations
-
-
 def port_at(edge: Edge, at_source: bool) -> Port:
     """Where an edge that is not a `reads` edge touches one of its assets."""
     if at_source:
@@ -50,7 +46,7 @@ def over_reads(port: Port, edge: Edge, upstream: bool) -> Part | None:
         return None
     if port == Part.ROWS and not upstream:
         return None if edge.meaning.idle else Part.ROWS
-    if port == Part.UNKNOWN or is_unsure(edge):
+    if port == Part.UNKNOWN or edge.is_uncertain:
         return Part.UNKNOWN
     if edge.meaning.whole:
         return Part.WHOLE
