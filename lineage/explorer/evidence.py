@@ -23,7 +23,8 @@ class Statement(NamedTuple):
 
     @property
     def does(self) -> str:
-        return self.edge.steps_in_words or ", ".join(what_it_does(self.edge))
+        exact = self.edge.steps_in_words if self.edge.coverage != Coverage.DATASET else ""
+        return exact or ", ".join(what_it_does(self.edge))
 
 
 class Piece(NamedTuple):

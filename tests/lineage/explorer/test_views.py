@@ -49,7 +49,9 @@ def test_a_link_shows_all_its_evidence_even_what_the_filters_hide(reader):
     declared, observed, curated = text.split("<h4")[1:]
     assert "SUM(s.net)" in declared
     assert "hidden by" not in declared
-    assert all(each in observed for each in ("nightly", "not reported", "100%", "hidden by your filters"))
+    assert all(
+        each in observed for each in ("nightly", "Seen 5 times", "not reported", "100%", "hidden by your filters")
+    )
     assert all(each in curated for each in ("Stu", "30%"))
 
 
