@@ -1,0 +1,229 @@
+"""Where cards and lines go. Graphviz is given only sizes, never anyone's text."""
+
+import threading
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+# Graphviz keeps global state.
+_ONE_AT_A_TIME = threading.Lock()
+_POINTS_PER_INCH = 72
+_MARGIN = 26
+_CARD_PADDING = 7
+_ARROW = 6
+_NODE_GAP = 7
+Point = tuple[float, float]
+Span = tuple[float, float]
+
+
+class Shape(NamedTuple):
+    width: int
+    rows: Sequence[int]
+    """Their heights. A wire meets a row at its middle."""
+
+
+class Wire(NamedTuple):
+    source: str
+    source_row: int
+    target: str
+    target_row: int
+    label: Shape
+
+    @property
+    def turned(self) -> "Wire":
+        return Wire(self.target, self.target_row, self.source, self.source_row, self.label)
+
+
+class Box(NamedTuple):
+    x: int
+    y: int
+    width: int
+    height: int
+
+    @property
+    def right(self) -> int:
+        return self.x + self.width
+
+    @property
+    def middle(self) -> Point:
+        return self.x + self.width / 2, self.y + self.height / 2
+
+
+class Route(NamedTuple):
+    path: str
+    label: Box
+    tip: Point
+    points_left: bool
+
+
+@dataclass
+class Layout:
+    width: int
+    height: int
+    cards: dict[str, Box]
+    routes: dict[str, Route]
+
+
+def arrange(cards: Mapping[str, Shape], wires: Mapping[str, Wire]) -> Layout:
+    """Left to right. Each label is a node of its own, so that it lies on its line and covers nothing."""
+    turned = _closing_cycles(wires)
+    wires = {name: wire.turned if name in turned else wire for name, wire in wires.items()}
+    graph = _laid_out(cards, wires)
+    *_, width, height = map(float, graph.graph_attr["bb"].split(","))
+
+    def point(text: str) -> Point:
+        x, y = map(float, text.split(","))
+        return x + _MARGIN, height - y + _MARGIN
+
+    shapes = {**cards, **{name: wire.label for name, wire in wires.items()}}
+    middles = {name: point(graph.get_node(name).attr["pos"]) for name in shapes}
+    widest: dict[int, int] = defaultdict(int)
+    for name, (x, _) in middles.items():
+        widest[round(x)] = max(widest[round(x)], shapes[name].width)
+    ranks = sorted((x - across / 2, x + across / 2) for x, across in widest.items())
+
+    def box(name: str, fills_rank: bool) -> Box:
+        (x, y), tall = middles[name], sum(shapes[name].rows)
+        across = widest[round(x)] if fills_rank else shapes[name].width
+        return Box(round(x - across / 2), round(y - tall / 2), across, tall)
+
+    def row_y(name: str, row: int) -> float:
+        return box(name, True).y + sum(cards[name].rows[:row]) + cards[name].rows[row] / 2
+
+    def ends_y(name: str) -> tuple[float, float] | None:
+        """For a wire between neighbouring ranks of cards."""
+        wire = wires[name]
+        crossed = [rank for rank in ranks if middles[wire.source][0] < rank[0] and rank[1] < middles[wire.target][0]]
+        ends = row_y(wire.target, wire.target_row), row_y(wire.source, wire.source_row)
+        return ends if len(crossed) == 1 else None
+
+    for name, y in _restacked({name: (box(name, True), ends) for name in wires if (ends := ends_y(name))}).items():
+        middles[name] = middles[name][0], y
+
+    def leg(tail: str, head: str, start: Point, end: Point) -> str:
+        return _across(
+            start, end, [point(each) for each in (graph.get_edge(tail, head).attr["pos"] or "").split()], ranks
+        )
+
+    def route(name: str, wire: Wire) -> Route:
+        lane, y, is_turned = box(name, True), middles[name][1], name in turned
+        start = box(wire.source, True).right, row_y(wire.source, wire.source_row)
+        if wire.source == wire.target:
+            tip = start[0], row_y(wire.target, wire.target_row) + _ARROW
+            out, back = _curve(start, (lane.x, y - 4)), _curve((lane.x, y + 4), (tip[0] + _ARROW, tip[1]))
+            return Route(f"M{_spelt(start)}{out}H{lane.middle[0]}v8H{lane.x}{back}", box(name, False), tip, True)
+        end = box(wire.target, True).x, row_y(wire.target, wire.target_row)
+        if is_turned:
+            # Beside the lines that run the usual way, not on them.
+            start, end = (start[0], start[1] + _ARROW), (end[0], end[1] + _ARROW)
+        first, last = (start[0] + _ARROW * is_turned, start[1]), (end[0] - _ARROW * (not is_turned), end[1])
+        into, out = leg(wire.source, name, first, (lane.x, y)), leg(name, wire.target, (lane.right, y), last)
+        return Route(
+            f"M{_spelt(first)}{into}H{lane.right}{out}", box(name, False), start if is_turned else end, is_turned
+        )
+
+    routes = {name: route(name, wire) for name, wire in wires.items()}
+    boxes = {name: box(name, True) for name in cards}
+    return Layout(round(width) + 2 * _MARGIN, round(height) + 2 * _MARGIN, boxes, routes)
+
+
+def _closing_cycles(wires: Mapping[str, Wire]) -> set[str]:
+    """Laid out the other way round, these leave no cycle. The first wires keep their direction."""
+    onward: dict[str, set[str]] = defaultdict(set)
+    found = set()
+    for name, wire in wires.items():
+        reached: set[str] = set()
+        waiting = [wire.target]
+        while waiting:
+            new = onward[waiting.pop()] - reached
+            reached |= new
+            waiting += new
+        if wire.source in reached:
+            found.add(name)
+        else:
+            onward[wire.source].add(wire.target)
+    return found
+
+
+def _restacked(labels: Mapping[str, tuple[Box, tuple[float, float]]]) -> dict[str, float]:
+    """Graphviz orders labels with little regard for rows. Those that touch are put in the order of their ends."""
+    stacks: list[list[str]] = []
+    above = None
+    for name, (box, _) in sorted(labels.items(), key=lambda each: each[1][0]):
+        if above is None or above.x != box.x or box.y - above.y - above.height > _NODE_GAP + 2:
+            stacks.append([])
+        stacks[-1].append(name)
+        above = box
+    middles = {}
+    for stack in stacks:
+        top = labels[stack[0]][0].y
+        for name in sorted(stack, key=lambda name: labels[name][1]):
+            box = labels[name][0]
+            middles[name], top = top + box.height / 2, top + box.height + _NODE_GAP
+    return middles
+
+
+def _laid_out(cards: Mapping[str, Shape], wires: Mapping[str, Wire]) -> Any:
+    # Graphviz is loaded only by those who look at a picture.
+    from pygraphviz import AGraph
+
+    # Many lines need more room to fan out, and less polish if the page is to be quick.
+    fan = max(Counter(card for wire in wires.values() for card in (wire.source, wire.target)).values(), default=0)
+    graph = AGraph(directed=True, rankdir="LR", nslimit="4" if len(wires) > 60 else "50")
+    graph.graph_attr.update(ranksep=min(max(4 * fan, 24), 64) / _POINTS_PER_INCH, nodesep=_NODE_GAP / _POINTS_PER_INCH)
+    graph.node_attr.update(shape="plain")
+    graph.edge_attr.update(dir="none")
+    for name, shape in cards.items():
+        graph.add_node(name, label=_table(shape, _CARD_PADDING))
+    for name, wire in wires.items():
+        graph.add_node(name, label=_table(wire.label, 0))
+        graph.add_edge(wire.source, name, tailport=f"r{wire.source_row}:e", headport="r0:w")
+        if wire.target != wire.source:
+            graph.add_edge(name, wire.target, tailport="r0:e", headport=f"r{wire.target_row}:w", weight="2")
+    with _ONE_AT_A_TIME:
+        graph.layout(prog="dot")
+    return graph
+
+
+def _table(shape: Shape, padding: int) -> str:
+    def row(height: int, port: str) -> str:
+        return f'<tr><td port="{port}" fixedsize="true" width="{shape.width}" height="{height}"></td></tr>'
+
+    rows = "".join(row(height, f"r{position}") for position, height in enumerate(shape.rows))
+    rows = row(padding, "above") + rows + row(padding, "below") if padding else rows
+    return f'<<table border="0" cellborder="0" cellspacing="0" cellpadding="0">{rows}</table>>'
+
+
+def _across(start: Point, end: Point, spline: list[Point], ranks: list[Span]) -> str:
+    """Level through each rank on the way, in the gap that Graphviz left there, and curved between ranks."""
+    path, here = "", start
+    for left, right in ranks:
+        if start[0] < left and right < end[0] and (y := _height_at((left + right) / 2, spline)) is not None:
+            path += f"{_curve(here, (left, y))}H{right:g}"
+            here = right, y
+    return path + _curve(here, end)
+
+
+def _curve(start: Point, end: Point) -> str:
+    middle = (start[0] + end[0]) / 2
+    return f"C{_spelt((middle, start[1]))} {_spelt((middle, end[1]))} {_spelt(end)}"
+
+
+def _height_at(x: float, spline: list[Point]) -> float | None:
+    samples = [_along(spline[at : at + 4], step / 8) for at in range(0, len(spline) - 3, 3) for step in range(9)]
+    for (x1, y1), (x2, y2) in pairwise(samples):
+        if x1 <= x < x2:
+            return y1 + (y2 - y1) * (x - x1) / (x2 - x1)
+    return None
+
+
+def _along(points: list[Point], share: float) -> Point:
+    while len(points) > 1:
+        points = [(x1 + (x2 - x1) * share, y1 + (y2 - y1) * share) for (x1, y1), (x2, y2) in pairwise(points)]
+    return points[0]
+
+
+def _spelt(point: Point) -> str:
+    return f"{point[0]:.1f},{point[1]:.1f}"

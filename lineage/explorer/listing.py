@@ -1,0 +1,74 @@
+"""An answer as rows: all of it, however little a picture could hold."""
+
+from typing import NamedTuple
+
+from lineage.batch import Edge
+from lineage.explorer.answer import Answer
+from lineage.explorer.diagram import NOT_REPORTED, Card, Diagram, Link
+from lineage.explorer.following import Hop
+from lineage.explorer.labelling import label_by_columns
+from lineage.explorer.levels import asset_cards, ends_of
+from lineage.vocabulary import criticality_rank
+
+
+class Row(NamedTuple):
+    link: Link
+    source: Card
+    target: Card
+
+    @property
+    def far(self) -> Card:
+        """The card that the link leads to, seen from the centre."""
+        return self.source if self.link.is_upstream else self.target
+
+    @property
+    def direction(self) -> str:
+        return "" if not self.link.ways else "upstream" if self.link.is_upstream else "downstream"
+
+
+def rows_of(answer: Answer) -> list[Row]:
+    """What changed comes first. Then upstream before downstream, and the nearest and gravest first."""
+    cards = answer.diagram.cards
+
+    def order(row: Row) -> tuple:
+        link, far = row.link, row.far
+        place = (not link.change, not link.is_upstream, link.step, bool(link.verb) != link.is_upstream)
+        return *place, criticality_rank(far.criticality), far.label, link.is_indirect, link.far_end.column or ""
+
+    return sorted((Row(link, cards[link.source.card], cards[link.target.card]) for link in answer.links), key=order)
+
+
+def labelled_rows(answer: Answer) -> list[Row]:
+    rows = rows_of(answer)
+    label_by_columns(answer, (row.link for row in rows))
+    return rows
+
+
+class Step(NamedTuple):
+    source: str
+    target: str
+    does: str
+    evidence: str
+    strongest: Edge
+    is_unsure: bool
+
+
+def path_steps(answer: Answer) -> list[list[Step]]:
+    hops = {hop for path in answer.paths for hop in path}
+    diagram = Diagram(asset_cards(answer.graphs[-1], {key for hop in hops for key in (hop.origin.key, hop.onward.key)}))
+    links = {hop: Link("", *ends_of(hop, False, answer.traces_columns), [hop.edge, *hop.weaker]) for hop in hops}
+    label_by_columns(answer, links.values())
+
+    def step(hop: Hop) -> Step:
+        link, lines = links[hop], links[hop].lines
+        telling = min(lines, key=lambda line: (line.is_unsure, line.label == NOT_REPORTED))
+        ends, types = (diagram.spelt(link.source), diagram.spelt(link.target)), [line.evidence for line in lines]
+        return Step(*ends, telling.label, ", ".join(types), hop.edge, telling.is_unsure)
+
+    return [[step(hop) for hop in path] for path in answer.paths]
+
+
+def unlinked(answer: Answer) -> list[Card]:
+    ends = (*answer.diagram.centres, *(end for link in answer.links for end in (link.source, link.target)))
+    linked = {end.card for end in ends}
+    return [card for card in answer.cards if card.id not in linked]
