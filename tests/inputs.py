@@ -11,6 +11,14 @@ from lineage.readers import dbt, sql
 from lineage.readers.collector import Context
 from lineage.readers.files import InputFile
 
+_SECTIONS = {
+    "source": "sources",
+    "exposure": "exposures",
+    "semantic_model": "semantic_models",
+    "metric": "metrics",
+    "saved_query": "saved_queries",
+}
+
 
 def file(name, content):
     return InputFile(name, content if isinstance(content, bytes) else content.encode())
@@ -71,6 +79,6 @@ def manifest(*nodes, version=12, groups=(), **metadata):
         "groups": {group["name"]: group for group in groups},
     }
     for each in nodes:
-        section = {"source": "sources", "exposure": "exposures"}.get(each["resource_type"], "nodes")
+        section = _SECTIONS.get(each["resource_type"], "nodes")
         document.setdefault(section, {})[each["unique_id"]] = each
     return file("manifest.json", json.dumps(document))

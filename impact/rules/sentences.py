@@ -84,7 +84,10 @@ def _recounted(
     counting = next((edge for edge in path if edge.role == Role.VALUE or edge.meaning.tallies), path[-1])
     counter, expression = nodes[counting.target], _short(signal.detail)
     fate = "may be counted twice" if signal.detail.upper().startswith(("SUM", "COUNT")) else "may be skewed"
-    if counter.asset.key.kind == AssetKind.METRIC:
+    if node.asset.key.kind == AssetKind.METRIC and counter is not node:
+        # Of a ratio or a difference, both sides may be counted twice.
+        subject, fate = node.label, "may be skewed"
+    elif counter.asset.key.kind == AssetKind.METRIC:
         subject = counter.label if counter is node else f"{counter.label} on {node.label}"
     else:
         subject = f"{signal.column} in {node.label}"

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
+from impact.rules.indifference import passes_by
 from impact.rules.seeds import dialect_of
 from impact.rules.signals import Signal, Technical, What
 from lineage.batch import Asset, Edge
@@ -160,6 +161,8 @@ def is_uncertain(edge: Edge) -> bool:
 
 def travel(signal: Signal, edge: Edge, target: Asset) -> Iterator[Signal]:
     """Carry a signal over a `reads` edge, or over an edge from its own column."""
+    if passes_by(signal, edge, target):
+        return
     if rule := DATASET_RULES.get(signal.what):
         if edge.role == Role.READS:
             yield from rule(signal, edge, target)
@@ -173,3 +176,6 @@ def travel(signal: Signal, edge: Edge, target: Asset) -> Iterator[Signal]:
     elif edge.meaning.whole and signal.what not in (What.ADDED, What.WIDENED):
         kept = signal.what in (What.RECOUNTED, What.RECLASSIFIED)
         yield signal.over(edge, signal.what if kept else What.VALUES, signal.column)
+        if target.complete or target.key.kind == AssetKind.DATASET:
+            # Its readers name its own columns, and any of those may come from the source.
+            yield signal.over(edge, What.UNKNOWN if signal.what == What.RECLASSIFIED else What.ROWS)

@@ -17,7 +17,7 @@ from lineage.gap_reasons import GapReason
 from lineage.sql.jobs import Analysis, AnalysisJob, unpack
 from lineage.sql.outline import Reference
 from lineage.sql.workshop import Stopped, Workshop
-from lineage.vocabulary import AssetKey
+from lineage.vocabulary import AssetKey, AssetKind
 
 _Item = TypeVar("_Item")
 Work = Generator[Future[Any], Any, _Item]
@@ -58,8 +58,9 @@ class Trace:
         if self.memo:
             return [(table, column) for table, column in self.memo["read"]]
         complete = {table.name for table in map(unpack, self.tables.values()) if table.complete}
+        from_tables = (edge for edge in self.edges if edge.source.kind == AssetKind.DATASET)
         return list(
-            dict.fromkeys((e.source.name, e.source_column) for e in self.edges if e.source.name not in complete)
+            dict.fromkeys((e.source.name, e.source_column) for e in from_tables if e.source.name not in complete)
         )
 
     def remember(self, inputs: str) -> None:

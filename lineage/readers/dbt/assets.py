@@ -6,6 +6,7 @@ from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
 from lineage.batch import Asset, Column, Owner, remade
+from lineage.readers.dbt import checks
 from lineage.readers.dbt.artifacts import Artifacts, Node, as_list, config, meta
 from lineage.sql.dialects import Dialect
 from lineage.vocabulary import AssetKey, AssetKind
@@ -18,6 +19,7 @@ _KINDS = {
     "semantic_model": AssetKind.SEMANTIC_MODEL,
     "metric": AssetKind.METRIC,
     "saved_query": AssetKind.REPORT,
+    "export": AssetKind.DATASET,
 }
 _PLAIN_RELATION = re.compile(r"\w+(?:\.\w+){1,2}")
 _EXPOSURE_KINDS = {"ml": AssetKind.AI_MODEL, "application": AssetKind.API}
@@ -70,10 +72,12 @@ def describe(node: Node, key: AssetKey, artifacts: Artifacts, dialect: Dialect) 
         "dialect": dialect.name,
         "dbt_id": node["unique_id"],
         "contract": {column.name: column.type for column in documented} if enforced else None,
+        "constraints": checks.constraints(node) if enforced else None,
         "key_columns": [column_name(name, dialect) for name in _configured_columns(node)],
         "keys": [[column_name(name, dialect) for name in key] for key in _declared_keys(node) if key],
         "url": node.get("url"),
         "reported_as": _reported_as(node),
+        **(checks.of_test(node) if key.kind == AssetKind.TEST else {}),
     }
     return Asset(
         key,

@@ -13,6 +13,8 @@ from lineage.readers.collector import Collector, table_of
 from lineage.readers.dbt import assets, materializations
 from lineage.readers.dbt.artifacts import Artifacts, Node, config, parents
 from lineage.readers.dbt.run_stamps import mask_run_stamps
+from lineage.readers.dbt.semantic.draft import Draft
+from lineage.readers.dbt.semantic.tracer import DraftTracer
 from lineage.readers.tracing import TOO_HARD, Shape, Trace, Work, analysed, digest
 from lineage.sql.dialects import Dialect
 from lineage.sql.jobs import Analysis, AnalysisJob, Subject, Text, pack
@@ -20,7 +22,7 @@ from lineage.sql.outline import Reference
 from lineage.sql.protection import OwnFunctions, own_functions
 from lineage.sql.script.plans import EPHEMERAL_PREFIX
 from lineage.sql.workshop import Stopped, Workshop
-from lineage.vocabulary import AssetKey, Coverage
+from lineage.vocabulary import AssetKey, AssetKind, Coverage
 
 _ONE_COLUMN_TESTS = ("unique", "not_null", "accepted_values")
 _ORDERING_HINT = re.compile(r"--\s*depends[_ ]on\b.*", re.I)
@@ -38,11 +40,16 @@ class ModelTracer:
     spellings: Mapping[str, str]
     _own_functions: OwnFunctions = field(default_factory=own_functions)
 
-    def trace(self, node: Node, asset: Asset, inputs: list[AssetKey], settled: Collection[AssetKey]) -> Work[Trace]:
+    def trace(
+        self, node: Node, asset: Asset, inputs: list[AssetKey], settled: Collection[AssetKey], draft: Draft | None
+    ) -> Work[Trace]:
         def lookup(reference: Reference) -> bytes:
             name = self.spellings.get(".".join(reference.parts))
             return self.collector.packed(*((name, ()) if name else self.collector.resolve(reference)), settled)
 
+        if draft:
+            tracer = DraftTracer(draft, asset.key, node["unique_id"], inputs)
+            return (yield from tracer.trace(self.workshop, lookup, self._own_functions, self.collector.memo(asset.key)))
         sql, trace = self._sql(node, inputs), Trace()
         if not isinstance(sql, str):
             return self._finished(trace, None, node, asset, inputs, sql)
@@ -73,8 +80,10 @@ class ModelTracer:
         edges = [Edge.opaque(key, asset.key, node["unique_id"]) for key in inputs if key not in seen]
         only_waits = {"transformations": (), "coverage": Coverage.EXPRESSION, "meaning": Meaning(idle=True)}
         edges = [edge._replace(**only_waits) if edge.source in hinted else edge for edge in edges]  # type: ignore[arg-type]
+        if node["resource_type"] == "exposure":
+            edges = [_showing(edge) if edge.source.kind == AssetKind.METRIC else edge for edge in edges]
         gaps = list(analysis.gaps)
-        if (unseen := [edge.source for edge in edges if edge.source not in hinted]) and (bound or not gaps):
+        if (unseen := [edge.source for edge in edges if edge.coverage == Coverage.DATASET]) and (bound or not gaps):
             names = (f"the {key.kind.label} {self.collector.assets[key].label}" for key in unseen)
             gaps.append(Gap(asset.key, reason[0], reason[1].format(", ".join(names))))
         if inputs and not bound:
@@ -142,3 +151,8 @@ class ModelTracer:
 
     def _quoted(self, key: AssetKey) -> str:
         return ".".join(self.dialect.text(exp.to_identifier(part, quoted=True)) for part in key.name.split("."))
+
+
+def _showing(edge: Edge) -> Edge:
+    """A metric is one figure, so nothing is left unknown of what an exposure takes from it."""
+    return edge._replace(transformations=(), coverage=Coverage.EXPRESSION, meaning=Meaning(whole=True))

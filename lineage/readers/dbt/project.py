@@ -8,6 +8,10 @@ from lineage.readers.collector import Collector, Context, with_keys
 from lineage.readers.dbt import assets, materializations
 from lineage.readers.dbt.artifacts import Artifacts, Node, meta, parents, refusing_damage
 from lineage.readers.dbt.models import ModelTracer
+from lineage.readers.dbt.semantic import definitions
+from lineage.readers.dbt.semantic.draft import Draft
+from lineage.readers.dbt.semantic.drafting import DRAFTERS
+from lineage.readers.dbt.semantic.layer import Layer
 from lineage.readers.dbt.unique_tests import tested_keys
 from lineage.readers.tracing import Work, run_in_order, without_cycles
 from lineage.sql.dialects import find_dialect
@@ -32,6 +36,7 @@ class _Reader:
         except BadInput as error:
             raise BadInput(f"{error} Name the nearest one with --dialect.") from None
         self.nodes = {key: node for key, node in sorted(artifacts.nodes.items()) if assets.kind_of(node)}
+        self.nodes |= dict(definitions.exports_of(self.nodes))
         self.keys: dict[str, AssetKey] = {}
         self.builders: dict[AssetKey, Node] = {}
         self.spellings: dict[str, str] = {}
@@ -43,6 +48,16 @@ class _Reader:
             key: list(dict.fromkeys(self.keys[each] for each in parents(node) if each in self.keys))
             for key, node in self.builders.items()
         }
+        self.drafts = self._draft_semantic_layer()
+
+    def _draft_semantic_layer(self) -> dict[AssetKey, Draft]:
+        layer, drafts = Layer(self.nodes, self.keys, self.dialect), {}
+        for key, node in self.builders.items():
+            if drafter := DRAFTERS.get(node["resource_type"]):
+                drafts[key] = Draft(layer, self.dialect)
+                drafter(drafts[key], node)
+                self.collector.add(definitions.defined(self.collector.assets[key], node, layer))
+        return drafts
 
     def read(self) -> Batch:
         order = without_cycles(self.inputs)
@@ -53,7 +68,7 @@ class _Reader:
                 node, asset = self.builders[key], self.collector.assets[key]
                 if node["resource_type"] not in ("seed", "source"):
                     found = self.collector.traces[key] = yield from tracer.trace(
-                        node, asset, self.inputs[key], order[key]
+                        node, asset, self.inputs[key], order[key], self.drafts.get(key)
                     )
                     asset = materializations.built_asset(self._attached(asset, node), found.shape, node, self.dialect)
                 self.collector.traced[key] = asset

@@ -1,0 +1,41 @@
+"""What a test checks and what a contract demands, as attributes."""
+
+from typing import Any
+
+from lineage.readers.dbt.artifacts import Node, as_list, config
+
+_NOT_ARGUMENTS = ("model", "column_name", "arguments")
+_LONGEST_ARGUMENT = 300
+
+
+def of_test(node: Node) -> dict[str, Any]:
+    test = node.get("test_metadata") or {}
+    given = test.get("kwargs") or {}
+    arguments = given | (given["arguments"] if isinstance(given.get("arguments"), dict) else {})
+    return {
+        "test": ".".join(as_list([test.get("namespace"), test.get("name")])) or "singular",
+        "column": node.get("column_name") or arguments.get("column_name"),
+        "severity": str(config(node).get("severity") or "error").lower(),
+        "arguments": [
+            f"{name}: {_shown(value)}" for name, value in sorted(arguments.items()) if name not in _NOT_ARGUMENTS
+        ],
+        "filters": as_list(config(node).get("where")),
+    }
+
+
+def constraints(node: Node) -> list[str]:
+    of_model = [(as_list(each.get("columns")), each) for each in node.get("constraints") or ()]
+    columns = (node.get("columns") or {}).items()
+    of_columns = [([name], each) for name, column in columns for each in column.get("constraints") or ()]
+    return [_constraint(*each) for each in (*of_model, *of_columns)]
+
+
+def _constraint(columns: list[str], constraint: Node) -> str:
+    kind = str(constraint.get("type")).replace("_", " ")
+    words = " ".join(as_list([kind, constraint.get("expression"), constraint.get("to")]))
+    return f"{', '.join(columns)}: {words}" if columns else words
+
+
+def _shown(value: Any) -> str:
+    text = ", ".join(map(str, value)) if isinstance(value, list) else str(value)
+    return text if len(text) <= _LONGEST_ARGUMENT else f"{text[:_LONGEST_ARGUMENT]}…"

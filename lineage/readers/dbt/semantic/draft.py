@@ -1,0 +1,133 @@
+"""A node of the semantic layer, written as one SELECT, so that the SQL analyser can say what each part of it does."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+from sqlglot import exp
+
+from lineage.batch import Column
+from lineage.readers.dbt.semantic.layer import Field, Layer, Measure, SemanticModel
+from lineage.readers.dbt.semantic.templates import TEMPLATE, Call, parse_call
+from lineage.sql.dialects import Dialect
+from lineage.sql.outline import Table
+from lineage.vocabulary import AssetKey, Transformation
+
+INPUT = "semantic_layer"
+"""The made-up table whose columns stand for measures, dimensions and metrics."""
+
+
+@dataclass
+class Draft:
+    layer: Layer
+    dialect: Dialect
+    table: AssetKey | None = None
+    """A real table to select from, in place of the made-up one."""
+    outputs: dict[str, str] = field(default_factory=dict)
+    conditions: list[str] = field(default_factory=list)
+    groups: list[str] = field(default_factory=list)
+    ending: str = ""
+    fields: dict[str, list[Field]] = field(default_factory=dict)
+    """What each column of the made-up table stands for."""
+    deciding: list[tuple[Field, Transformation, str]] = field(default_factory=list)
+    """Columns that decide the rows in the SQL that MetricFlow adds, each with how and in what words."""
+    doubts: list[tuple[str, list[AssetKey]]] = field(default_factory=list)
+    """What could not be followed, and what it may read."""
+
+    @property
+    def input_table(self) -> Table:
+        return Table(INPUT, tuple(map(Column, self.fields)), complete=True)
+
+    @property
+    def aliases(self) -> dict[str, str]:
+        """Outputs are analysed under names of their own, lest one expression seem to use another's result."""
+        return {self.dialect.fold(f"weir_output_{position}"): name for position, name in enumerate(self.outputs)}
+
+    def sql(self, aliases: Iterable[str]) -> str:
+        source = ".".join(map(self.quoted, self.table.name.split("."))) if self.table else INPUT
+        selected = (f"{_closed(sql)} AS {alias}" for sql, alias in zip(self.outputs.values(), aliases, strict=True))
+        clauses = (
+            "SELECT\n  " + ",\n  ".join(selected),
+            f"FROM {source}",
+            self.conditions and "WHERE " + "\n  AND ".join(f"({_closed(each)})" for each in self.conditions),
+            self.groups and "GROUP BY " + ", ".join(map(_closed, self.groups)),
+            self.ending,
+        )
+        return "\n".join(clause for clause in clauses if isinstance(clause, str) and clause)
+
+    def quoted(self, name: str) -> str:
+        return self.dialect.text(exp.to_identifier(name, quoted=True))
+
+    def column(self, name: str) -> str:
+        """A name as SQL, quoted only where it must be, as people read it in findings."""
+        is_plain = re.fullmatch(r"[A-Za-z_]\w*", name) and not self._is_keyword(name)
+        return name if is_plain else self.quoted(self.dialect.fold(name))
+
+    def _is_keyword(self, word: str) -> bool:
+        return word.upper() in self.dialect.grammar.tokenizer_class.KEYWORDS
+
+    def standing_for(self, name: str, *fields: Field) -> str:
+        known = self.fields.setdefault(self.dialect.fold(name), [])
+        known += [each for each in dict.fromkeys(fields) if each not in known]
+        return self.column(name)
+
+    def metric(self, name: str, alias: str = "") -> str:
+        if metric := self.layer.metrics.get(name.lower()):
+            return self.standing_for(alias or name, self.layer.value_of(metric))
+        self.doubt(f"The manifest has no metric {name}")
+        return self.standing_for(alias or name)
+
+    def doubt(self, what: str, models: Iterable[SemanticModel] = ()) -> None:
+        self.doubts.append((what, [key for model in models for key in (model.key, model.table) if key]))
+
+    def decided_by(self, measures: Sequence[Measure], name: str, step: Transformation, words: str = "") -> None:
+        for each in self._reached(measures, name.lower().split("__")):
+            self.deciding.append((each, step, words or each.column))
+
+    def joins_time_spine(self) -> None:
+        self.deciding += [(each, Transformation.JOINS, each.column) for each in self.layer.time_spines]
+
+    def filter(self, template: str, measures: Sequence[Measure]) -> None:
+        sql = TEMPLATE.sub(lambda match: self.called(match[1], measures), template)
+        if "{%" in sql or "{{" in sql:
+            self.doubt(f"Its filter {template} holds Jinja", self.layer.models.values())
+        else:
+            self.conditions.append(sql)
+
+    def called(self, text: str, measures: Sequence[Measure]) -> str:
+        """The SQL for one `Dimension(…)` or the like."""
+        call = parse_call(text)
+        if call is None:
+            self.doubt(f"{text.strip()} is no dimension, entity or metric", self.layer.models.values())
+            return "NULL"
+        if call.is_metric:
+            for entity in call.group_by:
+                self._joins_metric(call, entity, measures)
+            return self.metric(call.parts[0], call.column)
+        fields = self._reached(measures, call.parts)
+        if grain := self.layer.custom_grains.get(call.grain or call.parts[-1]):
+            self.joins_time_spine()
+            fields.append(grain)
+        return self.standing_for(call.column, *fields)
+
+    def _joins_metric(self, call: Call, entity: str, measures: Sequence[Measure]) -> None:
+        """The other metric is grouped by the entity's whole path, and joined on its last step."""
+        self.decided_by(self.layer.measures_below(call.parts[0]), entity, Transformation.JOINS)
+        self.decided_by(measures, entity.split("__")[-1], Transformation.JOINS)
+
+    def _reached(self, measures: Sequence[Measure], parts: Sequence[str]) -> list[Field]:
+        fields = []
+        for measure in measures:
+            routes = self.layer.routes(measure, parts)
+            if not routes:
+                what = f"{'__'.join(parts)} cannot be reached from the semantic model {measure.model.key.name}"
+                self.doubt(what, [measure.model, *self.layer.models_with(parts)])
+            for route in routes:
+                fields.append(route.field)
+                self.deciding += [(key, Transformation.JOINS, key.column) for key in route.join_keys]
+        return fields
+
+
+def _closed(sql: str) -> str:
+    """A comment at its end must not swallow what follows."""
+    return f"{sql}\n" if any(mark in sql for mark in ("--", "#", "//")) else sql
