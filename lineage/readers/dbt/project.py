@@ -97,6 +97,9 @@ class _Reader:
         kind = assets.kind_of(node)
         assert kind
         name = f"{node.get('package_name')}.{node['name']}" if kind == AssetKind.TEST else node["name"]
+        if kind not in (AssetKind.DATASET, AssetKind.TEST) and self.collector.key(name, kind) in self.builders:
+            # A saved query may have an exposure's name, and both are reports.
+            name = unique_id
         if kind == AssetKind.DATASET:
             parts = assets.table_parts(node, self.dialect)
             name = ".".join(parts)

@@ -206,11 +206,16 @@ def test_a_conversion_joins_on_its_entity_and_constant_properties():
         semantic(
             "visits", [("customer", "foreign", "visitor")], [DAY, "page"], [{"name": "hits", "agg": "sum", "expr": "1"}]
         ),
-        metric("buys", "conversion", conversion_type_params=conversion),
+        metric("buys", "conversion", where("{{ Dimension('page') }} <> 'jobs'"), conversion_type_params=conversion),
     )
     for column in ("visits.visitor", "visits.page", "visits.ordered_at", "orders.customer_id", "orders.status"):
         assert reached(batch, f"drop {column}").keys() == {"buys"}
-    assert effects(batch, "drop visits.agent") == {}
+    assert (effects(batch, "drop visits.agent"), effects(batch, "drop orders.note"), batch.gaps) == ({}, {}, ())
+
+
+def test_a_derived_metric_needs_an_input_that_its_expression_leaves_out():
+    batch = shop(metric("double", "derived", expr="revenue * 2", metrics=[{"name": "revenue"}, {"name": "mean_cost"}]))
+    assert reached(batch, "drop orders.cost").keys() == {"mean_cost", "double"}
 
 
 def test_a_metric_that_carries_its_own_aggregation_may_share_a_dimensions_name():
@@ -256,6 +261,11 @@ def test_a_saved_query_and_the_table_that_it_exports():
         assert effects(batch, f"drop {column}").keys() >= {"weekly", "db.out.weekly_table", "db.main.costs"}
     assert attributes(batch, "weekly")["dimensions"] == ["metric_time__week", "customer__segment"]
     assert batch.gaps == ()
+
+
+def test_a_saved_query_is_not_lost_to_an_exposure_of_its_name():
+    batch = shop(QUERY, node("weekly", kind="exposure", parents=["countries"]))
+    assert reached(batch, "drop orders.amount", "report").keys() == {"saved_query.shop.weekly"}
 
 
 def test_an_exposure_of_a_metric_follows_it():

@@ -72,14 +72,15 @@ def _formula(measure: Measure) -> str:
 
 def _of_metric(node: Node, layer: Layer) -> dict[str, Any]:
     given, inputs, kind = parameters(node), input_metrics(node), str(node.get("type")).lower()
-    measures, own = layer.measures_below(node["name"]), layer.measures_of(node)
+    measures, own = layer.measures_below(node["name"], with_conversions=True), layer.measures_of(node)
     parts = [*(each for each, _ in own), *inputs]
     filters = [text for each in (node, *parts) for text in filters_in(each.get("filter"))]
     sides = " / ".join(each.get("alias") or each["name"] for each in parts[:2])
+    converted = sides.partition(" / ")[0] if given.get("calculation") == "conversions" else sides
     fillers = [each["fill_nulls_with"] for each in (node.get("type_params") or {}, *parts) if _has_filler(each)]
     return {
         "metric_type": kind,
-        "formula": {"derived": given.get("expr"), "ratio": sides, "conversion": sides}.get(kind),
+        "formula": {"derived": given.get("expr"), "ratio": sides, "conversion": converted}.get(kind),
         "metrics": [each["name"] for each in inputs],
         "measures": [f"{each.model.key.name}.{each.column} = {_formula(each)}" for each in measures],
         "aggregation": ", ".join(dict.fromkeys(str(measure.node.get("agg")) for _, measure in own if measure)),

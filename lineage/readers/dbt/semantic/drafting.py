@@ -68,6 +68,8 @@ def metric(draft: Draft, node: Node) -> None:
         return
     is_derived = str(node.get("type")).lower() == "derived"
     draft.outputs[node["name"]] = str(given.get("expr")).strip() if is_derived else " / ".join(terms[:2])
+    if is_derived:
+        _join_unused_inputs(draft, inputs, expression=draft.outputs[node["name"]])
     for written, side in zip([*(each for each, _ in measures), *inputs], sides, strict=True):
         for template in filters_in(written.get("filter")):
             draft.filter(template, side)
@@ -97,6 +99,15 @@ def _aggregate(draft: Draft, name: str, measure: Measure | None) -> str:
     if sql is None:
         draft.doubt(f"Weir does not know the aggregation {measure.node.get('agg')}", [measure.model])
     return sql or f"SUM({column})"
+
+
+def _join_unused_inputs(draft: Draft, inputs: list[Node], expression: str) -> None:
+    """MetricFlow computes and joins every input, whether or not the expression names it."""
+    named = re.findall(r"\w+", expression.lower())
+    for each in inputs:
+        unused = draft.layer.metrics.get(each["name"].lower())
+        if unused and (each.get("alias") or each["name"]).lower() not in named:
+            draft.deciding.append((draft.layer.value_of(unused), Transformation.JOINS, each["name"]))
 
 
 def _match_conversions(draft: Draft, given: Node, converted: list[Measure], base: list[Measure]) -> None:

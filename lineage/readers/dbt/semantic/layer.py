@@ -158,13 +158,14 @@ class Layer:
             return [({"name": metric["name"]}, own)]
         return [(each, self._measures.get(each["name"].lower())) for each in input_measures(metric)]
 
-    def measures_below(self, *names: str) -> list[Measure]:
-        """What these metrics come down to. MetricFlow applies a filter or a grouping to each of them."""
+    def measures_below(self, *names: str, with_conversions: bool = False) -> list[Measure]:
+        """What these metrics come down to. MetricFlow filters and groups each, but of a conversion only the base."""
         pending, found = [name.lower() for name in names], []
         for name in pending:
             if metric := self.metrics.get(name):
-                found += [measure for _, measure in self.measures_of(metric) if measure]
-                inputs = dict.fromkeys(each["name"].lower() for each in input_metrics(metric))
+                sides = slice(-1 if "entity" in parameters(metric) and not with_conversions else 0, None)
+                found += [measure for _, measure in self.measures_of(metric)[sides] if measure]
+                inputs = dict.fromkeys(each["name"].lower() for each in input_metrics(metric)[sides])
                 pending += [each for each in inputs if each not in pending]
         return list(dict.fromkeys(found))
 
