@@ -19,7 +19,7 @@ def all_gaps(graph: StoredGraph) -> list[GapJson]:
 
 
 def _in_stewardship(graph: StoredGraph) -> Iterator[Gap]:
-    reads = graph.rows(models.Edge).filter(role=Role.READS).exclude(target__kind=AssetKind.TEST)
+    reads = graph.rows(models.Edge).filter(role=Role.READS, target__kind__in=[k for k in AssetKind if k.is_consumer])
     read = {source for source, target in reads.values_list("source_id", "target_id") if source != target}
     present = models.Asset.objects.filter(pk__in=graph.rows(models.AssetVersion).values("asset_id"))
     for asset in present.exclude(kind=AssetKind.TEST):

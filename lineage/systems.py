@@ -4,13 +4,16 @@ from collections.abc import Iterable
 from fnmatch import fnmatchcase
 
 from lineage.batch import Asset
+from lineage.names import Directory
 from lineage.vocabulary import DEFAULT_NAMESPACE, AssetKey, AssetKind
 
 
 def holds(pattern: str, key: AssetKey) -> bool:
-    """A pattern is `[namespace::][kind:]name` in any letter case, and `*` stands for anything."""
+    """A pattern is `[namespace::][kind:]name` in any letter case, with `*` for anything. A dotted suffix will do."""
     namespace, _, name = pattern.lower().replace("[", "[[]").rpartition("::")
-    return fnmatchcase(key.namespace.lower(), namespace or "*") and fnmatchcase(key.reference.lower(), name)
+    spellings = (name, f"*.{name}") if key.kind == AssetKind.DATASET else (name,)
+    in_namespace = fnmatchcase(key.namespace.lower(), namespace or "*")
+    return in_namespace and any(fnmatchcase(key.reference.lower(), each) for each in spellings)
 
 
 def system_of(key: AssetKey, systems: Iterable[Asset]) -> Asset | str:
@@ -26,3 +29,11 @@ def system_of(key: AssetKey, systems: Iterable[Asset]) -> Asset | str:
     if key.namespace != DEFAULT_NAMESPACE:
         return key.namespace
     return key.name.rpartition(".")[0] or "tables" if key.kind == AssetKind.DATASET else key.kind.plural
+
+
+def members(system: Asset, directory: Directory) -> list[Asset]:
+    """Those of its assets that no other system names more closely."""
+    assets = [asset for leaf in sorted(set(directory.leaves())) for asset in directory.called(leaf)]
+    systems = [asset for asset in assets if asset.key.kind == AssetKind.SYSTEM]
+    homes = ((asset, system_of(asset.key, systems)) for asset in assets if asset.key.kind != AssetKind.SYSTEM)
+    return [asset for asset, home in homes if isinstance(home, Asset) and home.key == system.key]

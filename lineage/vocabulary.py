@@ -56,6 +56,11 @@ class AssetKind(Term):
     def plural(self) -> str:
         return {self.PROCESS: "processes", self.POLICY: "policies"}.get(self, f"{self.label}s")
 
+    @property
+    def is_consumer(self) -> bool:
+        """What checks, governs or describes data does not consume it."""
+        return self not in (self.TEST, self.QUALITY_RULE, self.POLICY, self.DOCUMENT)
+
     @classmethod
     def _missing_(cls, value: object) -> "AssetKind | None":
         return {"kpi": cls.METRIC, "dashboard": cls.REPORT, "table": cls.DATASET}.get(str(value))

@@ -52,6 +52,10 @@ def import_declarations(text, **options):
     return import_files(None, Reader.DECLARATIONS, [file("consumers.yaml", text)], ImportOptions(**options))
 
 
+def import_dbt(*nodes, **metadata):
+    return import_files(None, Reader.DBT, [manifest(*nodes, **metadata)], ImportOptions())
+
+
 def import_metadata(content, name="metadata.csv"):
     return import_files(None, Reader.METADATA, [file(name, content)], ImportOptions())
 

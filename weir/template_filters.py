@@ -11,6 +11,7 @@ from django.urls import reverse
 from django.utils.html import escape, format_html
 from django.utils.safestring import SafeString, mark_safe
 
+from lineage.definition import facts
 from lineage.vocabulary import Coverage, Role, in_words, is_critical
 from lineage.wording import counted
 
@@ -18,6 +19,7 @@ register = template.Library()
 register.filter("words", lambda value: in_words(value or ""))
 register.filter("is_critical", lambda level: is_critical(level))
 register.filter("counted", lambda number, noun: counted(number, noun))
+register.filter("facts", lambda attributes: facts(attributes))
 register.filter("percent", lambda share: f"{share:.0%}")
 Json = Mapping[str, Any]
 

@@ -83,7 +83,7 @@ def _update(review: Review, digest: str, block: Block | None, writers: set[int])
 
 def _standing_blocks(request: ChangeRequest) -> list[Block]:
     blocks = Block.objects.filter(environment=request.environment, ended_at=None).select_related("team", "decision")
-    return [block for block in blocks if _holds(block, request.changes)]
+    return [block for block in blocks if _holds(block, (request.assessment or {}).get("changes", request.changes))]
 
 
 def _holds(block: Block, changes: list[dict[str, Any]]) -> bool:

@@ -6,6 +6,7 @@ from typing import Any
 
 from accounts.errors import BadInput
 from impact.rules.changes import Change, ChangeKind
+from impact.rules.members import with_members
 from impact.rules.seeds import seed
 from impact.rules.sentences import why
 from impact.rules.signals import EFFECTS, Effect, Signal, State, Technical, What, absorb
@@ -32,6 +33,7 @@ _CHECKS = (AssetKind.TEST, AssetKind.QUALITY_RULE)
 
 
 def assess(changes: Sequence[Change], graph: Graph, with_subgraph: bool = False) -> Assessment:
+    changes = with_members(changes, graph)
     nodes = dict(graph.nodes({change.asset for change in changes}))
     seeds: dict[AssetKey, State] = defaultdict(dict)
     started = []
@@ -46,9 +48,7 @@ def assess(changes: Sequence[Change], graph: Graph, with_subgraph: bool = False)
     affected = dict(_affected(walk, changes))
     fed = _highest_fed(walk, affected)
     affected.update(_writers(walk))
-    passing_on = {
-        feeder for key in affected if key.kind not in _CHECKS for feeder in walk.feeders.get(key, set()) - {key}
-    }
+    passing_on = {feeder for key in affected if key.kind.is_consumer for feeder in walk.feeders.get(key, set()) - {key}}
     findings = [
         _finding(key, signals, changes, nodes, fed.get(key)) | {"final": key not in passing_on}
         for key, signals in affected.items()
@@ -194,6 +194,6 @@ def _gaps_met(walk: Walk, affected: dict[AssetKey, list[Signal]], graph: Graph) 
 
 def _without_consumer(walk: Walk, keys: list[AssetKey]) -> Iterator[Gap]:
     for key in sorted(set(keys)):
-        readers = (reader for reader in walk.readers.get(key, ()) if reader != key and reader.kind not in _CHECKS)
+        readers = (reader for reader in walk.readers.get(key, ()) if reader != key and reader.kind.is_consumer)
         if key.kind == AssetKind.DATASET and not any(readers):
             yield Gap.no_known_consumer(key)

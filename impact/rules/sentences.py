@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 from impact.rules.changes import Change
 from impact.rules.signals import PASTED, Signal, What
+from impact.rules.texts import is_about
 from impact.rules.travel import is_uncertain
 from lineage.batch import Edge
 from lineage.graph import Node
-from lineage.vocabulary import AssetKey, AssetKind, Role, Transformation
+from lineage.vocabulary import AssetKey, AssetKind, Coverage, Role, Transformation
 
 _LONGEST_EXPRESSION = 70
 _FAN_OUT = {
@@ -44,9 +45,18 @@ def _explained(
 ) -> tuple[str, str]:
     edge, name = path[-1], node.label
     column = name if signal.column in (None, node.asset.key.name) else f"{signal.column} in {name}"
-    source = nodes[edge.source].label + (f".{edge.source_column}" if edge.source_column else "")
-    direct = len(path) == 1 and edge.source_column == change.column
+    taken = change.column if edge.meaning.whole and len(path) == 1 else edge.source_column
+    is_figure = edge.source.kind == AssetKind.METRIC and taken == edge.source.name
+    source = nodes[edge.source].label + (f".{taken}" if taken and not is_figure else "")
+    if is_figure and signal.column == taken and edge.target.kind != AssetKind.DATASET:
+        column = f"{source} on {name}"
+    direct = len(path) == 1 and taken == change.column
     cause = f"{source}, which {change.predicate}" if direct else f"{source}, which changes when {change.clause}"
+    if is_about(edge) and signal.what not in (What.UNKNOWN, What.RECLASSIFIED):
+        if node.asset.key.kind == AssetKind.DOCUMENT:
+            return f"{name} may be out of date", f"it describes {cause}"
+        fate = "will no longer apply" if signal.what == What.BROKEN else "may no longer fit"
+        return f"{name} {fate}", f"it governs {cause}"
     match signal.what:
         case What.BROKEN if signal.how == PASTED:
             return f"{name} will fail", f"{PASTED} {source}, which fails when {change.clause}"
@@ -61,6 +71,8 @@ def _explained(
             return f"{column} becomes {signal.detail}", f"it is taken from {cause}"
         case What.RECODED:
             return f"{column} will hold the new codes", f"it is taken from {cause}"
+        case What.VALUES if node.asset.key.kind == AssetKind.AI_MODEL:
+            return f"{name} may predict differently", f"it learns from or scores {cause}"
         case What.VALUES:
             plain = edge.expression in ("", edge.source_column)
             origin = "comes" if plain else f"is {_short(edge.expression)}, computed"
@@ -84,7 +96,10 @@ def _recounted(
     counting = next((edge for edge in path if edge.role == Role.VALUE or edge.meaning.tallies), path[-1])
     counter, expression = nodes[counting.target], _short(signal.detail)
     fate = "may be counted twice" if signal.detail.upper().startswith(("SUM", "COUNT")) else "may be skewed"
-    if node.asset.key.kind == AssetKind.METRIC and counter is not node:
+    if model := next((nodes[edge.target] for edge in path if edge.target.kind == AssetKind.AI_MODEL), None):
+        subject = f"The predictions of {node.label}" if model is node else f"{signal.column} in {node.label}"
+        fate = "may be skewed"
+    elif node.asset.key.kind == AssetKind.METRIC and counter is not node:
         # Of a ratio or a difference, both sides may be counted twice.
         subject, fate = node.label, "may be skewed"
     elif counter.asset.key.kind == AssetKind.METRIC:
@@ -99,6 +114,8 @@ def _recounted(
 def _row_verb(edge: Edge) -> str:
     if edge.role != Role.ROWS:
         return "reads"
+    if not edge.transformations and edge.coverage == Coverage.COLUMN:
+        return "uses" if edge.target.kind.is_consumer else "checks"
     return next(
         (_ROW_VERBS[step] for step in reversed(edge.transformations) if step in _ROW_VERBS), "picks its rows by"
     )
@@ -107,7 +124,8 @@ def _row_verb(edge: Edge) -> str:
 def _blind_spot(path: list[Edge], nodes: Mapping[AssetKey, Node]) -> str:
     edge = next(filter(is_uncertain, path), None)
     if edge is None:
-        return "it receives this data, and Weir does not check policies"
+        does = "governs" if is_about(path[-1]) else "receives"
+        return f"it {does} this data, and Weir does not check policies"
     reader = "it" if edge is path[-1] else f"{nodes[edge.target].label}, further up,"
     return f"{reader} reads {nodes[edge.source].label}, but which columns it uses is not known"
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
+from impact.rules import texts
 from impact.rules.indifference import passes_by
 from impact.rules.seeds import dialect_of
 from impact.rules.signals import Signal, Technical, What
@@ -163,7 +164,9 @@ def travel(signal: Signal, edge: Edge, target: Asset) -> Iterator[Signal]:
     """Carry a signal over a `reads` edge, or over an edge from its own column."""
     if passes_by(signal, edge, target):
         return
-    if rule := DATASET_RULES.get(signal.what):
+    if texts.is_about(edge):
+        yield from texts.reached(signal, edge)
+    elif rule := DATASET_RULES.get(signal.what):
         if edge.role == Role.READS:
             yield from rule(signal, edge, target)
     elif is_uncertain(edge):

@@ -125,6 +125,8 @@ def merged(versions: Sequence[Asset]) -> Asset:
     columns = {column.name: column for column in best.columns}
     for other in () if best.complete else versions[1:]:
         columns |= {column.name: column for column in other.columns if column.name not in columns}
+    # A declaration adds to what dbt says of an exposure or a metric.
+    described_by = [best] if best.key.kind == "dataset" else versions
     return replace(
         best,
         columns=tuple(columns.values()),
@@ -134,4 +136,5 @@ def merged(versions: Sequence[Asset]) -> Asset:
         tags=tuple(dict.fromkeys(tag for each in versions for tag in each.tags)),
         owner=next((each.owner for each in versions if each.owner), None),
         criticality=next((each.criticality for each in versions if each.criticality), ""),
+        attributes={name: value for each in reversed(described_by) for name, value in each.attributes.items()},
     )

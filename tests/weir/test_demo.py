@@ -3,6 +3,8 @@ import pytest
 from accounts.errors import Conflict
 from accounts.models import Message
 from impact.models import ChangeRequest
+from lineage.store.graph import StoredGraph
+from tests.inputs import assessed
 from weir.demo.company import load_company
 
 pytestmark = pytest.mark.django_db
@@ -18,6 +20,16 @@ def test_the_grain_change_reaches_revenue_and_the_regulator_comes_first():
     asked = {review.team.name for review in request.current_reviews()}
     assert asked == {"ERP", "Analytics engineering", "Finance", "Compliance", "Data science"}
     assert (request.state, Message.objects.count()) == ("in_review", len(asked))
+
+
+def test_a_new_status_code_travels_from_the_crm_to_the_ai_model_and_beyond():
+    load_company()
+    findings = assessed(StoredGraph(), "recode crm.customer.customer_status A,P,C,S")["findings"]
+    offers = next(each for each in findings if each["asset"] == "retention_offers")
+    kinds = [hop["target_kind"] for hop in offers["path"]]
+    assert kinds == ["dataset", "dataset", "data_product", "ai_feature", "ai_model", "export"]
+    assert "'S' will fall to ELSE 'closed'" in offers["why"]
+    assert StoredGraph().gaps() == []
 
 
 def test_it_keeps_out_of_a_database_in_use(person):

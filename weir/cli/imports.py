@@ -64,6 +64,7 @@ def sql(
 @app.command()
 def declarations(
     file: Path,
+    dialect: Dialect = "",
     project: Project = "",
     namespace: Namespace = "default",
     env: Env = "prod",
@@ -72,8 +73,8 @@ def declarations(
     yes: Yes = False,
     as_json: Json = False,
 ) -> None:
-    """A YAML file of KPIs, reports, exports, APIs and AI features, with the columns that each uses."""
-    options = ImportOptions(project, str(file.resolve()), namespace, env, "", revision, at, yes)
+    """A YAML file of KPIs, reports, AI models, policies and other assets, with the columns or SQL that each uses."""
+    options = ImportOptions(project, str(file.resolve()), namespace, env, dialect, revision, at, yes)
     _run(Reader.DECLARATIONS, files.load([(file.name, file)]), options, as_json)
 
 

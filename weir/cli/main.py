@@ -8,7 +8,7 @@ import typer
 
 from accounts.errors import Refusal
 from weir import __version__
-from weir.cli import explain, impact, imports, people, queries, rules, serving, verify
+from weir.cli import explain, impact, imports, people, queries, rules, schema, serving, verify
 from weir.cli.printing import printable
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
@@ -21,6 +21,7 @@ app.command()(queries.gaps)
 app.command()(queries.show)
 app.command()(verify.verify)
 app.add_typer(imports.app, name="import")
+app.add_typer(schema.app, name="schema")
 app.add_typer(rules.app, name="rule")
 app.add_typer(people.users, name="user")
 app.add_typer(people.tokens, name="token")

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from typer import Option
 
+from lineage import definition
 from lineage.gap_reasons import grouped
 from lineage.moments import parse_moment
 from weir.cli import printing
@@ -71,6 +72,8 @@ def show(asset: str, env: Env = "prod", as_json: Json = False) -> None:
         ("criticality", found["criticality"] or "unrated", found["criticality_origin"] or ""),
         *((name, each["value"], each["rule"]) for name, each in found["metadata"].items() if each["value"]),
     ]
+    for fact in definition.facts(found["attributes"]):
+        facts += [("" if at else fact.label.lower(), line.text, line.note) for at, line in enumerate(fact.lines)]
     printing.table(facts, 2)
     printing.say("Columns:" if found["columns_complete"] else "Columns known so far:")
     printing.table(((column["name"], column["type"]) for column in found["columns"]), 2)

@@ -76,6 +76,7 @@ def describe(node: Node, key: AssetKey, artifacts: Artifacts, dialect: Dialect) 
         "key_columns": [column_name(name, dialect) for name in _configured_columns(node)],
         "keys": [[column_name(name, dialect) for name in key] for key in _declared_keys(node) if key],
         "url": node.get("url"),
+        "maturity": node.get("maturity"),
         "reported_as": _reported_as(node),
         **(checks.of_test(node) if key.kind == AssetKind.TEST else {}),
     }

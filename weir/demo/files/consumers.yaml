@@ -1,5 +1,44 @@
 project: fernhill-consumers
+dialect: postgres
 assets:
+  - name: crm
+    kind: system
+    title: CRM
+    description: Holds customers, their status and their support tickets.
+    owner: CRM
+    technology: PostgreSQL
+    contains: ["crm.*"]
+
+  - name: erp
+    kind: system
+    title: ERP
+    description: Holds orders, their lines and exchange rates.
+    owner: ERP
+    technology: PostgreSQL
+    contains: ["erp.*"]
+
+  - name: warehouse
+    kind: system
+    title: Warehouse
+    owner: Analytics engineering
+    technology: PostgreSQL
+    contains: ["staging.*", "marts.*"]
+
+  - name: customer_360
+    kind: data_product
+    title: Customer 360
+    description: One row for each customer, for any team to build on.
+    owner: Analytics engineering
+    criticality: operational_decision
+    domain: Customers
+    service_level: Complete by 06:00 each day
+    contract: true
+    uses:
+      - dim_customers.customer_id
+      - dim_customers.country_code
+      - {column: dim_customers.status, description: "active, paused or closed"}
+      - dim_customers.signed_up_on
+
   - name: revenue
     kind: kpi
     title: Revenue
@@ -8,9 +47,30 @@ assets:
     criticality: executive_kpi
     uses:
       - {column: fct_orders.net_amount, aggregate: sum}
-      - fct_orders.order_date
+    additivity: additive
+    unit: EUR
+    dimensions: [fct_orders.order_date, fct_orders.sku]
     filters:
       - {column: fct_orders.status, values: [shipped, delivered]}
+    exclusions:
+      - {column: fct_orders.sku, values: [GIFT-CARD], description: Counted when they are spent}
+    time_dimension: fct_orders.order_date
+    time_window: Calendar month
+    currency_conversion: To euros, at the rate of the order's date
+    restatement: A closed month is restated only if it moves by more than 1%
+
+  - name: active_customers
+    kind: kpi
+    title: Active customers
+    owner: Marketing
+    criticality: operational_decision
+    uses:
+      - {column: "data_product:customer_360.customer_id", aggregate: count_distinct}
+    additivity: non_additive
+    dimensions: ["data_product:customer_360.country_code"]
+    filters:
+      - {column: "data_product:customer_360.status", values: [active]}
+    time_window: At the end of each day
 
   - name: board_dashboard
     kind: report
@@ -18,7 +78,9 @@ assets:
     description: Read at each monthly board meeting.
     owner: Finance
     criticality: executive_kpi
-    uses: ["metric:revenue"]
+    audience: The board
+    schedule: Monthly
+    uses: ["metric:revenue", "metric:active_customers"]
 
   - name: vat_return
     kind: export
@@ -26,6 +88,9 @@ assets:
     description: Filed with the tax authority.
     owner: Compliance
     criticality: regulatory_reporting
+    recipient: The tax authority
+    format: XML
+    schedule: Quarterly
     uses:
       - vat_by_country.quarter
       - vat_by_country.country_code
@@ -38,29 +103,112 @@ assets:
     description: Resellers follow their customers' orders through it.
     owner: Partnerships
     criticality: customer_facing
+    endpoint: GET /partners/orders
+    version: 2
+    contract: true
     uses:
       - stg_orders.order_id
       - stg_orders.status
       - stg_orders.order_date
     filters: [stg_orders.partner_code]
 
-  - name: churn_spend_90d
-    kind: ai_feature
-    title: Churn feature
-    description: Each customer's spend over 90 days, an input of the churn model.
-    owner: Data science
-    criticality: model_risk
-    uses:
-      - fct_orders.customer_id
-      - {column: fct_orders.net_amount, aggregate: sum, as: spend_90d}
-    filters:
-      - fct_orders.order_date
-      - {column: dim_customers.status, values: [active, paused]}
-
   - name: newsletter_audience
     kind: export
     title: Newsletter audience
     owner: Marketing
     criticality: operational_decision
+    format: CSV
+    schedule: Weekly
     uses: [dim_customers.full_name, dim_customers.email]
     filters: [dim_customers.wants_newsletter]
+
+  - name: churn_spend_90d
+    kind: ai_feature
+    title: Spend feature
+    description: Each customer's spend over 90 days, an input of the churn model.
+    owner: Data science
+    criticality: model_risk
+    purpose: Tell customers who are buying less
+    derivation: The sum of net amounts, for each customer who is not closed
+    time_dimension: fct_orders.order_date
+    time_window: 90 days
+    approval_state: approved
+    permitted_use: [Retention]
+    uses:
+      - fct_orders.customer_id
+      - {column: fct_orders.net_amount, aggregate: sum, as: spend_90d}
+    filters:
+      - {column: "data_product:customer_360.status", values: [active, paused]}
+
+  - name: churn_complaints_30d
+    kind: ai_feature
+    title: Complaints feature
+    description: Each customer's complaints over 30 days, an input of the churn model.
+    owner: Data science
+    criticality: model_risk
+    purpose: Tell customers who are unhappy
+    time_window: 30 days
+    approval_state: approved
+    permitted_use: [Retention]
+    sql: |
+      SELECT customer_id, count(*) AS complaints_30d
+      FROM crm.support_ticket
+      WHERE category = 'complaint' AND opened_at > current_date - 30
+      GROUP BY customer_id
+
+  - name: churn_model
+    kind: ai_model
+    title: Churn model
+    description: Gives each customer a chance of leaving within 60 days.
+    owner: Data science
+    criticality: model_risk
+    purpose: Choose who gets a retention offer
+    version: 3
+    derivation: Gradient-boosted trees
+    time_window: Predicts the next 60 days
+    training_snapshot: churn-training-v3
+    approval_state: approved
+    permitted_use: [Retention offers, Never pricing or credit]
+    uses:
+      - ai_feature:churn_spend_90d.spend_90d
+      - ai_feature:churn_complaints_30d.complaints_30d
+      - data_product:customer_360.signed_up_on
+    filters:
+      - ai_feature:churn_spend_90d.customer_id
+      - ai_feature:churn_complaints_30d.customer_id
+    outputs:
+      - {name: churn_score, type: numeric, description: From 0 to 1}
+
+  - name: retention_offers
+    kind: export
+    title: Retention offers
+    description: Vouchers go out to the customers with the highest scores. Nobody checks them first.
+    owner: Data science
+    criticality: automated_action
+    schedule: Daily
+    uses: ["data_product:customer_360.customer_id", "ai_model:churn_model.churn_score"]
+
+  - name: known_customer_status
+    kind: quality_rule
+    title: Known customer statuses
+    owner: CRM
+    rule: Every customer is active (A), paused (P) or closed (C)
+    severity: warn
+    schedule: Weekly
+    uses:
+      - {column: crm.customer.customer_status, values: [A, P, C]}
+
+  - name: contact_details
+    kind: policy
+    title: Contact details policy
+    owner: Compliance
+    rule: Names and addresses are masked for all but Marketing and Support
+    legal_basis: Consent
+    applies_to: [dim_customers.full_name, dim_customers.email]
+
+  - name: revenue_definition
+    kind: document
+    title: How we count revenue
+    owner: Finance
+    url: https://handbook.fernhill.example/finance/revenue
+    about: ["metric:revenue"]

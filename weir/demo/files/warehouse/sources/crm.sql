@@ -8,3 +8,11 @@ CREATE TABLE crm.customer (
     fax_number      varchar(30),
     signed_up_at    timestamptz
 );
+
+CREATE TABLE crm.support_ticket (
+    ticket_id   bigint PRIMARY KEY,
+    customer_id bigint,
+    category    varchar(20),
+    subject     varchar(200),
+    opened_at   timestamptz
+);

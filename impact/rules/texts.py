@@ -1,0 +1,62 @@
+"""Documents and policies hold none of the data that they are about: they never stall, nor mind its rows."""
+
+from collections.abc import Iterator
+
+from impact.rules.signals import Signal, Technical, What
+from lineage.batch import Edge
+from lineage.vocabulary import AssetKind, Coverage, Role
+
+_SUBJECT_GONE = (What.DATASET_DROPPED, What.DATASET_RENAMED)
+_RESHAPED = (*_SUBJECT_GONE, What.GONE, What.RETYPED, What.RECODED)
+
+
+def is_about(edge: Edge) -> bool:
+    if edge.target.kind == AssetKind.POLICY:
+        return edge.role in (Role.READS, Role.MENTION)
+    return edge.target.kind == AssetKind.DOCUMENT and (edge.role == Role.MENTION or edge.meaning.idle)
+
+
+def reached(signal: Signal, edge: Edge) -> Iterator[Signal]:
+    is_of_subject = edge.role == Role.MENTION or edge.meaning.whole
+    if edge.target.kind == AssetKind.POLICY:
+        what = _of_policy(signal, edge, is_of_subject)
+    else:
+        what = _of_document(signal, is_of_subject)
+    if what:
+        yield signal.over(edge, what)
+
+
+def _of_policy(signal: Signal, edge: Edge, is_of_subject: bool) -> What | None:
+    """Binding facts decide what the loss of a column does."""
+    if signal.what in _SUBJECT_GONE:
+        return What.BROKEN
+    if signal.what == What.UNKNOWN:
+        return What.UNKNOWN if _is_reclassified(signal) or not edge.meaning.whole else None
+    if edge.coverage == Coverage.DATASET and signal.column:
+        return What.UNKNOWN
+    if signal.what == What.RECLASSIFIED and is_of_subject:
+        return What.UNKNOWN
+    # A mask is written for one type.
+    return What.VALUES if signal.what == What.RETYPED and edge.role == Role.MENTION else None
+
+
+def _of_document(signal: Signal, is_of_subject: bool) -> What | None:
+    if _is_reclassified(signal):
+        return None
+    if signal.what == What.UNKNOWN:
+        return What.UNKNOWN
+    if signal.what in _SUBJECT_GONE or (signal.what == What.ROWS and signal.trail is None):
+        return What.VALUES
+    is_concerned = signal.what in (*_RESHAPED, What.GRAIN) or _means_something_else(signal)
+    return What.VALUES if is_of_subject and is_concerned else None
+
+
+def _is_reclassified(signal: Signal) -> bool:
+    return signal.technical == Technical.POLICY_BINDING_FAILURE
+
+
+def _means_something_else(signal: Signal) -> bool:
+    """It is redefined, or computed from what is. A sum over other rows still means the same."""
+    path = signal.trail.edges() if signal.trail else []
+    is_redefined = signal.what == What.VALUES and signal.technical == Technical.CHANGED_VALUES
+    return is_redefined and all(edge.role == Role.VALUE for edge in path)

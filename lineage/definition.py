@@ -1,0 +1,92 @@
+"""An asset's attributes as people read them."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from lineage.vocabulary import in_words
+
+_TEXT, _TERM, _CODE = "text", "term", "code"
+# In the order shown. Attributes that are not listed serve the analysis, or have a place of their own.
+_SHOWN = {
+    "purpose": ("Purpose", _TEXT),
+    "approval_state": ("Approval", _TERM),
+    "permitted_use": ("Permitted use", _TEXT),
+    "rule": ("Rule", _TEXT),
+    "legal_basis": ("Legal basis", _TEXT),
+    "applies_to": ("Applies to", _CODE),
+    "about": ("About", _CODE),
+    "test": ("Test", _CODE),
+    "column": ("Column", _CODE),
+    "arguments": ("Arguments", _CODE),
+    "metric_type": ("Type", _TERM),
+    "formula": ("Formula", _CODE),
+    "derivation": ("Derivation", _TEXT),
+    "metrics": ("Metrics", _CODE),
+    "entities": ("Entities", _CODE),
+    "measures": ("Measures", _CODE),
+    "aggregation": ("Aggregation", _TERM),
+    "additivity": ("Additivity", _TERM),
+    "unit": ("Unit", _TEXT),
+    "dimensions": ("Dimensions", _CODE),
+    "filters": ("Filters", _CODE),
+    "exclusions": ("Exclusions", _CODE),
+    "time_dimension": ("Time dimension", _CODE),
+    "time_window": ("Time window", _TEXT),
+    "offsets": ("Offsets", _CODE),
+    "conversion_entity": ("Conversion entity", _CODE),
+    "nulls_filled_with": ("Nulls filled with", _CODE),
+    "currency_conversion": ("Currency conversion", _TEXT),
+    "restatement": ("Restatement", _TEXT),
+    "training_snapshot": ("Training snapshot", _TEXT),
+    "exports": ("Exports", _CODE),
+    "severity": ("Severity", _TERM),
+    "technology": ("Technology", _TEXT),
+    "contains": ("Contains", _CODE),
+    "domain": ("Domain", _TEXT),
+    "service_level": ("Service level", _TEXT),
+    "tool": ("Tool", _TEXT),
+    "endpoint": ("Endpoint", _CODE),
+    "audience": ("Audience", _TEXT),
+    "recipient": ("Recipient", _TEXT),
+    "format": ("Format", _TEXT),
+    "schedule": ("Schedule", _TEXT),
+    "maturity": ("Maturity", _TERM),
+    "version": ("Version", _TEXT),
+    "revision": ("Revision", _CODE),
+    "deployment_state": ("Deployment", _TEXT),
+    "contract": ("Contract", _CODE),
+    "constraints": ("Constraints", _CODE),
+}
+
+
+class Line(NamedTuple):
+    text: str
+    note: str = ""
+
+
+class Fact(NamedTuple):
+    label: str
+    lines: list[Line]
+    is_code: bool
+
+
+def facts(attributes: Mapping[str, Any]) -> list[Fact]:
+    return [
+        Fact(label, [_line(text, style) for text in _texts(attributes[name])], style == _CODE)
+        for name, (label, style) in _SHOWN.items()
+        if attributes.get(name)
+    ]
+
+
+def _texts(value: Any) -> list[str]:
+    if isinstance(value, Mapping):
+        return [f"{name} {detail}".strip() for name, detail in value.items()]
+    return [str(each) for each in (value if isinstance(value, list | tuple) else [value])]
+
+
+def _line(text: str, style: str) -> Line:
+    if style == _TERM:
+        return Line(in_words(text))
+    code, _, note = text.partition(" -- ")
+    # Dashes inside a string are no comment.
+    return Line(code, note) if style == _CODE and code.count("'") % 2 == 0 else Line(text)

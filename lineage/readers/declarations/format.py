@@ -1,0 +1,234 @@
+"""What a declarations file may say. The reader checks against these classes, and the JSON Schema is made from them."""
+
+import re
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema
+
+from lineage.vocabulary import Criticality
+
+_Item = TypeVar("_Item")
+
+
+def as_term(written: Any) -> Any:
+    return re.sub(r"[\s-]+", "_", written.strip().lower()) if isinstance(written, str) else written
+
+
+def _listed(item: Any) -> BeforeValidator:
+    """One item needs no brackets."""
+    return BeforeValidator(lambda each: each if isinstance(each, list) else [each], item | list[item])
+
+
+def _or_just(key: str, model: type[BaseModel]) -> BeforeValidator:
+    return BeforeValidator(lambda each: {key: each} if isinstance(each, str) else each, str | model)
+
+
+# Weir keeps every scalar as it is written, but an editor takes `2` for a number.
+Text = Annotated[str, WithJsonSchema({"type": ["string", "number", "boolean"]})]
+Name = Annotated[str, Field(min_length=1, max_length=200)]
+Texts = Annotated[list[Text], _listed(Text)]
+Term = Annotated[_Item | None, BeforeValidator(as_term)]
+Aggregate = Literal["sum", "count", "count_distinct", "avg", "median", "min", "max"]
+
+
+class _Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid", str_strip_whitespace=True, use_attribute_docstrings=True)
+
+
+class Condition(_Strict):
+    column: Annotated[str, Field(min_length=1, max_length=1000)]
+    """`table.column`, or `kind:name.field`."""
+    values: Texts = []
+    """The codes that it is compared with."""
+    description: Text = ""
+
+
+class Use(Condition):
+    column: Annotated[str, Field(min_length=1, max_length=1000)]
+    """`table.column`, `table.*` for every column, or a whole asset such as `metric:revenue`."""
+    aggregate: Term[Aggregate] = None
+    name: Text = Field("", alias="as")
+    """The name of the resulting field."""
+
+
+class OwnColumn(_Strict):
+    name: Name
+    type: str = ""
+    description: Text = ""
+
+
+_Use = Annotated[Use, _or_just("column", Use)]
+_Condition = Annotated[Condition, _or_just("column", Condition)]
+_OwnColumn = Annotated[OwnColumn, _or_just("name", OwnColumn)]
+Uses = Annotated[list[_Use], _listed(_Use)]
+Conditions = Annotated[list[_Condition], _listed(_Condition)]
+OwnColumns = Annotated[list[_OwnColumn], _listed(_OwnColumn)]
+
+
+class Declaration(_Strict):
+    name: Name
+    kind: str
+    title: Annotated[Text, Field(max_length=200)] = ""
+    """The name that people see."""
+    description: Text = ""
+    owner: Annotated[str, Field(max_length=200)] = ""
+    """A team, or one e-mail address."""
+    criticality: Term[Criticality] = None
+    url: str = ""
+    tags: Texts = []
+    uses: Uses = []
+    """What it shows or computes with."""
+    filters: Conditions = []
+    """Columns that decide which rows count."""
+    sql: str = ""
+    """One SELECT, which Weir analyses."""
+    dialect: str = ""
+    """Of `sql`, where it is not the file's."""
+
+
+class Contracted(Declaration):
+    contract: bool = False
+    """Its fields and their types are promised, so that any change to them breaks it."""
+
+
+class System(Declaration):
+    kind: Literal["system"]
+    technology: Text = ""
+    contains: Texts = []
+    """Patterns of the assets that it holds, such as `crm.*` or `erp::*`."""
+
+
+class Dataset(Declaration):
+    kind: Literal["dataset", "table"]
+    columns: OwnColumns = []
+    """All its columns. Only for a dataset that no other import has."""
+    format: Text = ""
+
+
+class Process(Declaration):
+    kind: Literal["process"]
+    schedule: Text = ""
+    revision: Text = ""
+    deployment_state: Text = ""
+
+
+class DataProduct(Contracted):
+    kind: Literal["data_product"]
+    domain: Text = ""
+    service_level: Text = ""
+
+
+class SemanticModel(Declaration):
+    kind: Literal["semantic_model"]
+    tool: Text = ""
+
+
+class Metric(Declaration):
+    kind: Literal["metric", "kpi"]
+    formula: Text = ""
+    aggregation: Term[Aggregate] = None
+    """For each column in `uses` that names none of its own."""
+    additivity: Term[Literal["additive", "semi_additive", "non_additive"]] = None
+    unit: Text = ""
+    dimensions: Uses = []
+    """Columns that it can be broken down by."""
+    exclusions: Conditions = []
+    """Columns, and codes, by which rows are left out."""
+    time_dimension: _Condition | None = None
+    """The column that places a row in time."""
+    time_window: Text = ""
+    currency_conversion: Text = ""
+    restatement: Text = ""
+    """When a published figure is corrected."""
+
+
+class Report(Declaration):
+    kind: Literal["report", "dashboard"]
+    tool: Text = ""
+    audience: Text = ""
+    schedule: Text = ""
+
+
+class Export(Contracted):
+    kind: Literal["export"]
+    recipient: Text = ""
+    format: Text = ""
+    schedule: Text = ""
+
+
+class Api(Contracted):
+    kind: Literal["api"]
+    endpoint: Text = ""
+    version: Text = ""
+    audience: Text = ""
+
+
+class Ai(Declaration):
+    purpose: Text = ""
+    version: Text = ""
+    derivation: Text = ""
+    time_dimension: _Condition | None = None
+    """The column that places a row in time."""
+    time_window: Text = ""
+    training_snapshot: Text = ""
+    approval_state: Term[Literal["draft", "in_review", "approved", "rejected", "retired"]] = None
+    permitted_use: Texts = []
+
+
+class AiFeature(Ai):
+    kind: Literal["ai_feature"]
+
+
+class AiModel(Ai):
+    kind: Literal["ai_model"]
+    outputs: OwnColumns = []
+    """What it predicts. Each depends on all that it uses."""
+
+
+class QualityRule(Declaration):
+    kind: Literal["quality_rule", "test"]
+    rule: Text = ""
+    severity: Term[Literal["error", "warn"]] = None
+    schedule: Text = ""
+
+
+class Policy(Declaration):
+    kind: Literal["policy"]
+    rule: Text = ""
+    legal_basis: Text = ""
+    applies_to: Texts = []
+    """The columns and assets that it governs."""
+
+
+class Document(Declaration):
+    kind: Literal["document"]
+    about: Texts = []
+    """The columns and assets that it describes."""
+
+
+AnyDeclaration = (
+    System
+    | Dataset
+    | Process
+    | DataProduct
+    | SemanticModel
+    | Metric
+    | Report
+    | Export
+    | Api
+    | AiFeature
+    | AiModel
+    | QualityRule
+    | Policy
+    | Document
+)
+
+
+class Declarations(_Strict):
+    """Consumers and other assets that no parser sees, for `weir import declarations`."""
+
+    project: Annotated[Text, Field(max_length=600)] = ""
+    """An import replaces the earlier one of its project."""
+    dialect: str = ""
+    """Of every `sql` in the file."""
+    assets: Annotated[list[AnyDeclaration], Field(min_length=1)]

@@ -1,0 +1,40 @@
+"""The JSON Schema of a declarations file, for editors and CI."""
+
+from typing import Any
+
+from pydantic.json_schema import GenerateJsonSchema
+
+from lineage.readers.declarations.format import Declarations
+
+
+class _Plain(GenerateJsonSchema):
+    """Without titles and empty defaults, which say nothing."""
+
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False
+
+    def default_schema(self, schema: Any) -> dict[str, Any]:
+        return self.generate_inner(schema["schema"])
+
+    def nullable_schema(self, schema: Any) -> dict[str, Any]:
+        return self.generate_inner(schema["schema"])
+
+
+def json_schema() -> dict[str, Any]:
+    schema = Declarations.model_json_schema(schema_generator=_Plain)
+    definitions, assets = schema["$defs"], schema["properties"]["assets"]
+    kinds = {}
+    for choice in assets["items"]["anyOf"]:
+        kind = definitions[choice["$ref"].rpartition("/")[2]]["properties"]["kind"]
+        kinds[tuple(kind.get("enum") or [kind["const"]])] = choice
+    # Unlike a choice of fourteen, this lets a validator name the key that is wrong.
+    assets["items"] = {
+        "type": "object",
+        "required": ["name", "kind"],
+        "properties": {"kind": {"enum": [word for words in kinds for word in words]}},
+        "allOf": [
+            {"if": {"required": ["kind"], "properties": {"kind": {"enum": list(words)}}}, "then": choice}
+            for words, choice in kinds.items()
+        ],
+    }
+    return {"$schema": _Plain.schema_dialect, **schema}

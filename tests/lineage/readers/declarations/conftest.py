@@ -1,0 +1,12 @@
+import pytest
+
+from tests.inputs import import_sql
+
+
+@pytest.fixture
+def shop(db):
+    import_sql("""
+        CREATE TABLE erp.orders (id int, customer_id int, amount int, paid text, placed date, note text);
+        CREATE TABLE crm.customers (id int, email text, region text);
+        CREATE VIEW big AS SELECT id, amount * 2 AS doubled, paid, note FROM erp.orders WHERE placed > '2020-01-01';
+    """)
