@@ -22,7 +22,7 @@ def described(said: format.Declaration, path: str, collector: Collector) -> Asse
     if len({column.name.lower() for column in own}) < len(own):
         raise BadInput("It lists one column twice.")
     is_new_dataset = key.kind == AssetKind.DATASET and bool(own)
-    owner = Owner(emails=(said.owner,)) if "@" in said.owner[1:] else Owner(said.owner)
+    owner = Owner(emails=(said.owner,)) if "@" in said.owner[1:] else Owner(" ".join(said.owner.split()))
     return Asset(
         key,
         label=said.title,

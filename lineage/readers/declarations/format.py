@@ -38,7 +38,7 @@ class _Strict(BaseModel):
 class Condition(_Strict):
     column: Annotated[str, Field(min_length=1, max_length=1000)]
     """`table.column`, or `kind:name.field`."""
-    values: Texts = []
+    values: list[Text] = []
     """The codes that it is compared with."""
     description: Text = ""
 

@@ -12,6 +12,7 @@ from accounts.errors import BadInput
 from lineage.readers.declarations import format
 from lineage.readers.declarations.yaml_tree import Place, Tree
 from lineage.readers.files import InputFile
+from lineage.sql.dialects import find_dialect
 from lineage.vocabulary import AssetKind
 
 MAX_BYTES = 2 * 1024 * 1024
@@ -27,6 +28,7 @@ _PROBLEMS = {
     "string_too_short": "is empty",
     "string_too_long": "is longer than {max_length} characters",
     "model_type": "should be a name or a mapping",
+    "list_type": "should be a list, as in [a, b]",
     "bool_parsing": "should be true or false",
     "bool_type": "should be true or false",
     "literal_error": "is '{input}', but should be {expected}",
@@ -72,6 +74,11 @@ def load(files: list[InputFile]) -> Loaded:
         raise BadInput(f"{tree.name} is not a declarations file: it should hold a list under 'assets'.")
     entries = [_entry(each, tree, (at,) if is_bare else ("assets", at)) for at, each in enumerate(whole["assets"])]
     head = _validated(format.Declarations, whole | {"assets": [entries[0].said]}, tree, ())
+    for place, dialect in (((), head.dialect), *((each.place, each.said.dialect) for each in entries)):
+        try:
+            find_dialect(dialect or "ansi")
+        except BadInput as error:
+            raise BadInput(f"{tree.where((*place, 'dialect'))}: {error}") from None
     return Loaded(tree.name, head.project, head.dialect, entries)
 
 

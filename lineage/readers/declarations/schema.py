@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema
 
-from lineage.readers.declarations.format import Declarations
+from lineage.readers.declarations.format import Declaration, Declarations
 
 
 class _Plain(GenerateJsonSchema):
@@ -23,15 +23,18 @@ class _Plain(GenerateJsonSchema):
 def json_schema() -> dict[str, Any]:
     schema = Declarations.model_json_schema(schema_generator=_Plain)
     definitions, assets = schema["$defs"], schema["properties"]["assets"]
-    kinds = {}
+    kinds, common = {}, {}
     for choice in assets["items"]["anyOf"]:
-        kind = definitions[choice["$ref"].rpartition("/")[2]]["properties"]["kind"]
-        kinds[tuple(kind.get("enum") or [kind["const"]])] = choice
+        keys = definitions[choice["$ref"].rpartition("/")[2]]["properties"]
+        kinds[tuple(keys["kind"].get("enum") or [keys["kind"]["const"]])] = choice
+        # The keys of every asset are described once, and each kind only allows them.
+        common = {key: keys[key] for key in Declaration.model_fields}
+        keys.update(dict.fromkeys(common, True))
     # Unlike a choice of fourteen, this lets a validator name the key that is wrong.
     assets["items"] = {
         "type": "object",
         "required": ["name", "kind"],
-        "properties": {"kind": {"enum": [word for words in kinds for word in words]}},
+        "properties": common | {"kind": {"enum": [word for words in kinds for word in words]}},
         "allOf": [
             {"if": {"required": ["kind"], "properties": {"kind": {"enum": list(words)}}}, "then": choice}
             for words, choice in kinds.items()

@@ -27,7 +27,10 @@ class Tree:
             mark = getattr(error, "problem_mark", None)
             place = f", line {mark.line + 1}," if mark else ""
             said = [getattr(error, part, None) for part in ("context", "problem", "reason")]
-            raise BadInput(f"{file.name}{place} is not valid YAML: {', '.join(filter(None, said))}.") from None
+            problem = ", ".join(filter(None, said))
+            near = "".join(file.text.split("\n")[max(mark.line - 1, 0) : mark.line + 1]) if mark else ""
+            hint = " Use plain spaces, not tabs or no-break spaces." if {"\t", "\xa0"} & set(near) else ""
+            raise BadInput(f"{file.name}{place} is not valid YAML: {problem}.{hint}") from None
         except RecursionError:
             raise BadInput(f"{file.name} is nested too deeply, or has an alias inside its own anchor.") from None
 
@@ -64,5 +67,7 @@ class Tree:
                 continue
             self._lines[(*place, key.value)] = key.start_mark.line + 1
             is_null = isinstance(value, ScalarNode) and not value.style and value.value in _NULLS
+            if is_null and node.flow_style and not value.value:
+                raise BadInput(f"{where}: '{key.value}' has no value. Quote text with commas; put a list in [ ].")
             own[key.value] = None if is_null else self._plain(value, (*place, key.value))
         return {key: value for key, value in (merged | own).items() if value is not None}

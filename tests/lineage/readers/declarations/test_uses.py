@@ -13,7 +13,7 @@ REVENUE = """
   uses: orders.amount
   dimensions: [customers.region]
   filters: [{column: orders.paid, values: [no, 01]}]
-  exclusions: [{column: orders.customer_id, values: 7, description: staff}]
+  exclusions: [{column: orders.customer_id, values: [7], description: staff}]
   time_dimension: orders.placed
 """
 
@@ -130,7 +130,8 @@ def test_a_star_takes_a_column_that_came_after_the_declaration():
 def test_a_star_over_unknown_columns_is_a_gap():
     import_sql("CREATE VIEW v AS SELECT a FROM outside", project="other")
     import_declarations("- {name: feed, kind: export, uses: [outside.*]}")
-    assert reached("drop outside.b") == {"feed": "unknown"}
+    assert reached("drop outside.b") == {"feed": "changes"}
+    assert [gap.reason for gap in StoredGraph().gaps()] == ["unknown_schema"]
 
 
 def test_listing_the_columns_closes_a_gap():
