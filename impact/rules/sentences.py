@@ -43,7 +43,9 @@ def why(signal: Signal, node: Node, change: Change, nodes: Mapping[AssetKey, Nod
 def _explained(
     signal: Signal, path: list[Edge], node: Node, change: Change, nodes: Mapping[AssetKey, Node]
 ) -> tuple[str, str]:
-    edge, name = path[-1], node.label
+    # A semantic model mostly has the name of its table.
+    name = f"{node.label} (semantic model)" if node.asset.key.kind == AssetKind.SEMANTIC_MODEL else node.label
+    edge = path[-1]
     column = name if signal.column in (None, node.asset.key.name) else f"{signal.column} in {name}"
     taken = change.column if edge.meaning.whole and len(path) == 1 else edge.source_column
     is_figure = edge.source.kind == AssetKind.METRIC and taken == edge.source.name
