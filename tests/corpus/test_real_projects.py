@@ -21,8 +21,10 @@ def test_dropping_a_column_breaks_exactly_what_duckdb_says(corpus, weir, project
         breaks = [
             finding
             for finding in answer["findings"]
-            # DuckDB sees only the SELECT, not a snapshot's configuration.
-            if finding["effect"] == "breaks" and "its configuration uses" not in finding["why"]
+            # DuckDB sees only the SELECT: not a snapshot's configuration, nor the semantic model of a table's name.
+            if finding["effect"] == "breaks"
+            and "its configuration uses" not in finding["why"]
+            and finding["kind"] != "semantic_model"
         ]
         found = {model for model in truth["models"] for each in breaks if f".{each['asset']}".endswith(f".{model}")}
         assert found == set(expected), column
