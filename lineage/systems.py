@@ -35,5 +35,5 @@ def members(system: Asset, directory: Directory) -> list[Asset]:
     """Those of its assets that no other system names more closely."""
     assets = [asset for leaf in sorted(set(directory.leaves())) for asset in directory.called(leaf)]
     systems = [asset for asset in assets if asset.key.kind == AssetKind.SYSTEM]
-    homes = ((asset, system_of(asset.key, systems)) for asset in assets if asset.key.kind != AssetKind.SYSTEM)
-    return [asset for asset, home in homes if isinstance(home, Asset) and home.key == system.key]
+    homes = ((each, system_of(key, systems)) for each in assets for key in each.keys if key.kind != AssetKind.SYSTEM)
+    return list({each.key: each for each, home in homes if isinstance(home, Asset) and home.key == system.key}.values())
