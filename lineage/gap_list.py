@@ -20,7 +20,7 @@ def all_gaps(graph: StoredGraph) -> list[GapJson]:
 
 
 def _in_stewardship(graph: StoredGraph) -> Iterator[Gap]:
-    reads = graph.rows(models.Edge).filter(role=Role.READS).exclude(target__kind=AssetKind.TEST)
+    reads = graph.rows(models.Edge).filter(role=Role.READS, target__kind__in=[k for k in AssetKind if k.is_consumer])
     first = graph.groups.first
     read = {
         first(source)

@@ -11,6 +11,14 @@ from lineage.readers import dbt, sql
 from lineage.readers.collector import Context
 from lineage.readers.files import InputFile
 
+_SECTIONS = {
+    "source": "sources",
+    "exposure": "exposures",
+    "semantic_model": "semantic_models",
+    "metric": "metrics",
+    "saved_query": "saved_queries",
+}
+
 
 def file(name, content):
     return InputFile(name, content if isinstance(content, bytes) else content.encode())
@@ -44,6 +52,10 @@ def import_declarations(text, **options):
     return import_files(None, Reader.DECLARATIONS, [file("consumers.yaml", text)], ImportOptions(**options))
 
 
+def import_dbt(*nodes, **metadata):
+    return import_files(None, Reader.DBT, [manifest(*nodes, **metadata)], ImportOptions())
+
+
 def import_metadata(content, name="metadata.csv"):
     return import_files(None, Reader.METADATA, [file(name, content)], ImportOptions())
 
@@ -71,6 +83,6 @@ def manifest(*nodes, version=12, groups=(), **metadata):
         "groups": {group["name"]: group for group in groups},
     }
     for each in nodes:
-        section = {"source": "sources", "exposure": "exposures"}.get(each["resource_type"], "nodes")
+        section = _SECTIONS.get(each["resource_type"], "nodes")
         document.setdefault(section, {})[each["unique_id"]] = each
     return file("manifest.json", json.dumps(document))

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterator
 
+from impact.rules import texts
+from impact.rules.indifference import passes_by
 from impact.rules.seeds import dialect_of
 from impact.rules.signals import Signal, Technical, What
 from lineage.batch import Asset, Edge
@@ -156,7 +158,11 @@ DATASET_RULES: dict[What, Rule] = {
 
 def travel(signal: Signal, edge: Edge, target: Asset) -> Iterator[Signal]:
     """Carry a signal over a `reads` edge, or over an edge from its own column."""
-    if rule := DATASET_RULES.get(signal.what):
+    if passes_by(signal, edge, target):
+        return
+    if texts.is_about(edge):
+        yield from texts.reached(signal, edge)
+    elif rule := DATASET_RULES.get(signal.what):
         if edge.role == Role.READS:
             yield from (_unknown if edge.meaning.doubt and rule is not _stalls else rule)(signal, edge, target)
     elif edge.meaning.doubt and edge.role == Role.READS and edge.coverage != Coverage.DATASET:
@@ -172,3 +178,6 @@ def travel(signal: Signal, edge: Edge, target: Asset) -> Iterator[Signal]:
     elif edge.meaning.whole and signal.what not in (What.ADDED, What.WIDENED):
         kept = signal.what in (What.RECOUNTED, What.RECLASSIFIED)
         yield signal.over(edge, signal.what if kept else What.VALUES, signal.column)
+        if target.complete or target.key.kind == AssetKind.DATASET:
+            # Its readers name its own columns, and any of those may come from the source.
+            yield signal.over(edge, What.UNKNOWN if signal.what == What.RECLASSIFIED else What.ROWS)

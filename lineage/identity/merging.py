@@ -36,13 +36,15 @@ def merged(versions: Sequence[Asset]) -> Asset:
 
     # What is declared about an asset comes from one project, and what is observed only fills that in.
     observed = (each for each in reversed(versions) if _is_observed(each))
+    # But a declaration adds to what dbt says of an exposure or a metric.
+    declared = declared_first[:1] if best.key.kind == "dataset" else declared_first[::-1]
     return replace(
         best,
         columns=_columns(versions),
         defined=any(each.defined for each in versions),
         aliases=tuple(dict.fromkeys(alias for each in versions for alias in each.aliases)),
         tags=tuple(dict.fromkeys(tag for each in versions for tag in each.tags)),
-        attributes={name: value for each in (*observed, declared_first[0]) for name, value in each.attributes.items()},
+        attributes={name: value for each in (*observed, *declared) for name, value in each.attributes.items()},
         **{field: first(field) for field in ("label", "description", "path", "owner", "criticality")},
     )
 
