@@ -106,7 +106,7 @@ def _actions_on_group(answer: Answer, card: Card) -> list[Choice]:
     if card.members:
         return [Choice("Open this system", answer.question.about(system=card.label).url())]
     if card.job:
-        return [Choice("Open the job", f"/jobs/{card.job}")]
+        return [Choice("Open the job", reverse("job", args=[card.job]))]
     written = next(link.edges[0].target for link in answer.diagram.links.values() if link.source.card == card.id)
     return [Choice("Open the page of what it builds", _page_of(written, answer.question))]
 

@@ -175,7 +175,9 @@ def _phantoms(by_key: dict[AssetKey, Known], groups: _Groups) -> Iterator[tuple[
     }
     for key, each in by_key.items():
         for name in sorted(name for _, name, tie in each.also_spelled if tie == Tie.DBT_SOURCE):
-            found = (undeclared.get((place, tuple(name.lower().split(".")))) for place in sorted(places[each.dbt_package]))
+            found = (
+                undeclared.get((place, tuple(name.lower().split(".")))) for place in sorted(places[each.dbt_package])
+            )
             yield from ((key, other) for other in found if other)
 
 

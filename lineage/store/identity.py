@@ -133,7 +133,7 @@ def _dbt_package(attributes: dict[str, Any]) -> str:
 def _add_spellings(known: Known, namespace: str, attributes: dict[str, Any]) -> None:
     if namespace != known.key.namespace:
         known.also_spelled.add((namespace, known.key.name, Tie.MAPPING))
-    if phantom := attributes.get("reported_as"):
+    for phantom in attributes.get("reported_as", ()):
         known.also_spelled.add((namespace, phantom, Tie.DBT_SOURCE))
 
 

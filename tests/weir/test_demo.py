@@ -4,8 +4,9 @@ from accounts.errors import Conflict
 from accounts.models import Message
 from impact.models import ChangeRequest
 from lineage.store.graph import StoredGraph
-from tests.inputs import assessed
+from tests.inputs import assessed, effects
 from weir.demo.company import load_company
+from weir.demo.history import days_ago
 
 pytestmark = pytest.mark.django_db
 
@@ -30,6 +31,17 @@ def test_a_new_status_code_travels_from_the_crm_to_the_ai_model_and_beyond():
     assert kinds == ["dataset", "dataset", "data_product", "ai_feature", "ai_model", "export"]
     assert "'S' will fall to ELSE 'closed'" in offers["why"]
     assert StoredGraph().gaps() == []
+
+
+def test_it_has_a_month_of_history_and_a_reader_that_only_runs_show():
+    load_company()
+    then, today = StoredGraph(at=days_ago(20)), StoredGraph()
+    assert "weekly_signups" not in effects(then, "drop dim_customers.signed_up_on")
+    assert effects(today, "drop dim_customers.signed_up_on")["weekly_signups"] == "breaks"
+    findings = {each["asset"]: each for each in assessed(today, "drop dim_customers.email")["findings"]}
+    assert (findings["lake.ad_audience"]["owner"], findings["lake.ad_audience"]["confidence"]) == ("Marketing", 1.0)
+    into_revenue = [edge for edge in today.edges(target_column="net_amount") if edge.source_column == "line_amount"]
+    assert sorted((edge.evidence, edge.observations) for edge in into_revenue) == [("declared", 0), ("observed", 29)]
 
 
 def test_it_keeps_out_of_a_database_in_use(person):

@@ -8,10 +8,8 @@ from lineage import definition
 from lineage.gap_reasons import grouped
 from lineage.moments import parse_moment
 from weir.cli import printing
-from weir.cli.options import At, Env, Json
+from weir.cli.options import At, Env, Json, KnownAt
 from weir.cli.startup import open_database
-
-KnownAt = Annotated[str, Option(metavar="TIME", help="Going only by what Weir knew then.", show_default=False)]
 
 
 def edges(env: Env = "prod", at: At = "", known_at: KnownAt = "", as_json: Json = False) -> None:

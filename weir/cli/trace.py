@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from weir.cli import printing
-from weir.cli.options import At, Env, Json
-from weir.cli.queries import KnownAt
+from weir.cli.options import At, Env, Json, KnownAt
 from weir.cli.startup import open_database
 
 if TYPE_CHECKING:

@@ -1,5 +1,6 @@
 """Fernhill Outfitters, a fictional company, loaded through the same actions as a real one."""
 
+from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
 
@@ -12,12 +13,14 @@ from accounts.models import User
 from accounts.roles import UserRole
 from impact.actions import analysis, decisions, requests
 from impact.states import Decision, Origin
+from lineage.actions.identity import map_namespace
 from lineage.actions.imports import import_files
 from lineage.actions.owners import save_rule
 from lineage.import_options import ImportOptions, Reader
 from lineage.models import Project
 from lineage.readers import files
-from weir.demo import DOMAIN
+from lineage.vocabulary import DEFAULT_ENVIRONMENT, DEFAULT_NAMESPACE
+from weir.demo import DOMAIN, history
 
 _PROJECT = "fernhill-warehouse"
 _FILES = Path(__file__).parent / "files"
@@ -62,11 +65,24 @@ def load_company() -> None:
         people.add_user(None, f"{name.split()[0]}@{DOMAIN}", filter(None, [team]), role, name)
     for rule in _RULES:
         save_rule(None, *rule)
-    warehouse = ImportOptions(project=_PROJECT, dialect="postgres")
-    import_files(None, Reader.SQL, files.sql_files([_FILES / "warehouse"]), warehouse)
-    for reader, name in ((Reader.DECLARATIONS, "consumers.yaml"), (Reader.METADATA, "metadata.csv")):
-        import_files(None, reader, files.load([(name, _FILES / name)]), ImportOptions())
+    _import_a_month()
     _propose_grain_change()
+
+
+def _import_a_month() -> None:
+    began = ImportOptions(at=history.days_ago(history.DAYS + 1).isoformat())
+    warehouse = replace(began, project=_PROJECT, dialect="postgres")
+    import_files(None, Reader.SQL, files.sql_files([_FILES / "warehouse"]), warehouse)
+    for reader, name, options in (
+        (Reader.DECLARATIONS, "consumers.yaml", began),
+        (Reader.DECLARATIONS, "history/signups_before.yaml", began),
+        (Reader.DECLARATIONS, "history/signups_after.yaml", ImportOptions(at=history.days_ago(14).isoformat())),
+        (Reader.METADATA, "metadata.csv", ImportOptions()),
+    ):
+        import_files(None, reader, files.load([(name, _FILES / name)]), options)
+    map_namespace(None, DEFAULT_ENVIRONMENT, history.WAREHOUSE, DEFAULT_NAMESPACE)
+    import_files(None, Reader.OPENLINEAGE, [history.events()], ImportOptions())
+    import_files(None, Reader.QUERYLOG, [history.query_log()], ImportOptions(dialect="postgres"))
 
 
 def _propose_grain_change() -> None:

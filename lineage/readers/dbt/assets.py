@@ -135,10 +135,10 @@ def _declared_keys(node: Node) -> list[list[str]]:
     ]
 
 
-def _reported_as(node: Node) -> str:
+def _reported_as(node: Node) -> list[str]:
     """dbt's OpenLineage integration names a source after its `name`, even where the table is called otherwise."""
     differs = node["resource_type"] == "source" and node.get("identifier") not in (None, node["name"])
-    return ".".join(filter(None, (node.get("database"), node.get("schema"), node["name"]))) if differs else ""
+    return [".".join(filter(None, (node.get("database"), node.get("schema"), node["name"])))] if differs else []
 
 
 def _label(node: Node) -> str:

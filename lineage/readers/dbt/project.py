@@ -114,6 +114,7 @@ class _Reader:
         asset = with_keys(asset, [*asset.attributes.get("keys", ()), *self.tested_keys.get(unique_id, ())])
         self.builders.setdefault(key, node)
         if first := self.collector.assets.get(key):
+            reported_as = [name for each in (first, asset) for name in each.attributes.get("reported_as", ())]
             asset = replace(
                 first,
                 aliases=first.aliases + asset.aliases,
@@ -121,6 +122,7 @@ class _Reader:
                 criticality=first.criticality or asset.criticality,
                 columns=first.columns if first.complete else asset.columns,
                 complete=first.complete or asset.complete,
+                attributes={**first.attributes, **({"reported_as": reported_as} if reported_as else {})},
             )
         self.collector.add(asset)
 

@@ -16,6 +16,8 @@ from lineage.readers.openlineage.stories import Story
 # A clock that is further ahead would make everything else in its namespace look long unseen.
 _MOST_AHEAD = timedelta(days=1)
 _SNAPSHOT = "snapshot"
+# dbt reports each test as a table in a schema of this name, whether or not it stores one.
+_TEST_RESULTS = "dbt_test__audit."
 
 
 class Arrival(NamedTuple):
@@ -67,7 +69,8 @@ def folded(arrivals: Iterable[Arrival], earlier: Mapping[RunKey, Story]) -> Tidi
             stories.keep_latest(tidings.job_facets[key[:2]], event.job.facets, stamp)
         for is_written, datasets in ((False, event.inputs), (True, event.outputs)):
             for dataset in datasets:
-                _hear_of(dataset, is_written, Arrival(event, at, stamp, keys), tidings)
+                if _TEST_RESULTS not in dataset.name:
+                    _hear_of(dataset, is_written, Arrival(event, at, stamp, keys), tidings)
     tidings.runs = {key: _run(key, story) for key, story in told.items()}
     return tidings
 

@@ -1,0 +1,9 @@
+project: fernhill-marketing
+assets:
+  - name: weekly_signups
+    kind: report
+    title: Weekly sign-ups
+    owner: Marketing
+    criticality: internal_convenience
+    schedule: Weekly
+    uses: [dim_customers.signed_up_on]

@@ -1,0 +1,124 @@
+"""Fernhill's last month: the events that its scheduler and Spark sent, and its warehouse's query log."""
+
+import json
+import random
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from pathlib import Path
+from typing import Any
+from uuid import NAMESPACE_DNS, uuid5
+
+from django.utils import timezone
+
+from lineage.readers.files import InputFile
+from weir.demo import DOMAIN
+
+DAYS = 30
+WAREHOUSE = f"postgres://warehouse.{DOMAIN}:5432"
+_MARTS = Path(__file__).parent / "files" / "warehouse" / "marts"
+# In the order that they are built: what each reads, its key, and about how many rows it has.
+_BUILDS = {
+    "dim_customers": (["staging.stg_customers"], "customer_id", 48_000),
+    "fct_orders": (["staging.stg_order_lines", "staging.stg_orders", "erp.exchange_rate"], "order_line_id", 910_000),
+    "vat_by_country": (["marts.fct_orders", "marts.dim_customers"], "quarter", 140),
+}
+_FAILED_DAYS_AGO = 9
+_LOOKS = (
+    ("ana", "SELECT status, count(*) FROM marts.dim_customers GROUP BY 1"),
+    ("ana", "SELECT * FROM marts.fct_orders WHERE order_id = 70412"),
+    ("fay", "SELECT sum(net_amount) FROM marts.fct_orders WHERE sku = 'TENT-2P'"),
+    ("mo", "SELECT country_code, count(*) FROM marts.dim_customers WHERE wants_newsletter GROUP BY 1"),
+)
+_Json = dict[str, Any]
+
+
+def days_ago(days: int) -> datetime:
+    return timezone.now().replace(hour=0, minute=0, second=0, microsecond=0) - timedelta(days=days)
+
+
+def events() -> InputFile:
+    dice = random.Random(0)
+    sent = [each for days in range(DAYS, 0, -1) for each in (*_nightly(days, dice), *_audience(days, dice))]
+    return InputFile("events.json", json.dumps(sent).encode())
+
+
+def query_log() -> InputFile:
+    rows = [
+        {"query": query, "user": f"{name}@{DOMAIN}", "start_time": str(days_ago(days) + timedelta(hours=10))}
+        for position, (name, query) in enumerate(_LOOKS)
+        for days in (2 + position, 15 + position)
+    ]
+    return InputFile("queries.json", json.dumps(rows).encode())
+
+
+def _nightly(days: int, dice: random.Random) -> Iterator[_Json]:
+    began = at = days_ago(days) + timedelta(hours=2)
+    dag = _frame("airflow", "nightly", days, jobType=_batch("AIRFLOW", "DAG"))
+    window = {"nominalStartTime": days_ago(days + 1).isoformat(), "nominalEndTime": days_ago(days).isoformat()}
+    parent = {"run": {"runId": dag["run"]["runId"]}, "job": {"namespace": "airflow", "name": "nightly"}}
+    for mart, (sources, key, rows) in _BUILDS.items():
+        sql = {"query": (_MARTS / f"{mart}.sql").read_text()}
+        task = _frame("airflow", f"nightly.{mart}", days, jobType=_batch("AIRFLOW", "TASK"), sql=sql)
+        task["run"]["facets"] = {"parent": parent, "nominalTime": window}
+        fails = (days, mart) == (_FAILED_DAYS_AGO, "fct_orders")
+        facets = {
+            "outputStatistics": {"rowCount": round(rows * (1 - days / 500))},
+            "dataQualityAssertions": {"assertions": [{"assertion": "not_null", "column": key, "success": not fails}]},
+        }
+        if fails:
+            task["run"]["facets"]["errorMessage"] = {"message": f"The check not_null failed on {mart}.{key}."}
+        task |= {"inputs": [_table(name) for name in sources], "outputs": [_table(f"marts.{mart}", **facets)]}
+        start, at = at, at + timedelta(seconds=dice.randrange(40, 400))
+        yield from _run(task, start, at, fails)
+        if fails:
+            break
+    yield from _run(dag, began, at, days == _FAILED_DAYS_AGO)
+
+
+def _audience(days: int, dice: random.Random) -> Iterator[_Json]:
+    """No file declares this job, so only its runs show that it reads the customers' addresses."""
+
+    def column(name: str, kind: str, subtype: str, masking: bool = False) -> _Json:
+        step = {"type": kind, "subtype": subtype, "masking": masking}
+        return {
+            "namespace": WAREHOUSE,
+            "name": "fernhill.marts.dim_customers",
+            "field": name,
+            "transformations": [step],
+        }
+
+    fields = {
+        "email_hash": {"inputFields": [column("email", "DIRECT", "TRANSFORMATION", masking=True)]},
+        "country_code": {"inputFields": [column("country_code", "DIRECT", "IDENTITY")]},
+    }
+    facets = {
+        "schema": {"fields": [{"name": name, "type": "string"} for name in fields]},
+        "columnLineage": {"fields": fields, "dataset": [column("wants_newsletter", "INDIRECT", "FILTER")]},
+        "symlinks": {
+            "identifiers": [{"namespace": f"hive://lake.{DOMAIN}", "name": "lake.ad_audience", "type": "TABLE"}]
+        },
+        "ownership": {"owners": [{"name": "team:Marketing"}]},
+    }
+    job = _frame("spark", "ad_audience", days, jobType=_batch("SPARK", "SQL_JOB"))
+    job["inputs"] = [_table("marts.dim_customers")]
+    job["outputs"] = [{"namespace": "s3://fernhill-lake", "name": "audiences/ads", "facets": facets}]
+    start = days_ago(days) + timedelta(hours=5)
+    yield from _run(job, start, start + timedelta(seconds=dice.randrange(200, 900)), fails=False)
+
+
+def _frame(namespace: str, name: str, days: int, **facets: _Json) -> _Json:
+    run = {"runId": str(uuid5(NAMESPACE_DNS, f"{days}.{name}.{DOMAIN}"))}
+    return {"run": run, "job": {"namespace": namespace, "name": name, "facets": facets}}
+
+
+def _batch(integration: str, kind: str) -> _Json:
+    return {"processingType": "BATCH", "integration": integration, "jobType": kind}
+
+
+def _table(name: str, **facets: Any) -> _Json:
+    return {"namespace": WAREHOUSE, "name": f"fernhill.{name}", "facets": facets}
+
+
+def _run(frame: _Json, start: datetime, end: datetime, fails: bool) -> Iterator[_Json]:
+    yield frame | {"eventType": "START", "eventTime": start.isoformat(), "outputs": []}
+    yield frame | {"eventType": "FAIL" if fails else "COMPLETE", "eventTime": end.isoformat()}
