@@ -110,16 +110,14 @@ def measure(port: int, token: str, bodies: list[bytes], clients: int) -> None:
         time.sleep(0.2)
     folded = time.perf_counter() - start
     complete = Run.objects.filter(state="complete", story__isnull=False).count()
-    print(
-        f"{len(bodies):,} events of {sum(map(len, bodies)) // len(bodies):,} bytes on {connection.vendor}: {dict(statuses)}"
-    )
+    size, edges = sum(map(len, bodies)) // len(bodies), Edge.objects.filter(valid_to=None).count()
+    print(f"{len(bodies):,} events of {size:,} bytes on {connection.vendor}: {dict(statuses)}")
     print(f"a route that does not exist  {bare:6.0f}/s")
     print(f"accepted                     {len(bodies) / accepted:6.0f}/s")
     print(f"in the graph                 {len(bodies) / folded:6.0f}/s, counted from the first request")
-    print(
-        f"stored {Event.objects.filter(error='').count():,} events, {complete:,} complete runs and {Edge.objects.filter(valid_to=None).count():,} edges"
-    )
-    if (Event.objects.filter(error="").count(), complete) != (len(bodies), len(bodies) // 2):
+    stored = Event.objects.filter(error="").count()
+    print(f"stored {stored:,} events, {complete:,} complete runs and {edges:,} edges")
+    if (stored, complete) != (len(bodies), len(bodies) // 2):
         raise SystemExit("Events were lost.")
 
 

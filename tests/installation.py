@@ -64,6 +64,11 @@ class Installation:
 
         return eventually(address)[1]
 
+    def kill(self):
+        for process in self._processes:
+            process.kill()
+            process.wait()
+
     def __enter__(self):
         return self
 

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 from django.conf import settings
 from django.db import OperationalError, transaction
+from django.db.models import QuerySet
 from django.db.models.functions import Length
-from django.utils import timezone
 
 from accounts.access import Actor, require
 from accounts.errors import Busy
@@ -17,10 +17,13 @@ from lineage.import_options import Reader
 from lineage.models import Event
 from lineage.readers.openlineage import folding
 from lineage.readers.openlineage.events import Checked
-from lineage.store import aftermath, ownership
+from lineage.store import aftermath, inbox, ownership
 from lineage.store.bulk import among
 from lineage.store.journal import Journal
+from lineage.store.turns import turn
 
+# Clients give up after five seconds, and must hear before then that they are to try again.
+PATIENCE_SECONDS = 3
 # Senders wait while a fold holds SQLite's lock, so each is kept short.
 _EVENTS_PER_FOLD = 300
 _BYTES_PER_FOLD = 8 * 1024 * 1024
@@ -29,25 +32,18 @@ logger = logging.getLogger(__name__)
 
 def accept(actor: Actor, environment: str, events: Sequence[Checked]) -> None:
     require(actor, Right.REPORT)
-    if Event.objects.filter(is_folded=False).order_by("pk")[settings.WEIR_MAX_BACKLOG :].exists():
+    with turn(PATIENCE_SECONDS):
+        backlog = inbox.backlog()
+    if backlog > settings.WEIR_MAX_BACKLOG:
         raise Busy(f"More than {settings.WEIR_MAX_BACKLOG:,} events wait to be folded. Send this one again later.")
-    store(environment, events)
+    inbox.store_with_others(environment, events, PATIENCE_SECONDS)
     wake_soon("lineage.tasks.fold_events")
 
 
-def store(environment: str, events: Sequence[Checked]) -> None:
-    """One that is already there is passed over."""
-    now = timezone.now()
-    rows = [Event(environment=environment, received_at=now, **event._asdict()) for event in events]
-    Event.objects.bulk_create(rows, batch_size=100, ignore_conflicts=True)
-
-
-def fold_some() -> int:
+def fold_some(waiting: QuerySet[Event]) -> int:
     """Returns how many it took."""
     ids, total = [], 0
-    for pk, size in (
-        Event.objects.filter(is_folded=False).order_by("pk").values_list("pk", Length("body"))[:_EVENTS_PER_FOLD]
-    ):
+    for pk, size in waiting.order_by("pk").values_list("pk", Length("body"))[:_EVENTS_PER_FOLD]:
         if total < _BYTES_PER_FOLD:
             ids.append(pk)
             total += size
@@ -76,7 +72,7 @@ def _fold(ids: list[int]) -> None:
     arrivals = defaultdict(list)
     for environment, body, digest, at in waiting.values_list("environment", "body", "digest", "received_at"):
         arrivals[environment].append(folding.arrival(body, digest, at))
-    with transaction.atomic():
+    with turn(), transaction.atomic():
         ownership.lock_graph()
         # Folding twice is the same as once, so it does no harm if another worker took some of them meanwhile.
         if not waiting.filter(is_folded=False).update(is_folded=True):

@@ -2,11 +2,13 @@
 
 import logging
 from collections.abc import Callable, Iterator
+from datetime import timedelta
 from functools import partial
 from importlib import import_module
 
-from django.db import OperationalError, transaction
-from django.db.models import F
+from django.db import OperationalError, connection, transaction
+from django.db.models import F, QuerySet
+from django.utils import timezone
 
 from lineage import models
 from lineage.actions import events
@@ -15,27 +17,39 @@ from lineage.store import aftermath, observed, ownership, writer
 from lineage.store.bulk import among
 from lineage.store.identity import Namespaces
 from lineage.store.schemas import Schemas
+from lineage.store.turns import turn
 from lineage.vocabulary import AssetKey, AssetKind
 
 _FOLDS_PER_ROUND = 10
-_JOBS_PER_ROUND = 300
+_JOBS_PER_ROUND = 200
+_PAUSE = timedelta(milliseconds=50)
+_LONGEST_WAIT = timedelta(seconds=30)
 logger = logging.getLogger(__name__)
 
 
+def catch_up_when_calm() -> None:
+    """SQLite has one writer. Senders, who wait for an answer, go first: until they pause, or for half a minute."""
+    arrivals = models.Event.objects.filter(is_folded=False).order_by("pk").values_list("received_at", flat=True)
+    if connection.vendor == "sqlite" and (first := arrivals.first()) and (last := arrivals.last()):
+        now = timezone.now()
+        if timedelta() <= now - last < _PAUSE and now - first < _LONGEST_WAIT:
+            return
+    catch_up()
+
+
 def catch_up(progress: Callable[[int, int], None] = lambda done, total: None) -> None:
-    done = 0
-    while step := _fold_round() + _derive_round():
+    """With the events that are there now. Later ones gather for the next call, as many together cost less."""
+    done, last = 0, models.Event.objects.order_by("-pk").values_list("pk", flat=True).first() or 0
+    waiting = models.Event.objects.filter(is_folded=False, pk__lte=last)
+    while step := _fold_round(waiting) + _derive_round():
         done += step
-        left = (
-            models.Event.objects.filter(is_folded=False).count() + models.Job.objects.filter(is_outdated=True).count()
-        )
-        progress(done, done + left)
+        progress(done, done + waiting.count() + models.Job.objects.filter(is_outdated=True).count())
 
 
-def _fold_round() -> int:
+def _fold_round(waiting: QuerySet[models.Event]) -> int:
     folded = 0
     for _ in range(_FOLDS_PER_ROUND):
-        if not (some := events.fold_some()):
+        if not (some := events.fold_some(waiting)):
             break
         folded += some
     return folded
@@ -49,7 +63,7 @@ def _derive_round() -> int:
     for environment in sorted(set(jobs.values())):
         ids = [pk for pk, its in jobs.items() if its == environment]
         analyses = list(_analysed(environment, ids))
-        with transaction.atomic():
+        with turn(), transaction.atomic():
             ownership.lock_graph()
             observed.keep(analyses)
             is_news, changed, reshaped = observed.derive(environment, ids)

@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from accounts.errors import BadInput
 from lineage import models
-from lineage.actions import events, observing
+from lineage.actions import observing
 from lineage.gap_reasons import grouped
 from lineage.graph import described_gaps
 from lineage.import_options import ImportOptions, Reader
@@ -17,14 +17,13 @@ from lineage.import_report import Report, unresolved
 from lineage.moments import parse_moment
 from lineage.readers.files import InputFile
 from lineage.readers.openlineage.events import in_file
-from lineage.store import aftermath, bulk, ownership
+from lineage.store import aftermath, bulk, inbox, ownership
 from lineage.store.graph import StoredGraph
 from lineage.store.journal import Journal
 from lineage.vocabulary import DEFAULT_NAMESPACE
 from lineage.wording import counted
 
 _TABLES = (models.Asset, models.AssetVersion, models.Edge, models.Job, models.Run, models.Footprint)
-_EVENTS_PER_WRITE = 1000
 Progress = Callable[[int, int], None]
 
 
@@ -57,8 +56,7 @@ def _record_events(files: list[InputFile], options: ImportOptions, progress: Pro
     stored = models.Event.objects.filter(environment=options.environment)
     before = stored.count()
     with transaction.atomic():
-        for start in range(0, len(checked), _EVENTS_PER_WRITE):
-            events.store(options.environment, checked[start : start + _EVENTS_PER_WRITE])
+        inbox.store(options.environment, checked)
         new = min(stored.count() - before, len(checked))
     given = (options.project, options.revision, options.at, options.namespace != DEFAULT_NAMESPACE)
     return {

@@ -9,7 +9,7 @@ from typing import Any
 
 from django.conf import settings
 from django.db import OperationalError, connection
-from django.http import HttpResponseBase
+from django.http import HttpResponseBase, JsonResponse
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework.request import Request
@@ -17,25 +17,28 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from accounts.api import caller, environment_for
-from accounts.errors import BadInput, Busy, TooLarge
-from lineage.actions.events import accept
+from accounts.errors import BadInput, TooLarge
+from lineage.actions.events import PATIENCE_SECONDS, accept
 from lineage.readers.openlineage.events import MAX_EVENT_BYTES, checked, parsed
+from lineage.store.turns import turn
 
 MAX_BATCH_BYTES = 20 * 1024 * 1024
 MAX_BATCH_EVENTS = 10_000
-# Clients give up after five seconds, and must hear before then that they are to try again.
-_PATIENCE_MILLISECONDS = 3000
 _ENVIRONMENT = OpenApiParameter("environment", description="By default the token's, or else prod.")
 
 
 class _Intake(APIView):
     def dispatch(self, *arguments: Any, **named: Any) -> HttpResponseBase:
-        with _impatiently():
-            return super().dispatch(*arguments, **named)
+        try:
+            with _impatiently():
+                return super().dispatch(*arguments, **named)
+        except OperationalError:
+            error = "The database is busy or away. Send this again."
+            return JsonResponse({"error": error}, status=503, headers={"Retry-After": "2"})
 
-    def handle_exception(self, error: Exception) -> Response:
-        is_busy = isinstance(error, OperationalError)
-        return super().handle_exception(Busy("The database is busy or away. Send this again.") if is_busy else error)
+    def perform_authentication(self, request: Request) -> None:
+        with turn(PATIENCE_SECONDS):
+            super().perform_authentication(request)
 
 
 class OneEvent(_Intake):
@@ -99,10 +102,9 @@ def _impatiently() -> Iterator[None]:
     if connection.vendor != "sqlite":
         yield
         return
-    usual = settings.DATABASES["default"]["OPTIONS"]["timeout"] * 1000
     with connection.cursor() as cursor:
-        cursor.execute(f"PRAGMA busy_timeout = {_PATIENCE_MILLISECONDS}")
+        cursor.execute(f"PRAGMA busy_timeout = {PATIENCE_SECONDS * 1000}")
         try:
             yield
         finally:
-            cursor.execute(f"PRAGMA busy_timeout = {usual}")
+            cursor.execute(f"PRAGMA busy_timeout = {settings.DATABASES['default']['OPTIONS']['timeout'] * 1000}")

@@ -164,7 +164,7 @@ def _spelling_ties(known: Iterable[Known]) -> Iterator[tuple[AssetKey, AssetKey,
 
 def _phantoms(by_key: dict[AssetKey, Known], groups: _Groups) -> Iterator[tuple[AssetKey, AssetKey]]:
     """dbt's names for its sources, in the namespaces where the package's other tables have turned out to be."""
-    places = defaultdict(set)
+    places: dict[str, set[str]] = defaultdict(set)
     for each in by_key.values():
         if each.is_declared and each.dbt_package:
             places[each.dbt_package].update(by_key[member].place for member in groups.of(each.key))

@@ -1,15 +1,17 @@
 import gzip
 import json
+from datetime import timedelta
 
 import pytest
-from django.db import OperationalError
+from django.db import OperationalError, connection
+from django.utils import timezone
 
 from accounts.actions import credentials
-from lineage.actions import events
-from lineage.actions.observing import catch_up
+from lineage.actions.observing import catch_up, catch_up_when_calm
 from lineage.models import Event, Run
 from lineage.readers.openlineage import folding
 from lineage.readers.openlineage.events import MAX_EVENT_BYTES
+from lineage.store import inbox
 from tests.runs import arrows, event
 
 
@@ -90,7 +92,7 @@ def test_a_locked_database_asks_for_a_retry(post, monkeypatch):
     def locked(*arguments):
         raise OperationalError("database is locked")
 
-    monkeypatch.setattr(events, "store", locked)
+    monkeypatch.setattr(inbox, "store", locked)
     assert post(event("j")).status_code == 503
 
 
@@ -120,3 +122,14 @@ def test_an_event_that_cannot_be_folded_holds_up_no_other(post, monkeypatch):
     catch_up()
     assert arrows() == {"a > b", "b > c"}
     assert list(Event.objects.exclude(error="").values_list("error", flat=True)) == ["ZeroDivisionError"]
+
+
+@pytest.mark.parametrize(("first", "last", "folds"), [(5, 0, False), (5, 1, True), (40, 0, True)])
+def test_on_sqlite_folding_waits_for_a_pause_but_not_for_ever(post, monkeypatch, first, last, folds):
+    now = timezone.now()
+    for seconds in (first, last):
+        post(event("j", ["a"], ["b"]))
+        Event.objects.filter(pk=Event.objects.latest("pk").pk).update(received_at=now - timedelta(seconds=seconds))
+    monkeypatch.setattr(timezone, "now", lambda: now)
+    catch_up_when_calm()
+    assert bool(arrows()) == (folds or connection.vendor != "sqlite")

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+from concurrent.futures import ThreadPoolExecutor
 from uuid import uuid4
 
 import httpx
@@ -53,3 +54,18 @@ def test_a_gzipped_body_in_chunks_as_java_sends_it(server):
     response = httpx.post(f"{url}/api/v1/lineage", content=iter((body[:20], body[20:])), headers=headers)
     assert (response.status_code, response.request.headers["Transfer-Encoding"]) == (200, "chunked")
     assert [edge["source"] for edge in edges_into(weir, "chunked")] == ["a"]
+
+
+def test_no_acknowledged_event_is_lost_when_the_server_is_killed(weir):
+    weir.run("user", "add", "etl@example.com")
+    headers = {"Authorization": f"Bearer {weir.run('token', 'create', 'etl@example.com').stdout.strip()}"}
+    url = weir.serve()
+
+    def post(number):
+        return httpx.post(f"{url}/api/v1/lineage", json=event(f"j{number}", ["a"], [f"t{number}"]), headers=headers)
+
+    with ThreadPoolExecutor(6) as pool:
+        assert {response.status_code for response in pool.map(post, range(60))} == {200}
+    weir.kill()
+    weir.serve()
+    eventually(lambda: len(weir.json("edges")) == 60)

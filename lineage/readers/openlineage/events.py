@@ -107,7 +107,7 @@ def checked(document: Any) -> Checked:
         raise BadInput("The event holds a number that is too large, or is nested too deeply.") from None
     if not event.job and (event.run or not event.dataset):
         raise BadInput("job: is missing." if event.run else "job: is missing, and so is dataset. An event needs one.")
-    if _is_too_deep(document):
+    if text.count("{") + text.count("[") > MAX_DEPTH and _is_too_deep(document):
         raise BadInput(f"The event is nested more than {MAX_DEPTH} levels deep.")
     # No database stores NUL or half a surrogate pair.
     stored = (_NUL.sub(r"\1?", text) if "\\u0000" in text else text).encode(errors="replace")

@@ -153,7 +153,7 @@ class Ownership(Facet):
 
     @property
     def team(self) -> str:
-        """Owners are free text, often as `team:finance`. A team goes before a person. `airflow` and `***` are nobody."""
+        """Free text, often as `team:finance`. A team goes before a person. `airflow` and `***` are nobody."""
         named = [each.name.strip().rpartition(":") for each in self.owners]
         named.sort(key=lambda parts: parts[0].lower() not in ("team", "group"))
         return next((name.strip()[:200] for *_, name in named if name.strip(" *").lower() not in ("", "airflow")), "")

@@ -1,0 +1,61 @@
+"""Events as they arrive. These statements run for every one, and the ORM would take longer than they do."""
+
+from collections.abc import Sequence
+from concurrent.futures import Future
+from queue import SimpleQueue
+
+from django.db import connection, transaction
+from django.utils import timezone
+
+from lineage.models import Event
+from lineage.readers.openlineage.events import Checked
+from lineage.store.turns import turn
+
+_TABLE = Event._meta.db_table
+_INSERT = f"""
+    INSERT INTO {_TABLE} (body, digest, run_id, environment, received_at, is_folded, error)
+    VALUES (%s, %s, %s, %s, %s, false, '') ON CONFLICT DO NOTHING"""
+_BACKLOG = f"SELECT (SELECT max(id) FROM {_TABLE}) - (SELECT min(id) FROM {_TABLE} WHERE NOT is_folded) + 1"
+_waiting: SimpleQueue[tuple[str, Sequence[Checked], Future[None]]] = SimpleQueue()
+
+
+def store(environment: str, events: Sequence[Checked]) -> None:
+    """One that is already there is passed over."""
+    now = connection.ops.adapt_datetimefield_value(timezone.now())
+    with transaction.atomic(savepoint=False), connection.cursor() as cursor:
+        cursor.executemany(_INSERT, [(*event, environment, now) for event in events])
+
+
+def store_with_others(environment: str, events: Sequence[Checked], patience: float) -> None:
+    """Returns once they are committed. Whichever thread has the turn commits for all, so they share one flush."""
+    if connection.vendor != "sqlite":
+        store(environment, events)
+        return
+    stored: Future[None] = Future()
+    _waiting.put((environment, events, stored))
+    # If patience runs out they may yet be stored, which does no harm: a repeat is passed over.
+    with turn(patience):
+        if not stored.done():
+            _store_waiting()
+    stored.result()
+
+
+def _store_waiting() -> None:
+    lots = [_waiting.get() for _ in range(_waiting.qsize())]
+    try:
+        with transaction.atomic():
+            for environment, events, _ in lots:
+                store(environment, events)
+    except Exception as error:
+        for *_, stored in lots:
+            stored.set_exception(error)
+    else:
+        for *_, stored in lots:
+            stored.set_result(None)
+
+
+def backlog() -> int:
+    """How many have arrived since the oldest that waits."""
+    with connection.cursor() as cursor:
+        cursor.execute(_BACKLOG)
+        return cursor.fetchone()[0] or 0
