@@ -21,6 +21,7 @@ class BearerToken(TokenAuthentication):
 
 class _BearerScheme(OpenApiAuthenticationExtension):
     target_class = BearerToken
+    match_subclasses = True
     name = "bearer"
 
     def get_security_definition(self, auto_schema: Any) -> dict[str, str]:

@@ -4,13 +4,11 @@ import logging
 from collections import defaultdict
 from collections.abc import Sequence
 
-from django.conf import settings
 from django.db import OperationalError, transaction
 from django.db.models import QuerySet
 from django.db.models.functions import Length
 
 from accounts.access import Actor, require
-from accounts.errors import Busy
 from accounts.queue import wake_soon
 from accounts.roles import Right
 from lineage.import_options import Reader
@@ -32,11 +30,7 @@ logger = logging.getLogger(__name__)
 
 def accept(actor: Actor, environment: str, events: Sequence[Checked]) -> None:
     require(actor, Right.REPORT)
-    with turn(PATIENCE_SECONDS):
-        backlog = inbox.backlog()
-    if backlog > settings.WEIR_MAX_BACKLOG:
-        raise Busy(f"More than {settings.WEIR_MAX_BACKLOG:,} events wait to be folded. Send this one again later.")
-    inbox.store_with_others(environment, events, PATIENCE_SECONDS)
+    inbox.receive(environment, events, PATIENCE_SECONDS)
     wake_soon("lineage.tasks.fold_events")
 
 

@@ -2,9 +2,11 @@
 
 import gzip
 import io
+import time
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from typing import Any
 
 from django.conf import settings
@@ -17,7 +19,9 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from accounts.api import caller, environment_for
+from accounts.bearer import BearerToken
 from accounts.errors import BadInput, TooLarge
+from accounts.models import Token, User
 from lineage.actions.events import PATIENCE_SECONDS, accept
 from lineage.readers.openlineage.events import MAX_EVENT_BYTES, checked, parsed
 from lineage.store.turns import turn
@@ -27,7 +31,22 @@ MAX_BATCH_EVENTS = 10_000
 _ENVIRONMENT = OpenApiParameter("environment", description="By default the token's, or else prod.")
 
 
+class _RecentToken(BearerToken):
+    """Looking a token up costs a third of an event, so here one that is revoked works for up to a second more."""
+
+    def authenticate_credentials(self, key: str) -> tuple[User, Token]:
+        return _authenticated(key, int(time.monotonic()))
+
+
+@lru_cache(maxsize=200)
+def _authenticated(key: str, second: int) -> tuple[User, Token]:
+    with turn(PATIENCE_SECONDS):
+        return BearerToken().authenticate_credentials(key)
+
+
 class _Intake(APIView):
+    authentication_classes = [_RecentToken]
+
     def dispatch(self, *arguments: Any, **named: Any) -> HttpResponseBase:
         try:
             with _impatiently():
@@ -35,10 +54,6 @@ class _Intake(APIView):
         except OperationalError:
             error = "The database is busy or away. Send this again."
             return JsonResponse({"error": error}, status=503, headers={"Retry-After": "2"})
-
-    def perform_authentication(self, request: Request) -> None:
-        with turn(PATIENCE_SECONDS):
-            super().perform_authentication(request)
 
 
 class OneEvent(_Intake):

@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from concurrent.futures import Future
 from queue import SimpleQueue
 
+from django.conf import settings
 from django.db import connection, transaction
 from django.utils import timezone
 
+from accounts.errors import Busy
 from lineage.models import Event
 from lineage.readers.openlineage.events import Checked
 from lineage.store.turns import turn
@@ -26,9 +28,10 @@ def store(environment: str, events: Sequence[Checked]) -> None:
         cursor.executemany(_INSERT, [(*event, environment, now) for event in events])
 
 
-def store_with_others(environment: str, events: Sequence[Checked], patience: float) -> None:
-    """Returns once they are committed. Whichever thread has the turn commits for all, so they share one flush."""
+def receive(environment: str, events: Sequence[Checked], patience: float) -> None:
+    """Returns once they are committed. On SQLite the thread that has the turn commits for all, with one flush."""
     if connection.vendor != "sqlite":
+        _refuse_if_behind()
         store(environment, events)
         return
     stored: Future[None] = Future()
@@ -44,6 +47,7 @@ def _store_waiting() -> None:
     lots = [_waiting.get() for _ in range(_waiting.qsize())]
     try:
         with transaction.atomic():
+            _refuse_if_behind()
             for environment, events, _ in lots:
                 store(environment, events)
     except Exception as error:
@@ -54,8 +58,8 @@ def _store_waiting() -> None:
             stored.set_result(None)
 
 
-def backlog() -> int:
-    """How many have arrived since the oldest that waits."""
+def _refuse_if_behind() -> None:
     with connection.cursor() as cursor:
         cursor.execute(_BACKLOG)
-        return cursor.fetchone()[0] or 0
+        if (cursor.fetchone()[0] or 0) > settings.WEIR_MAX_BACKLOG:
+            raise Busy(f"More than {settings.WEIR_MAX_BACKLOG:,} events wait to be folded. Send this one again later.")

@@ -1,6 +1,5 @@
 """`weir serve`, `weir demo`, and the Celery worker and beat."""
 
-import gc
 import os
 import signal
 import sys
@@ -94,7 +93,4 @@ def _listen(host: str, port: int, prepare: Callable[[], str]) -> None:
         runner.start()
     print(f"Weir is at {address.absolute('')} (Ctrl-C stops it).\n{advice}".strip(), flush=True)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-    # While one thread sends an answer, waitress's loop spins, and by default keeps the interpreter from it for 5 ms.
-    sys.setswitchinterval(0.0005)
-    gc.freeze()
     server.run()
