@@ -6,6 +6,7 @@ from datetime import timedelta
 from functools import partial
 from importlib import import_module
 
+from django.conf import settings
 from django.db import OperationalError, connection, transaction
 from django.db.models import F, QuerySet
 from django.utils import timezone
@@ -22,17 +23,18 @@ from lineage.vocabulary import AssetKey, AssetKind
 
 _FOLDS_PER_ROUND = 10
 _JOBS_PER_ROUND = 200
-_PAUSE = timedelta(milliseconds=50)
+_EVENTS_PER_SECOND_IN_A_RUSH = 50
 _LONGEST_WAIT = timedelta(seconds=30)
 logger = logging.getLogger(__name__)
 
 
 def catch_up_when_calm() -> None:
-    """SQLite has one writer. Senders, who wait for an answer, go first: until they pause, or for half a minute."""
-    arrivals = models.Event.objects.filter(is_folded=False).order_by("pk").values_list("received_at", flat=True)
-    if connection.vendor == "sqlite" and (first := arrivals.first()) and (last := arrivals.last()):
-        now = timezone.now()
-        if timedelta() <= now - last < _PAUSE and now - first < _LONGEST_WAIT:
+    """Folding competes with senders for SQLite, or for their process. In a rush they go first, as they wait."""
+    arrivals = models.Event.objects.filter(is_folded=False).values_list("received_at", flat=True)
+    competes = connection.vendor == "sqlite" or not settings.CELERY_BROKER_URL
+    if competes and (recent := arrivals.order_by("-pk")[_EVENTS_PER_SECOND_IN_A_RUSH - 1 :].first()):
+        now, oldest = timezone.now(), arrivals.order_by("pk").first() or recent
+        if timedelta() <= now - recent < timedelta(seconds=1) and now - oldest < _LONGEST_WAIT:
             return
     catch_up()
 

@@ -3,7 +3,7 @@ import json
 from datetime import timedelta
 
 import pytest
-from django.db import OperationalError, connection
+from django.db import OperationalError
 from django.utils import timezone
 
 from accounts.actions import credentials
@@ -124,12 +124,14 @@ def test_an_event_that_cannot_be_folded_holds_up_no_other(post, monkeypatch):
     assert list(Event.objects.exclude(error="").values_list("error", flat=True)) == ["ZeroDivisionError"]
 
 
-@pytest.mark.parametrize(("first", "last", "folds"), [(5, 0, False), (5, 1, True), (40, 0, True)])
-def test_on_sqlite_folding_waits_for_a_pause_but_not_for_ever(post, monkeypatch, first, last, folds):
+@pytest.mark.parametrize(
+    ("count", "first", "rest", "folds"), [(60, 5, 0, False), (9, 5, 0, True), (60, 5, 2, True), (60, 40, 0, True)]
+)
+def test_folding_lets_a_rush_go_first_but_not_for_ever(post, monkeypatch, count, first, rest, folds):
+    post([event("j", ["a"], ["b"]) for _ in range(count)], "/batch")
     now = timezone.now()
-    for seconds in (first, last):
-        post(event("j", ["a"], ["b"]))
-        Event.objects.filter(pk=Event.objects.latest("pk").pk).update(received_at=now - timedelta(seconds=seconds))
+    Event.objects.update(received_at=now - timedelta(seconds=rest))
+    Event.objects.filter(pk=Event.objects.earliest("pk").pk).update(received_at=now - timedelta(seconds=first))
     monkeypatch.setattr(timezone, "now", lambda: now)
     catch_up_when_calm()
-    assert bool(arrows()) == (folds or connection.vendor != "sqlite")
+    assert bool(arrows()) == folds
