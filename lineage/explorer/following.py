@@ -60,4 +60,6 @@ def adds_nothing_to_columns(hop: Hop, upstream: bool) -> bool:
     """Whether a hop over a `reads` edge only repeats what other hops between the same two assets say."""
     if hop.origin.port == Part.WHOLE:
         return hop.onward.port == Part.ROWS and not hop.edge.meaning.tallies
-    return upstream and hop.origin.port == Part.ROWS
+    if upstream:
+        return hop.origin.port == Part.ROWS
+    return isinstance(hop.origin.port, str) and hop.onward.port == Part.WHOLE

@@ -23,7 +23,7 @@ def test_a_column_is_traced_from_end_to_end():
         "sales.net > totals.net": "aggregates",
         "sales.net > weekly.amount": "renames",
         "totals.net > revenue.revenue": "aggregates",
-        "revenue.revenue > board.all of it": "shows",
+        "revenue.revenue > board.revenue": "projects",
     }
 
 
@@ -69,7 +69,7 @@ def test_a_link_between_tables_says_what_it_does():
         ("orders", "report", {"orders > weekly": "via 1 asset", "orders > board": "via 4 assets"}),
         ("orders", "ai", {"orders > spend": "via 1 asset"}),
         ("orders.tax", "ai", {}),
-        ("board", "kpi", {"revenue > board": "shows"}),
+        ("board", "kpi", {"revenue > board": "projects"}),
         ("spend", "system", {"erp > mart": "1 link", "mart > AI features": "1 link"}),
         ("sales.gross", "dataset", {"orders > sales": "projects, filters"}),
     ],
