@@ -73,6 +73,7 @@ class Tally(NamedTuple):
 class Doubt(StrEnum):
     LAPSED = "lapsed"
     DUPLICATE = "duplicate"
+    OUTDATED = "outdated"
 
 
 class Meaning(NamedTuple):

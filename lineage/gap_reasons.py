@@ -21,6 +21,7 @@ class GapReason(Term):
     NOT_ANALYSED = "not_analysed"
     LIKELY_DUPLICATE = "likely_duplicate"
     LAPSED = "lapsed"
+    OUTDATED_DECLARATION = "outdated_declaration"
     POSSIBLE_DUPLICATE = "possible_duplicate"
     MISSING_OWNER = "missing_owner"
     NO_KNOWN_CONSUMER = "no_known_consumer"
@@ -68,6 +69,10 @@ _WORDS = {
     GapReason.LAPSED: (
         "No longer seen, but feeds something critical",
         "If the job is gone for good, a steward retires its edges on the job's page. Its next run mends this too.",
+    ),
+    GapReason.OUTDATED_DECLARATION: (
+        "A declaration that names a lost column",
+        "Name the column that it uses now, and import the file again.",
     ),
     GapReason.POSSIBLE_DUPLICATE: ("The same name in two systems", _MERGE),
     GapReason.MISSING_OWNER: ("No owner", "Add an ownership rule, or import a metadata file with an owner column."),

@@ -46,7 +46,7 @@ def without_superseded(edges: Iterable[Edge]) -> list[Edge]:
     def gives_way(edge: Edge) -> bool:
         pair, is_opaque = (edge.source, edge.target), edge.coverage == Coverage.DATASET
         if not edge.job:
-            return is_opaque and pair in listed
+            return is_opaque and pair in listed and not edge.meaning.doubt
         if edge.is_uncertain:
             return (*pair, None) in known or (is_opaque and (*pair, edge.job) in known)
         return edge.coverage == Coverage.COLUMN and _claim(edge) in in_code

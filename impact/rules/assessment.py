@@ -1,6 +1,6 @@
 """Changes and a graph in, an assessment out: one finding for each affected asset, gravest first."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -52,6 +52,7 @@ def assess(changes: Sequence[Change], graph: Graph, with_subgraph: bool = False)
         for key, signals in affected.items()
     ]
     findings.sort(key=consequence)
+    _tell_apart(findings)
     doubts = list(_doubts(changes, nodes))
     gaps = doubts + _gaps_met(walk, affected, graph)
     effects: set[Any] = {finding["effect"] for finding in findings}
@@ -76,6 +77,13 @@ def _as_named_now(change: Change, graph: Graph) -> Change:
     alike = [name for name in names if name.lower() == (change.column or "").lower()]
     column = alike[0] if alike and change.column not in names else change.column
     return change._replace(asset=node.asset.key, column=column)
+
+
+def _tell_apart(findings: list[Finding]) -> None:
+    """One name in two namespaces."""
+    counts = Counter((each["asset"], each["kind"]) for each in findings)
+    for each in findings:
+        each["label"] += f" in {each['namespace']}" if counts[each["asset"], each["kind"]] > 1 else ""
 
 
 def consequence(finding: Finding) -> tuple[Any, ...]:

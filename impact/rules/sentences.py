@@ -130,6 +130,8 @@ def _blind_spot(path: list[Edge], nodes: Mapping[AssetKey, Node]) -> str:
     reader = "it" if edge is path[-1] else f"{nodes[edge.target].label}, further up,"
     if edge.meaning.doubt == Doubt.DUPLICATE:
         return f"{reader} may be the same table as {edge.source.full_reference}"
+    if edge.meaning.doubt == Doubt.OUTDATED:
+        return f"{reader} is declared to use a column that {nodes[edge.source].label} no longer has"
     if edge.meaning.doubt == Doubt.LAPSED and edge.last_observed_at:
         return f"{reader} last read {nodes[edge.source].label} on {edge.last_observed_at.date()} and may do so again"
     return f"{reader} reads {nodes[edge.source].label}, but which columns it uses is not known"

@@ -17,7 +17,7 @@ from lineage.store import aftermath, bulk, ownership
 from lineage.store.graph import StoredGraph, known_environment
 from lineage.store.identity import Groups, Namespaces
 from lineage.store.writer import identities
-from lineage.vocabulary import AssetKind
+from lineage.vocabulary import AssetKind, Role
 
 _LONGEST_NAMESPACE = 300
 
@@ -33,6 +33,10 @@ def decide(
         one, other = (_table(text, graph) for text in (first, second))
         if one == other:
             raise BadInput(f"Name two tables. Both of these mean {one.key.full_reference}.")
+        both = {one.key, other.key}
+        reads = graph.edges_at(both, True, role=Role.READS) if same else ()
+        if built := next((e for e in reads if {e.source, e.target} == both and not e.is_uncertain), None):
+            raise BadInput(f"{built.target.name} is built from {built.source.name}, so they are two tables.")
         standing = models.IdentityDecision.objects.filter(environment=graph.environment, undone_at=None)
         standing.filter(Q(first=one, second=other) | Q(first=other, second=one)).update(undone_at=timezone.now())
         decision = standing.create(

@@ -76,6 +76,8 @@ def ask(question: Question, trust_full_names: bool = False) -> Answer:
     directories = graphs[::-1] + ([] if (None, None) in moments else [StoredGraph(question.env)])
     subject = find_subject(question.asset, question.column, directories, trust_full_names) if question.asset else None
     goal = find_subject(question.to, "", directories, trust_full_names) if question.to else None
+    if subject and not goal and subject.asset.attributes.get("contains"):
+        return ask(question.but(asset="", column="", system=subject.asset.label or subject.asset.key.name))
     if subject and goal and (subject.asset.key, subject.column) == (goal.asset.key, goal.column):
         raise BadInput("A path needs two different ends.")
     answer = Answer(question, _level(question, subject, goal), graphs, subject, goal)
@@ -156,7 +158,7 @@ def _mark_last(diagram: Diagram, reach: Reach) -> None:
     going_on = {place.key for place, hops in reach.hops.items() if hops or place.port == Part.NAMED}
     for key in {place.key for place in reach.hops} - going_on - reach.unfinished:
         if key.kind == AssetKind.DATASET and not reach.filtered.get(key) and card_id(key) in diagram.cards:
-            diagram.cards[card_id(key)].is_last = True
+            diagram.cards[card_id(key)].is_last = not diagram.cards[card_id(key)].note
 
 
 def _reaches(answer: Answer, graph: StoredGraph, max_steps: int | None) -> tuple[list[Place], list[Reach]]:

@@ -12,6 +12,11 @@ from lineage.vocabulary import AssetKey, AssetKind, Coverage, Evidence, Role, Te
 from lineage.wording import counted
 
 NOT_REPORTED = "not reported"
+_ITS_OWN_VERB = {
+    AssetKind.POLICY: "governed by",
+    AssetKind.DOCUMENT: "described in",
+    AssetKind.QUALITY_RULE: "checked by",
+}
 
 
 class Change(Term):
@@ -171,9 +176,11 @@ def what_it_does(edge: Edge) -> list[str]:
         words = ["columns unknown"]
     elif edge.transformations:
         words = list(dict.fromkeys(edge.transformations))
+    elif edge.target.kind in _ITS_OWN_VERB and (edge.meaning.idle or edge.role != Role.VALUE):
+        words = [_ITS_OWN_VERB[edge.target.kind]]
     elif edge.meaning.idle or edge.meaning.whole:
         words = ["unused" if edge.meaning.idle else "shows"]
-    elif edge.role == Role.READS and edge.evidence == Evidence.DECLARED:
+    elif edge.role != Role.MENTION and edge.evidence == Evidence.DECLARED and not edge.job:
         words = ["reads"]
     else:
         words = ["mentions" if edge.role == Role.MENTION else NOT_REPORTED]

@@ -19,7 +19,7 @@ def asset_cards(graph: StoredGraph, keys: Collection[AssetKey]) -> dict[str, Car
         if node := nodes.get(key):
             card = Card(card_id(key), key.kind, node.label, key, node.owner, node.criticality)
         else:
-            card = Card(card_id(key), key.kind, key.name, key, note="not in the catalog at this date")
+            card = Card(card_id(key), key.kind, key.name, key, note="absent at this date")
         cards[card.id] = card
     return cards
 

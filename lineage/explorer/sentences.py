@@ -60,6 +60,11 @@ def summary(answer: Answer) -> str:
         changes = Counter(link.change for link in answer.links)
         counts = [f"{counted(changes[change], 'link')} {change}" for change in Change if changes[change]]
         return f"{joined(counts)}." if counts else "No link differs between the two dates."
+    if absent := [
+        each for each in (answer.subject, answer.goal) if each and not answer.graphs[0].nodes([each.asset.key])
+    ]:
+        when = "Weir did not know of it" if answer.question.known_at else "it was not in the catalog"
+        return f"{name_of(absent[0])} has no lineage at this date, as {when} then."
     if answer.subject and answer.goal:
         return _about_paths(answer, answer.subject, answer.goal)
     if answer.subject:

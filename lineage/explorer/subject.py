@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from accounts.errors import BadInput
 from lineage import names
 from lineage.names import Found
+from lineage.search import suggestions
 from lineage.store.graph import StoredGraph
 from lineage.vocabulary import DEFAULT_NAMESPACE, AssetKey, AssetKind
 
@@ -19,6 +20,11 @@ def find_subject(text: str, column: str, graphs: Sequence[StoredGraph], trust_fu
         except BadInput as refusal:
             refusals.append(refusal)
     # The last graph is today's, whose suggestions are the most useful.
+    columns = [each.value for each in suggestions(graphs[-1], text) if each.value.lower().endswith(f".{text.lower()}")]
+    if columns and "." not in text and not graphs[-1].called(text.lower()):
+        if len(columns) == 1:
+            return names.find(columns[0], graphs[-1])
+        raise BadInput(f"Several assets have a column '{text}', such as: {names.listing(columns)}.")
     raise refusals[-1]
 
 

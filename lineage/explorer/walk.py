@@ -9,7 +9,7 @@ from lineage.explorer.following import Hop, Part, Place, Port, adds_nothing_to_c
 from lineage.explorer.question import Question
 from lineage.graph import without_superseded
 from lineage.store.graph import StoredGraph
-from lineage.vocabulary import AssetKey, AssetKind, Role
+from lineage.vocabulary import AssetKey, AssetKind, Role, Transformation
 
 MAX_HOPS = 30_000
 _COLUMN_ROLES = (Role.VALUE, Role.ROWS, Role.MENTION)
@@ -94,6 +94,8 @@ class _Edges:
             roles = _COLUMN_ROLES[:2] if self._upstream else _COLUMN_ROLES
             for edge in self._fetch(keys, role__in=roles):
                 self._by_port[self._near(edge)][port_at(edge, not self._upstream)].append(edge)
+            if not self._upstream:
+                self._graph.processes_into({edge.target for key in keys for edge in self._reads[key]})
 
     def leaving(self, place: Place) -> tuple[list[Hop], set[AssetKey]]:
         """The hops to take, and the assets behind those that the filters refuse."""
@@ -120,10 +122,21 @@ class _Edges:
             for port in list(by_port) if place.port == Part.WHOLE else (place.port, Part.UNKNOWN):
                 for edge in by_port.get(port, ()):
                     yield Hop(edge, place, Place(self._far(edge), port_at(edge, self._upstream)))
+        if isinstance(place.port, str) and not self._upstream:
+            yield from self._through_stars(place, place.port)
         admitted = [edge for edge in reads if self._question.admits(edge)]
         for edge in [*without_superseded(admitted), *(edge for edge in reads if not self._question.admits(edge))]:
             if part := over_reads(place.port, edge, self._upstream):
                 yield Hop(edge, place, Place(self._far(edge), part))
+
+    def _through_stars(self, place: Place, column: str) -> Iterator[Hop]:
+        """A `*` also takes columns that its table gained after the statement was imported."""
+        fed = {edge.target for edge in self._by_port[place.key].get(column, ())}
+        for edge in (edge for edge in self._reads[place.key] if edge.target not in fed):
+            bindings = (each.binding for each in self._graph.processes_into([edge.target]) if each.name == edge.process)
+            if any(star.takes(place.key.name, column) for each in bindings if each for star in each.stars):
+                taken = edge._replace(source_column=column, target_column=column, role=Role.VALUE, expression="*")
+                yield Hop(taken._replace(transformations=(Transformation.PROJECTS,)), place, Place(edge.target, column))
 
     def _takes_column_edges(self, place: Place) -> bool:
         return isinstance(place.port, str) or place.port == Part.WHOLE or (self._upstream and place.port == Part.ROWS)

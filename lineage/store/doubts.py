@@ -1,7 +1,7 @@
-"""What may be so, though no current edge says it: lapsed edges to critical assets, and likely duplicates."""
+"""What may be so, though no current edge says it: lapsed edges, likely duplicates, outdated declarations."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -13,7 +13,7 @@ from lineage.confidence import DOUBTED
 from lineage.gap_reasons import GapReason
 from lineage.names import listing
 from lineage.store.bulk import among
-from lineage.vocabulary import AssetKey, Role, is_critical
+from lineage.vocabulary import AssetKey, Coverage, Role, is_critical
 
 if TYPE_CHECKING:
     from lineage.store.graph import StoredGraph
@@ -26,7 +26,11 @@ class Doubts:
         self._graph = graph
         self._matters: dict[AssetKey, bool] = {}
 
-    def edges_from(self, ids: Collection[int]) -> Iterator[Edge]:
+    def edges_from(self, ids: Collection[int], current: Sequence[Edge]) -> Iterator[Edge]:
+        for source, target, process in {(edge.source, edge.target, edge.process) for edge in self._outdated(current)}:
+            yield Edge.opaque(source, target, process)._replace(
+                meaning=Meaning(doubt=Doubt.OUTDATED), confidence=DOUBTED
+            )
         yield from self.lapsed(source__in=among(self._graph.groups.widened(ids)))
         for own, other, is_likely in self._suspects(ids):
             if is_likely:
@@ -38,8 +42,12 @@ class Doubts:
         for own, other, is_likely in self._suspects(ids):
             reason = GapReason.LIKELY_DUPLICATE if is_likely else GapReason.POSSIBLE_DUPLICATE
             yield Gap(own, reason, f"{own.full_reference} may be the same table as {other.full_reference}.")
+        into = {} if ids is None else {"target__in": among(self._graph.groups.widened(ids))}
+        for edge in self._outdated(self._graph.edges(coverage=Coverage.COLUMN, job=None, **into)):
+            detail = f"{edge.process} says that it uses {edge.source.name}.{edge.source_column}, which is gone."
+            yield Gap(edge.target, GapReason.OUTDATED_DECLARATION, detail)
         unseen = defaultdict(list)
-        for edge in self.lapsed(**{} if ids is None else {"target__in": among(self._graph.groups.widened(ids))}):
+        for edge in self.lapsed(**into):
             unseen[edge.target, edge.process].append(edge)
         for (target, job), edges in unseen.items():
             last = max(edge.last_observed_at for edge in edges if edge.last_observed_at)
@@ -60,6 +68,15 @@ class Doubts:
         return [
             edge._replace(meaning=edge.meaning._replace(doubt=Doubt.LAPSED), confidence=DOUBTED) for edge in doubted
         ]
+
+    def _outdated(self, edges: Sequence[Edge]) -> list[Edge]:
+        """Declared uses of a column that its table has since lost. What is used in its place is not known."""
+        listed = [edge for edge in edges if edge.source_column and edge.coverage == Coverage.COLUMN and not edge.job]
+        nodes = self._graph.nodes({edge.source for edge in listed})
+        columns = {
+            key: {each.name for each in node.asset.columns} for key, node in nodes.items() if node.asset.complete
+        }
+        return [edge for edge in listed if edge.source in columns and edge.source_column not in columns[edge.source]]
 
     def _lapsed_rows(self) -> QuerySet[models.Edge]:
         graph = self._graph

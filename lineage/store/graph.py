@@ -54,7 +54,8 @@ class StoredGraph(StoredNodes):
         ids = self.ids_of(keys)
         if missing := [pk for pk in ids if pk not in self._edges]:
             self._edges.update({pk: [] for pk in missing})
-            for edge in (*self.edges(source__in=self._members(missing)), *self.doubts.edges_from(missing)):
+            current = self.edges(source__in=self._members(missing))
+            for edge in (*current, *self.doubts.edges_from(missing, current)):
                 self._edges[self.ids[edge.source]].append(edge)
         return [edge for pk in ids for edge in self._edges[pk]]
 
@@ -102,11 +103,14 @@ class StoredGraph(StoredNodes):
         self.nodes_by_id(ids)
         projects = {project for pk in ids for project in self._projects[pk] if project}
         found = self._unmended(Q(asset__in=self._members(ids)) | Q(unbounded=True, project__in=projects))
-        return [*found, *self.doubts.gaps(ids)]
+        return [*found, *dict.fromkeys(self.doubts.gaps(ids))]
 
     def gaps(self, keys: Collection[AssetKey] | None = None) -> list[Gap]:
         ids = None if keys is None else self.ids_of(keys)
-        return [*self._unmended(Q() if ids is None else Q(asset__in=self._members(ids))), *self.doubts.gaps(ids)]
+        return [
+            *self._unmended(Q() if ids is None else Q(asset__in=self._members(ids))),
+            *dict.fromkeys(self.doubts.gaps(ids)),
+        ]
 
     def _unmended(self, condition: Q) -> list[Gap]:
         """The gaps that readers found, less those that better evidence has since closed."""

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import Any
 
-from django.db.models import Q
+from django.db.models import Exists, OuterRef, Q
 from django.utils import timezone
 
 from lineage import models
@@ -63,9 +63,13 @@ class Namespaces:
 
 def refresh(environment: str) -> set[int]:
     """Call it under the graph's lock. Returns the assets whose names or suspects have changed."""
-    if not _has_work(environment):
+    moves = _moves(environment)
+    if not (moves or _has_work(environment)):
         return set()
     known = _known(environment)
+    for old, new in moves:
+        if not known[old].is_built:
+            known[new].links.append((known[old].key, Tie.RENAMED))
     ids = {each.key: pk for pk, each in known.items()}
     decided: dict[bool, list[Pair]] = {True: [], False: []}
     decisions = models.IdentityDecision.objects.filter(environment=environment, undone_at=None).order_by("pk")
@@ -89,6 +93,21 @@ def _has_work(environment: str) -> bool:
     )
     namespaces = models.Asset.objects.filter(kind=AssetKind.DATASET).values("namespace").distinct()
     return any(rows.filter(environment=environment).exists() for rows in causes) or namespaces[1:].exists()
+
+
+def _moves(environment: str) -> list[tuple[int, int]]:
+    """dbt models that have another table now, while something else still names the old one."""
+    versions = models.AssetVersion.objects.filter(environment=environment, job=None, asset__kind=AssetKind.DATASET)
+    still = versions.filter(asset=OuterRef("asset"), valid_to=None)
+    left = versions.filter(
+        Exists(still), ~Exists(still.filter(project=OuterRef("project"))), project__reader=Reader.DBT
+    )
+    fields = ("project_id", "attributes__dbt_id", "asset_id")
+    if not (before := set(left.values_list(*fields))):
+        return []
+    current = versions.filter(valid_to=None, project__in={project for project, *_ in before})
+    now = {(project, dbt_id): pk for project, dbt_id, pk in current.values_list(*fields) if dbt_id}
+    return [(pk, now[project, dbt_id]) for project, dbt_id, pk in before if (project, dbt_id) in now]
 
 
 def _known(environment: str) -> dict[int, Known]:

@@ -124,8 +124,8 @@ class StoredNodes:
     @cached_property
     def _aliases(self) -> dict[str, set[int]]:
         found = defaultdict(set)
-        for pk, aliases in self.rows(models.AssetVersion).values_list("asset_id", "aliases"):
-            for alias in aliases:
+        for pk, aliases, label in self.rows(models.AssetVersion).values_list("asset_id", "aliases", "label"):
+            for alias in filter(None, (*aliases, label)):
                 found[alias.lower()].add(pk)
         return found
 

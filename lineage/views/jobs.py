@@ -31,6 +31,11 @@ def jobs(request: HttpRequest) -> HttpResponse:
         found = found.filter(last_state=RunState.parse(state))
     if project := query.get("project"):
         found = found.filter(project__name=project)
+    if not query.get("q"):
+        # dbt reports each statement that it sends as a job. Its model's run lists them.
+        found = found.exclude(
+            pk__in=found.filter(facets__jobType__1__integration="DBT", facets__jobType__1__jobType="SQL")
+        )
     found = found.select_related("project").defer("facets", "project__memos")
     events = models.Event.objects.filter(environment=environment)
     context = {

@@ -35,7 +35,7 @@ def run(request: HttpRequest, pk: int) -> HttpResponse:
         "checks": checks_in(row.story),
         "sides": [
             (title, _datasets(row, row.story, side))
-            for title, side in (("Read", "inputs"), ("Wrote", "outputs"))
+            for title, side in (("Inputs", "inputs"), ("Outputs", "outputs"))
             if row.story
         ],
         "facets": shown_facets(standing),

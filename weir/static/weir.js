@@ -68,6 +68,7 @@ document.querySelectorAll(".change-row").forEach(showExample);
 // The lineage picture
 
 const LEGIBLE_SCALE = 0.78;
+const SMALLEST_WHOLE_SCALE = 0.62;
 const ZOOM_STEP = 1.25;
 const DRAG_PIXELS = 4;
 
@@ -91,7 +92,8 @@ function setUpPicture(frame) {
     frame.scrollBy(after.x + (around.x - before.x) * grown - around.x, after.y + (around.y - before.y) * grown - around.y);
   }
 
-  zoom(Math.max(fitting(), LEGIBLE_SCALE));
+  // Slightly small print is better than a path whose end is out of sight.
+  zoom(fitting() >= SMALLEST_WHOLE_SCALE ? fitting() : LEGIBLE_SCALE);
   const wanted = document.querySelector(".sheet")?.dataset.about ?? location.hash.slice(1);
   const start = svg.getElementById(wanted) ?? svg.querySelector(".centre");
   if (start) frame.scrollBy(middleOf(start).x - middleOf(frame).x, middleOf(start).y - middleOf(frame).y);

@@ -68,6 +68,11 @@ class _Reader:
             known = replace(known, columns=known.columns or query.shape.columns)
         wiring = self._wired(entry, known)
         listed = wiring.trace()
+        if wiring.lacks_join_keys and not entry.said.sql:
+            self.collector.notes.append(
+                f"{key.reference} combines several tables, and names no join key. "
+                "List the keys under 'filters', or a change to one will seem not to reach it."
+            )
         self.collector.edges += (*query.edges, *listed.edges)
         self.collector.traces[key] = Trace(processes=query.processes + listed.processes, gaps=query.gaps + listed.gaps)
         if asset.defined:
@@ -90,7 +95,9 @@ class _Reader:
 
     def _wired(self, entry: Entry, asset: Asset) -> Wiring:
         said = entry.said
-        wiring = Wiring(asset, self.loaded.path, _outputs(said, asset))
+        wiring = Wiring(
+            asset, self.loaded.path, _outputs(said, asset), self.collector.assets[asset.key].defined or bool(said.sql)
+        )
         for reference in references(said):
             with entry.at(*reference.place):
                 source, column = reference.find(self.directory)

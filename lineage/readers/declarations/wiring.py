@@ -18,6 +18,7 @@ CHECKS = (AssetKind.QUALITY_RULE, AssetKind.TEST)
 _COUNTS_REPEATS = ("sum", "count", "avg", "median")
 # Whoever names one of these as a whole uses some of its columns, and has not said which.
 _TABULAR = (AssetKind.DATASET, AssetKind.SEMANTIC_MODEL, AssetKind.DATA_PRODUCT)
+_JOINING = (AssetKind.METRIC, AssetKind.AI_FEATURE)
 
 
 @dataclass
@@ -31,7 +32,7 @@ class _Reading:
 
 
 class Wiring:
-    def __init__(self, target: Asset, process: str, outputs: list[str]) -> None:
+    def __init__(self, target: Asset, process: str, outputs: list[str], is_new: bool) -> None:
         """`outputs` are fields that are computed from all that it uses: a metric's figure, a model's predictions."""
         self.target, self.process, self.outputs = target, process, outputs
         self.fields = {column.name: column for column in target.columns}
@@ -42,6 +43,7 @@ class Wiring:
         self._readings: dict[AssetKey, _Reading] = defaultdict(_Reading)
         self._subjects: dict[AssetKey, bool] = {}
         self._starred: list[Asset] = []
+        self._is_new, self._has_bare_filter, self._feeds_all = is_new, False, False
 
     def add(self, part: Part, use: Use, source: Asset, column: str | None) -> None:
         if source.key == self.target.key:
@@ -51,6 +53,8 @@ class Wiring:
         self.dialect = self.dialect or source.attributes.get("dialect", "")
         is_column = column not in (None, EVERY_COLUMN)
         if part == Part.SUBJECT:
+            for each in [each.name for each in source.columns] if column == EVERY_COLUMN else ():
+                self._edges.append(self._edge(source, each, None, Role.MENTION, (), each))
             self._subject(source, column if is_column else None)
         elif part == Part.USE and not is_column:
             self._asset(use, source, is_starred=bool(column))
@@ -61,11 +65,43 @@ class Wiring:
         else:
             self._rows(part, use, source, column)
 
+    @property
+    def lacks_join_keys(self) -> bool:
+        """Its figure must come from a join, and no filter that could be the key is listed."""
+        kinds = [key.kind for key in self._readings]
+        tables = sum(kind in _TABULAR for kind in kinds)
+        joins = (
+            tables > 1
+            if self.target.key.kind in _JOINING
+            else {AssetKind.METRIC, AssetKind.SEMANTIC_MODEL} <= set(kinds)
+        )
+        return joins and not self._has_bare_filter
+
     def trace(self) -> Trace:
+        if self.target.key.kind == AssetKind.METRIC:
+            self._share_tallies()
+        if self.target.key.kind == AssetKind.DATASET and not self._is_new:
+            self._doubt_unfed_columns()
         trace = Trace(edges=[*self._edges, *self._reads()], gaps=[r.gap for r in self._readings.values() if r.gap])
         if self._starred or self._subjects:
             trace.processes.append(Process(self.process, self.target.key, binding=self._binding()))
         return trace
+
+    def _share_tallies(self) -> None:
+        """A joined table whose rows repeat makes a SUM repeat too."""
+        tables = [reading for key, reading in self._readings.items() if key.kind in _TABULAR]
+        tallies, collapses = [each for its in tables for each in its.tallies], any(each.collapses for each in tables)
+        for reading in tables:
+            reading.tallies, reading.collapses = reading.tallies or tallies, collapses
+
+    def _doubt_unfed_columns(self) -> None:
+        """Columns that nothing is said to feed must not close the gap of a job that is known only table by table."""
+        fed = {edge.target_column for edge in self._edges}
+        unfed = [name for name in self.fields if name not in fed]
+        if unfed and self._edges and not self._feeds_all:
+            detail = f"Nothing is said to feed {listing(unfed)}. A use without 'as' counts for every column."
+            for reading in self._readings.values():
+                reading.gap = reading.gap or Gap(self.target.key, GapReason.DATASET_LEVEL_ONLY, detail)
 
     def _subject(self, source: Asset, column: str | None) -> None:
         self._subjects[source.key] = self._subjects.get(source.key, False) or column is None
@@ -75,7 +111,9 @@ class Wiring:
 
     def _asset(self, use: Use, source: Asset, is_starred: bool) -> None:
         reading, kind = self._readings[source.key], self.target.key.kind
-        figure = next((each.name for each in source.columns if each.name == source.key.name), None)
+        figure = next(
+            (each.name for each in source.columns if each.name == source.key.name or len(source.columns) == 1), None
+        )
         if source.key.kind == AssetKind.METRIC and figure:
             self._value(Part.USE, use, source, figure)
             # A report may break a metric down by any dimension. Another metric takes only its figure.
@@ -84,7 +122,9 @@ class Wiring:
             self._count_rows(use, source)
         elif use.aggregate or use.values or use.name:
             raise BadInput(f"'{use.column}' is a whole asset, but 'aggregate', 'values' and 'as' need a column.")
-        elif source.key.kind in _TABULAR and (is_starred or kind == AssetKind.DATA_PRODUCT):
+        elif (is_starred and source.columns) or (
+            source.key.kind in _TABULAR and (is_starred or kind == AssetKind.DATA_PRODUCT)
+        ):
             self._every_column(source)
         elif source.key.kind in _TABULAR:
             detail = f"It depends on {source.key.name} as a whole."
@@ -106,7 +146,7 @@ class Wiring:
             detail = f"It takes every column of {source.key.name}, and not all are known."
             reading.gap = Gap(self.target.key, GapReason.UNKNOWN_SCHEMA, detail)
         if self.outputs or self.target.key.kind in (AssetKind.DATASET, *CHECKS):
-            reading.whole = True
+            reading.whole = self._feeds_all = True
             return
         self._starred.append(source)
         for column in source.columns:
@@ -149,6 +189,8 @@ class Wiring:
 
     def _rows(self, part: Part, use: Use, source: Asset, column: str) -> None:
         self._readings.setdefault(source.key, _Reading())
+        self._has_bare_filter |= part == Part.FILTER and not use.values
+        self._feeds_all |= part == Part.USE
         codes = ", ".join("'{}'".format(code.replace("'", "''")) for code in use.values)
         test = f" {'NOT IN' if part == Part.EXCLUSION else 'IN'} ({codes})" if codes else ""
         steps = () if part == Part.USE else (Transformation.FILTERS,)

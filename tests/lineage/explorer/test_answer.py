@@ -183,3 +183,15 @@ def test_a_walk_that_stops_early_says_so(monkeypatch):
 def test_bad_questions_are_refused(parameters, message):
     with pytest.raises(BadInput, match=message):
         trace(**parameters)
+
+
+def test_a_title_a_lone_column_and_a_system_can_be_typed():
+    import_declarations('- {name: e, kind: system, title: The ERP, contains: ["erp.*"]}', project="systems")
+    assert links("the erp") == links(system="The ERP") != {}
+    assert links("tax") == links("orders.tax")
+    with pytest.raises(BadInput, match="Several assets have a column 'region'"):
+        trace("region")
+
+
+def test_a_date_before_the_asset_is_not_taken_for_no_consumers():
+    assert trace("sales", at="2020-01-01")["summary"].endswith("as it was not in the catalog then.")

@@ -140,3 +140,8 @@ def test_a_block_and_an_open_request_follow_a_merge(shop):
     identity.decide(None, "prod", "legacy_orders", "orders", same=True)
     assert "Finance" in shop.reviews(shop.settled(request))
     assert shop.reviews(shop.propose("drop orders.amount"))["Support"] == "blocked"
+
+
+def test_a_table_is_not_merged_with_one_built_from_it(shop):
+    with pytest.raises(BadInput, match="sales is built from orders"):
+        identity.decide(None, "prod", "orders", "sales", same=True)
