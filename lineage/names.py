@@ -116,7 +116,9 @@ def _unlisted_column(tables: list[Found], text: str, directory: Directory) -> Fo
         names = list(dict.fromkeys(asset.key.reference for leaf in near for asset in directory.called(leaf)))
         raise BadInput(f"No asset is called '{text}'." + (f" Did you mean: {listing(names)}?" if names else ""))
     asset, column = found = _only(tables, text)
-    if not asset.complete and asset.key.kind == AssetKind.DATASET:
+    # A job may have reported only the columns that it read, or those of long ago.
+    is_hearsay = not asset.defined and "observed" in asset.attributes
+    if (is_hearsay or not asset.complete) and asset.key.kind == AssetKind.DATASET:
         return found
     columns = {each.name.lower(): each.name for each in asset.columns}
     near = [columns[name] for name in get_close_matches((column or "").lower(), columns, n=3)]

@@ -11,6 +11,7 @@ urlpatterns = [
     path("assets/<int:pk>", asset.asset, name="asset"),
     path("processes/<int:pk>", process.process, name="process"),
     path("jobs", jobs.jobs, name="jobs"),
+    path("jobs/retry", jobs.retry_events, name="retry-events"),
     path("jobs/<int:pk>", jobs.job, name="job"),
     path("runs/<int:pk>", run.run, name="run"),
     path("identity", identity.identity, name="identity"),

@@ -8,8 +8,8 @@ from django.db import OperationalError, transaction
 from django.db.models import QuerySet
 from django.db.models.functions import Length
 
-from accounts.access import Actor, require
-from accounts.queue import wake_soon
+from accounts.access import Actor, audit, require
+from accounts.queue import wake_soon, wake_workers
 from accounts.roles import Right
 from lineage.import_options import Reader
 from lineage.models import Event
@@ -32,6 +32,15 @@ def accept(actor: Actor, environment: str, events: Sequence[Checked]) -> None:
     require(actor, Right.REPORT)
     inbox.receive(environment, events, PATIENCE_SECONDS)
     wake_soon("lineage.tasks.fold_events")
+
+
+@transaction.atomic
+def retry_set_aside(actor: Actor, environment: str) -> None:
+    """For after an upgrade that can read them."""
+    require(actor, Right.CURATE)
+    count = Event.objects.filter(environment=environment).exclude(error="").update(is_folded=False, error="")
+    audit(actor, "retried events", environment, events=count)
+    wake_workers()
 
 
 def fold_some(waiting: QuerySet[Event]) -> int:

@@ -1,6 +1,7 @@
 """Brings observed edges up to date: folds waiting events, analyses new footprints, and derives their jobs' edges."""
 
 import logging
+from collections import Counter
 from collections.abc import Callable, Iterator
 from datetime import timedelta
 from functools import partial
@@ -23,6 +24,8 @@ from lineage.vocabulary import AssetKey, AssetKind
 
 _FOLDS_PER_ROUND = 10
 _JOBS_PER_ROUND = 200
+# Jobs that rebuild each other's tables with * can keep altering each other's columns. The last analysis then stands.
+_MOST_ANALYSES = 12
 _EVENTS_PER_SECOND_IN_A_RUSH = 50
 _LONGEST_WAIT = timedelta(seconds=30)
 logger = logging.getLogger(__name__)
@@ -43,7 +46,8 @@ def catch_up(progress: Callable[[int, int], None] = lambda done, total: None) ->
     """With the events that are there now. Later ones gather for the next call, as many together cost less."""
     done, last = 0, models.Event.objects.order_by("-pk").values_list("pk", flat=True).first() or 0
     waiting = models.Event.objects.filter(is_folded=False, pk__lte=last)
-    while step := _fold_round(waiting) + _derive_round():
+    times_analysed = Counter[int]()
+    while step := _fold_round(waiting) + _derive_round(times_analysed):
         done += step
         progress(done, done + waiting.count() + models.Job.objects.filter(is_outdated=True).count())
 
@@ -57,14 +61,18 @@ def _fold_round(waiting: QuerySet[models.Event]) -> int:
     return folded
 
 
-def _derive_round() -> int:
+def _derive_round(times_analysed: Counter[int]) -> int:
     outdated = models.Job.objects.filter(is_outdated=True)
     # Those that have waited longest go first, so that a busy job starves no other.
     due = outdated.order_by(F("derived_at").asc(nulls_first=True), "pk").values_list("pk", "project__environment")
     jobs = dict(due[:_JOBS_PER_ROUND])
     for environment in sorted(set(jobs.values())):
         ids = [pk for pk, its in jobs.items() if its == environment]
+        restless = [pk for pk, times in times_analysed.items() if times >= _MOST_ANALYSES]
+        if restless:
+            models.Footprint.objects.filter(pk__in=among(restless)).update(settled=F("doubts"))
         analyses = list(_analysed(environment, ids))
+        times_analysed.update(each.footprint for each in analyses)
         with turn(), transaction.atomic():
             ownership.lock_graph()
             observed.keep(analyses)

@@ -1,5 +1,6 @@
 """Decides which names are one table, and which may be. The result depends on no order of arrival."""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -23,6 +24,7 @@ class Tie(Term):
     RENAMED = "renamed"
     SPELLING = "spelling"
     MAPPING = "mapping"
+    SHARD = "shard"
     DBT_SOURCE = "dbt_source"
     SHORT_NAME = "short_name"
     FULL_NAME = "full_name"
@@ -35,6 +37,7 @@ class Tie(Term):
             self.RENAMED: "it was renamed",
             self.SPELLING: "another spelling",
             self.MAPPING: "a namespace mapping",
+            self.SHARD: "a query reads them as one",
             self.DBT_SOURCE: "dbt's name for the source",
             self.SHORT_NAME: "the only table that the shorter name can mean",
             self.FULL_NAME: "the only table of this name that jobs report",
@@ -70,7 +73,7 @@ class Known:
         is_table = spelling.holds_tables(*self.key[:2])
         is_named = (is_table, "/" not in self.key.name, bool(spelling.dialect_in(self.key.namespace)))
         firmness = (self.is_live, self.is_built, self.is_declared, *is_named)
-        return (*(not each for each in firmness), -len(self.parts) if is_table else 0, self.key)
+        return (*(not each for each in firmness), -len(self.parts) if is_table else len(self.key.name), self.key)
 
 
 class Identities(NamedTuple):
@@ -93,8 +96,9 @@ class _Groups:
 
     def join(self, first: AssetKey, second: AssetKey, tie: Tie) -> None:
         if second not in self.of(first) and not self.are_apart(first, second):
-            both = self.of(first) | self.of(second)
-            self.members.update(dict.fromkeys(both, both))
+            small, large = sorted((self.of(first), self.of(second)), key=len)
+            large |= small
+            self.members.update(dict.fromkeys((first, second, *small), large))
             self.ties.setdefault(first, tie)
             self.ties.setdefault(second, tie)
 
@@ -113,7 +117,7 @@ def identify(
     for first, second in map(sorted, merged):
         if first in by_key and second in by_key:
             groups.join(first, second, Tie.STEWARD)
-    for key, other, tie in (*_reported_ties(by_key), *_spelling_ties(by_key.values())):
+    for key, other, tie in (*_reported_ties(by_key), *_spelling_ties(by_key.values()), *_shard_ties(by_key.values())):
         groups.join(key, other, tie)
     dbt_places = {(each.dbt_package, each.place) for each in by_key.values() if each.dbt_package and each.is_observed}
     for its in namesakes:
@@ -145,7 +149,8 @@ def _reported_ties(by_key: dict[AssetKey, Known]) -> Iterator[tuple[AssetKey, As
 def _spelling_ties(known: Iterable[Known]) -> Iterator[tuple[AssetKey, AssetKey, Tie]]:
     buckets: dict[tuple[str, str], list[tuple[Known, str, Tie]]] = defaultdict(list)
     for each in known:
-        for namespace, name, tie in ((*each.key[:2], Tie.SPELLING), *sorted(each.also_spelled)):
+        own = ((namespace, each.key.name, Tie.SPELLING) for namespace in spelling.each_broker(each.key.namespace))
+        for namespace, name, tie in (*own, *sorted(each.also_spelled)):
             normal = spelling.normal_name(namespace, name)
             buckets[spelling.normal_namespace(namespace), normal.lower()].append((each, normal, tie))
     for (place, _), bucket in buckets.items():
@@ -155,11 +160,22 @@ def _spelling_ties(known: Iterable[Known]) -> Iterator[tuple[AssetKey, AssetKey,
         # Code can tell "Orders" from orders by quoting, and then so must Weir.
         declared = {name for each, name, _ in bucket if each.is_declared}
         folds = any(map(spelling.ignores_case, dialects)) and len(declared) < 2
-        for (one, name, tie), (other, other_name, other_tie) in combinations(bucket, 2):
+        # A table can have thousands of partitions, and a few of them are enough to join all the others to.
+        pairs = ((one, other) for one in bucket[:_MOST_NAMESAKES] for other in bucket if one is not other)
+        for (one, name, tie), (other, other_name, other_tie) in pairs:
             # A source's dbt name may well be the real name of another declared table.
             is_phantom = Tie.DBT_SOURCE in (tie, other_tie)
             if (name == other_name or folds) and not (is_phantom and one.is_declared and other.is_declared):
                 yield one.key, other.key, other_tie if tie == Tie.SPELLING else tie
+
+
+def _shard_ties(known: Collection[Known]) -> Iterator[tuple[AssetKey, AssetKey, Tie]]:
+    """BigQuery's events_* reads every table of that prefix."""
+    for pattern in (each for each in known if each.is_observed and re.search(r"\w\*$", each.key.name)):
+        shards = (each for each in known if each.key.name.startswith(pattern.key.name[:-1]))
+        yield from (
+            (pattern.key, each.key, Tie.SHARD) for each in shards if each.place in (pattern.place, DEFAULT_NAMESPACE)
+        )
 
 
 def _phantoms(by_key: dict[AssetKey, Known], groups: _Groups) -> Iterator[tuple[AssetKey, AssetKey]]:
@@ -215,7 +231,8 @@ def _suspicion(one: Known, other: Known) -> bool | None:
         return None
     if not _same_engine(one, other):
         return None
-    if DEFAULT_NAMESPACE in (one.place, other.place):
+    schemes = {spelling.scheme_of(each.place) for each in (one, other)}
+    if DEFAULT_NAMESPACE in (one.place, other.place) or schemes == {"arn", "awsathena"}:
         return True
     if one.place == other.place:
         return bool(one.dialect or other.dialect or spelling.dialect_in(one.place))

@@ -19,6 +19,7 @@ _HOST_ENDINGS = (
     (re.compile(r"\.(?:privatelink\.)?snowflakecomputing\.com$"), ""),
     (re.compile(r"\.[^.]+(\.[^.]+)\.redshift\.amazonaws\.com$"), r"\1"),
 )
+_PARTITIONS = re.compile(r"(?<=[^/])(?:/\w+=[^/]*)+$")
 _ADDRESS = re.compile(r"(?:jdbc:)?([a-z][a-z0-9+]*)://(?:[^/@]*:[^/@]*@)?([^/?;]*)([^?;]*)", re.I)
 
 
@@ -42,8 +43,8 @@ def _normal_host(scheme: str, authority: str) -> str:
     for ending, shorter in _HOST_ENDINGS:
         host = ending.sub(shorter, host)
     if scheme == "snowflake":
-        # dbt's integration gives a bare account locator this region.
-        host = host.removesuffix(".us-west-1.aws")
+        # dbt's integration gives a bare account locator this region, and an address spells _ as -.
+        host = host.removesuffix(".us-west-1.aws").replace("_", "-")
     return ("localhost" if host == "127.0.0.1" else host) + colon + port
 
 
@@ -65,12 +66,26 @@ def ignores_case(dialect: str) -> bool:
     return bool(dialect) and dialect not in _KEEPS_CASE
 
 
+def each_broker(namespace: str) -> list[str]:
+    """A cluster can be named by any list of its hosts."""
+    scheme, _, hosts = normal_namespace(namespace).partition("://")
+    return [f"{scheme}://{host}" for host in hosts.split(",")] if "," in hosts else [namespace]
+
+
 def holds_tables(namespace: str, name: str) -> bool:
-    return "/" not in name and (bool(dialect_in(namespace)) or not scheme_of(namespace))
+    return "/" not in _without_glue_prefix(namespace, name) and (
+        bool(dialect_in(namespace)) or not scheme_of(namespace)
+    )
 
 
 def normal_name(namespace: str, name: str) -> str:
-    """Letter case is left alone."""
+    """Letter case is left alone. A partition goes by its table's name."""
     if holds_tables(namespace, name):
-        return re.sub(r'["`]', "", name)
-    return (name.strip("/") if scheme_of(namespace) in _OBJECT_STORES else name.rstrip("/")) or name
+        return re.sub(r'["`]|\$\d{4,10}$', "", _without_glue_prefix(namespace, name))
+    path = name.strip("/") if scheme_of(namespace) in _OBJECT_STORES else name.rstrip("/")
+    return _PARTITIONS.sub("", path) or name
+
+
+def _without_glue_prefix(namespace: str, name: str) -> str:
+    is_glue = name.startswith("table/") and namespace.startswith("arn:aws:glue:")
+    return name.removeprefix("table/").replace("/", ".") if is_glue else name

@@ -14,6 +14,9 @@ from lineage.vocabulary import AssetKey
 
 Facts = dict[str, list[Any]]
 """Each as [fact, value, first heard, last heard]."""
+READ, WRITTEN = "read", "written"
+"""The values of ALIVE."""
+_LONGEST_SCRATCH_LIFE = timedelta(days=1)
 
 
 class Fact(StrEnum):
@@ -58,10 +61,36 @@ def with_links_mapped(facts: Facts, key_of: Callable[[str, str], AssetKey]) -> F
     }
 
 
+def _first_heard(facts: Facts, wanted: Fact) -> str:
+    return min((first for fact, _, first, _ in facts.values() if fact == wanted), default="")
+
+
+def _last_alive(facts: Facts, how: str) -> str:
+    return max((last for fact, value, _, last in facts.values() if (fact, value) == (Fact.ALIVE, how)), default="")
+
+
 def dropped_at(facts: Facts) -> datetime | None:
-    """None too for a scratch table, which has come back from a drop before: what passes through it still does."""
-    first = min((first for fact, _, first, _ in facts.values() if fact == Fact.GONE), default="")
-    return datetime.fromisoformat(first) if first and first >= last_heard(facts, Fact.ALIVE) else None
+    """None too for scratch space, as what passed through it still does.
+
+    That is a table which has come back from a drop, or was written, read and dropped within a day.
+    """
+    first = _first_heard(facts, Fact.GONE)
+    if not first or first < last_heard(facts, Fact.ALIVE):
+        return None
+    gone = datetime.fromisoformat(first)
+    carried_data = _last_alive(facts, READ) and _last_alive(facts, WRITTEN)
+    is_scratch = (
+        carried_data and gone - datetime.fromisoformat(_first_heard(facts, Fact.ALIVE)) <= _LONGEST_SCRATCH_LIFE
+    )
+    return None if is_scratch else gone
+
+
+def is_new_table(old: Facts, renamed_to: Facts) -> bool:
+    """Whether a name that was renamed away now means another table, as when a build moves the last one aside."""
+    gone = last_heard(old, Fact.GONE)
+    came_back = "" < _first_heard(old, Fact.GONE) < last_heard(old, Fact.ALIVE)
+    is_discarded = last_heard(renamed_to, Fact.GONE) >= last_heard(renamed_to, Fact.ALIVE)
+    return came_back and (is_discarded or _last_alive(old, READ) > gone)
 
 
 def is_alive_since(facts: Facts, moment: datetime) -> bool:

@@ -37,7 +37,7 @@ def written_name(reference: Reference) -> str:
 def analysed(
     text: str, dialect: Dialect, table_for: Callable[[str], Asset], result: AssetKey | None, around: Surroundings
 ) -> Batch:
-    """`table_for` is given each name as written. A bare SELECT fills `result`, and is left out without one."""
+    """`table_for` is given each name as written. A lone SELECT fills `result`; any other is the job's own."""
     file = InputFile(_FILE, text.encode())
     [script] = outlined([file], Context(BatchGraph(), dialect=dialect.name), around.workshop)
     steps = script.outlined.steps
@@ -52,8 +52,9 @@ def analysed(
         if asset.key.kind == AssetKind.DATASET
     }
     writes = any(process.target in keys for process in batch.processes)
-    if result and not writes:
-        keys |= {asset.key: result for asset in batch.assets if asset.key not in keys}
+    keys |= {
+        asset.key: result if result and not writes else around.job for asset in batch.assets if asset.key not in keys
+    }
     return _rekeyed(batch, keys, around.job.name)
 
 

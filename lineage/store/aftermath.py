@@ -32,10 +32,10 @@ def follow_up(
         changed.update(row["asset_id"] for row in versions)
         reshaped.update(row["asset_id"] for row in versions if row["complete"])
         _reconsider(environment, ending, with_sql=False)
-        pending = identity.refresh(environment) if is_news or versions else set()
+        pending = identity.refresh(environment) if is_news or versions or ending else set()
         changed |= pending
         reshaped |= pending
-        is_news = is_news or bool(versions)
+        is_news = is_news or bool(versions or pending)
         if not pending:
             break
     if is_news:

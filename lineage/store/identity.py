@@ -12,6 +12,7 @@ from lineage import models
 from lineage.identity.grouping import Known, Pair, Tie, identify
 from lineage.identity.spelling import normal_namespace
 from lineage.import_options import Reader
+from lineage.observed.facts import Facts, combined, is_new_table
 from lineage.store import bulk
 from lineage.store.bulk import among
 from lineage.vocabulary import AssetKey, AssetKind, Role
@@ -67,6 +68,7 @@ def refresh(environment: str) -> set[int]:
     if not (moves or _has_work(environment)):
         return set()
     known = _known(environment)
+    _untie_reused_names(environment, known)
     for old, new in moves:
         if not known[old].is_built:
             known[new].links.append((known[old].key, Tie.RENAMED))
@@ -93,6 +95,22 @@ def _has_work(environment: str) -> bool:
     )
     namespaces = models.Asset.objects.filter(kind=AssetKind.DATASET).values("namespace").distinct()
     return any(rows.filter(environment=environment).exists() for rows in causes) or namespaces[1:].exists()
+
+
+def _untie_reused_names(environment: str, known: dict[int, Known]) -> None:
+    renamed = {pk: each for pk, each in known.items() if any(tie == Tie.RENAMED for _, tie in each.links)}
+    if not renamed:
+        return
+    names = {key for each in renamed.values() for key in (each.key, *(other for other, _ in each.links))}
+    ids = [pk for pk, each in known.items() if each.key in names]
+    said: dict[AssetKey, Facts] = defaultdict(dict)
+    reports = models.ReportedDataset.objects.filter(asset__in=among(ids), project__environment=environment)
+    for pk, its in reports.values_list("asset_id", "facts"):
+        said[known[pk].key] = combined((said[known[pk].key], its))
+    for each in renamed.values():
+        each.links = [
+            (old, tie) for old, tie in each.links if tie != Tie.RENAMED or not is_new_table(said[old], said[each.key])
+        ]
 
 
 def _moves(environment: str) -> list[tuple[int, int]]:

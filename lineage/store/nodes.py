@@ -104,7 +104,13 @@ class StoredNodes:
             node = self._nodes[first]
             names = [each.name for each in node.asset.columns] if node else []
             self._spellings[first] = {name.lower(): name for name in names} | {name: name for name in names}
-        return self._spellings[first].get(column) or self._spellings[first].get(column.lower(), column)
+        # A field inside a struct counts as its column.
+        spellings = self._spellings[first]
+        return (
+            spellings.get(column)
+            or spellings.get(column.lower())
+            or spellings.get(column.lower().partition(".")[0], column)
+        )
 
     def _node(self, pk: int, said: list[tuple[Asset, models.AssetVersion]]) -> Node:
         if len(said) > 1:

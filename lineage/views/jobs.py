@@ -4,11 +4,14 @@ from typing import Any
 
 from django.db.models import F, Sum
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, render
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
+from django.views.decorators.http import require_POST
 
 from accounts.access import SignedIn
 from accounts.pages import done, form_page, page_of
 from lineage import models
+from lineage.actions.events import retry_set_aside
 from lineage.actions.jobs import retire_lapsed
 from lineage.observed.showing import checks_in, shown_facets
 from lineage.observed.tidings import TOTAL
@@ -48,6 +51,13 @@ def jobs(request: HttpRequest) -> HttpResponse:
         "environments": environments(),
     }
     return render(request, "lineage/jobs.html", context)
+
+
+@require_POST
+def retry_events(request: SignedIn) -> HttpResponse:
+    environment = graph_of(request).environment
+    retry_set_aside(request.user, environment)
+    return redirect(f"{reverse('jobs')}?env={environment}")
 
 
 def job(request: SignedIn, pk: int) -> HttpResponse:

@@ -115,13 +115,18 @@ def test_it_takes_a_token_that_may_report(post, client):
     assert client.post("/api/v1/lineage", event("j"), "application/json").status_code == 401
 
 
-def test_an_event_that_cannot_be_folded_holds_up_no_other(post, monkeypatch):
+def test_an_event_that_cannot_be_folded_holds_up_no_other(post, monkeypatch, browse, person):
     real = folding.arrival
     monkeypatch.setattr(folding, "arrival", lambda body, *rest: 1 / 0 if "poison" in body else real(body, *rest))
     post([event("j", ["a"], ["b"]), event("poison"), event("k", ["b"], ["c"])], "/batch")
     catch_up()
     assert arrows() == {"a > b", "b > c"}
     assert list(Event.objects.exclude(error="").values_list("error", flat=True)) == ["ZeroDivisionError"]
+    monkeypatch.undo()
+    assert browse(person("mo")).post("/jobs/retry").status_code == 403
+    browse(person("stu", role="steward")).post("/jobs/retry")
+    catch_up()
+    assert Run.objects.filter(job__name="poison").exists()
 
 
 @pytest.mark.parametrize(

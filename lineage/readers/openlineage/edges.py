@@ -1,5 +1,6 @@
 """A footprint to a Batch. For each output the best source wins: `lineage`, `columnLineage`, the SQL, or all inputs."""
 
+import re
 from collections import defaultdict
 from dataclasses import replace
 from typing import Any
@@ -16,10 +17,14 @@ from lineage.readers.openlineage.events import LONGEST_NAME
 from lineage.readers.openlineage.facts import other_names
 from lineage.sql.dialects import Dialect, find_dialect
 from lineage.sql.script.plans import EPHEMERAL_PREFIX
+from lineage.sql.script.skimming import NAME, name_parts
 from lineage.vocabulary import DEFAULT_NAMESPACE, AssetKey, AssetKind, Coverage, Evidence, Role
 
 # Past this many pairs, inputs lead to the job and the job to its outputs.
 _MOST_PAIRS = 2500
+_TEMPORARY = re.compile(
+    rf"\bCREATE\s+(?:OR\s+REPLACE\s+)?(?:LOCAL\s+)?TEMP(?:ORARY)?\s+(?:TABLE|VIEW)\s+({NAME})", re.I
+)
 
 
 def read(said: dict[str, Any], around: Surroundings) -> Batch:
@@ -45,6 +50,7 @@ class _Reader:
         self.processes: list[Process] = []
         self.gaps: list[Gap] = []
         self.shaped: list[Asset] = []
+        self.temporary: set[AssetKey] = set()
 
     def read(self) -> Batch:
         stated = self._stated()
@@ -111,9 +117,35 @@ class _Reader:
                 self.gaps += gaps
                 self.shaped += observed_sql.shaped(batch, target, by_query=self.said["query_shapes_output"])
                 continue
-            sources = {edge.source for edge in self.edges[target]}
-            self.edges[target] += (edge for edge in edges if edge.role == Role.ROWS and edge.source in sources)
+            self._supplement(target, edges, gaps, is_bound=all(each.binding for each in processes))
             self.processes += (each._replace(binding=None) for each in processes)
+        if not batch.gaps:
+            self.temporary = {
+                self._table(".".join(name_parts(name, self._dialect()))).key
+                for name in _TEMPORARY.findall(self.said["sql"])
+            }
+
+    def _supplement(self, target: AssetKey, edges: list[Edge], gaps: list[Gap], is_bound: bool) -> None:
+        """Adds the columns that the SQL uses and the facet leaves out."""
+        listed = self.edges[target]
+        if not is_bound:
+            # Its filters are unknown, so any other column may matter too.
+            self.edges[target] = [
+                Edge.opaque(each.source, target, self.process) if each.role == Role.READS else each for each in listed
+            ]
+            self.gaps += gaps
+            return
+        sources, named = (
+            {edge.source for edge in listed},
+            {(edge.source, (edge.source_column or "").lower()) for edge in listed},
+        )
+        listed += (
+            edge
+            for edge in edges
+            if edge.source in sources
+            and edge.source_column
+            and (edge.role == Role.ROWS or (edge.source, edge.source_column.lower()) not in named)
+        )
 
     def _dialect(self) -> Dialect:
         for name in filter(None, self.said["dialects"]):
@@ -153,7 +185,8 @@ class _Reader:
 
     def _add_unexplained(self, targets: list[AssetKey]) -> None:
         """An input that nothing accounts for was read all the same."""
-        accounted = {edge.source for edges in self.edges.values() for edge in edges}
+        accounted = {edge.source for edges in self.edges.values() for edge in edges} | self.temporary
+        targets = [key for key in targets if key not in self.temporary]
         pairs = {
             target: [
                 key for key in self.inputs if not self.edges.get(target) or (key not in accounted and key != target)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from lineage.identity.grouping import Tie
-from lineage.observed.facts import Fact
+from lineage.observed.facts import READ, WRITTEN, Fact
 from lineage.readers.openlineage import facets
 from lineage.readers.openlineage.stories import job_type
 
@@ -28,7 +28,7 @@ def is_dropped(dataset_facets: Mapping[str, Any]) -> bool:
 
 
 def described(its: Mapping[str, Any], job_facets: Mapping[str, Any], is_written: bool) -> Iterator[_Said]:
-    yield Fact.NAMED if is_dropped(its) else Fact.ALIVE, None
+    yield (Fact.NAMED, None) if is_dropped(its) else (Fact.ALIVE, WRITTEN if is_written else READ)
     is_dbt = job_type(job_facets).integration.upper() == "DBT"
     if (schema := facets.Schema.among(its)) and schema.fields:
         # dbt lists the columns that someone documented, which may be few, or long gone.

@@ -12,6 +12,7 @@ from lineage.readers.openlineage import facets, facts, stories
 from lineage.readers.openlineage.events import Dataset, Event, Job
 from lineage.readers.openlineage.footprints import code_of, footprint_of
 from lineage.readers.openlineage.stories import Story
+from lineage.vocabulary import RunState
 
 # A clock that is further ahead would make everything else in its namespace look long unseen.
 _MOST_AHEAD = timedelta(days=1)
@@ -92,6 +93,9 @@ def _run(key: RunKey, story: Story) -> Run:
     is_whole = key.part == DEFINITION or stories.is_whole(story)
     told_in_parts = not key.part and _stands_alone(stories.standing(story["job"]))
     content = None if told_in_parts else footprint_of(story, is_whole)
+    if content and is_whole and not key.part and stories.state_of(story) != RunState.COMPLETE:
+        # A stream need not say again that it still runs.
+        content["lasts"] = True
     said = (
         Said(stories.digest([content, key.part == DEFINITION]), content | {"is_definition": key.part == DEFINITION})
         if content

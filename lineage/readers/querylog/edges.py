@@ -1,5 +1,6 @@
 """A logged query's footprint to a Batch."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -12,15 +13,23 @@ from lineage.readers.querylog.naming import in_full, is_data
 from lineage.sql.dialects import find_dialect
 from lineage.vocabulary import AssetKey, Evidence
 
+_NAMES_COLUMNS_BY_LITERALS = re.compile(r"\bPIVOT\s*\(", re.I)
+
 
 def read(said: dict[str, Any], around: Surroundings) -> Batch:
     namespace, database, schema = said["place"]
 
+    no_data = set()
+
     def table(written: str) -> Asset:
         parts = (written,) if "/" in written else tuple(written.split("."))
         key = around.key_of(namespace, ".".join(in_full(parts, database, schema, said["dialect"])))
+        if not is_data(parts, said["dialect"]):
+            no_data.add(key)
         return replace(around.schema_of(key) or Asset(key), key=key)
 
+    if _NAMES_COLUMNS_BY_LITERALS.search(said["sql"]):
+        return read_roughly(said, around)
     targets = _targets(said, around)
     result = targets[0] if said["only_asks"] or said["is_kept_result"] else None
     batch = observed_sql.analysed(said["sql"], find_dialect(said["dialect"]), table, result, around)
@@ -28,14 +37,18 @@ def read(said: dict[str, Any], around: Surroundings) -> Batch:
     edges = [
         edge._replace(meaning=edge.meaning._replace(literals=(), otherwise=None))
         for edge in batch.edges
-        if edge.target in targets
-        and is_data(tuple(edge.source.name.split(".")) if "/" not in edge.source.name else (edge.source.name,))
+        if edge.target in targets and edge.source not in no_data
     ]
     if said["sources"] and not edges:
         return read_roughly(said, around)
+    job, gaps = around.job.name, [gap for gap in batch.gaps if gap.asset in targets]
+    for target in targets if said["spilled"] else ():
+        edges += (Edge.opaque(around.key_of(namespace, name), target, job) for name in said["spilled"])
+        gaps.append(Gap(target, GapReason.UNSUPPORTED_SQL, f"{job}: too many statements fill its temporary tables."))
+    if said["is_dynamic"]:
+        gaps = [Gap(each, GapReason.DYNAMIC_SQL, f"{job} names a table at run time.") for each in targets]
     shaped = [asset for target in targets for asset in observed_sql.shaped(batch, target)]
-    processes = [each for each in batch.processes if each.target in targets]
-    return _batch(edges, processes, [gap for gap in batch.gaps if gap.asset in targets], shaped)
+    return _batch(edges, [each for each in batch.processes if each.target in targets], gaps, shaped)
 
 
 def read_roughly(said: dict[str, Any], around: Surroundings) -> Batch:

@@ -74,8 +74,8 @@ def read_log(file: InputFile) -> Log:
             hidden += 1
         elif given["error"] not in ("", "0") or _DID_NOT_FINISH.search(given["status"].lower()):
             failed += 1
-        # BigQuery lists a script, and then each of its statements again.
-        elif given["id"] not in parents:
+        # BigQuery lists a script, and then each of its statements again. Only the script shows its variables.
+        elif given["id"] not in parents or re.search(r"\bDECLARE\b", row["query"], re.I):
             entries.append(_entry(row["query"], given, place))
     return Log(entries, failed, hidden)
 
@@ -122,7 +122,7 @@ def _entry(text: str, given: Mapping[str, str], place: str) -> Entry:
         given["session"],
         given["id"],
         int(calls[1]) if calls else None,
-        tuple(filter(None, (given["project"], given["dataset"], given["table"]))) if is_kept else (),
+        tuple(filter(None, (given["project"], given["dataset"], given["table"].partition("$")[0]))) if is_kept else (),
     )
 
 
@@ -137,6 +137,4 @@ def _moment(text: str, place: str) -> datetime:
             return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
     except ValueError:
         pass
-    raise BadInput(
-        f"{place}: '{text}' is not a time that can be read in only one way. Write it as 2026-03-31 14:00:00."
-    )
+    raise BadInput(f"{place}: '{text}' is not an ISO 8601 or Unix time. Write it as 2026-03-31 14:00:00.")

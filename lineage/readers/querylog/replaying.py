@@ -28,6 +28,14 @@ class Replayed(NamedTuple):
     prelude: tuple[Logged, ...]
     passing: frozenset[Parts]
     """The temporary tables that it or its prelude names."""
+    spilled: frozenset[Parts]
+    """What was read by statements for which the prelude had no room."""
+
+
+class _Filled(NamedTuple):
+    steps: dict[Scrubbed, Logged]
+    passing: frozenset[Parts]
+    spilled: frozenset[Parts]
 
 
 def replayed(log: Sequence[Logged]) -> Iterator[Replayed]:
@@ -46,7 +54,7 @@ def replayed(log: Sequence[Logged]) -> Iterator[Replayed]:
 class _Replay:
     def __init__(self, scratch: set[Parts], is_ordered: bool) -> None:
         self.scratch, self.is_ordered = scratch, is_ordered
-        self.filled: dict[_Table, tuple[dict[Scrubbed, Logged], frozenset[Parts]]] = {}
+        self.filled: dict[_Table, _Filled] = {}
 
     def step_through(self, log: Sequence[Logged]) -> None:
         for each in log:
@@ -55,13 +63,14 @@ class _Replay:
     def step(self, logged: Logged) -> Replayed:
         session = logged.entry.session or logged.entry.user
         prelude: dict[Scrubbed, Logged] = {}
-        passing: set[Parts] = set()
+        passing, spilled = set[Parts](), set[Parts]()
         for gist in logged.gists:
             is_temporary = gist.type == "temporary" or bool(gist.target and gist.target[-1].startswith("#"))
             for parts in (*gist.sources, *([gist.target] if gist.target and not gist.type else ())):
                 if table := self._in_being(session, parts):
-                    prelude |= self.filled[table][0]
-                    passing |= self.filled[table][1]
+                    prelude |= self.filled[table].steps
+                    passing |= self.filled[table].passing
+                    spilled |= self.filled[table].spilled
             if not gist.target:
                 continue
             table = self._in_being(session, gist.target)
@@ -72,11 +81,16 @@ class _Replay:
             elif (gist.type and (is_temporary or gist.target in self.scratch)) or (table and not gist.type):
                 table = table if table and not gist.type else (session if is_temporary else "", gist.target)
                 passing.add(gist.target)
-                earlier = {} if self.is_ordered or table not in self.filled else self.filled[table][0]
-                steps = prelude | {logged.text: logged} | earlier
-                self.filled[table] = dict(list(steps.items())[:_MOST_IN_A_PRELUDE]), frozenset(passing)
+                earlier = {} if self.is_ordered or table not in self.filled else self.filled[table].steps
+                steps = list((prelude | {logged.text: logged} | earlier).items())
+                beyond = (
+                    parts for _, step in steps[_MOST_IN_A_PRELUDE:] for its in step.gists for parts in its.sources
+                )
+                self.filled[table] = _Filled(
+                    dict(steps[:_MOST_IN_A_PRELUDE]), frozenset(passing), frozenset((*spilled, *beyond))
+                )
         prelude.pop(logged.text, None)
-        return Replayed(logged, tuple(prelude.values()), frozenset(passing))
+        return Replayed(logged, tuple(prelude.values()), frozenset(passing), frozenset(spilled))
 
     def _in_being(self, session: str, parts: Parts) -> _Table | None:
         return next((table for table in ((session, parts), ("", parts)) if table in self.filled), None)
@@ -93,7 +107,7 @@ def _scratch_tables(log: Sequence[Logged]) -> set[Parts]:
                 died.add(gist.target)
                 if since and entry.at and entry.at - since > _LONGEST_SCRATCH_LIFE:
                     lasting.add(gist.target)
-            elif gist.target and gist.type == "table":
+            elif gist.target and gist.type in ("table", "view"):
                 born.setdefault(gist.target, entry.at)
     return died - lasting - born.keys()
 

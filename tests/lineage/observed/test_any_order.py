@@ -4,6 +4,8 @@ import random
 
 import pytest
 
+from lineage.actions import observing
+from lineage.models import Footprint, Job
 from lineage.store.graph import StoredGraph
 from tests.runs import ago, dataset, event, made_from, picture_of, send, send_shuffled, symlink
 
@@ -22,6 +24,7 @@ def history(dice):
                 made_from(x=f"{source}.{column}"),
                 symlink("s3://lake", target),
                 {"lifecycleStateChange": {"lifecycleStateChange": "DROP"}},
+                {"lifecycleStateChange": {"lifecycleStateChange": "RENAME", "previousIdentifier": dataset(source)}},
             )
         )
         sql = dice.choice((None, f"CREATE TABLE {target} AS SELECT {dice.choice((column, '*'))} FROM {source}"))
@@ -40,3 +43,12 @@ def test_random_histories(seed):
     assert StoredGraph("ordered", ago(4)).edges()
     for at in (None, ago(4), ago(100)):
         assert picture_of("shuffled", at) == picture_of("ordered", at)
+
+
+def test_jobs_that_keep_altering_each_others_columns_come_to_rest():
+    dice = random.Random(88)
+    events = list(history(dice))
+    send(*events, environment="ordered")
+    send_shuffled(events, dice, "shuffled")
+    assert not Job.objects.filter(is_outdated=True).exists()
+    assert Footprint.objects.filter(doubts__gt=observing._MOST_ANALYSES).exists()

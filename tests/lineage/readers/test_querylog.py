@@ -83,7 +83,7 @@ def test_no_literal_or_comment_is_stored():
         (
             "postgres",
             "SELECT a FROM t WHERE b IN ($1, $2) ORDER BY f(a, 3), a + 4",
-            "SELECT a FROM t WHERE b IN (?) ORDER BY f(a, ?), a + ?",
+            "SELECT a FROM t WHERE b IN ('?') ORDER BY f(a, ?), a + ?",
         ),
         ("mysql", 'INSERT INTO t VALUES (1, "a"), (2, "b");', "INSERT INTO t VALUES (?, '?')"),
         ("snowflake", "SELECT $1, x-1 FROM IDENTIFIER('t')", "SELECT $1, x-? FROM IDENTIFIER('t')"),
@@ -92,6 +92,11 @@ def test_no_literal_or_comment_is_stored():
             "SELECT x-1 FROM shop-123.sales.t WHERE y = r'a'",
             "SELECT x-? FROM shop-123.sales.t WHERE y = '?'",
         ),
+        ("spark", "SELECT 12L, 1.5BD + x FROM t", "SELECT ?, ? + x FROM t"),
+        ("postgres", "SELECT 1_000_777, date $1 FROM t", "SELECT ?, date '?' FROM t"),
+        ("bigquery", "SELECT b-555.e0 FROM t", "SELECT b-? FROM t"),
+        ("snowflake", "COPY INTO t FROM @s/in/ann_1.csv FORCE = TRUE", "COPY INTO t FROM @s FORCE = TRUE"),
+        ("snowflake", "SELECT a FROM TABLE('d.s.t')", "SELECT a FROM TABLE('d.s.t')"),
         ("oracle", "SELECT /*+ secret */ a FROM t", "SELECT a FROM t"),
     ],
 )

@@ -1,0 +1,66 @@
+"""A logged statement, with those that filled its temporary tables, as a job's name and footprint."""
+
+import re
+
+from sqlglot import exp
+
+from lineage.observed.tidings import Said
+from lineage.readers.openlineage.stories import digest
+from lineage.readers.querylog.naming import session_place
+from lineage.readers.querylog.replaying import Replayed
+from lineage.sql.dialects import Dialect
+from lineage.sql.outline import Gist, Parts, Purpose
+
+_NO_LINEAGE = (Purpose.DROP, Purpose.DEFINE, Purpose.ALTER, Purpose.CALL, Purpose.ASSIGN)
+_VERBS = {Purpose.INSERT: "fills", Purpose.MODIFY: "modifies", Purpose.LOAD: "loads"}
+_NAMED_AT_RUN_TIME = re.compile(r"\b(?:FROM|JOIN|USING)\s+(?:IDENTIFIER|TABLE)\s*\(\s*(?:[$:?]|'\?')", re.I)
+_MAY_DO_NOTHING = re.compile(r"\bIF\s+NOT\s+EXISTS\b", re.I)
+_LONGEST_NAME = 400
+
+
+def job_of(each: Replayed, namespace: str, dialect: Dialect) -> tuple[str, Said] | None:
+    """None for a statement that moves no data that lasts."""
+    logged, passing, script = each.logged, each.passing, (*each.prelude, each.logged)
+    gists = [gist for step in script for gist in step.gists]
+    moving = [gist for gist in logged.gists if _moves_data(gist, passing)]
+    writing = [gist for gist in moving if gist.target]
+    sources = sorted({*each.spilled, *(parts for gist in gists for parts in gist.sources)} - passing)
+    is_dynamic = bool(writing) and any(_NAMED_AT_RUN_TIME.search(step.text.sql) for step in script)
+    if not moving or not (sources or is_dynamic or any(gist.type for gist in writing)):
+        return None
+    created = dict.fromkeys(gist.written for gist in gists if gist.target in passing and gist.type and gist.written)
+    targets = list(dict.fromkeys(".".join(gist.target or ()) for gist in writing))
+    code = digest([[step.text.fingerprint for step in script], targets, sources])
+    creates = bool(writing) and all(gist.type for gist in writing)
+    content = {
+        "sql": ";\n".join((*(step.text.sql for step in script), *(_drop(parts, dialect) for parts in created))),
+        "dialect": dialect.name,
+        "place": [namespace, *session_place(logged.entry, dialect)],
+        "sources": [".".join(parts) for parts in sources],
+        "spilled": [".".join(parts) for parts in sorted(each.spilled - passing)],
+        "targets": targets,
+        "is_dynamic": is_dynamic,
+        "is_kept_result": bool(logged.entry.destination),
+        "only_asks": not writing,
+        "lasts": creates and any(gist.type == "view" for gist in gists),
+    }
+    if not writing:
+        name = f"query {code[:8]}"
+    elif creates and len(targets) == 1 and not _MAY_DO_NOTHING.search(logged.text.sql):
+        # All builds of a table are one job, so that each ends the edges of the one before.
+        name = f"builds {targets[0]}"
+    else:
+        name = f"{_VERBS.get(writing[-1].purpose, 'writes')} {targets[-1]} {code[:8]}"
+    return name[-_LONGEST_NAME:], Said(code, content)
+
+
+def _moves_data(gist: Gist, passing: frozenset[Parts]) -> bool:
+    """Renaming a lasting table only gives it another name."""
+    only_renames = gist.purpose == Purpose.RENAME and not passing.intersection(gist.sources)
+    return gist.purpose not in _NO_LINEAGE and gist.target not in passing and not only_renames
+
+
+def _drop(parts: Parts, dialect: Dialect) -> str:
+    """The analyser passes through a table that its script drops."""
+    quoted = (part if part.startswith("#") else dialect.text(exp.to_identifier(part, quoted=True)) for part in parts)
+    return f"DROP TABLE {'.'.join(quoted)}"
