@@ -4,7 +4,7 @@ from collections import Counter
 from datetime import datetime
 from typing import Any
 
-from django.db.models import Max, Sum
+from django.db.models import Max, QuerySet, Sum
 
 from lineage import models
 from lineage.identity.grouping import Tie
@@ -20,10 +20,8 @@ _JOBS_SHOWN = 20
 def activity(row: models.Asset, graph: StoredGraph) -> dict[str, Any]:
     members = graph.groups.members(row.pk)
     aliases = models.Alias.objects.filter(environment=graph.environment, closed_at=None, same_as=row)
-    stamped: stories.Stamped = {}
     reports = models.ReportedDataset.objects.filter(asset__in=members, project__environment=graph.environment)
-    for its in reports.values_list("facets", flat=True):
-        stamped |= {name: each for name, each in its.items() if name not in stamped or stamped[name][0] < each[0]}
+    stamped = stories.latest(*reports.values_list("facets", flat=True))
     standing = stories.standing(stamped)
     checks = [
         (Check(row.name, facets.Assertion(**standing.pop(name))), datetime.fromisoformat(stamped[name][0].split()[0]))
@@ -43,6 +41,10 @@ def activity(row: models.Asset, graph: StoredGraph) -> dict[str, Any]:
     }
 
 
+def by_user(runs: QuerySet[models.Run]) -> QuerySet[models.Run, Any]:
+    return runs.exclude(user="").values_list("user").annotate(times=Sum("count")).order_by("-times", "user")
+
+
 def _jobs(ids: Any) -> list[models.Job]:
     jobs = models.Job.objects.filter(pk__in=among(set(ids))).select_related("project").defer("facets", "project__memos")
     return list(jobs.order_by("-last_run_at")[:_JOBS_SHOWN])
@@ -57,6 +59,5 @@ def _usage(members: list[int], environment: str) -> dict[str, Any] | None:
     by_column = Counter[str]()
     for _, count, column in found:
         by_column[column.lower()] += count if column else 0
-    people = runs.exclude(user="").values_list("user").annotate(times=Sum("count")).order_by("-times", "user")
     totals = runs.aggregate(times=Sum("count"), last_at=Max("last_at"))
-    return totals | {"people": list(people), "columns": (+by_column).most_common()}
+    return totals | {"people": list(by_user(runs)), "columns": (+by_column).most_common()}

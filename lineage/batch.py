@@ -145,6 +145,11 @@ class Edge(NamedTuple):
         return cls(source, None, target, None, Role.READS, steps, process=process, coverage=Coverage.DATASET)
 
     @property
+    def ends(self) -> tuple[AssetKey, str | None, AssetKey, str | None, Role]:
+        """With its role: the same for every piece of evidence of one dependency."""
+        return self.source, self.source_column, self.target, self.target_column, self.role
+
+    @property
     def is_uncertain(self) -> bool:
         unresolved = Transformation.UNRESOLVED in self.transformations
         return self.stale or self.coverage == Coverage.DATASET or unresolved or bool(self.meaning.doubt)

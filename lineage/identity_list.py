@@ -17,3 +17,8 @@ def decisions(environment: str) -> QuerySet[models.IdentityDecision]:
 
 def mappings(environment: str) -> QuerySet[models.NamespaceMapping]:
     return models.NamespaceMapping.objects.filter(environment=environment)
+
+
+def project_names(environment: str) -> list[str]:
+    projects = models.Project.objects.filter(environment=environment).exclude(reader=models.DATASET_REPORTS)
+    return sorted(set(projects.values_list("name", flat=True)))

@@ -29,6 +29,11 @@ def leaf_of(name: str) -> str:
     return name.rsplit(".", 1)[-1].lower()
 
 
+def ends_in(name: str, suffix: str) -> bool:
+    """In whole dotted parts, and any letter case."""
+    return f".{name}".lower().endswith(f".{suffix}".lower())
+
+
 def find(text: str, directory: Directory, new_column: bool = False) -> Found:
     """Resolve `name`, `name.column`, `kind:name` or `namespace::name`.
 
@@ -73,7 +78,7 @@ def _assets(name: str, directory: Directory, by_alias: bool) -> Sequence[Asset]:
     if by_alias:
         return directory.aliased(name.lower())
     found = directory.called(leaf_of(name))
-    return [asset for asset in found if any(f".{key.name.lower()}".endswith(f".{name.lower()}") for key in asset.keys)]
+    return [asset for asset in found if any(ends_in(key.name, name) for key in asset.keys)]
 
 
 def _with_known_column(match: Found) -> list[Found]:

@@ -9,6 +9,8 @@ from accounts.environments import DEFAULT_ENVIRONMENT as DEFAULT_ENVIRONMENT
 from accounts.errors import BadInput
 
 DEFAULT_NAMESPACE = "default"
+LONGEST_NAME = 600
+"""Of an asset, with its namespace."""
 _ACRONYMS = {"api": "API", "ai": "AI", "kpi": "KPI", "sql": "SQL"}
 
 

@@ -50,7 +50,8 @@ def spread_block(block: Block) -> None:
     """Other open requests for the same change are looked at again."""
     others = ChangeRequest.objects.filter(environment=block.environment, state__in=UNDER_REVIEW)
     others = others.exclude(pk=block.decision.request_id)
-    held = [pk for pk, changes in others.values_list("pk", "changes") if _holds(block, changes)]
+    graph = StoredGraph(block.environment)
+    held = [pk for pk, changes in others.values_list("pk", "changes") if _holds(block, changes, graph)]
     ChangeRequest.objects.filter(pk__in=held).update(analysed_graph=0)
     wake_workers()
 
@@ -84,13 +85,14 @@ def _update(review: Review, digest: str, block: Block | None, writers: set[int])
 
 def _standing_blocks(request: ChangeRequest) -> list[Block]:
     blocks = Block.objects.filter(environment=request.environment, ended_at=None).select_related("team", "decision")
-    return [block for block in blocks if _holds(block, (request.assessment or {}).get("changes", request.changes))]
+    changes, graph = (request.assessment or {}).get("changes", request.changes), StoredGraph(request.environment)
+    return [block for block in blocks if _holds(block, changes, graph)]
 
 
-def _holds(block: Block, changes: list[dict[str, Any]]) -> bool:
+def _holds(block: Block, changes: list[dict[str, Any]], graph: StoredGraph) -> bool:
     """A table that was merged since is blocked under each of its names."""
     held, asked = ([Change.from_json(each) for each in its] for its in (block.changes, changes))
-    nodes = StoredGraph(block.environment).nodes({each.asset for each in held})
+    nodes = graph.nodes({each.asset for each in held})
     names = {key: node.asset.keys for key, node in nodes.items()}
     return any(
         change.asset in names.get(blocked.asset, [blocked.asset]) and _repeats(change, blocked)

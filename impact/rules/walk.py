@@ -35,7 +35,7 @@ class Walk:
 
     def confidence(self, edge: Edge) -> float:
         """A hop is as strong as the best evidence for it."""
-        return max(edge.confidence or 0.0, 0.0 if edge.is_uncertain else self._observed.get(edge[:5], 0.0))
+        return max(edge.confidence or 0.0, 0.0 if edge.is_uncertain else self._observed.get(edge.ends, 0.0))
 
     def run(self) -> None:
         moved = set(self.seeds)
@@ -59,7 +59,7 @@ class Walk:
         edges = self.graph.edges_from(new)
         for edge in edges:
             if edge.observations and not edge.is_uncertain:
-                self._observed[edge[:5]] = max(self._observed.get(edge[:5], 0.0), edge.confidence or 0.0)
+                self._observed[edge.ends] = max(self._observed.get(edge.ends, 0.0), edge.confidence or 0.0)
         for edge in sorted(without_superseded(edges), key=_edge_order):
             self.readers[edge.source].add(edge.target)
             self._edges[edge.target].setdefault(edge.source, []).append(edge)

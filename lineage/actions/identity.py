@@ -10,7 +10,7 @@ from accounts.access import Actor, actor_name, audit, require
 from accounts.errors import BadInput, Conflict
 from accounts.queue import wake_workers
 from accounts.roles import Right
-from lineage import models, names
+from lineage import identity_list, models, names
 from lineage.actions import observing
 from lineage.identity.spelling import normal_namespace
 from lineage.store import aftermath, bulk, ownership
@@ -52,7 +52,7 @@ def decide(
         if (groups.first(one.pk) == groups.first(other.pk)) != same:
             raise Conflict("An earlier decision on other names of these tables says the opposite. Undo that one first.")
         audit(actor, "merged two tables" if same else "kept two tables apart", decision, reason=decision.reason)
-    observing.catch_up()
+    _catch_up(actor)
     return decision
 
 
@@ -64,7 +64,7 @@ def undo(actor: Actor, decision: models.IdentityDecision) -> None:
             raise Conflict("This decision was already undone.")
         aftermath.follow_up(decision.environment, {decision.first_id, decision.second_id})
         audit(actor, "undid a decision on identity", decision)
-    observing.catch_up()
+    _catch_up(actor)
 
 
 def map_namespace(
@@ -82,8 +82,7 @@ def map_namespace(
         raise BadInput(f"Give both namespaces, each of at most {_LONGEST_NAMESPACE} characters.")
     if normal_namespace(reported) == normal_namespace(means):
         raise BadInput(f"{reported} and {means} are already one namespace.")
-    projects = models.Project.objects.filter(environment=environment).exclude(reader=models.DATASET_REPORTS)
-    if project and project not in (known := sorted(set(projects.values_list("name", flat=True)))):
+    if project and project not in (known := identity_list.project_names(environment)):
         raise BadInput(f"No project in {environment} is called '{project}'. Known: {names.listing(known) or 'none'}.")
     with transaction.atomic():
         ownership.lock_graph()
@@ -106,7 +105,7 @@ def unmap_namespace(actor: Actor, mapping: models.NamespaceMapping) -> None:
 
 
 def _catch_up(actor: Actor) -> None:
-    """A mapping can move every job, which is too much for a page to wait for."""
+    """This can move every job, which is too much for a page to wait for."""
     if actor is None:
         observing.catch_up()
     else:
@@ -120,9 +119,7 @@ def _table(text: str, graph: StoredGraph) -> models.Asset:
         raise BadInput(f"'{text}' is no dataset. Only tables, files and topics can be merged.")
     wanted = text.strip()
     exact = [key for key in asset.keys if wanted in (key.full_reference, f"{key.namespace}::{key.name}")]
-    [key, *_] = (
-        exact or [key for key in asset.keys if f".{key.name}".lower().endswith(f".{wanted}".lower())] or asset.keys
-    )
+    [key, *_] = exact or [key for key in asset.keys if names.ends_in(key.name, wanted)] or asset.keys
     return models.Asset.objects.get(**key._asdict())
 
 

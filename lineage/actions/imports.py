@@ -1,7 +1,6 @@
 """Reads files and stores what they say, whole or not at all."""
 
 import hashlib
-from collections.abc import Callable
 from dataclasses import asdict
 from importlib import import_module
 
@@ -13,6 +12,7 @@ from accounts.errors import BadInput
 from accounts.roles import Right
 from lineage import import_report, models
 from lineage.actions import observing
+from lineage.actions.observing import Progress
 from lineage.actions.owners import set_values
 from lineage.actions.run_imports import import_runs
 from lineage.batch import Batch
@@ -24,7 +24,6 @@ from lineage.store import aftermath, bulk, ownership, writer
 from lineage.store.graph import StoredGraph, known_environment
 from lineage.vocabulary import DEFAULT_ENVIRONMENT
 
-Progress = Callable[[int, int], None]
 _LONGEST_PROJECT_NAME = 600
 _TABLES = (models.Asset, models.AssetVersion, models.Process, models.Edge, models.Gap)
 

@@ -22,6 +22,7 @@ from lineage.store.schemas import Schemas
 from lineage.store.turns import turn
 from lineage.vocabulary import AssetKey, AssetKind
 
+Progress = Callable[[int, int], None]
 _FOLDS_PER_ROUND = 10
 _JOBS_PER_ROUND = 200
 # Jobs that rebuild each other's tables with * can keep altering each other's columns. The last analysis then stands.
@@ -42,7 +43,7 @@ def catch_up_when_calm() -> None:
     catch_up()
 
 
-def catch_up(progress: Callable[[int, int], None] = lambda done, total: None) -> None:
+def catch_up(progress: Progress = lambda done, total: None) -> None:
     """With the events that are there now. Later ones gather for the next call, as many together cost less."""
     done, last = 0, models.Event.objects.order_by("-pk").values_list("pk", flat=True).first() or 0
     waiting = models.Event.objects.filter(is_folded=False, pk__lte=last)

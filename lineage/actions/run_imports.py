@@ -1,6 +1,5 @@
 """Imports of what ran: OpenLineage events and query logs. They add to what is known, and replace nothing."""
 
-from collections.abc import Callable
 from typing import Any
 
 from django.db import transaction
@@ -10,6 +9,7 @@ from django.utils import timezone
 from accounts.errors import BadInput
 from lineage import models
 from lineage.actions import observing
+from lineage.actions.observing import Progress
 from lineage.gap_reasons import grouped
 from lineage.graph import described_gaps
 from lineage.import_options import ImportOptions, Reader
@@ -24,7 +24,6 @@ from lineage.vocabulary import DEFAULT_NAMESPACE
 from lineage.wording import counted
 
 _TABLES = (models.Asset, models.AssetVersion, models.Edge, models.Job, models.Run, models.Footprint)
-Progress = Callable[[int, int], None]
 
 
 def import_runs(reader: Reader, files: list[InputFile], options: ImportOptions, progress: Progress) -> Report:
@@ -98,9 +97,7 @@ def _record_queries(files: list[InputFile], options: ImportOptions, progress: Pr
     notes = {
         f"Left out: {counted(failed, 'query', 'queries')} that failed or had not finished.": failed,
         f"The text of {counted(hidden, 'query', 'queries')} is hidden. Export as pg_read_all_stats.": hidden,
-        f"Not parsed as {folder.dialect.name}: {counted(folder.counts['unread'], 'query', 'queries')}.": folder.counts[
-            "unread"
-        ],
+        f"Not parsed as {folder.dialect.name}: {counted(folder.unparsed, 'query', 'queries')}.": folder.unparsed,
     }
     return {
         "project": project,

@@ -13,7 +13,8 @@ from accounts.access import Actor, require
 from accounts.errors import BadInput, Conflict, Refusal, WouldRemoveMost
 from accounts.queue import claims, wake_workers
 from accounts.roles import Right
-from lineage.actions.imports import Progress, import_files
+from lineage.actions.imports import import_files
+from lineage.actions.observing import Progress
 from lineage.import_options import ImportOptions, Reader
 from lineage.models import Import, UploadedFile
 from lineage.readers.files import InputFile, check_size

@@ -16,7 +16,7 @@ Facts = dict[str, list[Any]]
 """Each as [fact, value, first heard, last heard]."""
 READ, WRITTEN = "read", "written"
 """The values of ALIVE."""
-_LONGEST_SCRATCH_LIFE = timedelta(days=1)
+LONGEST_SCRATCH_LIFE = timedelta(days=1)
 
 
 class Fact(StrEnum):
@@ -79,9 +79,7 @@ def dropped_at(facts: Facts) -> datetime | None:
         return None
     gone = datetime.fromisoformat(first)
     carried_data = _last_alive(facts, READ) and _last_alive(facts, WRITTEN)
-    is_scratch = (
-        carried_data and gone - datetime.fromisoformat(_first_heard(facts, Fact.ALIVE)) <= _LONGEST_SCRATCH_LIFE
-    )
+    is_scratch = carried_data and gone - datetime.fromisoformat(_first_heard(facts, Fact.ALIVE)) <= LONGEST_SCRATCH_LIFE
     return None if is_scratch else gone
 
 

@@ -12,7 +12,6 @@ from lineage.batch import Doubt, Edge, Gap, Meaning
 from lineage.confidence import DOUBTED
 from lineage.gap_reasons import GapReason
 from lineage.names import listing
-from lineage.store.bulk import among
 from lineage.vocabulary import AssetKey, Coverage, Role, is_critical
 
 if TYPE_CHECKING:
@@ -31,7 +30,7 @@ class Doubts:
             yield Edge.opaque(source, target, process)._replace(
                 meaning=Meaning(doubt=Doubt.OUTDATED), confidence=DOUBTED
             )
-        yield from self.lapsed(source__in=among(self._graph.groups.widened(ids)))
+        yield from self.lapsed(source__in=self._graph.under_any_name(ids))
         for own, other, is_likely in self._suspects(ids):
             if is_likely:
                 yield Edge.opaque(own, other, _SIMILAR)._replace(
@@ -42,7 +41,7 @@ class Doubts:
         for own, other, is_likely in self._suspects(ids):
             reason = GapReason.LIKELY_DUPLICATE if is_likely else GapReason.POSSIBLE_DUPLICATE
             yield Gap(own, reason, f"{own.full_reference} may be the same table as {other.full_reference}.")
-        into = {} if ids is None else {"target__in": among(self._graph.groups.widened(ids))}
+        into = {} if ids is None else {"target__in": self._graph.under_any_name(ids)}
         for edge in self._outdated(self._graph.edges(coverage=Coverage.COLUMN, job=None, **into)):
             detail = f"{edge.process} says that it uses {edge.source.name}.{edge.source_column}, which is gone."
             yield Gap(edge.target, GapReason.OUTDATED_DECLARATION, detail)
@@ -63,8 +62,10 @@ class Doubts:
             for edge in self._graph.edges_in(self._lapsed_rows().filter(**conditions))
             if self._feeds_critical(edge.target)
         ]
-        current = {edge[:5] for edge in self._graph.edges_at({edge.target for edge in edges}, True)} if edges else set()
-        doubted = (edge for edge in edges if edge[:5] not in current)
+        current = (
+            {edge.ends for edge in self._graph.edges_at({edge.target for edge in edges}, True)} if edges else set()
+        )
+        doubted = (edge for edge in edges if edge.ends not in current)
         return [
             edge._replace(meaning=edge.meaning._replace(doubt=Doubt.LAPSED), confidence=DOUBTED) for edge in doubted
         ]
@@ -92,7 +93,7 @@ class Doubts:
         if start not in self._matters:
             graph, seen, frontier = self._graph, {start}, {start}
             while frontier and not any(is_critical(node.criticality) for node in graph.nodes(frontier).values()):
-                sources = {"source__in": among(graph.groups.widened(graph.ids_of(frontier))), "role": Role.READS}
+                sources = {"source__in": graph.under_any_name(graph.ids_of(frontier)), "role": Role.READS}
                 onward = (*graph.edges(**sources), *graph.edges_in(self._lapsed_rows().filter(**sources)))
                 frontier = {edge.target for edge in onward} - seen
                 seen |= frontier

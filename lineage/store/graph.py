@@ -54,7 +54,7 @@ class StoredGraph(StoredNodes):
         ids = self.ids_of(keys)
         if missing := [pk for pk in ids if pk not in self._edges]:
             self._edges.update({pk: [] for pk in missing})
-            current = self.edges(source__in=self._members(missing))
+            current = self.edges(source__in=self.under_any_name(missing))
             for edge in (*current, *self.doubts.edges_from(missing, current)):
                 self._edges[self.ids[edge.source]].append(edge)
         return [edge for pk in ids for edge in self._edges[pk]]
@@ -62,7 +62,7 @@ class StoredGraph(StoredNodes):
     def edges_at(self, keys: Collection[AssetKey], upstream: bool, **conditions: Any) -> list[Edge]:
         """Every piece of evidence that leads into these assets, or out of them."""
         end = "target__in" if upstream else "source__in"
-        return self.edges(**{end: self._members(self.ids_of(keys))}, **conditions)
+        return self.edges(**{end: self.under_any_name(self.ids_of(keys))}, **conditions)
 
     def edges(self, **conditions: Any) -> list[Edge]:
         return self.edges_in(self.rows(models.Edge).filter(**conditions))
@@ -82,7 +82,11 @@ class StoredGraph(StoredNodes):
         ids = self.ids_of(keys)
         if missing := [pk for pk in ids if pk not in self._processes]:
             self._processes.update({pk: [] for pk in missing})
-            stored = self.rows(models.Process).filter(target__in=self._members(missing)).order_by("name", "fingerprint")
+            stored = (
+                self.rows(models.Process)
+                .filter(target__in=self.under_any_name(missing))
+                .order_by("name", "fingerprint")
+            )
             found = list(stored.values_list("target_id", "job_id", "name", "dialect", "binding"))
             targets = self.keys_of({pk for pk, *_ in found})
             tables = self._tables_read(
@@ -102,13 +106,13 @@ class StoredGraph(StoredNodes):
         ids = self.ids_of(keys)
         self.nodes_by_id(ids)
         projects = {project for pk in ids for project in self._projects[pk] if project}
-        found = self._unmended(Q(asset__in=self._members(ids)) | Q(unbounded=True, project__in=projects))
+        found = self._unmended(Q(asset__in=self.under_any_name(ids)) | Q(unbounded=True, project__in=projects))
         return [*found, *dict.fromkeys(self.doubts.gaps(ids))]
 
     def gaps(self, keys: Collection[AssetKey] | None = None) -> list[Gap]:
         ids = None if keys is None else self.ids_of(keys)
         return [
-            *self._unmended(Q() if ids is None else Q(asset__in=self._members(ids))),
+            *self._unmended(Q() if ids is None else Q(asset__in=self.under_any_name(ids))),
             *dict.fromkeys(self.doubts.gaps(ids)),
         ]
 
@@ -142,9 +146,6 @@ class StoredGraph(StoredNodes):
     def _column_of(self, tables: dict[str, int], target: int, table: str | None, column: str) -> str:
         pk = target if table is None else tables.get(table)
         return self._spelled(pk, column) if pk else column
-
-    def _members(self, ids: Collection[int]) -> Any:
-        return among(self.groups.widened(ids))
 
 
 def _only_renames(row: rows.Row, keys: dict[int, AssetKey]) -> bool:

@@ -9,6 +9,7 @@ from django.utils import timezone
 from lineage import models
 from lineage.observed.facts import Fact, combined, last_heard
 from lineage.observed.tidings import TOTAL, RunKey, Tidings
+from lineage.readers.openlineage.stories import latest
 from lineage.store import bulk
 from lineage.store.bulk import among, by_chunks
 from lineage.store.identity import Namespaces
@@ -24,7 +25,6 @@ _RUN_FIELDS = (
 
 class Entered(NamedTuple):
     new_runs: int
-    job_ids: set[int]
     asset_ids: set[int]
     """The datasets of which something new was said."""
 
@@ -44,7 +44,7 @@ class Journal:
         projects = self._projects(tidings)
         jobs = self._jobs(tidings, projects)
         new_runs = self._write_runs(tidings, jobs)
-        return Entered(new_runs, set(jobs.values()), self._write_reports(tidings, projects))
+        return Entered(new_runs, self._write_reports(tidings, projects))
 
     def _runs(self, run_ids: Collection[str], *fields: str) -> Iterator[tuple[RunKey, Row]]:
         names = ("job__project__name", "job__name", "run_id", "part")
@@ -81,7 +81,7 @@ class Journal:
             models.Job.objects.bulk_create([models.Job(project_id=projects[key[0]], name=key[1]) for key in new], 500)
             rows = stored()
         for key, row in rows.items():
-            row.update(facets=_latest(row["facets"], tidings.job_facets.get(key, {})), is_outdated=True)
+            row.update(facets=latest(row["facets"], tidings.job_facets.get(key, {})), is_outdated=True)
         bulk.update(models.Job, list(rows.values()), ("facets", "is_outdated"))
         return {key: row["id"] for key, row in rows.items()}
 
@@ -116,7 +116,7 @@ class Journal:
         for (project, namespace, name), report in tidings.datasets.items():
             old = stored.get((project, namespace, name))
             facts = combined((old["facts"], report.facts)) if old else report.facts
-            facets = _latest(old["facets"], report.facets) if old else report.facets
+            facets = latest(old["facets"], report.facets) if old else report.facets
             row = {"facts": facts, "facets": facets, "was_dropped": bool(last_heard(facts, Fact.GONE))}
             if old:
                 changed.append(old | row)
@@ -128,10 +128,6 @@ class Journal:
         bulk.insert(models.ReportedDataset, new, {})
         bulk.update(models.ReportedDataset, changed, ("facts", "facets", "was_dropped"))
         return {row["asset_id"] for row in (*new, *changed)}
-
-
-def _latest(*several: Mapping[str, list[Any]]) -> dict[str, list[Any]]:
-    return dict(sorted((item for facets in several for item in facets.items()), key=lambda item: item[1][0]))
 
 
 def _footprints(tidings: Tidings, jobs: Mapping[_JobKey, int]) -> dict[tuple[int, str], int]:

@@ -8,17 +8,20 @@ from functools import cached_property
 from typing import Any
 
 from django.db.models import QuerySet
+from django.db.models.expressions import RawSQL
 
 from lineage import models
 from lineage.batch import Asset
 from lineage.graph import Node
 from lineage.identity.merging import merged, precedence
 from lineage.store import rows
-from lineage.store.bulk import among
+from lineage.store.bulk import among, by_chunks
 from lineage.store.identity import Groups
 from lineage.vocabulary import DEFAULT_ENVIRONMENT, AssetKey, AssetKind
 
-_NAMES_PER_QUERY = 5000
+
+def _identities() -> QuerySet[models.Asset, Any]:
+    return models.Asset.objects.values_list("pk", "namespace", "name", "kind", "owner__name", "criticality")
 
 
 class StoredNodes:
@@ -52,7 +55,7 @@ class StoredNodes:
 
     def called(self, leaf: str) -> Sequence[Asset]:
         if leaf not in self._by_leaf:
-            self._by_leaf[leaf] = self._assets(self._learn(models.Asset.objects.filter(leaf=leaf)))
+            self._by_leaf[leaf] = self._assets(self._learn(_identities().filter(leaf=leaf)))
         return self._by_leaf[leaf]
 
     def aliased(self, alias: str) -> Sequence[Asset]:
@@ -87,10 +90,17 @@ class StoredNodes:
 
     def ids_of(self, keys: Collection[AssetKey]) -> list[int]:
         """Of the assets that stand for these."""
-        unknown = [key.name for key in keys if key not in self.ids]
-        for start in range(0, len(unknown), _NAMES_PER_QUERY):
-            self._learn(models.Asset.objects.filter(name__in=unknown[start : start + _NAMES_PER_QUERY]))
+        self._learn(by_chunks(_identities(), "name", [key.name for key in keys if key not in self.ids]))
         return list(dict.fromkeys(self.groups.first(self.ids[key]) for key in keys if key in self.ids))
+
+    def under_any_name(self, ids: Collection[int]) -> RawSQL:
+        """For `__in` on rows as they were reported."""
+        return among(self.groups.widened(ids))
+
+    def asset_rows(self, keys: Collection[AssetKey]) -> list[models.Asset]:
+        return list(
+            models.Asset.objects.filter(pk__in=among(self.ids_of(keys))).select_related("owner").order_by("name")
+        )
 
     def keys_of(self, ids: Collection[int]) -> dict[int, AssetKey]:
         """For each id, the asset that stands for it."""
@@ -140,10 +150,10 @@ class StoredNodes:
 
     def _learn_ids(self, ids: set[int]) -> None:
         if unknown := {pk for pk in ids if pk not in self._keys}:
-            self._learn(models.Asset.objects.filter(pk__in=among(unknown)))
+            self._learn(_identities().filter(pk__in=among(unknown)))
 
-    def _learn(self, assets: QuerySet[models.Asset]) -> list[int]:
-        found = assets.values_list("pk", "namespace", "name", "kind", "owner__name", "criticality")
+    def _learn(self, identities: Iterable[Any]) -> list[int]:
+        found = list(identities)
         for pk, namespace, name, kind, owner, criticality in found:
             self._keys[pk] = key = AssetKey(namespace, name, AssetKind(kind))
             self.ids[key] = pk

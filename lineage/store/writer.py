@@ -14,9 +14,7 @@ from lineage.names import leaf_of, listing
 from lineage.store import rows
 from lineage.store.bulk import among, by_chunks, insert
 from lineage.store.graph import StoredGraph
-from lineage.vocabulary import AssetKey, AssetKind, Role
-
-_LONGEST_NAME = 600
+from lineage.vocabulary import LONGEST_NAME, AssetKey, AssetKind, Role
 
 
 class Difference(NamedTuple):
@@ -90,8 +88,8 @@ def _replace(
 
 def check_names(keys: Iterable[AssetKey]) -> None:
     for key in keys:
-        if len(key.name) + len(key.namespace) > _LONGEST_NAME:
-            raise BadInput(f"The name {key.name[:60]}… is longer than {_LONGEST_NAME} characters.")
+        if len(key.name) + len(key.namespace) > LONGEST_NAME:
+            raise BadInput(f"The name {key.name[:60]}… is longer than {LONGEST_NAME} characters.")
 
 
 def identities(keys: set[AssetKey], labels: dict[AssetKey, str]) -> dict[AssetKey, int]:

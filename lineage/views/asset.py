@@ -15,7 +15,6 @@ from lineage.actions.owners import set_values
 from lineage.asset_activity import activity
 from lineage.gap_reasons import grouped
 from lineage.readers.metadata import Entry
-from lineage.store.bulk import among
 from lineage.store.graph import StoredGraph
 from lineage.views.catalog import graph_of
 from lineage.vocabulary import DEFAULT_ENVIRONMENT, AssetKey, AssetKind, Criticality, Role
@@ -51,7 +50,7 @@ def _url(pk: int, environment: str) -> str:
 
 def _neighbours(graph: StoredGraph, key: AssetKey, upstream: bool) -> list[models.Asset]:
     ends = {edge.source if upstream else edge.target for edge in graph.edges_at([key], upstream, role=Role.READS)}
-    return list(models.Asset.objects.filter(pk__in=among(graph.ids_of(ends))).select_related("owner").order_by("name"))
+    return graph.asset_rows(ends)
 
 
 def _context(row: models.Asset, graph: StoredGraph, column: str | None) -> dict[str, Any]:

@@ -61,14 +61,13 @@ def _context(request: SignedIn, graph: StoredGraph) -> dict[str, Any]:
     def columns(asset: models.Asset) -> list[str]:
         return [each.name for each in nodes[asset.key].asset.columns] if asset.key in nodes else []
 
-    projects = models.Project.objects.filter(environment=environment).exclude(reader=models.DATASET_REPORTS)
     return {
         "page": page,
         "suspects": [(each, [(asset, columns(asset)) for asset in (each.first, each.second)]) for each in page],
         "shown": f":{_COLUMNS_SHOWN}",
         "decisions": identity_list.decisions(environment),
         "mappings": identity_list.mappings(environment),
-        "projects": sorted(set(projects.values_list("name", flat=True))),
+        "projects": identity_list.project_names(environment),
         "namespaces": models.Asset.objects.filter(kind=AssetKind.DATASET)
         .values_list("namespace", flat=True)
         .distinct()

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from django.db.models import F, Sum
+from django.db.models import F
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
@@ -13,14 +13,14 @@ from accounts.pages import done, form_page, page_of
 from lineage import models
 from lineage.actions.events import retry_set_aside
 from lineage.actions.jobs import retire_lapsed
+from lineage.asset_activity import by_user
 from lineage.observed.showing import checks_in, shown_facets
 from lineage.observed.tidings import TOTAL
 from lineage.readers.openlineage import facets, stories
-from lineage.store.bulk import among
 from lineage.store.graph import StoredGraph, environments
 from lineage.views.catalog import graph_of
 from lineage.views.process import highlighted
-from lineage.vocabulary import AssetKey, Role, RunState
+from lineage.vocabulary import Role, RunState
 
 _PEOPLE_SHOWN = 12
 
@@ -81,7 +81,6 @@ def _context(request: HttpRequest, row: models.Job) -> dict[str, Any]:
     sql = facets.Sql.among(standing)
     text = sql.query if sql else latest.footprint.said["sql"] if latest and latest.footprint else ""
     place = facets.CodeLocation.among(standing)
-    people = runs.exclude(user="").values_list("user").annotate(times=Sum("count")).order_by("-times", "user")
     return {
         "row": row,
         "env": graph.environment,
@@ -90,11 +89,11 @@ def _context(request: HttpRequest, row: models.Job) -> dict[str, Any]:
         "ownership": facets.Ownership.among(standing),
         "place": place,
         "link": place.url if place and place.url.startswith(("http://", "https://")) else "",
-        "sources": _assets(graph, {*used, *(edge.source for edge in edges)}),
-        "targets": _assets(graph, {edge.target for edge in edges}),
+        "sources": graph.asset_rows({*used, *(edge.source for edge in edges)}),
+        "targets": graph.asset_rows({edge.target for edge in edges}),
         "lapsed": sorted(lapsed, key=lambda edge: edge[:3:2]),
         "code": highlighted(text) if text else "",
-        "people": people[:_PEOPLE_SHOWN],
+        "people": by_user(runs)[:_PEOPLE_SHOWN],
         "page": page,
         "runs": [
             (run, checks, sum(not each.assertion.success for each in checks))
@@ -104,7 +103,3 @@ def _context(request: HttpRequest, row: models.Job) -> dict[str, Any]:
         "checks": next((checks for run in page if (checks := checks_in(run.story))), []),
         "facets": shown_facets({name: body for name, body in standing.items() if name != facets.Sql.KEY}),
     }
-
-
-def _assets(graph: StoredGraph, keys: set[AssetKey]) -> list[models.Asset]:
-    return list(models.Asset.objects.filter(pk__in=among(graph.ids_of(keys))).select_related("owner").order_by("name"))

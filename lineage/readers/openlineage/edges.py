@@ -13,12 +13,11 @@ from lineage.names import listing
 from lineage.readers import observed_sql
 from lineage.readers.observed_sql import Surroundings
 from lineage.readers.openlineage import columns, facets
-from lineage.readers.openlineage.events import LONGEST_NAME
 from lineage.readers.openlineage.facts import other_names
 from lineage.sql.dialects import Dialect, find_dialect
 from lineage.sql.script.plans import EPHEMERAL_PREFIX
 from lineage.sql.script.skimming import NAME, name_parts
-from lineage.vocabulary import DEFAULT_NAMESPACE, AssetKey, AssetKind, Coverage, Evidence, Role
+from lineage.vocabulary import DEFAULT_NAMESPACE, LONGEST_NAME, AssetKey, AssetKind, Coverage, Evidence, Role
 
 # Past this many pairs, inputs lead to the job and the job to its outputs.
 _MOST_PAIRS = 2500

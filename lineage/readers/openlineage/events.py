@@ -13,11 +13,11 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, Validati
 from accounts.errors import BadInput, TooLarge
 from lineage.readers.files import InputFile
 from lineage.readers.json_documents import documents_in
+from lineage.vocabulary import LONGEST_NAME
 
 MAX_EVENT_BYTES = 10 * 1024 * 1024
 MAX_DATASETS = 10_000
 MAX_DEPTH = 200
-LONGEST_NAME = 600
 _NUL = re.compile(r"(?<!\\)((?:\\\\)*)\\u0000")
 _YEARS = range(1970, 3000)
 

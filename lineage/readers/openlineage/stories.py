@@ -36,6 +36,10 @@ def keep_latest(kept: Stamped, given: Mapping[str, Any], stamp: str) -> None:
             kept[name] = [stamp, _without_provenance(body)]
 
 
+def latest(*several: Stamped) -> Stamped:
+    return dict(sorted((item for kept in several for item in kept.items()), key=lambda item: item[1][0]))
+
+
 def _without_provenance(body: Any) -> Any:
     return (
         {key: each for key, each in body.items() if key not in ("_producer", "_schemaURL")}

@@ -10,7 +10,6 @@ from functools import cache
 from lineage.moments import sortable
 from lineage.observed.facts import Fact, hear
 from lineage.observed.tidings import TOTAL, Run, RunKey, Said, Tidings
-from lineage.readers.openlineage.events import LONGEST_NAME
 from lineage.readers.openlineage.stories import digest
 from lineage.readers.querylog.entries import Entry
 from lineage.readers.querylog.facts import facts_in
@@ -23,7 +22,7 @@ from lineage.sql.jobs import GistJob, Text
 from lineage.sql.outline import Gist, Parts, Purpose
 from lineage.sql.script.skimming import NAME, name_parts, visible_sources, visible_target
 from lineage.sql.workshop import Stopped, Workshop
-from lineage.vocabulary import RunState
+from lineage.vocabulary import LONGEST_NAME, RunState
 
 _UNDROP = re.compile(rf"UNDROP\s+TABLE\s+({NAME})", re.I)
 
@@ -32,7 +31,7 @@ class Folder:
     def __init__(self, project: str, namespace: str, dialect: Dialect, now: datetime) -> None:
         self.project, self.namespace, self.dialect, self.now = project, namespace, dialect, now
         self.tidings = Tidings()
-        self.counts = Counter[str]()
+        self.unparsed = 0
         self._jobs: dict[object, tuple[str, Said] | None] = {}
         self._ticks = Counter[datetime]()
 
@@ -46,7 +45,7 @@ class Folder:
             at = min(entry.at or self.now, self.now)
             self.tidings.hear_from(self.project, at)
             self._hear_of_tables(each, at)
-            self.counts["unread"] += any(gist.purpose == Purpose.OPAQUE for gist in each.logged.gists)
+            self.unparsed += any(gist.purpose == Purpose.OPAQUE for gist in each.logged.gists)
             if (job := self._job(each)) is None:
                 continue
             name, said = job

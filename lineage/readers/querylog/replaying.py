@@ -2,14 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import NamedTuple
 
+from lineage.observed.facts import LONGEST_SCRATCH_LIFE
 from lineage.readers.querylog.entries import Entry
 from lineage.readers.querylog.scrubbing import Scrubbed
 from lineage.sql.outline import Gist, Parts, Purpose
 
-_LONGEST_SCRATCH_LIFE = timedelta(days=1)
 _MOST_IN_A_PRELUDE = 200
 _DEEPEST_UNORDERED_CHAIN = 6
 _Table = tuple[str, Parts]
@@ -105,7 +105,7 @@ def _scratch_tables(log: Sequence[Logged]) -> set[Parts]:
             if gist.target and gist.purpose == Purpose.DROP and gist.target in born:
                 since = born.pop(gist.target)
                 died.add(gist.target)
-                if since and entry.at and entry.at - since > _LONGEST_SCRATCH_LIFE:
+                if since and entry.at and entry.at - since > LONGEST_SCRATCH_LIFE:
                     lasting.add(gist.target)
             elif gist.target and gist.type in ("table", "view"):
                 born.setdefault(gist.target, entry.at)
