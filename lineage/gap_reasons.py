@@ -21,6 +21,7 @@ class GapReason(Term):
     NOT_ANALYSED = "not_analysed"
     LIKELY_DUPLICATE = "likely_duplicate"
     LAPSED = "lapsed"
+    UNREAD_EVENTS = "unread_events"
     OUTDATED_DECLARATION = "outdated_declaration"
     POSSIBLE_DUPLICATE = "possible_duplicate"
     MISSING_OWNER = "missing_owner"
@@ -73,6 +74,10 @@ _WORDS = {
     GapReason.OUTDATED_DECLARATION: (
         "A declaration that names a lost column",
         "Name the column that it uses now, and import the file again.",
+    ),
+    GapReason.UNREAD_EVENTS: (
+        "Events that Weir failed to read",
+        "Find the cause in the server's log, then try them again on the Jobs page.",
     ),
     GapReason.POSSIBLE_DUPLICATE: ("The same name in two systems", _MERGE),
     GapReason.MISSING_OWNER: ("No owner", "Add an ownership rule, or import a metadata file with an owner column."),

@@ -13,6 +13,7 @@ from lineage.confidence import DOUBTED
 from lineage.gap_reasons import GapReason
 from lineage.names import listing
 from lineage.vocabulary import AssetKey, Coverage, Role, is_critical
+from lineage.wording import counted
 
 if TYPE_CHECKING:
     from lineage.store.graph import StoredGraph
@@ -52,6 +53,11 @@ class Doubts:
             last = max(edge.last_observed_at for edge in edges if edge.last_observed_at)
             sources = listing(sorted({edge.source.name for edge in edges}))
             yield Gap(target, GapReason.LAPSED, f"{job} was last seen to read {sources} for it on {last.date()}.")
+
+    def unread_events(self) -> Iterator[Gap]:
+        if count := models.Event.objects.filter(environment=self._graph.environment).exclude(error="").count():
+            detail = f"{counted(count, 'event')} could not be folded, and may show readers of any table."
+            yield Gap(None, GapReason.UNREAD_EVENTS, detail, unbounded=True)
 
     def lapsed(self, **conditions: object) -> list[Edge]:
         """Those that lead to something critical, and that no current edge repeats."""

@@ -104,16 +104,19 @@ class StoredGraph(StoredNodes):
 
     def gaps_around(self, keys: Collection[AssetKey]) -> Sequence[Gap]:
         ids = self.ids_of(keys)
-        self.nodes_by_id(ids)
+        namespaces = {key.namespace for node in self.nodes_by_id(ids) for key in node.asset.keys}
         projects = {project for pk in ids for project in self._projects[pk] if project}
-        found = self._unmended(Q(asset__in=self.under_any_name(ids)) | Q(unbounded=True, project__in=projects))
-        return [*found, *dict.fromkeys(self.doubts.gaps(ids))]
+        # A logged query could have read any table of its warehouse, whichever project declares that.
+        in_reach = Q(project__in=projects) | Q(job__isnull=False, asset__namespace__in=namespaces)
+        found = self._unmended(Q(asset__in=self.under_any_name(ids)) | Q(in_reach, unbounded=True))
+        return [*found, *dict.fromkeys(self.doubts.gaps(ids)), *self.doubts.unread_events()]
 
     def gaps(self, keys: Collection[AssetKey] | None = None) -> list[Gap]:
         ids = None if keys is None else self.ids_of(keys)
         return [
             *self._unmended(Q() if ids is None else Q(asset__in=self.under_any_name(ids))),
             *dict.fromkeys(self.doubts.gaps(ids)),
+            *(self.doubts.unread_events() if ids is None else ()),
         ]
 
     def _unmended(self, condition: Q) -> list[Gap]:

@@ -12,6 +12,8 @@ from lineage.models import Event, Run
 from lineage.readers.openlineage import folding
 from lineage.readers.openlineage.events import MAX_EVENT_BYTES
 from lineage.store import inbox
+from lineage.store.graph import StoredGraph
+from tests.inputs import assessed
 from tests.runs import arrows, event
 
 
@@ -122,11 +124,14 @@ def test_an_event_that_cannot_be_folded_holds_up_no_other(post, monkeypatch, bro
     catch_up()
     assert arrows() == {"a > b", "b > c"}
     assert list(Event.objects.exclude(error="").values_list("error", flat=True)) == ["ZeroDivisionError"]
+    assert assessed(StoredGraph(), "drop c")["verdict"] == "unknown"
+    assert "Events that Weir failed to read" in browse(person("vic")).get("/gaps").text
     monkeypatch.undo()
     assert browse(person("mo")).post("/jobs/retry").status_code == 403
     browse(person("stu", role="steward")).post("/jobs/retry")
     catch_up()
     assert Run.objects.filter(job__name="poison").exists()
+    assert assessed(StoredGraph(), "drop c")["verdict"] == "safe"
 
 
 @pytest.mark.parametrize(

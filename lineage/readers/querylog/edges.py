@@ -45,9 +45,8 @@ def read(said: dict[str, Any], around: Surroundings) -> Batch:
     for target in targets if said["spilled"] else ():
         edges += (Edge.opaque(around.key_of(namespace, name), target, job) for name in said["spilled"])
         gaps.append(Gap(target, GapReason.UNSUPPORTED_SQL, f"{job}: too many statements fill its temporary tables."))
-    if said["is_dynamic"]:
-        gaps = [Gap(each, GapReason.DYNAMIC_SQL, f"{job} names a table at run time.") for each in targets]
     shaped = [asset for target in targets for asset in observed_sql.shaped(batch, target)]
+    gaps += _hidden_sources(said, around)
     return _batch(edges, [each for each in batch.processes if each.target in targets], gaps, shaped)
 
 
@@ -58,7 +57,17 @@ def read_roughly(said: dict[str, Any], around: Surroundings) -> Batch:
         Edge.opaque(around.key_of(said["place"][0], name), each, job) for name in said["sources"] for each in targets
     ]
     gaps = [Gap(each, GapReason.UNSUPPORTED_SQL, f"{job}: its columns could not be followed.") for each in targets]
+    gaps += _hidden_sources(said, around)
     return _batch(edges, [Process(job, each, said["sql"], said["dialect"]) for each in targets], gaps, ())
+
+
+def _hidden_sources(said: dict[str, Any], around: Surroundings) -> list[Gap]:
+    detail = f"The log does not show which tables {around.job.name} reads: they are named at run time, or cut off."
+    return [
+        Gap(each, GapReason.DYNAMIC_SQL, detail, unbounded=True)
+        for each in _targets(said, around)
+        if said["hides_sources"]
+    ]
 
 
 def _targets(said: dict[str, Any], around: Surroundings) -> list[AssetKey]:

@@ -14,6 +14,7 @@ from lineage.sql.outline import Gist, Parts, Purpose
 _NO_LINEAGE = (Purpose.DROP, Purpose.DEFINE, Purpose.ALTER, Purpose.CALL, Purpose.ASSIGN)
 _VERBS = {Purpose.INSERT: "fills", Purpose.MODIFY: "modifies", Purpose.LOAD: "loads"}
 _NAMED_AT_RUN_TIME = re.compile(r"\b(?:FROM|JOIN|USING)\s+(?:IDENTIFIER|TABLE)\s*\(\s*(?:[$:?]|'\?')", re.I)
+_SELECT = re.compile(r"\bSELECT\b", re.I)
 _MAY_DO_NOTHING = re.compile(r"\bIF\s+NOT\s+EXISTS\b", re.I)
 _LONGEST_NAME = 400
 
@@ -25,8 +26,11 @@ def job_of(each: Replayed, namespace: str, dialect: Dialect) -> tuple[str, Said]
     moving = [gist for gist in logged.gists if _moves_data(gist, passing)]
     writing = [gist for gist in moving if gist.target]
     sources = sorted({*each.spilled, *(parts for gist in gists for parts in gist.sources)} - passing)
-    is_dynamic = bool(writing) and any(_NAMED_AT_RUN_TIME.search(step.text.sql) for step in script)
-    if not moving or not (sources or is_dynamic or any(gist.type for gist in writing)):
+    is_cut_short = (
+        not sources and any(gist.purpose == Purpose.OPAQUE for gist in writing) and _SELECT.search(logged.text.sql)
+    )
+    hides_sources = bool(writing and (is_cut_short or any(_NAMED_AT_RUN_TIME.search(step.text.sql) for step in script)))
+    if not moving or not (sources or hides_sources or any(gist.type for gist in writing)):
         return None
     created = dict.fromkeys(gist.written for gist in gists if gist.target in passing and gist.type and gist.written)
     targets = list(dict.fromkeys(".".join(gist.target or ()) for gist in writing))
@@ -39,7 +43,7 @@ def job_of(each: Replayed, namespace: str, dialect: Dialect) -> tuple[str, Said]
         "sources": [".".join(parts) for parts in sources],
         "spilled": [".".join(parts) for parts in sorted(each.spilled - passing)],
         "targets": targets,
-        "is_dynamic": is_dynamic,
+        "hides_sources": hides_sources,
         "is_kept_result": bool(logged.entry.destination),
         "only_asks": not writing,
         "lasts": creates and any(gist.type == "view" for gist in gists),

@@ -3,7 +3,7 @@
 import pytest
 
 from lineage.store.graph import StoredGraph
-from tests.inputs import effects, import_sql
+from tests.inputs import assessed, effects, import_sql
 from tests.runs import DB, ago, arrows, dataset, event, gaps, import_log, log_of, made_from, send
 
 pytestmark = pytest.mark.django_db
@@ -92,6 +92,17 @@ def test_a_staging_table_that_is_used_once_still_carries_the_path():
 def test_a_logged_table_named_at_run_time_is_a_gap():
     logged(1, "INSERT INTO t (a) SELECT a FROM IDENTIFIER($name)", dialect="snowflake")
     assert gaps() == {("T", "dynamic_sql")}
+
+
+@pytest.mark.parametrize(
+    "query", ["INSERT INTO t (a) SELECT a FROM IDENTIFIER($name)", "INSERT INTO t SELECT a, 'cut sho"]
+)
+def test_a_write_whose_sources_are_hidden_keeps_its_warehouse_from_safe(query):
+    import_sql("CREATE TABLE src (a int)", dialect="snowflake")
+    import_sql("CREATE TABLE far (a int)", project="other", namespace="elsewhere")
+    logged(1, query, dialect="snowflake")
+    verdicts = [assessed(StoredGraph(), f"drop {table}.a")["verdict"] for table in ("src", "far")]
+    assert verdicts == ["unknown", "safe"]
 
 
 def test_only_the_catalogs_own_pg_tables_are_passed_over():
