@@ -101,6 +101,8 @@ class Meaning(NamedTuple):
     """The type of the existing column that the value is written into."""
     doubt: str = ""
     """Why the edge may not exist at all. Whatever crosses it is unknown."""
+    exhaustive: bool = False
+    """On a curated `reads` edge: the columns listed beside it are all that the target uses of the source."""
 
     def to_json(self) -> dict[str, Any]:
         return {name: value for name, value in self._asdict().items() if value != self._field_defaults[name]}
@@ -218,6 +220,8 @@ class Gap(NamedTuple):
     detail: str
     unbounded: bool = False
     """Not even its inputs can be guessed, so it shadows its whole project."""
+    accepted: str = ""
+    """For an unbounded gap that no longer shadows anything: who accepted or bounded it, why, and until when."""
 
     @classmethod
     def no_known_consumer(cls, asset: AssetKey) -> "Gap":
@@ -235,6 +239,7 @@ class Gap(NamedTuple):
             "category": "analysis" if self.reason.makes_unknown else "stewardship",
             "remedy": self.reason.remedy,
             "unbounded": self.unbounded,
+            "accepted": self.accepted or None,
         }
 
 

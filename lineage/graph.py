@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Protocol
 from lineage.batch import Asset, Batch, Edge, Gap, Process
 from lineage.confidence import confidence
 from lineage.names import Directory, leaf_of
-from lineage.vocabulary import AssetKey, Coverage, Role
+from lineage.vocabulary import AssetKey, Coverage, Evidence, Role
 
 
 class Node(NamedTuple):
@@ -36,12 +36,12 @@ class Graph(Directory, Protocol):
 def without_superseded(edges: Iterable[Edge]) -> list[Edge]:
     """Between the same two assets, evidence that says less gives way to evidence that says more."""
     edges = list(edges)
-    certain = [edge for edge in edges if edge.role == Role.READS and not edge.is_uncertain]
+    certain = [edge for edge in edges if edge.role == Role.READS and _says_all(edge)]
     listed = {(edge.source, edge.target) for edge in certain if edge.coverage == Coverage.COLUMN or edge.job}
     if not listed and not any(edge.job for edge in edges):
         return edges
     known = {(edge.source, edge.target, edge.job) for edge in certain}
-    in_code = {_claim(edge) for edge in edges if not edge.job and not edge.is_uncertain}
+    in_code = {_claim(edge) for edge in edges if edge.evidence == Evidence.DECLARED and not edge.is_uncertain}
 
     def gives_way(edge: Edge) -> bool:
         pair, is_opaque = (edge.source, edge.target), edge.coverage == Coverage.DATASET
@@ -52,6 +52,11 @@ def without_superseded(edges: Iterable[Edge]) -> list[Edge]:
         return edge.coverage == Coverage.COLUMN and _claim(edge) in in_code
 
     return [edge for edge in edges if not gives_way(edge)]
+
+
+def _says_all(edge: Edge) -> bool:
+    """A person who maps some columns has not said that there are no others."""
+    return not edge.is_uncertain and (edge.evidence != Evidence.CURATED or edge.meaning.exhaustive)
 
 
 def _claim(edge: Edge) -> tuple[object, ...]:

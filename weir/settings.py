@@ -46,6 +46,7 @@ INSTALLED_APPS = [
     "drf_spectacular",
     "accounts",
     "lineage",
+    "curation",
     "impact",
 ]
 MIDDLEWARE = [

@@ -7,12 +7,12 @@ from typing import Any
 from urllib.parse import urlencode
 
 from django import template
-from django.urls import reverse
+from django.urls import NoReverseMatch, reverse
 from django.utils.html import escape, format_html
 from django.utils.safestring import SafeString, mark_safe
 
 from lineage.definition import facts
-from lineage.vocabulary import Coverage, Role, in_words, is_critical
+from lineage.vocabulary import DEFAULT_ENVIRONMENT, Coverage, Role, in_words, is_critical
 from lineage.wording import counted
 
 register = template.Library()
@@ -29,6 +29,19 @@ def nav_link(context: template.Context, name: str, label: str) -> SafeString:
     url, here = reverse(name), context["request"].path
     is_current = here == url or here.startswith(f"{url}/")
     return format_html('<a href="{}"{}>{}</a>', url, mark_safe(' aria-current="page"' if is_current else ""), label)
+
+
+@register.simple_tag(takes_context=True)
+def tab_link(context: template.Context, name: str, label: str) -> SafeString:
+    """Tabs keep the environment."""
+    try:
+        url, here = reverse(name), context["request"].path
+    except NoReverseMatch:
+        return SafeString()
+    environment = context.get("env") or DEFAULT_ENVIRONMENT
+    query = "" if environment == DEFAULT_ENVIRONMENT else f"?{urlencode({'env': environment})}"
+    current = mark_safe(' aria-current="page"' if here == url or here.startswith(f"{url}/") else "")
+    return format_html('<a href="{}{}"{}>{}</a>', url, query, current, label)
 
 
 @register.filter

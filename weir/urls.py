@@ -30,5 +30,6 @@ urlpatterns = [
     path("", include("accounts.urls")),
     path("", include("lineage.urls")),
     path("", include("lineage.explorer.urls")),
+    path("", include("curation.urls")),
     path("", include("impact.urls")),
 ]

@@ -204,7 +204,9 @@ def _doubts(changes: Sequence[Change], nodes: dict[AssetKey, Node]) -> Iterator[
 def _gaps_met(walk: Walk, affected: dict[AssetKey, list[Signal]], graph: Graph) -> list[Gap]:
     uncertain = {key for key, signals in affected.items() if any(signal.what == What.UNKNOWN for signal in signals)}
     gaps = graph.gaps_around({*walk.seeds, *(key for key, state in walk.arrived.items() if state)})
-    return sorted((gap for gap in gaps if gap.unbounded or gap.asset in uncertain), key=lambda gap: gap[1:])
+    return sorted(
+        (gap for gap in gaps if gap.unbounded or gap.accepted or gap.asset in uncertain), key=lambda gap: gap[1:]
+    )
 
 
 def _without_consumer(walk: Walk, keys: list[AssetKey]) -> Iterator[Gap]:

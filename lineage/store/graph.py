@@ -16,7 +16,7 @@ from lineage.graph import without_superseded
 from lineage.store import rows
 from lineage.store.bulk import among
 from lineage.store.doubts import Doubts
-from lineage.store.nodes import StoredNodes
+from lineage.store.governed import GovernedNodes
 from lineage.vocabulary import DEFAULT_ENVIRONMENT, AssetKey, Coverage, Role
 
 
@@ -36,7 +36,7 @@ def known_environment(name: str | None) -> str:
     return name
 
 
-class StoredGraph(StoredNodes):
+class StoredGraph(GovernedNodes):
     @cached_property
     def doubts(self) -> Doubts:
         return Doubts(self)

@@ -1,0 +1,3 @@
+from curation.models import edges, metadata, queue
+
+__all__ = ["edges", "metadata", "queue"]
