@@ -2,12 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple, Protocol
 
-from lineage.batch import Asset, Batch, Edge, Gap, Process
+from lineage.batch import Asset, Batch, Clause, Edge, Gap, Process
 from lineage.confidence import confidence
+from lineage.governance import Ruling, Stated, declared
 from lineage.names import Directory, leaf_of
-from lineage.vocabulary import AssetKey, Coverage, Evidence, Role
+from lineage.vocabulary import AssetKey, AssetKind, Coverage, Evidence, Role
 
 
 class Node(NamedTuple):
@@ -31,6 +33,22 @@ class Graph(Directory, Protocol):
 
     def gaps_around(self, keys: Collection[AssetKey]) -> Sequence[Gap]:
         """Gaps of these assets, and the unbounded gaps of their projects."""
+
+    def edges_into(self, keys: Collection[AssetKey]) -> Sequence[Edge]: ...
+
+    def edges_to_kinds(self, keys: Collection[AssetKey], kinds: Collection[AssetKind]) -> Sequence[Edge]: ...
+
+    def of_kind(self, kind: AssetKind) -> Sequence[Node]: ...
+
+    def joins_into(self, keys: Collection[AssetKey]) -> Mapping[AssetKey, Sequence[Clause]]: ...
+
+    def stated(self, keys: Collection[AssetKey]) -> Mapping[AssetKey, Sequence[Stated]]:
+        """Where people have set a value twice, the later one comes first."""
+
+    def rulings(self, keys: Collection[AssetKey]) -> Mapping[AssetKey, Sequence[Ruling]]: ...
+
+    def tightenings(self) -> Sequence[tuple[str, str, str]]:
+        """The organisation's stricter rules of propagation: a transformation, a field and an outcome."""
 
 
 def without_superseded(edges: Iterable[Edge]) -> list[Edge]:
@@ -109,3 +127,34 @@ class BatchGraph:
 
     def gaps_around(self, keys: Collection[AssetKey]) -> Sequence[Gap]:
         return [gap for gap in self._batch.gaps if gap.unbounded or gap.asset in keys]
+
+    def edges_into(self, keys: Collection[AssetKey]) -> Sequence[Edge]:
+        return [edge for key in keys for edge in self._edges_in.get(key, ())]
+
+    def edges_to_kinds(self, keys: Collection[AssetKey], kinds: Collection[AssetKind]) -> Sequence[Edge]:
+        return [edge for edge in self.edges_from(keys) if edge.target.kind in kinds]
+
+    def of_kind(self, kind: AssetKind) -> Sequence[Node]:
+        return [node for key, node in self._nodes.items() if key.kind == kind]
+
+    def joins_into(self, keys: Collection[AssetKey]) -> Mapping[AssetKey, Sequence[Clause]]:
+        joins: dict[AssetKey, list[Clause]] = defaultdict(list)
+        for process in self.processes_into(keys):
+            joins[process.target] += [clause for clause in process.clauses if clause.kind == "join"]
+        return joins
+
+    def stated(self, keys: Collection[AssetKey]) -> Mapping[AssetKey, Sequence[Stated]]:
+        return {key: list(declared(node.asset.tags, node.asset.attributes)) for key, node in self.nodes(keys).items()}
+
+    def rulings(self, keys: Collection[AssetKey]) -> Mapping[AssetKey, Sequence[Ruling]]:
+        return {}
+
+    def tightenings(self) -> Sequence[tuple[str, str, str]]:
+        return ()
+
+    @cached_property
+    def _edges_in(self) -> dict[AssetKey, list[Edge]]:
+        found = defaultdict(list)
+        for edge in (edge for edges in self._edges.values() for edge in edges):
+            found[edge.target].append(edge)
+        return found

@@ -1,5 +1,6 @@
 """Ownership rules, and the values that people set by hand."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 from django.db import transaction
@@ -8,13 +9,18 @@ from django.utils import timezone
 from accounts.access import Actor, actor_name, audit, require
 from accounts.actions.people import invite, team_named
 from accounts.errors import BadInput
+from accounts.models import AuditEntry
 from accounts.roles import Right
-from lineage.models import Asset, OwnershipRule, Setting
+from lineage.governance import PROTECTIVE, SETTABLE, Field
+from lineage.models import OwnershipRule, Setting
+from lineage.models.stewardship import Ruling
 from lineage.readers.metadata import Entry
 from lineage.rule_matching import Match
 from lineage.store import ownership
+from lineage.store.bulk import among
 from lineage.store.identity import Groups
-from lineage.vocabulary import DEFAULT_ENVIRONMENT, Criticality
+from lineage.store.writer import identities
+from lineage.vocabulary import DEFAULT_ENVIRONMENT, Criticality, Sensitivity, Term
 
 _LONGEST_PATTERN = 400
 
@@ -52,29 +58,47 @@ def remove_rule(actor: Actor, rule: OwnershipRule) -> None:
 def set_values(actor: Actor, entries: Sequence[Entry]) -> int:
     """An empty value removes the setting. Returns how many settings changed."""
     require(actor, Right.CURATE)
+    return store_values(actor, entries)
+
+
+def store_values(actor: Actor, entries: Sequence[Entry]) -> int:
+    """For actions that have checked by their own rules that the actor may."""
     ownership.lock_graph()
-    assets = {key: Asset.objects.get(**key._asdict()) for key in {entry.asset for entry in entries}}
-    changed, groups = 0, Groups(DEFAULT_ENVIRONMENT)
+    ids, groups = identities({entry.asset for entry in entries}, {}), Groups(DEFAULT_ENVIRONMENT)
+    scope, now, name = among(groups.widened(ids.values())), timezone.now(), actor_name(actor)
+    stored = defaultdict(list)
+    for setting in Setting.objects.filter(asset__in=scope).order_by("set_at"):
+        stored[groups.first(setting.asset_id), setting.column, setting.field].append(setting)
+    changed, trail = {}, []
     for key, column, field, value in entries:
-        value = _checked(actor, field, value.strip())
-        stored = Setting.objects.filter(asset__in=groups.members(assets[key].pk), column=column, field=field)
-        before = stored.order_by("set_at").values_list("value", flat=True).last() or ""
-        if value == before:
+        place, value = (groups.first(ids[key]), column, field), _checked(actor, field, value.strip())
+        before, setter = (stored[place][-1].value, stored[place][-1].set_by) if stored[place] else ("", "")
+        subject, is_unsigned = ".".join(filter(None, (key.reference, column))), setter == actor_name(None)
+        # A steward who repeats a value from the command line puts their name to it.
+        if value == before and not (actor and is_unsigned and field in PROTECTIVE):
             continue
-        stored.delete()
-        if value:
-            Setting.objects.create(
-                asset=assets[key],
-                column=column,
-                field=field,
-                value=value,
-                set_by=actor_name(actor),
-                set_at=timezone.now(),
-            )
-        audit(actor, f"set {field}", ".".join(filter(None, (key.reference, column))), before=before, after=value)
-        changed += 1
-    ownership.refresh(asset.pk for asset in assets.values())
-    return changed
+        if field == Field.SENSITIVITY and actor is None and before and not is_unsigned:
+            _refuse_lowering(subject, before, value, setter)
+        changed[place] = Setting(asset_id=ids[key], column=column, field=field, value=value, set_by=name, set_at=now)
+        detail = {"before": before, "after": value}
+        trail.append(AuditEntry(actor=name, action=f"set {field}", subject=subject, detail=detail))
+    Setting.objects.filter(pk__in=among(each.pk for place in changed for each in stored[place])).delete()
+    Setting.objects.bulk_create(each for each in changed.values() if each.value)
+    AuditEntry.objects.bulk_create(trail)
+    rulings = Ruling.objects.filter(asset__in=scope).values_list("pk", "asset_id", "column", "field")
+    void = [pk for pk, asset, column, field in rulings if (groups.first(asset), column, field) in changed]
+    Ruling.objects.filter(pk__in=among(void)).delete()
+    if any(field not in SETTABLE for _, _, field in changed):
+        ownership.refresh(ids.values())
+    if any(field in SETTABLE for _, _, field in changed):
+        ownership.announce_change()
+    return len(changed)
+
+
+def _refuse_lowering(subject: str, before: str, value: str, setter: str) -> None:
+    levels = list(Sensitivity)
+    if not value or levels.index(Sensitivity(value)) < levels.index(Sensitivity(before)):
+        raise BadInput(f"{setter} set {subject} to {before}. Only a named steward lowers that: add --as EMAIL.")
 
 
 def _checked(actor: Actor, field: str, value: str) -> str:
@@ -82,4 +106,5 @@ def _checked(actor: Actor, field: str, value: str) -> str:
         team = team_named(value)
         invite(actor, team, [value] if "@" in value else [])
         return team.name
-    return Criticality.parse(value) if value and field == "criticality" else value
+    terms: dict[str, type[Term]] = {"criticality": Criticality, "sensitivity": Sensitivity}
+    return terms[field].parse(value) if value and field in terms else value

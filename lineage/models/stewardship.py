@@ -21,6 +21,36 @@ class Setting(models.Model):
         constraints = [models.UniqueConstraint(fields=["asset", "column", "field"], name="one_setting")]
 
 
+class Ruling(models.Model):
+    """What a steward had before them when they accepted an inherited value, or set one against it."""
+
+    environment = models.CharField(max_length=100)
+    asset = models.ForeignKey(Asset, models.PROTECT, related_name="+")
+    column = models.TextField(blank=True)
+    field = models.CharField(max_length=30)
+    basis = models.CharField(max_length=32)
+    # False where the steward only set a value, and has not been shown what disagrees with it.
+    is_confirmed = models.BooleanField()
+    reason = models.TextField(blank=True)
+    decided_by = models.TextField()
+    decided_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["asset", "column", "field", "environment"], name="one_ruling")]
+
+
+class Tightening(models.Model):
+    """One cell of the propagation table, made stricter."""
+
+    transformation = models.CharField(max_length=30)
+    field = models.CharField(max_length=30)
+    outcome = models.CharField(max_length=30)
+
+    class Meta:
+        ordering = ("transformation", "field")
+        constraints = [models.UniqueConstraint(fields=["transformation", "field"], name="one_tightening")]
+
+
 class OwnershipRule(models.Model):
     match = models.CharField(max_length=10)
     pattern = models.CharField(max_length=400)

@@ -3,18 +3,18 @@
 from typing import NamedTuple
 
 from accounts.errors import BadInput
-from lineage import names
+from lineage import governance, names
 from lineage.readers.files import InputFile
 from lineage.readers.sheets import read_sheet
 from lineage.vocabulary import AssetKey, Criticality, Sensitivity
 
-GOVERNANCE_FIELDS = ("description", "sensitivity", "personal_data", "unit", "allowed_use", "retention")
+GOVERNANCE_FIELDS = tuple(field.value for field in governance.INHERITED)
 _HEADINGS = {
-    **{name: name for name in ("asset", "column", "owner", "criticality", *GOVERNANCE_FIELDS)},
+    **{name: name for name in ("asset", "column", "owner", "criticality")},
+    **{heading: field.value for heading, field in governance.HEADINGS.items()},
     **dict.fromkeys(("asset_name", "table", "table_name", "dataset", "model"), "asset"),
     **dict.fromkeys(("team", "owner_team", "owning_team"), "owner"),
     "column_name": "column",
-    "personal_data_category": "personal_data",
 }
 _ERRORS_SHOWN = 10
 
@@ -56,6 +56,8 @@ def _entries(cells: dict[str, str], directory: names.Directory) -> list[Entry]:
     asset, column = names.find(".".join(cells.pop(part) for part in ("asset", "column") if part in cells), directory)
     if column and cells.keys() & {"owner", "criticality"}:
         raise BadInput("A column takes its owner and criticality from its dataset. Name the dataset alone.")
+    if column and (misplaced := [field for field in governance.OF_AN_ASSET if field in cells]):
+        raise BadInput(f"{misplaced[0]} is said of a whole asset. Name it without the column.")
     if "criticality" in cells:
         cells["criticality"] = Criticality.parse(cells["criticality"])
     if "sensitivity" in cells:

@@ -1,7 +1,66 @@
 """What code and people have said of assets' descriptions, classes and permitted uses."""
 
+from abc import abstractmethod
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+from django.db.models import Q
+
+from accounts.access import actor_name
+from lineage import governance, models
+from lineage.batch import Clause, Edge
+from lineage.governance import Field, Ruling, Stated, Voice
+from lineage.models import stewardship
 from lineage.store.nodes import StoredNodes
+from lineage.vocabulary import AssetKey, AssetKind
+
+_SAYS_SOMETHING = Q(attributes__has_any_keys=["governance", "column_tags"]) | ~Q(tags=[])
 
 
 class GovernedNodes(StoredNodes):
-    pass
+    @abstractmethod
+    def edges_at(self, keys: Collection[AssetKey], upstream: bool, **conditions: Any) -> list[Edge]: ...
+
+    def edges_into(self, keys: Collection[AssetKey]) -> Sequence[Edge]:
+        return self.edges_at(keys, True)
+
+    def edges_to_kinds(self, keys: Collection[AssetKey], kinds: Collection[AssetKind]) -> Sequence[Edge]:
+        return self.edges_at(keys, False, target__kind__in=kinds)
+
+    def joins_into(self, keys: Collection[AssetKey]) -> Mapping[AssetKey, Sequence[Clause]]:
+        stored = self.rows(models.Process).filter(target__in=self.under_any_name(self.ids_of(keys))).order_by("name")
+        found = ((pk, Clause(*each)) for pk, clauses in stored.values_list("target_id", "clauses") for each in clauses)
+        return self._by_asset(list(dict.fromkeys((pk, clause) for pk, clause in found if clause.kind == "join")))
+
+    def stated(self, keys: Collection[AssetKey]) -> Mapping[AssetKey, Sequence[Stated]]:
+        """Every source has its say here, also one whose version of the asset loses to another's."""
+        scope, found = self.under_any_name(self.ids_of(keys)), []
+        settings = models.Setting.objects.filter(asset__in=scope, field__in=governance.SETTABLE).order_by("-set_at")
+        for pk, column, field, value, by in settings.values_list("asset_id", "column", "field", "value", "set_by"):
+            voice = Voice.UNSIGNED if by == actor_name(None) else Voice.STEWARD
+            found.append((pk, Stated(column, Field(field), value, voice, by)))
+        current = self.rows(models.AssetVersion).filter(_SAYS_SOMETHING, asset__in=scope).order_by("project", "pk")
+        for pk, tags, attributes in current.values_list("asset_id", "tags", "attributes"):
+            found += [(pk, each) for each in governance.declared(tags, attributes)]
+        ended = Q(valid_to__lte=self.at) if self.at else Q(valid_to__isnull=False)
+        earlier = models.AssetVersion.objects.filter(ended, _SAYS_SOMETHING, environment=self.environment)
+        for pk, tags, attributes in earlier.filter(asset__in=scope).values_list("asset_id", "tags", "attributes"):
+            levels = (each for each in governance.declared(tags, attributes) if each.field == Field.SENSITIVITY)
+            found += [(pk, each._replace(voice=Voice.EARLIER_CODE)) for each in levels]
+        return self._by_asset(list(dict.fromkeys(found)))
+
+    def rulings(self, keys: Collection[AssetKey]) -> Mapping[AssetKey, Sequence[Ruling]]:
+        scope = self.under_any_name(self.ids_of(keys))
+        stored = stewardship.Ruling.objects.filter(environment=self.environment, asset__in=scope).order_by("decided_at")
+        rows = stored.values_list("asset_id", "column", "field", "basis", "decided_by", "is_confirmed")
+        return self._by_asset([(row[0], Ruling(row[1], Field(row[2]), *row[3:])) for row in rows])
+
+    def tightenings(self) -> Sequence[tuple[str, str, str]]:
+        return list(stewardship.Tightening.objects.values_list("transformation", "field", "outcome"))
+
+    def _by_asset(self, found: Sequence[tuple[int, Any]]) -> dict[AssetKey, list[Any]]:
+        keys, by_asset = self.keys_of({pk for pk, _ in found}), defaultdict(list)
+        for pk, each in found:
+            by_asset[keys[pk]].append(each)
+        return dict(by_asset)

@@ -1,10 +1,12 @@
 """A dbt node as an asset: its name, columns, owner and contract."""
 
 import re
+from typing import Any
 
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
+from lineage import governance
 from lineage.batch import Asset, Column, Owner, remade
 from lineage.readers.dbt import checks
 from lineage.readers.dbt.artifacts import Artifacts, Node, as_list, config, meta
@@ -78,6 +80,7 @@ def describe(node: Node, key: AssetKey, artifacts: Artifacts, dialect: Dialect) 
         "url": node.get("url"),
         "maturity": node.get("maturity"),
         "reported_as": _reported_as(node),
+        **(_governance(node, dialect) if key.kind != AssetKind.TEST else {}),
         **(checks.of_test(node) if key.kind == AssetKind.TEST else {}),
     }
     return Asset(
@@ -108,6 +111,19 @@ def enriched(columns: list[Column], details: list[Column]) -> tuple[Column, ...]
             for detail in [known.get(column.name.lower(), column)]
         ),
     )
+
+
+def _governance(node: Node, dialect: Dialect) -> dict[str, Any]:
+    columns = {
+        column_name(name, dialect, each.get("quote")): each for name, each in (node.get("columns") or {}).items()
+    }
+    said = {name: governance.from_meta(meta(each)) for name, each in {governance.WHOLE: node, **columns}.items()}
+    tags = {
+        (name, tag)
+        for name, each in columns.items()
+        for tag in (*as_list(each.get("tags")), *as_list(config(each).get("tags")))
+    }
+    return {"governance": {name: values for name, values in said.items() if values}, "column_tags": sorted(tags)}
 
 
 def _configured_columns(node: Node) -> list[str]:

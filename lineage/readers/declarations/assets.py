@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from accounts.errors import BadInput
-from lineage import names
+from lineage import governance, names
 from lineage.batch import Asset, Column, Owner
 from lineage.readers.collector import Collector
 from lineage.readers.declarations import format
@@ -34,8 +34,15 @@ def described(said: format.Declaration, path: str, collector: Collector) -> Asse
         tags=tuple(said.tags),
         owner=owner if said.owner else None,
         criticality=said.criticality or "",
-        attributes={name: value for name, value in said if value and name not in _NOT_ATTRIBUTES},
+        attributes={name: value for name, value in said if value and name not in _NOT_ATTRIBUTES} | _governance(said),
     )
+
+
+def _governance(said: format.Declaration) -> dict[str, Any]:
+    parts = {governance.WHOLE: said, **{each.name: each for each in _own_columns(said)}}
+    found = {name: governance.from_meta(dict(part)) for name, part in parts.items()}
+    found[governance.WHOLE].pop(governance.Field.UNIT, None)
+    return {"governance": {name: values for name, values in found.items() if values}} if any(found.values()) else {}
 
 
 def _own_columns(said: format.Declaration) -> list[format.OwnColumn]:

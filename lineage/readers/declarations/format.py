@@ -3,9 +3,10 @@
 import re
 from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, WithJsonSchema, field_validator
+from pydantic_core import PydanticCustomError
 
-from lineage.vocabulary import Criticality
+from lineage.vocabulary import Criticality, Sensitivity
 
 _Item = TypeVar("_Item")
 
@@ -29,6 +30,8 @@ Name = Annotated[str, Field(min_length=1, max_length=200)]
 Texts = Annotated[list[Text], _listed(Text)]
 Term = Annotated[_Item | None, BeforeValidator(as_term)]
 Aggregate = Literal["sum", "count", "count_distinct", "avg", "median", "min", "max"]
+Receiver = Literal["report", "export", "api", "ai_feature", "ai_model", "metric", "data_product"]
+Concealed = Literal["masked", "hashed", "aggregated"]
 
 
 class _Strict(BaseModel):
@@ -51,10 +54,22 @@ class Use(Condition):
     """The name of the resulting field."""
 
 
-class OwnColumn(_Strict):
+class Classified(_Strict):
+    sensitivity: Term[Sensitivity] = None
+    """On a report, export, API or AI asset it is also the most that may reach it."""
+    personal_data: Texts = []
+    """Its categories, such as contact or health."""
+    allowed_use: Texts = []
+    """What the data may be used for."""
+    retention: Text = ""
+
+
+class OwnColumn(Classified):
     name: Name
     type: str = ""
     description: Text = ""
+    unit: Text = ""
+    codes: Texts = []
 
 
 _Use = Annotated[Use, _or_just("column", Use)]
@@ -65,7 +80,7 @@ Conditions = Annotated[list[_Condition], _listed(_Condition)]
 OwnColumns = Annotated[list[_OwnColumn], _listed(_OwnColumn)]
 
 
-class Declaration(_Strict):
+class Declaration(Classified):
     name: Name
     kind: str
     title: Annotated[Text, Field(max_length=200)] = ""
@@ -76,6 +91,9 @@ class Declaration(_Strict):
     criticality: Term[Criticality] = None
     url: str = ""
     tags: Texts = []
+    used_for: Texts = []
+    """What it does with the data, to be checked against the data's allowed use."""
+    legal_context: Text = ""
     uses: Uses = []
     """What it shows or computes with."""
     filters: Conditions = []
@@ -197,7 +215,30 @@ class Policy(Declaration):
     rule: Text = ""
     legal_basis: Text = ""
     applies_to: Texts = []
-    """The columns and assets that it governs."""
+    """The columns and assets that it governs, and so all that is computed from them."""
+    covers_sensitivity: Term[Sensitivity] = None
+    """It also governs all data of this level or above."""
+    covers_personal_data: Texts = []
+    """It also governs these categories of personal data, or `any`."""
+    except_for: Texts = []
+    """Assets by name, `team:NAME` or `tag:NAME`."""
+    allowed_as: Annotated[list[Annotated[Concealed, BeforeValidator(as_term)]], _listed(Concealed)] = []
+    """The forms in which the data may go anywhere."""
+    forbidden_in: Annotated[list[Annotated[Receiver, BeforeValidator(as_term)]], _listed(Receiver)] = Field(
+        [], validate_default=True
+    )
+    """The kinds of asset that what it governs must not reach. Without this, Weir cannot check the policy."""
+
+    @field_validator("forbidden_in")
+    @classmethod
+    def _is_checkable(cls, kinds: list[str], info: ValidationInfo) -> list[str]:
+        given = {name for name, value in info.data.items() if value}
+        covers = {"covers_sensitivity", "covers_personal_data"}
+        if kinds and not given & {"applies_to", *covers}:
+            raise PydanticCustomError("policy", "it needs 'applies_to', 'covers_sensitivity' or 'covers_personal_data'")
+        if not kinds and given & {"allowed_as", "except_for", *covers}:
+            raise PydanticCustomError("policy", "it must list the kinds of asset that the data may not reach")
+        return kinds
 
 
 class Document(Declaration):

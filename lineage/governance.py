@@ -1,0 +1,125 @@
+"""What code and people say of data besides its shape: what it means, how sensitive it is, what it may be used for."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from enum import IntEnum, auto
+from typing import Any, NamedTuple
+
+from lineage.vocabulary import Sensitivity, Term
+
+WHOLE = ""
+"""In place of a column: the asset itself."""
+
+
+class Field(Term):
+    SENSITIVITY = "sensitivity"
+    PERSONAL_DATA = "personal_data"
+    ALLOWED_USE = "allowed_use"
+    RETENTION = "retention"
+    DESCRIPTION = "description"
+    UNIT = "unit"
+    QUALITY_RULES = "quality_rules"
+    # These are only ever stated. The rules read them, and nothing inherits them.
+    CODES = "codes"
+    LEGAL_CONTEXT = "legal_context"
+    DATA_PRODUCT = "data_product"
+    USED_FOR = "used_for"
+    # These travel with the data, and nobody sets them.
+    POLICIES = "policies"
+    QUASI_IDENTIFIERS = "quasi_identifiers"
+
+
+PROTECTIVE = (Field.SENSITIVITY, Field.PERSONAL_DATA, Field.ALLOWED_USE, Field.RETENTION)
+"""Those of which the stricter value applies when in doubt."""
+INHERITED = (*PROTECTIVE, Field.DESCRIPTION, Field.UNIT, Field.QUALITY_RULES)
+OF_AN_ASSET = (Field.LEGAL_CONTEXT, Field.DATA_PRODUCT, Field.USED_FOR)
+SETTABLE = (*INHERITED, Field.CODES, *OF_AN_ASSET)
+HEADINGS: Mapping[str, Field] = {
+    **{field.value: field for field in SETTABLE},
+    **dict.fromkeys(("classification", "data_classification"), Field.SENSITIVITY),
+    **dict.fromkeys(("personal_data_category", "pii", "is_pii", "contains_pii", "pii_type"), Field.PERSONAL_DATA),
+    **dict.fromkeys(("code_list", "accepted_values"), Field.CODES),
+    "allowed_uses": Field.ALLOWED_USE,
+    "quality_rule": Field.QUALITY_RULES,
+    "retention_period": Field.RETENTION,
+}
+# As bare tags, "internal" and "public" more often mean something else.
+_BARE_LEVELS = (Sensitivity.CONFIDENTIAL, Sensitivity.RESTRICTED)
+_LONGEST_DECLARED = 2000
+
+
+class Voice(IntEnum):
+    """Who says it. The first outranks the rest."""
+
+    PROPOSAL = auto()
+    """A change request, as it would stand once approved."""
+    STEWARD = auto()
+    UNSIGNED = auto()
+    """A file imported on the command line in nobody's name."""
+    CODE = auto()
+    EARLIER_CODE = auto()
+
+
+class Stated(NamedTuple):
+    column: str
+    field: Field
+    value: str
+    voice: Voice = Voice.CODE
+    by: str = ""
+
+    @property
+    def origin(self) -> str:
+        if self.voice < Voice.CODE:
+            return f"set by {self.by}" if self.by else "proposed"
+        return "once declared in code" if self.voice == Voice.EARLIER_CODE else self.by or "declared in code"
+
+
+class Ruling(NamedTuple):
+    """A steward's word on a value holds only for what they had before them, of which `basis` is the digest."""
+
+    column: str
+    field: Field
+    basis: str
+    by: str
+    is_confirmed: bool
+
+
+def field_called(name: str) -> Field | None:
+    return HEADINGS.get(re.sub(r"[\W_]+", "_", name.lower()).strip("_"))
+
+
+def from_meta(meta: Mapping[str, Any]) -> dict[str, str]:
+    """The keys of dbt's `meta` that Weir knows."""
+    found = (_read(key, _as_text(value)) for key, value in meta.items() if isinstance(key, str))
+    return {field.value: value for field, value in filter(None, found) if field != Field.DESCRIPTION}
+
+
+def declared(tags: Iterable[str], attributes: Mapping[str, Any]) -> Iterator[Stated]:
+    """What one source's version of an asset says."""
+    for column, values in attributes.get("governance", {}).items():
+        yield from (Stated(column, Field(name), value) for name, value in values.items())
+    origin = "tagged by a job" if "observed" in attributes else ""
+    for column, tag in (*((WHOLE, tag) for tag in tags), *attributes.get("column_tags", ())):
+        key, _, value = tag.replace("=", ":", 1).partition(":")
+        if not value and key.lower() in _BARE_LEVELS:
+            yield Stated(column, Field.SENSITIVITY, key.lower(), by=origin)
+        elif said := _read(key, value.strip() or ("yes" if field_called(key) == Field.PERSONAL_DATA else "")):
+            yield Stated(column, *said, by=origin)
+
+
+def _read(key: str, value: str) -> tuple[Field, str] | None:
+    field = field_called(key)
+    if field == Field.SENSITIVITY and value.lower() == "pii":
+        return Field.PERSONAL_DATA, "yes"
+    if field == Field.SENSITIVITY and key.lower() != field and value.lower() not in tuple(Sensitivity):
+        # "classification" is used for much else.
+        return None
+    return (field, value[:_LONGEST_DECLARED]) if field and value else None
+
+
+def _as_text(value: Any) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, list):
+        return ", ".join(filter(None, map(_as_text, value)))
+    return str(value).strip() if isinstance(value, str | int | float) else ""
