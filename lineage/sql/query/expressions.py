@@ -176,7 +176,9 @@ class Evaluator:
         if subject is not None:
             tests = combine([_compared(self.value(subject), conditions), tests])
         otherwise = "" if default is None else self.scope.ledger.dialect.text(default)
-        tests = tests.each(lambda flow: flow._replace(otherwise=otherwise) if flow.literals else flow)
+        tests = tests.each(
+            lambda flow: flow._replace(otherwise=otherwise if flow.literals else flow.otherwise, only_chooses=True)
+        )
         results = results if default is None else [*results, default]
         step = operations.branching_transformation(subject, conditions, results)
         shown = self._all(results)

@@ -10,6 +10,7 @@ from lineage.vocabulary import Transformation
 _Item = TypeVar("_Item")
 # Enough to read how a value came about, and a bound on growth through deep chains of CTEs.
 _EXPRESSIONS_KEPT = 3
+_CONCEALING = (Transformation.MASKS, Transformation.HASHES, Transformation.AGGREGATES)
 
 
 def distinct(first: tuple[_Item, ...], second: Iterable[_Item]) -> tuple[_Item, ...]:
@@ -26,8 +27,14 @@ class Flow(NamedTuple):
     lossy: bool = False
     needs: str = ""
     protection: str = ""
+    bypassed: tuple[Transformation, ...] = ()
+    """Steps that conceal the value on some of its routes only."""
+    only_chooses: bool = False
+    """It got here as a CASE's test, which shows none of the value."""
 
     def then(self, step: Transformation) -> "Flow":
+        if step in self.bypassed:
+            return self._replace(bypassed=tuple(each for each in self.bypassed if each != step))
         return self if step in self.steps else Flow((*self.steps, step), *self[1:])
 
     def written_as(self, expression: str) -> "Flow":
@@ -46,7 +53,16 @@ class Flow(NamedTuple):
             self.lossy or other.lossy,
             self.needs or other.needs,
             self.protection or other.protection,
+            self._bypassed_with(other),
+            self.only_chooses and other.only_chooses,
         )
+
+    def _bypassed_with(self, other: "Flow") -> tuple[Transformation, ...]:
+        concealing = [step for step in _CONCEALING if step in self.steps or step in other.steps]
+        if not concealing:
+            return ()
+        showing = [flow for flow in (self, other) if not flow.only_chooses] or [self, other]
+        return tuple(step for step in concealing if any(step not in f.steps or step in f.bypassed for f in showing))
 
 
 Flows = dict[ColumnName, Flow]

@@ -1,0 +1,102 @@
+"""Descriptions and units are inherited only while the values mean what they meant."""
+
+import re
+from collections.abc import Sequence
+
+from curation.propagation import quality
+from curation.propagation.table import Outcome, Rules, Step
+from curation.propagation.values import Inflow, Port, State, Value
+from lineage.governance import Field
+from lineage.vocabulary import Sensitivity
+from lineage.wording import joined
+
+HASH_FACTS = {
+    "algorithm": re.compile(r"algorithm|\b(md5|sha-?\d|hmac|blake|crc|farm|murmur|xxh)", re.I),
+    "salt or key": re.compile(r"salt|\bkey(ed)?\b|pepper", re.I),
+    "determinism": re.compile(r"determinis", re.I),
+    "collisions": re.compile(r"colli[sd]", re.I),
+    "intended matching": re.compile(r"match|\bjoin", re.I),
+    "forbidden look-ups": re.compile(r"look-? ?up|forbid", re.I),
+}
+"""What the description of a hash must state, and how Weir tells that it does."""
+HASH_RULE = "hashes: the description must state"
+_ASPECTS = {"meaning": Field.DESCRIPTION, "unit": Field.UNIT, "class": Field.SENSITIVITY}
+_SHOWN = 60
+
+
+def inherited(field: Field, here: Port, inflows: Sequence[Inflow], rules: Rules, has_own: bool) -> Value | None:
+    """Where the column has a value of its own, only branches that truly disagree are of interest."""
+    if has_own and len(inflows) < 2:
+        return None
+    step, outcome = rules.deciding((step for each in inflows for step in each.passage.steps), field)
+    given = [(each, value) for each in inflows if (value := each.fields.get(field)) and value.passes_on]
+    is_union = len(inflows) > 1 and all(_is_branch(each, inflows) for each in inflows)
+    may_conflict = is_union and outcome.passes_on and (given or field == Field.DESCRIPTION)
+    if may_conflict and (differences := _differences(inflows, has_own)):
+        rule = f"unions: the branches differ in {joined(differences)}"
+        return Value(None, State.CONFLICT, rule, inflows[0].port, Step.UNIONS.label, here)
+    if has_own or not given:
+        return None
+    lead, value = min(given, key=lambda pair: (pair[1].value is None, not pair[1].is_open))
+    if not outcome.passes_on:
+        said = Outcome.WRITE_ANEW if outcome == Outcome.STATE_THE_HASH else outcome
+        return Value(None, State.NONE, f"{step.label}: {'not inherited' if said == Outcome.NOTHING else said.label}")
+    result = Value(value.value, State.INHERITED, f"{step.label}: inherited", lead.port, lead.passage.words)
+    if value.is_open:
+        rule = f"{step.label}: waits for a decision further up"
+        return result._replace(state=State.NEEDS_REVIEW, waits_on=value.waits_on, rule=rule)
+    if outcome == Outcome.REVIEW:
+        return result._replace(state=State.NEEDS_REVIEW, waits_on=here, rule=f"{step.label}: check that it still holds")
+    if len(given) < len(inflows):
+        rule = f"unions: only some branches have a {field.label}"
+        return result._replace(state=State.NEEDS_REVIEW, waits_on=here, rule=rule)
+    remark = {Outcome.CHECK_WORDING: ", check the wording", Outcome.IF_BRANCHES_AGREE: ", as all branches agree"}
+    return result._replace(rule=result.rule + remark.get(outcome, ""))
+
+
+def unstated_hash(here: Port, inflows: Sequence[Inflow], description: str | None) -> Value | None:
+    """Asked of a hash that stands for something protected or described, and not of every surrogate key."""
+    hashed = [each for each in inflows if Step.HASHES in each.passage.steps]
+    lead = next((each for each in hashed if _is_protected(each)), None)
+    lead = lead or next((each for each in hashed if not description and _text(each, Field.DESCRIPTION)), None)
+    if lead is None or not (missing := unstated(description or "")):
+        return None
+    rule = f"{HASH_RULE} {joined(missing)}"
+    return Value(description, State.NEEDS_REVIEW, rule, lead.port, lead.passage.words, here)
+
+
+def unstated(description: str) -> list[str]:
+    return [fact for fact, pattern in HASH_FACTS.items() if not pattern.search(description)]
+
+
+def _is_protected(inflow: Inflow) -> bool:
+    levels = (Sensitivity.CONFIDENTIAL, Sensitivity.RESTRICTED)
+    return bool(_text(inflow, Field.PERSONAL_DATA)) or _text(inflow, Field.SENSITIVITY) in levels
+
+
+def _is_branch(inflow: Inflow, inflows: Sequence[Inflow]) -> bool:
+    """Two statements that fill one column are a union too."""
+    shares_its_statement = sum(each.passage.edge.process == inflow.passage.edge.process for each in inflows) > 1
+    return Step.UNIONS in inflow.passage.steps or not shares_its_statement
+
+
+def _differences(inflows: Sequence[Inflow], has_own: bool) -> list[str]:
+    # A branch that maps or casts its values may be the very one that makes them agree.
+    plain = [each for each in inflows if set(each.passage.steps) <= {Step.PROJECTS, Step.RENAMES, Step.UNIONS}]
+    said = {"code list": [quality.codes(_text(each, Field.QUALITY_RULES)) for each in plain]}
+    for aspect, field in _ASPECTS.items():
+        if aspect == "unit" or not has_own:
+            said[aspect] = [" ".join(_text(each, field).casefold().split()).rstrip(".") for each in plain]
+    distinct = {aspect: sorted(set(filter(None, texts))) for aspect, texts in said.items()}
+    return [
+        f"{aspect} ({' against '.join(map(_short, texts[:2]))})" for aspect, texts in distinct.items() if len(texts) > 1
+    ]
+
+
+def _text(inflow: Inflow, field: Field) -> str:
+    value = inflow.fields.get(field)
+    return (value and value.value) or ""
+
+
+def _short(text: str) -> str:
+    return f"'{text[:_SHOWN]}…'" if len(text) > _SHOWN else f"'{text}'"

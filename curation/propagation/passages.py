@@ -1,0 +1,129 @@
+"""An edge as the rules read it: which rows of the table apply, and in what form the data comes out."""
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from curation.propagation.table import Step
+from lineage.batch import Edge
+from lineage.governance import WHOLE
+from lineage.sql.protection import Masking
+from lineage.vocabulary import AssetKind, Coverage, Role, Term, Transformation
+
+
+class Form(Term):
+    """From the most revealing to the least."""
+
+    RAW = "raw"
+    DERIVED = "derived"
+    UNKNOWN = "unknown"
+    REVERSIBLY_MASKED = "reversibly_masked"
+    MASKED = "masked"
+    HASHED = "hashed"
+    AGGREGATED = "aggregated"
+
+    @property
+    def rank(self) -> int:
+        return _RANKS[self]
+
+    def then(self, step: "Form") -> "Form":
+        if self == Form.REVERSIBLY_MASKED and step in (Form.DERIVED, Form.UNKNOWN):
+            # That may be the decryption.
+            return step
+        return step if _RANKS[step] > _RANKS[self] else self
+
+
+_RANKS = {form: rank for rank, form in enumerate(Form)}
+_PICKING = re.compile(
+    r"\b(?:MIN|MAX|MODE|MEDIAN|ANY(?:_?VALUE|LAST)?|ARBITRARY|(?:FIRST|LAST)(?:_VALUE)?|ARG_?M(?:IN|AX)|M(?:IN|AX)_BY"
+    r"|\w*AGG|LIST|GROUP_?(?:CONCAT|(?:UNIQ)?ARRAY)|COLLECT\w*|PERCENTILE_DISC|HISTOGRAM|APPROX_TOP_\w+)\s*\(",
+    re.I,
+)
+_SUMMARISING = re.compile(
+    r"\b(?:COUNT\w*|SUM\w*|AVG|AVERAGE|STDDEV\w*|VAR(?:IANCE|_\w+)|CORR|COVAR\w*|APPROX_(?:COUNT_)?DISTINCT|UNIQ\w*"
+    r"|PERCENTILE_CONT|BOOL_?(?:AND|OR)|LOGICAL_(?:AND|OR)|EVERY)\s*\(",
+    re.I,
+)
+_STEPS = {step: Step(step) for step in Transformation if step.value in tuple(Step)}
+_FORMS = {Step.HASHES: Form.HASHED, Step.DERIVES: Form.DERIVED, Step.MAPS: Form.DERIVED, Step.UNRESOLVED: Form.UNKNOWN}
+_PLAIN = (Step.PROJECTS,)
+
+
+class Passage(NamedTuple):
+    edge: Edge
+    source_column: str | None
+    """None for any of the source's columns."""
+    target_column: str
+    """`WHOLE` for any of the target's."""
+    steps: tuple[Step, ...]
+    form: Form
+
+    @property
+    def words(self) -> str:
+        return ", ".join(step.label for step in self.steps)
+
+
+def passages(edges: Iterable[Edge]) -> list[Passage]:
+    """A column that only decides which rows exist passes nothing on, and what checks or describes data holds none."""
+    return [passage for edge in edges if edge.target.kind.is_consumer and (passage := _passage(edge))]
+
+
+def _passage(edge: Edge) -> Passage | None:
+    if edge.role == Role.VALUE:
+        is_same = edge.source == edge.target and edge.source_column == edge.target_column
+        return None if is_same else _over(edge, _steps(edge))
+    if edge.role == Role.READS and edge.source != edge.target and not edge.meaning.idle:
+        # A doubted edge whose columns are known carries its doubt on theirs.
+        if edge.coverage == Coverage.DATASET or (edge.is_uncertain and not edge.meaning.doubt and not edge.job):
+            return _over(edge, (Step.UNRESOLVED,))
+        return _over(edge, _used_somehow(edge)) if edge.meaning.whole else None
+    is_bare_use = edge.role == Role.ROWS and edge.coverage == Coverage.COLUMN and not edge.transformations
+    return _over(edge, _used_somehow(edge)) if is_bare_use and not edge.job else None
+
+
+def _used_somehow(edge: Edge) -> tuple[Step, ...]:
+    """A report shows what it is said to use. What a table does with it is not known."""
+    return (Step.UNRESOLVED,) if edge.target.kind == AssetKind.DATASET or edge.is_uncertain else _PLAIN
+
+
+def _steps(edge: Edge) -> tuple[Step, ...]:
+    steps: list[Step] = []
+    for each in edge.transformations:
+        if each == Transformation.AGGREGATES:
+            steps += _aggregations(edge.expression)
+        elif each == Transformation.CASTS:
+            steps += [Step.LOSSY_CAST] if edge.meaning.lossy else []
+        elif each in (Transformation.MASKS, Transformation.HASHES):
+            # Trimming or cutting a value on its way into a mask or a hash is part of that.
+            steps = [*(step for step in steps if step != Step.DERIVES), _STEPS[each]]
+        elif each in _STEPS:
+            steps.append(_STEPS[each])
+    if edge.is_uncertain and Step.UNRESOLVED not in steps:
+        steps.append(Step.UNRESOLVED)
+    if not steps and (edge.source_column or "").lower() != (edge.target_column or "").lower():
+        return (Step.RENAMES,)
+    return tuple(steps) or _PLAIN
+
+
+def _aggregations(expression: str) -> list[Step]:
+    if not _PICKING.search(expression):
+        return [Step.AGGREGATES]
+    return [Step.PICKS, Step.AGGREGATES] if _SUMMARISING.search(expression) else [Step.PICKS]
+
+
+def _over(edge: Edge, steps: tuple[Step, ...]) -> Passage:
+    form = Form.RAW
+    for step in steps:
+        form = form.then(_form_after(step, edge, steps))
+    # What a stale or doubted edge once did to the data, it may do no longer.
+    is_doubted = edge.stale or edge.meaning.doubt
+    return Passage(edge, edge.source_column, edge.target_column or WHOLE, steps, Form.UNKNOWN if is_doubted else form)
+
+
+def _form_after(step: Step, edge: Edge, steps: tuple[Step, ...]) -> Form:
+    if step == Step.MASKS:
+        can_be_undone = edge.meaning.protection in (Masking.REVERSIBLE, Masking.AT_PRESENTATION)
+        return Form.REVERSIBLY_MASKED if can_be_undone else Form.MASKED
+    if step == Step.AGGREGATES and Step.PICKS not in steps:
+        return Form.AGGREGATED if _SUMMARISING.search(edge.expression) else Form.UNKNOWN
+    return _FORMS.get(step, Form.RAW)

@@ -1,0 +1,122 @@
+"""Quality rules hold below a column as long as neither its values nor a join can break them."""
+
+import re
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from curation.propagation.table import Outcome, Rules, Step
+from curation.propagation.values import Inflow, Port, State, Value
+from lineage.batch import Clause, Edge
+from lineage.governance import Field
+from lineage.vocabulary import AssetKey, Transformation
+
+NOT_NULL, UNIQUE, ACCEPTED = "not_null", "unique", "accepted_values"
+_RULE = re.compile(r"\s*([\w .-]+?)\s*(?:[:(]\s*(.*?)\s*\)?)?\s*", re.S)
+_OUTER = re.compile(r"\s*(?:NATURAL |ASOF |GLOBAL )*(LEFT|RIGHT|FULL|OUTER)\b", re.I)
+
+
+class Reading(NamedTuple):
+    """How an asset combines the rows of its sources."""
+
+    reads: Sequence[Edge]
+    joins: Sequence[Clause]
+    grain: Sequence[str] | None
+
+    def may_add_nulls(self, source: AssetKey) -> bool:
+        if not self._does(Transformation.JOINS):
+            return False
+        sides = {found[1].upper() for clause in self.joins if (found := _OUTER.match(clause.text))}
+        is_joined_in = any(edge.meaning.matches for edge in self.reads if edge.source == source)
+        return not self.joins or bool(sides & {"RIGHT", "FULL"}) or bool(sides and is_joined_in)
+
+    def may_repeat(self, column: str) -> bool:
+        multiplies = self._does(Transformation.JOINS) or self._does(Transformation.UNIONS)
+        is_filled_twice = len({edge.process for edge in self.reads if not edge.job}) > 1
+        return (multiplies or is_filled_twice) and list(self.grain or ()) != [column]
+
+    def lacks_a_branch(self, inflows: Sequence[Inflow]) -> bool:
+        """A branch that gives a constant has no edge into the column."""
+        branches = {edge.source for edge in self.reads if Transformation.UNIONS in edge.transformations}
+        is_union = any(Step.UNIONS in each.passage.steps for each in inflows)
+        return is_union and bool(branches - {each.port.asset for each in inflows})
+
+    def _does(self, step: Transformation) -> bool:
+        return any(step in edge.transformations for edge in self.reads)
+
+
+def unmatched_rows(join: Clause) -> str:
+    found = _OUTER.match(join.text)
+    kept = (
+        {"RIGHT": "Rows of the joined table", "FULL": "Rows of either side"}.get(found[1].upper(), "Rows")
+        if found
+        else ""
+    )
+    return f"{kept} without a match are kept, with NULLs." if kept else "Rows without a match are left out."
+
+
+@lru_cache(8192)
+def rules_in(text: str | None) -> frozenset[str]:
+    """Rules are separated by semicolons, as their arguments are by commas."""
+    parts = [part for each in re.split("[;\n]", text or "") for part in (each.split(",") if _is_bare(each) else [each])]
+    return frozenset(_spelt(part) for part in parts if part.strip())
+
+
+def listed(rules: Iterable[str]) -> str | None:
+    return "; ".join(sorted(rules)) or None
+
+
+def accepting(codes: str) -> str:
+    found = {code.strip().strip("'\"") for code in re.split("[,;|\n]", codes.strip("[]"))}
+    return f"{ACCEPTED}: {', '.join(sorted(found - {''}))}"
+
+
+def codes(text: str | None) -> str:
+    return next((rule.partition(": ")[2] for rule in sorted(rules_in(text)) if rule.startswith(ACCEPTED)), "")
+
+
+def inherited(here: Port, inflows: Sequence[Inflow], rules: Rules, reading: Reading) -> Value | None:
+    field = Field.QUALITY_RULES
+    given = [(each, value) for each in inflows if (value := each.fields.get(field)) and value.value]
+    if not given:
+        return None
+    step, outcome = rules.deciding((step for each in inflows for step in each.passage.steps), field)
+    if not outcome.passes_on:
+        return Value(
+            None, State.NONE, f"{step.label}: {'not inherited' if outcome == Outcome.NOTHING else outcome.label}"
+        )
+    shared = frozenset.intersection(*(rules_in(value.value) for _, value in given))
+    if len(given) < len(inflows) or reading.lacks_a_branch(inflows) or not shared:
+        return Value(None, State.NONE, f"{step.label}: no rule holds for all its inputs")
+    lost = {NOT_NULL} if any(reading.may_add_nulls(each.port.asset) for each in inflows) else set()
+    lost |= {UNIQUE} if reading.may_repeat(here.column) or len(inflows) > 1 else set()
+    remark = f", less {' and '.join(sorted(lost & shared))}, which combining rows can break" if lost & shared else ""
+    lead, value = min(given, key=lambda pair: not pair[1].is_open)
+    if not shared - lost:
+        return Value(None, State.NONE, f"{step.label}: inherited{remark}")
+    said = "those that all branches share" if outcome == Outcome.IF_BRANCHES_AGREE else "inherited"
+    result = Value(
+        listed(shared - lost), State.INHERITED, f"{step.label}: {said}{remark}", lead.port, lead.passage.words
+    )
+    if value.is_open:
+        rule = f"{step.label}: waits for a decision further up"
+        return result._replace(state=State.NEEDS_REVIEW, waits_on=value.waits_on, rule=rule)
+    if outcome == Outcome.REVIEW:
+        return result._replace(
+            state=State.NEEDS_REVIEW, waits_on=here, rule=f"{step.label}: check that they still hold"
+        )
+    return result
+
+
+def _is_bare(text: str) -> bool:
+    return not re.search("[:(]", text)
+
+
+def _spelt(rule: str) -> str:
+    found = _RULE.fullmatch(rule)
+    if found is None:
+        return " ".join(rule.split())
+    name = re.sub(r"[ -]+", "_", found[1].lower())
+    if name in (ACCEPTED, "in", "one_of") and found[2]:
+        return accepting(found[2])
+    return name if name in (NOT_NULL, UNIQUE) else " ".join(rule.split())

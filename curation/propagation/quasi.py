@@ -1,0 +1,50 @@
+"""Columns that identify nobody alone, and do when they are put together."""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+
+from curation.propagation.passages import Form
+from curation.propagation.table import Step
+from curation.propagation.values import Fields, Inflow, State, Value
+from lineage.governance import Field
+from lineage.wording import joined
+
+_KINDS = {
+    "postcode": re.compile(r"\b(post ?code|postal( code)?|zip( ?code)?\d?|plz)\b"),
+    "birth date": re.compile(r"\b(birth ?(date|day|dt)|date of birth|dob|born( on| at)?)\b"),
+    "gender": re.compile(r"\b(gender|sex)\b"),
+}
+_MARKED = "quasi"
+
+
+@lru_cache(65536)
+def kinds_in(name: str) -> frozenset[str]:
+    words = re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", " ", name).lower()
+    return frozenset(kind for kind, pattern in _KINDS.items() if pattern.search(words))
+
+
+def held(column: str, inflows: Sequence[Inflow], personal_data: Value | None) -> Value | None:
+    """Told from its name, its stated category, and the inputs that it still shows."""
+    found = set(kinds_in(column))
+    if personal_data and personal_data.state == State.SET and personal_data.value:
+        found |= kinds_in(personal_data.value)
+        found |= {column.lower()} if _MARKED in personal_data.value and not found else set()
+    for passage, port, fields in inflows:
+        is_plain = passage.form == Form.RAW or (passage.form == Form.DERIVED and len(inflows) == 1)
+        if is_plain or (passage.form == Form.DERIVED and Step.CONCATENATES in passage.steps):
+            found |= _of(port.column, fields)
+    return Value(", ".join(sorted(found)), State.INHERITED, "") if found else None
+
+
+def doubt(inflows: Sequence[Inflow]) -> str:
+    parts = [_of(port.column, fields) for passage, port, fields in inflows if Step.CONCATENATES in passage.steps]
+    together = frozenset[str]().union(*parts)
+    if len(together) < 2 or together in parts:
+        return ""
+    return f"concatenates: {joined(sorted(together))} combine, and together may identify a person"
+
+
+def _of(column: str, fields: Fields) -> frozenset[str]:
+    known = fields.get(Field.QUASI_IDENTIFIERS)
+    return frozenset(known.value.split(", ")) if known and known.value else kinds_in(column)

@@ -1,0 +1,93 @@
+"""For each protective field: how its values are spelt, and which of two is the stricter."""
+
+import re
+from collections.abc import Collection
+from functools import lru_cache
+from math import inf
+
+from lineage.governance import Field
+from lineage.vocabulary import Sensitivity
+
+NONE = "none"
+UNSPECIFIED = "unspecified"
+"""Personal data of no named category."""
+NO_USE = "nothing"
+_LEVELS: dict[str, int] = {level: rank for rank, level in enumerate(Sensitivity)}
+_NO = ("no", "false", "n", "0", "-", "n/a", NONE)
+_YES = ("yes", "true", "y", "x", "1", "pii", "personal")
+_FREE = ("any", "all", "unrestricted")
+_FOR_EVER = ("indefinite", "indefinitely", "permanent", "forever", "for ever", NONE)
+_DAYS = {"h": 1 / 24, "d": 1, "w": 7, "m": 30.4375, "y": 365.25}
+_PERIOD = re.compile(r"p?(\d+(?:\.\d+)?) ?(h(?:ours?)?|d(?:ays?)?|w(?:eeks?)?|m(?:onths?)?|y(?:ears?|rs?)?)?\b")
+
+
+@lru_cache(4096)
+def spelt(field: Field, text: str) -> str | None:
+    """None where the text says that nothing applies. What is no level of sensitivity counts as the highest."""
+    text = " ".join(text.lower().split())
+    if field == Field.SENSITIVITY:
+        return text if text in _LEVELS else Sensitivity.RESTRICTED.value
+    if field == Field.RETENTION:
+        return None if text in _FOR_EVER else text
+    if field == Field.ALLOWED_USE:
+        return None if text in _FREE else NO_USE if text in _NO else _listed(terms(text)) or NO_USE
+    return None if text in _NO else UNSPECIFIED if text in _YES else _listed(terms(text)) or None
+
+
+def is_level(text: str) -> bool:
+    return text.strip().lower() in _LEVELS
+
+
+@lru_cache(4096)
+def terms(value: str | None) -> frozenset[str]:
+    found = (" ".join(each.lower().replace("_", " ").split()) for each in re.split("[,;|\n]", value or ""))
+    return frozenset(found) - {"", NO_USE}
+
+
+def strictest(field: Field, values: Collection[str | None]) -> str | None:
+    given = {value for value in values if value}
+    if len(given) <= 1:
+        return next(iter(given), None)
+    if field == Field.SENSITIVITY:
+        return max(given, key=_LEVELS.__getitem__)
+    if field == Field.RETENTION:
+        return min(given, key=lambda value: (days(value) or 0, value))
+    lists = [terms(value) for value in given]
+    if field == Field.ALLOWED_USE:
+        shared = {use for uses in lists for use in uses if all(permits(each, use) for each in lists)}
+        return _listed(shared) or NO_USE
+    return _listed(frozenset().union(*lists))
+
+
+def covers(field: Field, value: str | None, other: str | None) -> bool:
+    """Whether `value` is at least as strict as `other`."""
+    if other is None or value == other:
+        return True
+    if value is None:
+        return False
+    if field == Field.SENSITIVITY:
+        return _LEVELS[value] >= _LEVELS[other]
+    if field == Field.RETENTION:
+        own, others = days(value), days(other)
+        return own is not None and others is not None and own <= others
+    if field == Field.ALLOWED_USE:
+        return all(permits(terms(other), use) for use in terms(value))
+    return value == UNSPECIFIED or terms(other) - {UNSPECIFIED} <= terms(value)
+
+
+def permits(allowed: Collection[str], use: str) -> bool:
+    """Allowing "retention" allows "retention offers"."""
+    return any(f"{use} ".startswith(f"{each} ") for each in allowed)
+
+
+@lru_cache(1024)
+def days(period: str) -> float | None:
+    """None for a period that Weir cannot compare with others."""
+    if period in _FOR_EVER:
+        return inf
+    found = _PERIOD.fullmatch(period)
+    return found and float(found[1]) * _DAYS[(found[2] or "d")[0]]
+
+
+def _listed(found: Collection[str]) -> str:
+    return ", ".join(sorted(found))

@@ -1,0 +1,124 @@
+"""The rules: for each thing that an edge can do, what becomes of each field."""
+
+from collections.abc import Iterable
+
+from accounts.errors import BadInput
+from lineage.governance import Field
+from lineage.vocabulary import Term
+
+
+class Step(Term):
+    PROJECTS = "projects"
+    RENAMES = "renames"
+    LOSSY_CAST = "lossy_cast"
+    CONCATENATES = "concatenates"
+    UNIONS = "unions"
+    AGGREGATES = "aggregates"
+    PICKS = "picks"
+    """An aggregate that returns raw values: MIN, MAX or a list."""
+    MASKS = "masks"
+    HASHES = "hashes"
+    MAPS = "maps"
+    IMPUTES = "imputes"
+    DERIVES = "derives"
+    UNRESOLVED = "unresolved"
+
+    @classmethod
+    def noun(cls) -> str:
+        return "transformation"
+
+    @property
+    def label(self) -> str:
+        return {self.PICKS: "aggregates to raw values", self.LOSSY_CAST: "casts lossily"}.get(self, self.value)
+
+
+class Outcome(Term):
+    """From the most that is inherited to the least."""
+
+    INHERIT = "inherit"
+    CHECK_WORDING = "check_wording"
+    IF_BRANCHES_AGREE = "if_branches_agree"
+    REVIEW = "review"
+    RECOMPUTE = "recompute"
+    WRITE_ANEW = "write_anew"
+    NOTHING = "nothing"
+    STATE_THE_HASH = "state_the_hash"
+
+    @property
+    def rank(self) -> int:
+        return _RANKS[self]
+
+    @property
+    def passes_on(self) -> bool:
+        return self.rank <= _RANKS[Outcome.REVIEW]
+
+
+_RANKS = {outcome: rank for rank, outcome in enumerate(Outcome)}
+_INHERIT, _CHECK, _AGREE, _REVIEW, _RECOMPUTE, _ANEW, _NOTHING, _STATE = Outcome
+COLUMNS = (Field.DESCRIPTION, Field.SENSITIVITY, Field.UNIT, Field.ALLOWED_USE, Field.QUALITY_RULES, Field.RETENTION)
+"""The personal-data category goes as the sensitivity does."""
+_TABLE = {
+    Step.PROJECTS:     (_INHERIT, _INHERIT, _INHERIT,   _INHERIT, _INHERIT,   _INHERIT),
+    Step.RENAMES:      (_CHECK,   _INHERIT, _INHERIT,   _INHERIT, _INHERIT,   _INHERIT),
+    Step.LOSSY_CAST:   (_REVIEW,  _INHERIT, _REVIEW,    _INHERIT, _RECOMPUTE, _INHERIT),
+    Step.CONCATENATES: (_ANEW,    _INHERIT, _NOTHING,   _INHERIT, _NOTHING,   _INHERIT),
+    Step.UNIONS:       (_AGREE,   _INHERIT, _AGREE,     _INHERIT, _AGREE,     _INHERIT),
+    Step.AGGREGATES:   (_ANEW,    _REVIEW,  _RECOMPUTE, _REVIEW,  _ANEW,      _INHERIT),
+    Step.PICKS:        (_ANEW,    _INHERIT, _RECOMPUTE, _REVIEW,  _ANEW,      _INHERIT),
+    Step.MASKS:        (_ANEW,    _INHERIT, _NOTHING,   _REVIEW,  _NOTHING,   _INHERIT),
+    Step.HASHES:       (_STATE,   _INHERIT, _NOTHING,   _REVIEW,  _NOTHING,   _INHERIT),
+    Step.MAPS:         (_REVIEW,  _INHERIT, _REVIEW,    _INHERIT, _REVIEW,    _INHERIT),
+    Step.IMPUTES:      (_REVIEW,  _INHERIT, _REVIEW,    _INHERIT, _REVIEW,    _INHERIT),
+    Step.DERIVES:      (_ANEW,    _REVIEW,  _ANEW,      _REVIEW,  _ANEW,      _INHERIT),
+    Step.UNRESOLVED:   (_NOTHING, _REVIEW,  _NOTHING,   _REVIEW,  _NOTHING,   _INHERIT),
+}  # fmt: skip
+_WORDING = (Field.DESCRIPTION, Field.UNIT, Field.QUALITY_RULES)
+
+
+def usual(step: Step, field: Field) -> Outcome:
+    return _TABLE[step][COLUMNS.index(field)]
+
+
+def stricter_choices(step: Step, field: Field) -> list[Outcome]:
+    """Inheriting nothing is stricter for a description. For a sensitivity it would be a way round the rules."""
+    choices = (_REVIEW, _NOTHING) if field in _WORDING else (_REVIEW,)
+    return [each for each in choices if usual(step, field).passes_on and each.rank > usual(step, field).rank]
+
+
+def checked_cell(transformation: str, field_name: str, outcome_name: str) -> tuple[Step, Field, Outcome]:
+    step, field, outcome = Step.parse(transformation), Field.parse(field_name), Outcome.parse(outcome_name)
+    field = Field.SENSITIVITY if field == Field.PERSONAL_DATA else field
+    if field not in COLUMNS:
+        raise BadInput(f"There is no rule for {field}. Use one of: {', '.join(COLUMNS)}.")
+    if outcome not in (allowed := [usual(step, field), *stricter_choices(step, field)]):
+        raise BadInput(f"Rules can only be tightened. For {step} and {field}, use one of: {', '.join(allowed)}.")
+    return step, field, outcome
+
+
+class Rules:
+    """The table as one organisation has tightened it."""
+
+    def __init__(self, tightenings: Iterable[tuple[str, str, str]] = ()) -> None:
+        self._cells = {(step, field): usual(step, field) for step in Step for field in COLUMNS}
+        self._cells |= {(Step(step), Field(field)): Outcome(outcome) for step, field, outcome in tightenings}
+        self._cells |= {(step, Field.PERSONAL_DATA): self._cells[step, Field.SENSITIVITY] for step in Step}
+        self._reviewed: dict[tuple[tuple[Step, ...], Field], tuple[Step, ...]] = {}
+
+    def outcome(self, step: Step, field: Field) -> Outcome:
+        return self._cells.get((step, field), Outcome.INHERIT)
+
+    def reviewed(self, steps: tuple[Step, ...], field: Field) -> tuple[Step, ...]:
+        if (steps, field) not in self._reviewed:
+            self._reviewed[steps, field] = tuple(step for step in steps if self.outcome(step, field) == _REVIEW)
+        return self._reviewed[steps, field]
+
+    def deciding(self, steps: Iterable[Step], field: Field) -> tuple[Step, Outcome]:
+        """Of several steps, the one that lets least through."""
+        return max(((step, self.outcome(step, field)) for step in steps), key=lambda pair: pair[1].rank)
+
+    def to_json(self) -> list[dict[str, str]]:
+        return [
+            {"transformation": step, "field": field, "outcome": self.outcome(step, field), "usual": usual(step, field)}
+            for step in Step
+            for field in COLUMNS
+        ]

@@ -1,0 +1,81 @@
+"""What the rules conclude about one field of one column."""
+
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+from curation.propagation.passages import Form, Passage
+from lineage.governance import WHOLE, Field
+from lineage.vocabulary import AssetKey, Term
+
+
+class State(Term):
+    SET = "set"
+    INHERITED = "inherited"
+    NEEDS_REVIEW = "needs_review"
+    CONFLICT = "conflict"
+    NONE = "none"
+
+
+OPEN = (State.NEEDS_REVIEW, State.CONFLICT)
+
+
+class Port(NamedTuple):
+    asset: AssetKey
+    column: str = WHOLE
+
+
+Forms = tuple[tuple[str, Form], ...]
+"""For each level, category or policy, the most revealing form in which such data arrives."""
+
+
+class Value(NamedTuple):
+    value: str | None
+    state: State
+    rule: str
+    via: Port | None = None
+    """The input that it comes from. Following these gives its path."""
+    steps: str = ""
+    waits_on: Port | None = None
+    """While it is open: where the decision is due, here or further up."""
+    asked: tuple[str, ...] = ()
+    """The questions already put about this data. They are not put again below."""
+    forms: Forms = ()
+    basis: str = ""
+    """The digest of what a decision here would be about."""
+
+    @property
+    def is_open(self) -> bool:
+        return self.state in OPEN
+
+    @property
+    def passes_on(self) -> bool:
+        return self.value is not None or self.is_open
+
+
+Fields = dict[Field, Value]
+Values = dict[str, Fields]
+"""An asset's, by column. Under `WHOLE` is what may be in any of its columns."""
+
+
+class Inflow(NamedTuple):
+    passage: Passage
+    port: Port
+    fields: Fields
+
+
+def most_revealing(forms: Iterable[tuple[str, Form]]) -> Forms:
+    best: dict[str, Form] = {}
+    for term, form in forms:
+        if term not in best or form.rank < best[term].rank:
+            best[term] = form
+    return tuple(sorted(best.items()))
+
+
+def fields_of(values: Mapping[str, Fields], column: str) -> Fields:
+    """A column that nobody listed has what its asset has."""
+    if column in values:
+        return values[column]
+    return {field: value for field, value in values.get(WHOLE, {}).items() if field in _OF_EVERY_COLUMN}
+
+
+_OF_EVERY_COLUMN = (Field.SENSITIVITY, Field.PERSONAL_DATA, Field.ALLOWED_USE, Field.RETENTION, Field.POLICIES)
