@@ -29,23 +29,27 @@ class Roster:
             members[team] += [by_id[user]] if user in by_id else []
         return members
 
-    def standing_for(self, team: Team, writers: Collection[User]) -> list[User]:
+    def standing_for(self, review: Review, writers: Collection[User]) -> list[User]:
         """The first of these groups that has someone eligible."""
         groups = (
-            self._members[team.pk],
+            self._members[review.team_id],
             self._members[self.fallback.pk],
             [user for user in self.people if user.role == UserRole.STEWARD],
             [user for user in self.people if user.role == UserRole.ADMIN],
         )
-        return next(filter(None, ([user for user in group if user not in writers] for group in groups)), [])
+        return next(filter(None, (_eligible(group, review, writers) for group in groups)), [])
 
     def awaited(self, review: Review, writers: Collection[User]) -> list[User]:
         """Whose inbox it is in: the colleague it was handed to, or else the team."""
-        handed_to = [user for user in self.people if user.pk == review.assignee_id and user not in writers]
-        return handed_to or self.standing_for(review.team, writers)
+        handed_to = _eligible([user for user in self.people if user.pk == review.assignee_id], review, writers)
+        return handed_to or self.standing_for(review, writers)
 
     def deciders(self, review: Review, writers: Collection[User]) -> list[User]:
-        return list(dict.fromkeys((*self.awaited(review, writers), *self.standing_for(review.team, writers))))
+        return list(dict.fromkeys((*self.awaited(review, writers), *self.standing_for(review, writers))))
 
     def stands_in(self, team: Team, writers: Collection[User]) -> bool:
         return all(user in writers for user in self._members[team.pk])
+
+
+def _eligible(people: list[User], review: Review, writers: Collection[User]) -> list[User]:
+    return [user for user in people if user not in writers and (user.may(Right.CURATE) or not review.needs_steward)]

@@ -99,6 +99,8 @@ class Review(models.Model):
     is_current = models.BooleanField(default=True)
     decision = models.ForeignKey(Event, models.PROTECT, null=True, related_name="+")
     block = models.ForeignKey(Block, models.PROTECT, null=True, related_name="reviews")
+    # Only a steward lowers a sensitivity, so no other member of the team will do.
+    needs_steward = models.BooleanField(default=False)
     assignee = models.ForeignKey(User, models.PROTECT, null=True, related_name="+")
 
     class Meta:

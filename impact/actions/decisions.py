@@ -80,6 +80,8 @@ def hand_over(actor: User, request: ChangeRequest, team: str, colleague: User) -
         raise Forbidden(f"{colleague} wrote or edited this request, so cannot decide on it.")
     if not colleague.may(Right.TAKE_PART):
         raise BadInput(f"The account of {colleague} may not decide changes.")
+    if review.needs_steward and not colleague.may(Right.CURATE):
+        raise BadInput(f"This request lowers the protection of data, which takes a steward. {colleague} is none.")
     review.assignee = colleague
     review.save()
     request.log(actor, f"handed the review of {review.team} to {colleague}")

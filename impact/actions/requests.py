@@ -15,6 +15,7 @@ from accounts.errors import BadInput, Forbidden
 from accounts.models import User
 from accounts.queue import wake_workers
 from accounts.roles import Right
+from impact.actions.classes import apply_classes
 from impact.actions.outcomes import locked, move_to
 from impact.models import ChangeRequest
 from impact.rules.changes import Change, parse_changes
@@ -111,6 +112,7 @@ def mark_deployed(actor: User, request: ChangeRequest) -> ChangeRequest:
     request = _managed(actor, request, CLEARED)
     request.log(actor, "marked the change as deployed")
     audit(actor, "deployed a change", request)
+    apply_classes(actor, request)
     move_to(request, State.DEPLOYED, actor)
     return request
 

@@ -32,6 +32,7 @@ def route(request: ChangeRequest) -> None:
         review = reviews.get(name) or Review(request=request, team=team_named(name), is_current=False)
         was_waiting = review.is_current and review.state == ReviewState.PENDING
         _update(review, by_team.get(name, Share()).digest, blocks.get(name), writers)
+        review.needs_steward = by_team.get(name, Share()).needs_steward
         is_current = name in asked or review.state == ReviewState.BLOCKED
         if review.is_current and not is_current:
             request.log(None, f"no longer needs a decision from {name}")

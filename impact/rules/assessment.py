@@ -6,6 +6,7 @@ from typing import Any
 
 from accounts.errors import BadInput
 from impact.rules.changes import Change, ChangeKind
+from impact.rules.classes import judge_classes
 from impact.rules.members import with_members
 from impact.rules.seeds import seed
 from impact.rules.sentences import why
@@ -22,7 +23,7 @@ Assessment = dict[str, Any]
 Finding = dict[str, Any]
 SAFE = "safe"
 # Raise it when the same graph and change can give other findings; records state it.
-RULES_VERSION = 1
+RULES_VERSION = 2
 _CLASS_BY_KIND = {
     AssetKind.AI_FEATURE: Technical.FEATURE_MISMATCH,
     AssetKind.AI_MODEL: Technical.FEATURE_MISMATCH,
@@ -39,9 +40,13 @@ def assess(changes: Sequence[Change], graph: Graph, with_subgraph: bool = False)
     started = []
     for position, change in enumerate(changes):
         started.append(seed(change, position, nodes[change.asset].asset))
-        absorb(seeds[change.asset], started[-1])
+        state = seeds[change.asset]
+        # A class travels by the rules of propagation, not by those of the walk.
+        if change.kind != ChangeKind.RECLASSIFY:
+            absorb(state, started[-1])
     walk = Walk(graph, dict(seeds), nodes)
     walk.run()
+    judged = judge_classes(changes, walk)
 
     affected = dict(_affected(walk, changes))
     fed = _highest_fed(walk, affected)
@@ -51,6 +56,8 @@ def assess(changes: Sequence[Change], graph: Graph, with_subgraph: bool = False)
         _finding(key, signals, changes, walk, fed.get(key)) | {"final": key not in passing_on}
         for key, signals in affected.items()
     ]
+    for finding, key in zip(findings, affected, strict=True):
+        finding |= {"violations": judged.violations[key]} if key in judged.violations else {}
     findings.sort(key=consequence)
     _tell_apart(findings)
     doubts = list(_doubts(changes, nodes))
@@ -60,7 +67,10 @@ def assess(changes: Sequence[Change], graph: Graph, with_subgraph: bool = False)
     gaps += _without_consumer(walk, [*seeds, *affected])
     return {
         "verdict": min(effects, key=lambda effect: effect.rank) if effects else SAFE,
-        "changes": [change.to_json() | _ratings(nodes[change.asset]) for change in changes],
+        "changes": [
+            change.to_json() | _ratings(nodes[change.asset]) | judged.of_changes.get(position, {})
+            for position, change in enumerate(changes)
+        ],
         "findings": findings,
         "gaps": described_gaps(gaps, graph),
         "only_adds": all(signal.what in (What.ADDED, What.WIDENED) for signal in started),
@@ -173,6 +183,8 @@ def _finding(key: AssetKey, signals: list[Signal], changes: Sequence[Change], wa
 
 
 def _technical_class(kind: AssetKind, lead: Signal) -> Technical:
+    if lead.technical == Technical.POLICY_BINDING_FAILURE:
+        return lead.technical
     if kind in _CHECKS and EFFECTS[lead.what] == Effect.CHANGES:
         return Technical.FAILED_QUALITY_TEST
     # Below a break that gets repaired, no field is missing any more: only the data differs.
@@ -194,8 +206,8 @@ def _doubts(changes: Sequence[Change], nodes: dict[AssetKey, Node]) -> Iterator[
     """What keeps a verdict from `safe` even where nothing is reached."""
     for change in changes:
         listed = any(column.name == change.column for column in nodes[change.asset].asset.columns)
-        if change.kind == ChangeKind.RECLASSIFY:
-            yield Gap(change.asset, GapReason.NOT_ANALYSED, "Policies and permitted uses are not checked.")
+        if change.kind == ChangeKind.RECLASSIFY and not change.to:
+            yield Gap(change.asset, GapReason.NOT_ANALYSED, "Policies can only be checked once the new class is given.")
         elif change.column and not listed and change.kind != ChangeKind.ADD:
             detail = f"{change.column} is not among the known columns of {change.label}. Check its spelling."
             yield Gap(change.asset, GapReason.UNKNOWN_COLUMN, detail)

@@ -1,10 +1,12 @@
 """A proposed change: its kind, what it is made to, and its new value."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from accounts.errors import BadInput
 from lineage import names
+from lineage.governance import PROTECTIVE, Field, field_called
 from lineage.sql import types
 from lineage.vocabulary import AssetKey, AssetKind, Sensitivity, Term
 
@@ -36,6 +38,8 @@ _PREDICATES = {
     ChangeKind.RECLASSIFY: ("is reclassified", "is reclassified as {}"),
     ChangeKind.DEPRECATE: ("is retired", "is retired in favour of {}"),
 }
+_CLASSIFYING = (ChangeKind.RECLASSIFY, ChangeKind.ADD, ChangeKind.REDEFINE)
+_TAKES = "takes"
 _NEED_A_COLUMN = (ChangeKind.RETYPE, ChangeKind.RECODE)
 _NEED_A_VALUE = {ChangeKind.RENAME: "name", ChangeKind.RETYPE: "type"}
 
@@ -66,6 +70,27 @@ class Change(NamedTuple):
     @property
     def codes(self) -> tuple[str, ...]:
         return tuple(code.strip().strip("'\"") for code in self.to.split(",") if code.strip())
+
+    @property
+    def classes(self) -> dict[Field, str]:
+        """What its new value says of the data: `restricted; personal data: health; allowed use: care`."""
+        found = {}
+        for key, value in self.parts if self.kind in _CLASSIFYING else ():
+            field = field_called(key) if key else Field.SENSITIVITY if value.lower() in tuple(Sensitivity) else None
+            if field in PROTECTIVE and value and (key or self.kind != ChangeKind.REDEFINE):
+                found[field] = value
+        return found
+
+    @property
+    def takes(self) -> list[str]:
+        """The columns that a new or redefined column is filled from: `takes: customers.email`."""
+        fills = self.column and self.kind in (ChangeKind.ADD, ChangeKind.REDEFINE)
+        return [value for key, value in self.parts if key.lower() == _TAKES] if fills else []
+
+    @property
+    def parts(self) -> list[tuple[str, str]]:
+        parts = (re.split("[:=]", part, maxsplit=1) for part in self.to.split(";") if part.strip())
+        return [("" if len(part) == 1 else part[0].strip(), part[-1].strip()) for part in parts]
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -111,6 +136,23 @@ def parse_change(kind_text: str, asset_text: str, to: str | None, directory: nam
         raise BadInput(f"{asset.key.reference} already has a column '{taken}'.")
     if kind == ChangeKind.RETYPE and not types.is_well_formed(to, asset.attributes.get("dialect", "ansi")):
         raise BadInput(f"'{to}' is not a type. Write it as in a CREATE TABLE, such as numeric(12, 2).")
-    if kind == ChangeKind.RECLASSIFY and to:
-        to = Sensitivity.parse(to)
-    return Change(kind, asset.key, column, to, asset.label or asset.key.name)
+    change = Change(kind, asset.key, column, to, asset.label or asset.key.name)
+    for source in change.takes:
+        if names.find(source, directory).column is None:
+            raise BadInput(f"'{_TAKES}' needs a column, as in {source}.some_column.")
+    if level := change.classes.get(Field.SENSITIVITY):
+        Sensitivity.parse(level)
+    return change._replace(to=_classes_spelt(change)) if kind == ChangeKind.RECLASSIFY else change
+
+
+def _classes_spelt(change: Change) -> str:
+    for key, value in change.parts:
+        if not key:
+            Sensitivity.parse(value)
+        elif field_called(key) not in PROTECTIVE or not value:
+            fields = ", ".join(f"'{field.label}: …'" for field in PROTECTIVE[1:])
+            raise BadInput(f"'reclassify' takes a sensitivity and any of {fields}, separated by semicolons.")
+    return "; ".join(
+        value.lower() if field == Field.SENSITIVITY else f"{field.label}: {value}"
+        for field, value in change.classes.items()
+    )

@@ -23,12 +23,18 @@ class Share:
     """The changes that reach the team, by their position in the request."""
     findings: list[Finding] = field(default_factory=list)
     owns_a_change: bool = False
+    needs_steward: bool = False
+    """A change lowers the protection of some data."""
     doubts: list[dict[str, Any]] = field(default_factory=list)
 
     @property
     def is_asked(self) -> bool:
-        return self.owns_a_change or any(
-            finding["effect"] != Effect.STALLS or is_critical(finding["criticality"]) for finding in self.findings
+        return (
+            self.owns_a_change
+            or self.needs_steward
+            or any(
+                finding["effect"] != Effect.STALLS or is_critical(finding["criticality"]) for finding in self.findings
+            )
         )
 
     @property
@@ -41,6 +47,8 @@ class Share:
                 for finding in self.findings
             ),
             *([gap["asset"], gap["reason"]] for gap in self.doubts),
+            *(["lowers", change["lowers"]] for change in self.changes.values() if change.get("lowers")),
+            *([each["asset"], each["violations"]] for each in self.findings if each.get("violations")),
         ]
         return hashlib.sha256("\n".join(sorted({json.dumps(part) for part in parts})).encode()).hexdigest()
 
@@ -60,6 +68,8 @@ def shares(assessment: Assessment, fallback: str) -> dict[str, Share]:
             for gap in assessment["gaps"]
             if gap["unbounded"] or (gap["category"] == "analysis" and gap["asset"] == change["asset"])
         ]
+        if change.get("lowers"):
+            by_team[fallback].changes[position], by_team[fallback].needs_steward = change, True
     for finding in assessment["findings"]:
         share = by_team[finding["owner"] or fallback]
         share.findings.append(finding)

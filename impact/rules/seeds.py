@@ -22,7 +22,7 @@ _ON_AN_ASSET = {
     ChangeKind.RENAME: (What.DATASET_RENAMED, Technical.COMPILATION_FAILURE),
     ChangeKind.REDEFINE: (What.ROWS, Technical.CHANGED_VALUES),
     ChangeKind.REGRAIN: (What.GRAIN, Technical.CHANGED_GRAIN),
-    ChangeKind.RECLASSIFY: (What.UNKNOWN, Technical.POLICY_BINDING_FAILURE),
+    ChangeKind.RECLASSIFY: (What.RECLASSIFIED, Technical.POLICY_BINDING_FAILURE),
 }
 
 

@@ -35,6 +35,8 @@ def why(signal: Signal, node: Node, change: Change, nodes: Mapping[AssetKey, Nod
     if signal.trail is None:
         outcome = "will fail" if signal.what == What.BROKEN else "may store other values"
         return Why(f"{node.label} {outcome}", f"it writes to {change.label}, and {change.clause}")
+    if signal.what in (What.VIOLATES, What.RECLASSIFIED) or (signal.what == What.UNKNOWN and signal.how):
+        return Why(signal.detail, signal.how)
     outcome, reason = _explained(signal, signal.trail.edges(), node, change, nodes)
     return Why(outcome, f"{reason}; {signal.note}" if signal.note and signal.what != What.STALLED else reason)
 
@@ -53,7 +55,7 @@ def _explained(
         column = f"{source} on {name}"
     direct = len(path) == 1 and taken == change.column
     cause = f"{source}, which {change.predicate}" if direct else f"{source}, which changes when {change.clause}"
-    if is_about(edge) and signal.what not in (What.UNKNOWN, What.RECLASSIFIED):
+    if is_about(edge) and signal.what != What.UNKNOWN:
         if node.asset.key.kind == AssetKind.DOCUMENT:
             return f"{name} may be out of date", f"it describes {cause}"
         fate = "will no longer apply" if signal.what == What.BROKEN else "may no longer fit"
@@ -125,8 +127,9 @@ def _row_verb(edge: Edge) -> str:
 def _blind_spot(path: list[Edge], nodes: Mapping[AssetKey, Node]) -> str:
     edge = next((edge for edge in path if edge.is_uncertain), None)
     if edge is None:
-        does = "governs" if is_about(path[-1]) else "receives"
-        return f"it {does} this data, and Weir does not check policies"
+        if is_about(path[-1]):
+            return "it governs this data by a rule that is only in words"
+        return "it receives this data, whose new class is not given"
     reader = "it" if edge is path[-1] else f"{nodes[edge.target].label}, further up,"
     if edge.meaning.doubt == Doubt.DUPLICATE:
         return f"{reader} may be the same table as {edge.source.full_reference}"

@@ -40,6 +40,9 @@ class What(IntEnum):
     """In the order in which they explain a finding best."""
 
     BROKEN = auto()
+    VIOLATES = auto()
+    """It would receive data that a policy or an allowed use keeps from it."""
+    RECLASSIFIED = auto()
     RECOUNTED = auto()
     """A column that counts or sums rows whose grain changed."""
     GONE = auto()
@@ -48,7 +51,6 @@ class What(IntEnum):
     VALUES = auto()
     GRAIN = auto()
     ROWS = auto()
-    RECLASSIFIED = auto()
     UNKNOWN = auto()
     STALLED = auto()
     ADDED = auto()
@@ -60,10 +62,11 @@ class What(IntEnum):
 # Signals that are not listed here are harmless in themselves.
 EFFECTS = {
     What.BROKEN: Effect.BREAKS,
+    What.VIOLATES: Effect.BREAKS,
     **dict.fromkeys(
         (What.RECOUNTED, What.GONE, What.RETYPED, What.RECODED, What.VALUES, What.GRAIN, What.ROWS), Effect.CHANGES
     ),
-    What.RECLASSIFIED: Effect.UNKNOWN,
+    What.RECLASSIFIED: Effect.CHANGES,
     What.UNKNOWN: Effect.UNKNOWN,
     What.STALLED: Effect.STALLS,
 }

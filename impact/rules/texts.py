@@ -17,42 +17,31 @@ def is_about(edge: Edge) -> bool:
 
 
 def reached(signal: Signal, edge: Edge) -> Iterator[Signal]:
-    is_of_subject = edge.role == Role.MENTION or edge.meaning.whole
-    if edge.target.kind == AssetKind.POLICY:
-        what = _of_policy(signal, edge, is_of_subject)
-    else:
-        what = _of_document(signal, is_of_subject)
-    if what:
+    rule = _of_policy if edge.target.kind == AssetKind.POLICY else _of_document
+    if what := rule(signal, edge):
         yield signal.over(edge, what)
 
 
-def _of_policy(signal: Signal, edge: Edge, is_of_subject: bool) -> What | None:
+def _of_policy(signal: Signal, edge: Edge) -> What | None:
     """Binding facts decide what the loss of a column does."""
     if signal.what in _SUBJECT_GONE:
         return What.BROKEN
     if signal.what == What.UNKNOWN:
-        return What.UNKNOWN if _is_reclassified(signal) or not edge.meaning.whole else None
+        return None if edge.meaning.whole else What.UNKNOWN
     if edge.coverage == Coverage.DATASET and signal.column:
-        return What.UNKNOWN
-    if signal.what == What.RECLASSIFIED and is_of_subject:
         return What.UNKNOWN
     # A mask is written for one type.
     return What.VALUES if signal.what == What.RETYPED and edge.role == Role.MENTION else None
 
 
-def _of_document(signal: Signal, is_of_subject: bool) -> What | None:
-    if _is_reclassified(signal):
-        return None
+def _of_document(signal: Signal, edge: Edge) -> What | None:
+    is_of_subject = edge.role == Role.MENTION or edge.meaning.whole
     if signal.what == What.UNKNOWN:
         return What.UNKNOWN
     if signal.what in _SUBJECT_GONE or (signal.what == What.ROWS and signal.trail is None):
         return What.VALUES
     is_concerned = signal.what in (*_RESHAPED, What.GRAIN) or _means_something_else(signal)
     return What.VALUES if is_of_subject and is_concerned else None
-
-
-def _is_reclassified(signal: Signal) -> bool:
-    return signal.technical == Technical.POLICY_BINDING_FAILURE
 
 
 def _means_something_else(signal: Signal) -> bool:

@@ -30,10 +30,10 @@ def _values(signal: Signal, edge: Edge, target: Asset) -> Iterator[Signal]:
     yield from fed(signal, edge)
 
 
-def _along_values(signal: Signal, edge: Edge, target: Asset) -> Iterator[Signal]:
+def _recounted(signal: Signal, edge: Edge, target: Asset) -> Iterator[Signal]:
     if edge.role == Role.VALUE:
         yield signal.over(edge, signal.what, edge.target_column)
-    elif signal.what == What.RECOUNTED:
+    else:
         yield from fed(signal, edge)
 
 
@@ -138,8 +138,7 @@ def _unknown(signal: Signal, edge: Edge, target: Asset) -> Iterator[Signal]:
 # Over an edge that starts at the signal's column. Columns gone or added are decided by binding facts instead.
 COLUMN_RULES: dict[What, Rule] = {
     What.VALUES: _values,
-    What.RECOUNTED: _along_values,
-    What.RECLASSIFIED: _along_values,
+    What.RECOUNTED: _recounted,
     What.WIDENED: _widened,
     What.RETYPED: _retyped,
     What.RECODED: _recoded,
@@ -176,8 +175,7 @@ def travel(signal: Signal, edge: Edge, target: Asset) -> Iterator[Signal]:
         if rule := COLUMN_RULES.get(signal.what):
             yield from rule(signal, edge, target)
     elif edge.meaning.whole and signal.what not in (What.ADDED, What.WIDENED):
-        kept = signal.what in (What.RECOUNTED, What.RECLASSIFIED)
-        yield signal.over(edge, signal.what if kept else What.VALUES, signal.column)
+        yield signal.over(edge, signal.what if signal.what == What.RECOUNTED else What.VALUES, signal.column)
         if target.complete or target.key.kind == AssetKind.DATASET:
             # Its readers name its own columns, and any of those may come from the source.
-            yield signal.over(edge, What.UNKNOWN if signal.what == What.RECLASSIFIED else What.ROWS)
+            yield signal.over(edge, What.ROWS)

@@ -41,7 +41,7 @@ class Walk:
         moved = set(self.seeds)
         visits: Counter[AssetKey] = Counter()
         while moved:
-            results = {target: self._evaluate(target) for target in self._load_readers(moved)}
+            results = {target: self._evaluate(target) for target in self.load_readers(moved)}
             moved = set()
             for target, state in results.items():
                 before = self.arrived.get(target, {})
@@ -52,7 +52,7 @@ class Walk:
                     self.arrived[target] = state
                     moved.add(target)
 
-    def _load_readers(self, sources: set[AssetKey]) -> set[AssetKey]:
+    def load_readers(self, sources: set[AssetKey]) -> set[AssetKey]:
         """One round of queries for a whole frontier."""
         new = sources - self.readers.keys()
         self.readers.update({source: set() for source in new})

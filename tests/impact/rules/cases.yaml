@@ -16,7 +16,7 @@
     redefine t.b: {picks: changes, uses_a: changes, uses_c: changes}
     redefine t.d: {}
     add t.e: {}
-    reclassify t.a restricted: {picks: unknown, uses_a: unknown}
+    reclassify t.a restricted: {picks: changes, uses_a: changes}
 
 - name: a star passes the loss on, and breaks only who names the column
   sql: |

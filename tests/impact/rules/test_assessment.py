@@ -34,8 +34,8 @@ def test_new_codes_are_named_with_their_fate():
     assert "'P' will no longer occur and 'S' will fall to ELSE 'off'" in finding["why"]
 
 
-def test_reclassifying_is_never_safe():
-    assert assessed(read_sql(STATUS), "reclassify customer.n public")["verdict"] == "unknown"
+def test_reclassifying_without_the_new_class_is_never_safe():
+    assert assessed(read_sql(STATUS), "reclassify customer.n")["verdict"] == "unknown"
 
 
 def test_a_column_that_may_be_misspelt_is_not_safe_to_drop():

@@ -37,7 +37,7 @@ def texts(db):
         ("add people.age", {}),
         ("reclassify raw.email restricted", {"mask": "unknown", "retention": "unknown"}),
         ("reclassify raw.id restricted", {"retention": "unknown"}),
-        ("reclassify people restricted", {"mask": "unknown", "retention": "unknown", "positive": "unknown"}),
+        ("reclassify people restricted", {"mask": "unknown", "retention": "unknown"}),
         (
             "rename people folk",
             dict.fromkeys(("mask", "retention", "positive"), "breaks")

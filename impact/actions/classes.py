@@ -1,0 +1,54 @@
+"""A reclassification takes effect in the catalog when its request is deployed."""
+
+from accounts.models import User
+from accounts.roles import Right
+from curation.actions.metadata import Verdict, decide
+from curation.metadata.lookup import Lookup
+from curation.propagation import scales
+from curation.propagation.values import Port
+from impact.models import ChangeRequest
+from impact.rules.changes import Change, ChangeKind
+from impact.states import ReviewState
+from lineage.actions.owners import store_values
+from lineage.governance import WHOLE, Field
+from lineage.readers.metadata import Entry
+from lineage.store.graph import StoredGraph
+
+_APPROVALS = (ReviewState.APPROVED, ReviewState.APPROVED_WITH_MIGRATION)
+
+
+def apply_classes(actor: User, request: ChangeRequest) -> None:
+    """A lower value is set in the name of the steward who approved it. An override is no such approval."""
+    lookup, steward = Lookup(StoredGraph(request.environment)), _approving_steward(request)
+    raised, lowered = [], []
+    for judged in (request.assessment or {}).get("changes", ()):
+        change = Change.from_json(judged)
+        node = lookup.graph.nodes([change.asset]).get(change.asset)
+        for field, value in change.classes.items() if node and change.kind == ChangeKind.RECLASSIFY else ():
+            assert node
+            port = Port(node.asset.key, change.column or WHOLE)
+            now = lookup.fields(port).get(field)
+            if scales.covers(field, scales.spelt(field, value), now.value if now else None):
+                raised.append(Entry(*port, field, value))
+            elif steward and now and _was_approved(judged, field, now.value):
+                lowered.append(Verdict(port, field, value, f"Approved in {request}"))
+            else:
+                request.log(
+                    None, f"left the {field.label} of {change.subject} as it is, as no steward agreed to lower it"
+                )
+    if raised:
+        store_values(actor, raised)
+    if steward:
+        for verdict in lowered:
+            decide(steward, request.environment, [verdict])
+
+
+def _was_approved(judged: dict[str, dict[str, str]], field: Field, now: str | None) -> bool:
+    """The value may have risen since the steward looked."""
+    return scales.covers(field, judged.get("lowers", {}).get(field), now)
+
+
+def _approving_steward(request: ChangeRequest) -> User | None:
+    review = request.current_reviews().filter(needs_steward=True, state__in=_APPROVALS).first()
+    user = review.decision.user if review and review.decision else None
+    return user if user and user.may(Right.CURATE) else None

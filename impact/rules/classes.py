@@ -1,0 +1,235 @@
+"""Changes to how data is classed, or to where classed data goes: who inherits that, and what it would violate."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from curation.propagation import policies, scales
+from curation.propagation.engine import Propagation, sources_of
+from curation.propagation.passages import passages
+from curation.propagation.policies import STORES, Violation
+from curation.propagation.protective import anywhere_in
+from curation.propagation.reach import Route, reach
+from curation.propagation.values import Port
+from impact.rules.changes import Change, ChangeKind
+from impact.rules.signals import Signal, Technical, What, absorb
+from impact.rules.walk import Walk
+from lineage import names
+from lineage.batch import Edge
+from lineage.confidence import DECLARED_OR_REVIEWED
+from lineage.governance import PROTECTIVE, WHOLE, Field, Stated, Voice
+from lineage.vocabulary import AssetKey, AssetKind, Role, Transformation
+from lineage.wording import joined
+
+
+@dataclass
+class Judged:
+    violations: dict[AssetKey, list[dict[str, Any]]] = field(default_factory=dict)
+    of_changes: dict[int, dict[str, Any]] = field(default_factory=dict)
+    """By position: `lowers`, with the values that stand now."""
+
+
+def judge_classes(changes: Sequence[Change], walk: Walk) -> Judged:
+    """Adds its signals to a walk that has run."""
+    concerned = {
+        position: change
+        for position, change in enumerate(changes)
+        if change.kind == ChangeKind.RECLASSIFY or change.classes or change.takes
+    }
+    return _Comparison(concerned, walk).judge() if concerned else Judged()
+
+
+class _Comparison:
+    """Propagates twice, as things are and as they would be."""
+
+    def __init__(self, changes: dict[int, Change], walk: Walk) -> None:
+        self.changes, self.walk, self.graph, self.judged = changes, walk, walk.graph, Judged()
+        new_edges = [edge for position, change in changes.items() for edge in self._new_edges(position, change)]
+        self.routes = {at: reach(self.graph, [_port(change)], extra=new_edges) for at, change in changes.items()}
+        reached = {port.asset for routes in self.routes.values() for port in routes}
+        walk.nodes.update(self.graph.nodes(reached - walk.nodes.keys()))
+        self.policies = self.graph.of_kind(AssetKind.POLICY)
+        self.before = Propagation(self.graph, with_wording=False)
+        crossed = {route.passages[-1] for routes in self.routes.values() for route in routes.values() if route.passages}
+        for passage in (each for each in crossed if each.edge.meaning.doubt):
+            self.before.amend(passage.edge.target, [passage])
+        self.before.work_out(reached | {edge.source for edge in new_edges})
+        self.after = self.before.fork()
+        for passage in passages(new_edges):
+            self.after.amend(passage.edge.target, [passage])
+        for change in changes.values():
+            # Only a reclassification is put to a steward, so only that can lower anything.
+            voice = Voice.PROPOSAL if change.kind == ChangeKind.RECLASSIFY else Voice.CODE
+            self.after.amend(
+                change.asset, stated=[Stated(_column(change), *each, voice) for each in change.classes.items()]
+            )
+        self.after.rerun({key: sources_of(self.after.dossiers.get(key)) for key in reached}, reached)
+
+    def judge(self) -> Judged:
+        for position, change in self.changes.items():
+            seed = Signal(
+                What.RECLASSIFIED, change.column, Technical.POLICY_BINDING_FAILURE, position, frozenset((position,))
+            )
+            by_asset: dict[AssetKey, dict[str, Route]] = defaultdict(dict)
+            for port, route in self.routes[position].items():
+                if port.asset in self.walk.nodes and self._is_touched(change, port, route):
+                    by_asset[port.asset][port.column] = route
+            for key, routes in by_asset.items():
+                if key != change.asset:
+                    self._judge_asset(change, seed, key, routes)
+            if change.kind == ChangeKind.RECLASSIFY:
+                self._doubt_policies(change, seed, by_asset)
+                self._note_lowering(position, change)
+        self.walk.load_readers(set(self.walk.arrived))
+        return self.judged
+
+    def _new_edges(self, position: int, change: Change) -> Iterator[Edge]:
+        """Into the column from what it takes, and out of a new column through each `*`."""
+        ends = [
+            (found.asset.key, found.column, change.asset, _column(change))
+            for text in change.takes
+            for found in [names.find(text, self.graph)]
+        ]
+        for key, state in self.walk.arrived.items() if change.kind == ChangeKind.ADD else ():
+            for signal in state.values():
+                if signal.what == What.ADDED and position in signal.changes and signal.trail:
+                    ends.append((signal.trail.edge.source, _column(change), key, signal.column or WHOLE))
+        for ending in ends:
+            steps = (Transformation.PROJECTS,)
+            yield Edge(*ending, Role.VALUE, steps, ending[1] or "", "this change", confidence=DECLARED_OR_REVIEWED)
+
+    def _moves(self, key: AssetKey, column: str | None) -> list[Field]:
+        """With None for the column: in any of the asset's."""
+        columns = self.after.values.get(key, {}) if column in (None, WHOLE) else [column]
+        pairs = [(self.before.fields(key, each), self.after.fields(key, each)) for each in columns]
+        return [each for each in PROTECTIVE if any(_said(old.get(each)) != _said(new.get(each)) for old, new in pairs)]
+
+    def _is_touched(self, change: Change, port: Port, route: Route) -> bool:
+        if not change.to or self._moves(*port):
+            return True
+        # Past a gap, an asset that is already classed as strictly may have had none of that data so far.
+        blind = next((each for each in route.passages if each.edge.is_uncertain), None)
+        return blind is not None and bool(self._moves(blind.edge.source, blind.source_column))
+
+    def _judge_asset(self, change: Change, seed: Signal, key: AssetKey, routes: dict[str, Route]) -> None:
+        node = self.walk.nodes[key]
+        for column, route in routes.items():
+            signal, new = _along(seed, route), self._new_violations(key, column)
+            is_sure = bool(change.to) and not route.is_uncertain
+            for violation in new:
+                told = violation.to_json() | {"column": column or None, "certain": is_sure}
+                self.judged.violations.setdefault(key, []).append(told)
+                self._tell_policy(violation, signal, node.label, change, is_sure)
+            cause = f"when {change.clause}"
+            if not is_sure:
+                note = f"if it does get this data, {joined([each.text for each in new])}" if new else ""
+                self._add(key, signal._replace(what=What.UNKNOWN, note=note))
+            elif new:
+                what = (
+                    "a policy"
+                    if new[0].policy
+                    else "its own class"
+                    if new[0].rule == Field.SENSITIVITY
+                    else "the allowed use of its data"
+                )
+                reason = f"{'; '.join(each.text for each in new)} {cause}"
+                self._add(
+                    key, signal._replace(what=What.VIOLATES, detail=f"{node.label} would violate {what}", how=reason)
+                )
+            elif change.kind == ChangeKind.RECLASSIFY or self._is_news_to_a_consumer(key, column):
+                subject = f"{column} in {node.label}" if column and column != key.name else node.label
+                reason = f"it gets this data in {route.form.label} form, and {change.clause}"
+                self._add(key, signal._replace(detail=f"{subject} {self._becomes(key, column)}", how=reason))
+
+    def _new_violations(self, key: AssetKey, column: str) -> list[Violation]:
+        def found(propagation: Propagation) -> list[Violation]:
+            dossier = propagation.dossiers[key]
+            is_there = (
+                column == WHOLE
+                or column in propagation.values[key]
+                or any(each.name == column for each in dossier.asset.columns)
+            )
+            held = anywhere_in(key, {column: propagation.fields(key, column)} if is_there else {})
+            return policies.violations(self.walk.nodes[key], held, dossier.stated, self.policies)
+
+        coming = found(self.after)
+        standing = found(self.before) if coming else ()
+        return [each for each in coming if each not in standing]
+
+    def _is_news_to_a_consumer(self, key: AssetKey, column: str) -> bool:
+        before, after = self.before.fields(key, None), self.after.fields(key, column)
+        return key.kind not in STORES and any(
+            not scales.covers(each, _said(before.get(each)), _said(after.get(each)))
+            or (each == Field.PERSONAL_DATA and each in self._moves(key, column))
+            for each in PROTECTIVE
+        )
+
+    def _becomes(self, key: AssetKey, column: str) -> str:
+        fields = self.after.fields(key, column)
+        now = {each: _said(fields.get(each)) for each in self._moves(key, column)}
+        words = {
+            Field.SENSITIVITY: ("becomes {}", "is no longer classed"),
+            Field.PERSONAL_DATA: ("holds personal data ({})", "no longer holds personal data"),
+            Field.ALLOWED_USE: ("may only be used for {}", "may be used for anything"),
+            Field.RETENTION: ("may be kept for {}", "may be kept indefinitely"),
+        }
+        parts = [words[each][value is None].format(value) for each, value in now.items()]
+        is_open = any(fields[each].is_open for each in now if each in fields)
+        return joined(parts) + (", pending review" if is_open else "")
+
+    def _tell_policy(self, violation: Violation, signal: Signal, consumer: str, change: Change, is_sure: bool) -> None:
+        """Its owner is asked too, as only they can make an exception."""
+        if policy := next((each for each in self.policies if each.asset.key == violation.policy), None):
+            self.walk.nodes.update(self.graph.nodes([policy.asset.key]))
+            outcome = f"{policy.label} {'would' if is_sure else 'may'} be violated by {consumer}"
+            what = What.RECLASSIFIED if is_sure else What.UNKNOWN
+            told = signal._replace(what=what, column=None, detail=outcome, how=f"{violation.text} when {change.clause}")
+            absorb(self.walk.arrived.setdefault(policy.asset.key, {}), told)
+
+    def _doubt_policies(self, change: Change, seed: Signal, touched: dict[AssetKey, dict[str, Route]]) -> None:
+        """A policy that is only in words cannot be checked, so its owner decides whether it still fits."""
+        edges = self.graph.edges_to_kinds(touched, [AssetKind.POLICY])
+        self.walk.nodes.update(self.graph.nodes({edge.target for edge in edges} - self.walk.nodes.keys()))
+        for edge in sorted(edges, key=lambda edge: (edge.source, edge.source_column or "")):
+            routes, policy = touched[edge.source], self.walk.nodes.get(edge.target)
+            named = (
+                (routes.get(edge.source_column or WHOLE) or routes.get(WHOLE)) if edge.role == Role.MENTION else None
+            )
+            route = next(iter(routes.values())) if edge.meaning.whole else named
+            if route and policy and not (change.to and policies.is_checkable(policy)):
+                self._add(edge.target, _along(seed, route).over(edge, What.UNKNOWN))
+
+    def _note_lowering(self, position: int, change: Change) -> None:
+        before = self.before.fields(*_port(change))
+        lowers = {
+            each.value: _said(before.get(each))
+            for each, value in change.classes.items()
+            if not scales.covers(each, scales.spelt(each, value), _said(before.get(each)))
+        }
+        if lowers:
+            self.judged.of_changes[position] = {"lowers": lowers}
+
+    def _add(self, key: AssetKey, signal: Signal) -> None:
+        assert signal.trail
+        absorb(self.walk.arrived.setdefault(key, {}), signal)
+        for edge in signal.trail.edges():
+            self.walk.feeders.setdefault(edge.target, set()).add(edge.source)
+
+
+def _column(change: Change) -> str:
+    return change.column or WHOLE
+
+
+def _port(change: Change) -> Port:
+    return Port(change.asset, _column(change))
+
+
+def _said(value: Any) -> str | None:
+    return value.value if value else None
+
+
+def _along(seed: Signal, route: Route) -> Signal:
+    for passage in route.passages:
+        seed = seed.over(passage.edge, seed.what, passage.target_column or None)
+    return seed
