@@ -1,0 +1,45 @@
+"""What propagation has concluded. All of it follows from the graph, and can be worked out again."""
+
+from django.db import models
+
+from accounts.models import Claimable
+from lineage.models import Asset
+
+
+class PropagationRun(Claimable):
+    """How far one environment's values have followed its graph."""
+
+    environment = models.CharField(max_length=100, unique=True)
+    graph_version = models.PositiveBigIntegerField(default=0)
+    rules_version = models.PositiveIntegerField(default=0)
+    # Rises with each run, so that of two that overlap only one is stored.
+    generation = models.PositiveBigIntegerField(default=0)
+
+
+class Propagated(models.Model):
+    environment = models.CharField(max_length=100)
+    asset = models.ForeignKey(Asset, models.PROTECT, related_name="+")
+    # Of all that its values were worked out from, but for its sources' values.
+    fingerprint = models.CharField(max_length=32)
+    columns = models.JSONField()
+    is_personal = models.BooleanField()
+    # It holds something that a policy or an allowed use could forbid.
+    is_protected = models.BooleanField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["asset", "environment"], name="one_propagated")]
+
+
+class OpenValue(models.Model):
+    """A value that needs review or is in conflict, and the column where that is decided."""
+
+    environment = models.CharField(max_length=100)
+    asset = models.ForeignKey(Asset, models.PROTECT, related_name="+")
+    column = models.TextField()
+    field = models.CharField(max_length=30)
+    state = models.CharField(max_length=20)
+    value = models.TextField(null=True)
+    rule = models.TextField()
+    basis = models.CharField(max_length=32)
+    due_at = models.ForeignKey(Asset, models.PROTECT, related_name="+")
+    due_at_column = models.TextField()

@@ -1,12 +1,13 @@
 """`weir edges`, `weir gaps` and `weir show`."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
 from lineage import definition
 from lineage.gap_reasons import grouped
 from lineage.moments import parse_moment
+from lineage.vocabulary import in_words
 from weir.cli import printing
 from weir.cli.options import At, Env, Json, KnownAt
 from weir.cli.startup import open_database
@@ -58,7 +59,7 @@ def gaps(
 def show(asset: str, env: Env = "prod", as_json: Json = False) -> None:
     """Describe one asset or column."""
     open_database()
-    from lineage.asset_summary import summary
+    from curation.metadata.summary import summary
     from lineage.store.graph import StoredGraph, known_environment
 
     found = summary(asset, StoredGraph(known_environment(env)))
@@ -70,10 +71,16 @@ def show(asset: str, env: Env = "prod", as_json: Json = False) -> None:
         ("owner", found["owner"] or "none", found["owner_origin"] or ""),
         ("criticality", found["criticality"] or "unrated", found["criticality_origin"] or ""),
         *(("also", f"{each['namespace']}::{each['name']}", "") for each in found["other_names"]),
-        *((name, each["value"], each["rule"]) for name, each in found["metadata"].items() if each["value"]),
+        *((name, each["value"] or "", _origin(each)) for name, each in found["metadata"].items() if each["rule"]),
     ]
     for fact in definition.facts(found["attributes"]):
         facts += [("" if at else fact.label.lower(), line.text, line.note) for at, line in enumerate(fact.lines)]
     printing.table(facts, 2)
     printing.say("Columns:" if found["columns_complete"] else "Columns known so far:")
     printing.table(((column["name"], column["type"]) for column in found["columns"]), 2)
+
+
+def _origin(value: dict[str, Any]) -> str:
+    state = f"{in_words(value['state'])}; " if value["state"] in ("needs_review", "conflict") else ""
+    path = " -> ".join(".".join(filter(None, (hop["asset"], hop["column"]))) for hop in value["path"])
+    return f"{state}{value['rule']}" + (f" ({path})" if path else "")

@@ -119,8 +119,26 @@ assets:
     criticality: operational_decision
     format: CSV
     schedule: Weekly
+    used_for: marketing
     uses: [dim_customers.full_name, dim_customers.email]
     filters: [dim_customers.wants_newsletter]
+
+  - name: support_desk
+    kind: report
+    title: Support desk
+    description: Shown to an agent who takes a call.
+    owner: CRM
+    criticality: operational_decision
+    used_for: support
+    uses: [support_contacts.customer_id, support_contacts.email_hint, customer_activity.status]
+
+  - name: newsletter_report
+    kind: report
+    title: Newsletter reach
+    owner: Marketing
+    criticality: internal_convenience
+    used_for: marketing
+    uses: [newsletter_reach.country_code, newsletter_reach.addresses]
 
   - name: churn_spend_90d
     kind: ai_feature
@@ -206,6 +224,10 @@ assets:
     rule: Names and addresses are masked for all but Marketing and Support
     legal_basis: Consent
     applies_to: [dim_customers.full_name, dim_customers.email]
+    covers_sensitivity: restricted
+    forbidden_in: [report, export, api, ai_feature, ai_model]
+    allowed_as: [masked, hashed, aggregated]
+    except_for: ["team:Marketing"]
 
   - name: revenue_definition
     kind: document

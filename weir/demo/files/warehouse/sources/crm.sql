@@ -14,5 +14,6 @@ CREATE TABLE crm.support_ticket (
     customer_id bigint,
     category    varchar(20),
     subject     varchar(200),
+    status      varchar(20),
     opened_at   timestamptz
 );

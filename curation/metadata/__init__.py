@@ -1,0 +1,1 @@
+"""Propagated values as they are stored, looked up and listed."""

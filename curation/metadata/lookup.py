@@ -1,0 +1,102 @@
+"""An asset's values as they are now: the stored ones if those are current, and otherwise worked out on the spot."""
+
+from collections.abc import Collection
+from typing import Any, NamedTuple
+
+from curation.metadata import stored
+from curation.propagation import scales
+from curation.propagation.engine import Propagation
+from curation.propagation.values import Fields, Port, State, Value, Values
+from lineage.governance import INHERITED, PROTECTIVE, WHOLE, Field
+from lineage.store.graph import StoredGraph
+from lineage.vocabulary import AssetKey
+
+_NOTHING = Value(None, State.NONE, "")
+
+
+class Hop(NamedTuple):
+    port: Port
+    value: Value
+
+
+class Lookup:
+    def __init__(self, graph: StoredGraph, is_fresh: bool = False) -> None:
+        """With `is_fresh` nothing stored is used."""
+        self.graph, self._propagation = graph, Propagation(graph)
+        self._recalls = not is_fresh and stored.is_current(graph.environment)
+
+    def load(self, keys: Collection[AssetKey]) -> None:
+        known = self._propagation.values
+        if not self._recalls:
+            self._propagation.work_out(keys)
+        elif missing := set(keys) - known.keys():
+            known |= {key: {} for key in missing} | stored.recall(self.graph, missing)
+
+    def values(self, key: AssetKey) -> Values:
+        self.load([key])
+        return self._propagation.values[key]
+
+    def fields(self, port: Port) -> Fields:
+        self.load([port.asset])
+        return self._propagation.fields(*port)
+
+    def anywhere_in(self, key: AssetKey) -> Fields:
+        self.load([key])
+        return self._propagation.fields(key, None)
+
+    def shown(self, port: Port) -> Fields:
+        """An asset is at least as protected as what flows into its columns."""
+        fields = dict(self.fields(port))
+        if port.column == WHOLE:
+            for field, highest in self.anywhere_in(port.asset).items():
+                own = fields.get(field)
+                if field in PROTECTIVE and (own is None or self._exceeded(port.asset, field, own)):
+                    fields[field] = highest
+        return {field: fields.get(field, _NOTHING) for field in INHERITED}
+
+    def path(self, port: Port, field: Field) -> list[Hop]:
+        """From where the value was stated to here."""
+        hops = [Hop(port, self.shown(port)[field])]
+        while via := hops[-1].value.via:
+            is_of_any_column = via.column == WHOLE and via.asset != hops[-1].port.asset and field in PROTECTIVE
+            value = (self.anywhere_in(via.asset) if is_of_any_column else self.fields(via)).get(field)
+            if value and is_of_any_column and value.via:
+                via, value = value.via, self.fields(value.via).get(field)
+            if value is None or any(hop.port == via for hop in hops):
+                break
+            hops.append(Hop(via, value))
+        return hops[::-1]
+
+    def described(self, port: Port) -> dict[str, dict[str, Any]]:
+        return {field: self._described(port, field, value) for field, value in self.shown(port).items()}
+
+    def _described(self, port: Port, field: Field, value: Value) -> dict[str, Any]:
+        path = self.path(port, field) if value.via else []
+        return {
+            "value": self._as_written(port, field, value),
+            "state": value.state,
+            "rule": value.rule or None,
+            "path": [port_json(hop.port) | {"transformation": hop.value.steps or None} for hop in path],
+            "decided_at": value.waits_on and port_json(value.waits_on),
+            "forms": dict(value.forms) if field in (Field.SENSITIVITY, Field.PERSONAL_DATA) else {},
+            "basis": value.basis or None,
+        }
+
+    def _as_written(self, port: Port, field: Field, value: Value) -> str | None:
+        """A value that was set keeps the spelling that it was given."""
+        if value.state != State.SET or field not in PROTECTIVE[1:]:
+            return value.value
+        stated = sorted(self.graph.stated([port.asset]).get(port.asset, ()), key=lambda each: each.voice)
+        own = (each.value for each in stated if (each.column.lower(), each.field) == (port.column.lower(), field))
+        return next((text for text in own if scales.spelt(field, text) == value.value), value.value)
+
+    def _exceeded(self, key: AssetKey, field: Field, own: Value) -> bool:
+        inherited = (fields[field] for fields in self.values(key).values() if field in fields)
+        return any(
+            each.via and each.via.asset != key and not scales.covers(field, own.value, each.value) for each in inherited
+        )
+
+
+def port_json(port: Port) -> dict[str, str | None]:
+    key = port.asset
+    return {"asset": key.name, "namespace": key.namespace, "kind": key.kind, "column": port.column or None}

@@ -1,0 +1,217 @@
+"""Where personal data starts, where it ends up and in what form, and which of that is forbidden."""
+
+from collections.abc import Collection, Sequence
+from typing import Any, NamedTuple
+
+from accounts.errors import BadInput
+from curation.metadata.lookup import Lookup, port_json
+from curation.models.metadata import Propagated
+from curation.propagation import policies, scales
+from curation.propagation.passages import Form
+from curation.propagation.policies import STORES, Violation
+from curation.propagation.protective import anywhere_in
+from curation.propagation.reach import Route, reach
+from curation.propagation.values import Fields, Port, State, Value
+from lineage import names
+from lineage.governance import WHOLE, Field
+from lineage.graph import Node
+from lineage.store.graph import StoredGraph
+from lineage.vocabulary import AssetKey, AssetKind, Role, criticality_rank
+
+
+class Origin(NamedTuple):
+    node: Node
+    column: str
+    categories: str
+    sensitivity: str | None
+
+    @property
+    def port(self) -> Port:
+        return Port(self.node.asset.key, self.column)
+
+    @property
+    def reference(self) -> str:
+        return ".".join(filter(None, (self.node.asset.key.full_reference, self.column)))
+
+    def to_json(self) -> dict[str, Any]:
+        return port_json(self.port) | {"personal_data": self.categories, "sensitivity": self.sensitivity}
+
+
+class Arrival(NamedTuple):
+    column: str
+    route: Route
+    sensitivity: Value | None
+
+
+class Destination(NamedTuple):
+    node: Node
+    arrivals: list[Arrival]
+    """Most revealing first."""
+    violations: list[Violation]
+    path: list[dict[str, Any]]
+
+    @property
+    def is_store(self) -> bool:
+        return self.node.asset.key.kind in STORES
+
+    def to_json(self) -> dict[str, Any]:
+        return _node_json(self.node) | {
+            "form": self.arrivals[0].route.form,
+            "columns": [
+                {
+                    "column": each.column or None,
+                    "form": each.route.form,
+                    "sensitivity": each.sensitivity and each.sensitivity.value,
+                    "state": each.sensitivity.state if each.sensitivity else State.NONE,
+                }
+                for each in self.arrivals
+            ],
+            "violations": [each.to_json() for each in self.violations],
+            "path": self.path,
+        }
+
+
+class Trail(NamedTuple):
+    destinations: list[Destination]
+    selecting: list[Node]
+    """They filter or join by it, and receive none of it."""
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "destinations": [each.to_json() for each in self.destinations],
+            "only_selects_rows_in": [node.asset.key.full_reference for node in self.selecting],
+        }
+
+
+def origins(lookup: Lookup, category: str = "") -> list[Origin]:
+    """Columns that are said to be personal, and did not merely inherit that."""
+    found = []
+    for key, node in sorted(_stored(lookup, is_personal=True).items()):
+        for column, fields in lookup.values(key).items():
+            value, level = fields.get(Field.PERSONAL_DATA), fields.get(Field.SENSITIVITY)
+            if value and value.value and _starts_at(lookup, value) and (not category or _is_of(value, category)):
+                found.append(Origin(node, column, value.value, level and level.value))
+    return found
+
+
+def starts(lookup: Lookup, asset: str, category: str) -> list[Port]:
+    if asset:
+        found, column = names.find(asset, lookup.graph)
+        return [Port(found.key, column or WHOLE)]
+    if ports := [each.port for each in origins(lookup, category)]:
+        return ports
+    raise BadInput(f"No column is marked as personal data of the category '{category}'.")
+
+
+def described(lookup: Lookup, asset: str, category: str) -> dict[str, Any]:
+    if asset or category:
+        return trail(lookup, starts(lookup, asset, category)).to_json()
+    return {"origins": [each.to_json() for each in origins(lookup)], "violating": standing_violations(lookup)}
+
+
+def trail(lookup: Lookup, ports: Collection[Port]) -> Trail:
+    graph = lookup.graph
+
+    def still_personal(reached: Collection[Port]) -> list[Port]:
+        lookup.load({port.asset for port in reached})
+        return [port for port in reached if not _is_cleared(lookup.fields(port))]
+
+    routes = reach(graph, _columns_meant(lookup, ports), still_personal)
+    by_asset: dict[AssetKey, list[Arrival]] = {}
+    for port in still_personal([port for port, route in routes.items() if route.passages]):
+        arrival = Arrival(port.column, routes[port], lookup.fields(port).get(Field.SENSITIVITY))
+        by_asset.setdefault(port.asset, []).append(arrival)
+    nodes = graph.nodes({port.asset for port in routes})
+    checks = _Checks(graph, by_asset)
+    destinations = []
+    for key in by_asset.keys() & nodes.keys():
+        arrivals = sorted(by_asset[key], key=lambda each: (each.route.preference, each.column))
+        held = anywhere_in(key, {each.column: lookup.fields(Port(key, each.column)) for each in arrivals})
+        path = [
+            edge.to_json() | {"source_label": nodes[edge.source].label, "target_label": nodes[edge.target].label}
+            for edge in (passage.edge for passage in arrivals[0].route.passages)
+        ]
+        destinations.append(Destination(nodes[key], arrivals, checks.of(nodes[key], held), path))
+    selecting = {
+        edge.target
+        for edge in graph.edges_from(nodes)
+        if edge.role == Role.ROWS and Port(edge.source, edge.source_column or WHOLE) in routes
+        if edge.target.kind.is_consumer and edge.target not in nodes
+    }
+    return Trail(sorted(destinations, key=_exposure), [node for _, node in sorted(graph.nodes(selecting).items())])
+
+
+def standing_violations(lookup: Lookup) -> list[dict[str, Any]]:
+    nodes = _stored(lookup, is_protected=True, asset__kind__in=[kind for kind in AssetKind if kind not in STORES])
+    checks = _Checks(lookup.graph, nodes)
+    return [
+        _node_json(node) | {"violations": [each.to_json() for each in found]}
+        for node in sorted(nodes.values(), key=lambda node: (criticality_rank(node.criticality), node.label))
+        if (found := checks.of(node, lookup.anywhere_in(node.asset.key)))
+    ]
+
+
+def _node_json(node: Node) -> dict[str, Any]:
+    key = node.asset.key
+    named = {"asset": key.name, "namespace": key.namespace, "kind": key.kind, "label": node.label}
+    return named | {"owner": node.owner, "criticality": node.criticality}
+
+
+class _Checks:
+    def __init__(self, graph: StoredGraph, keys: Collection[AssetKey]) -> None:
+        self._policies: Sequence[Node] = graph.of_kind(AssetKind.POLICY)
+        self._stated = graph.stated(keys)
+
+    def of(self, node: Node, held: Fields) -> list[Violation]:
+        return policies.violations(node, held, self._stated.get(node.asset.key, ()), self._policies)
+
+
+def _stored(lookup: Lookup, **conditions: object) -> dict[AssetKey, Node]:
+    rows = Propagated.objects.filter(environment=lookup.graph.environment, **conditions)
+    nodes = {node.asset.key: node for node in lookup.graph.nodes_by_id(list(rows.values_list("asset_id", flat=True)))}
+    lookup.load(nodes)
+    return nodes
+
+
+def _columns_meant(lookup: Lookup, starts: Collection[Port]) -> list[Port]:
+    """A table stands for its personal columns, if it has any."""
+    ports = []
+    for port in starts:
+        values = lookup.values(port.asset) if port.column == WHOLE else {}
+        personal = [
+            name for name, fields in values.items() if name and (v := fields.get(Field.PERSONAL_DATA)) and v.value
+        ]
+        is_all_personal = Field.PERSONAL_DATA in values.get(WHOLE, {}) and len(personal) == len(values) - 1
+        ports += [Port(port.asset, name) for name in personal] if personal and not is_all_personal else [port]
+    return ports
+
+
+def _starts_at(lookup: Lookup, value: Value) -> bool:
+    """Also where a column is given a category that its input lacks."""
+    if value.via is None or value.state not in (State.SET, State.CONFLICT):
+        return value.via is None
+    above = lookup.fields(value.via).get(Field.PERSONAL_DATA)
+    return not scales.terms(value.value) <= scales.terms(above and above.value)
+
+
+def _is_of(value: Value, category: str) -> bool:
+    return bool(scales.terms(category) & scales.terms(value.value))
+
+
+def _is_cleared(fields: Fields) -> bool:
+    """Someone who may has said that it is no longer personal."""
+    value = fields.get(Field.PERSONAL_DATA)
+    return value is not None and value.value is None and value.via is not None
+
+
+def _exposure(destination: Destination) -> tuple[object, ...]:
+    form: Form = destination.arrivals[0].route.form
+    node = destination.node
+    return (
+        destination.is_store,
+        not destination.violations,
+        form.rank,
+        criticality_rank(node.criticality),
+        len(destination.path),
+        node.label,
+    )

@@ -1,0 +1,58 @@
+"""Values as JSON, and back."""
+
+from collections.abc import Collection
+from typing import Any
+
+from django.db.models import Exists, OuterRef, QuerySet
+
+from curation.models.metadata import Propagated, PropagationRun
+from curation.propagation.passages import Form
+from curation.propagation.values import Port, State, Value, Values
+from lineage.governance import Field
+from lineage.models import Environment
+from lineage.store.bulk import among
+from lineage.store.graph import StoredGraph
+from lineage.vocabulary import AssetKey, AssetKind
+
+# Raise it when the same graph can give other values; everything is then worked out again.
+PROPAGATION_VERSION = 1
+
+
+def outdated_environments() -> QuerySet[Environment]:
+    runs = PropagationRun.objects.filter(
+        environment=OuterRef("name"), graph_version=OuterRef("version"), rules_version=PROPAGATION_VERSION
+    )
+    return Environment.objects.exclude(Exists(runs))
+
+
+def is_current(environment: str) -> bool:
+    return not outdated_environments().filter(name=environment).exists()
+
+
+def recall(graph: StoredGraph, keys: Collection[AssetKey]) -> dict[AssetKey, Values]:
+    rows = Propagated.objects.filter(environment=graph.environment, asset__in=among(graph.ids_of(keys)))
+    found = dict(rows.values_list("asset_id", "columns"))
+    return {key: decoded(found[pk]) for pk, key in graph.keys_of(found).items()}
+
+
+def encoded(values: Values) -> list[Any]:
+    """A list, as PostgreSQL keeps no order among an object's keys."""
+    return list(values.items())
+
+
+def decoded(stored: list[Any]) -> Values:
+    return {column: {Field(name): _value(*parts) for name, parts in fields.items()} for column, fields in stored}
+
+
+def _value(
+    value: str | None, state: str, rule: str, via: Any, steps: str, waits_on: Any, asked: Any, forms: Any, basis: str
+) -> Value:
+    kept = tuple((term, Form(form)) for term, form in forms)
+    return Value(value, State(state), rule, _port(via), steps, _port(waits_on), tuple(asked), kept, basis)
+
+
+def _port(stored: Any) -> Port | None:
+    if stored is None:
+        return None
+    (namespace, name, kind), column = stored
+    return Port(AssetKey(namespace, name, AssetKind(kind)), column)

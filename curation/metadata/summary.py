@@ -1,0 +1,22 @@
+"""One asset or column as JSON, with what it inherits."""
+
+from typing import Any
+
+from curation.metadata.lookup import Lookup
+from curation.propagation.values import Port
+from lineage import asset_summary, names
+from lineage.governance import WHOLE
+from lineage.store.graph import StoredGraph
+from lineage.vocabulary import AssetKey, Role
+
+
+def summary(text: str, graph: StoredGraph) -> dict[str, Any]:
+    asset, column = names.find(text, graph)
+    metadata = Lookup(graph).described(Port(asset.key, column or WHOLE))
+    return asset_summary.summary(text, graph) | {"metadata": metadata, "source_owners": source_owners(graph, asset.key)}
+
+
+def source_owners(graph: StoredGraph, key: AssetKey) -> list[str]:
+    """Ownership is never inherited. These are its provenance."""
+    sources = {edge.source for edge in graph.edges_at([key], True, role=Role.READS)} - {key}
+    return sorted({node.owner for node in graph.nodes(sources).values() if node.owner})

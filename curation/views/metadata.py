@@ -1,0 +1,227 @@
+"""The values that wait for a steward, one column's values with their paths, and the rules behind them."""
+
+import json
+from typing import Any, NamedTuple
+
+from django.http import Http404, HttpRequest, HttpResponse, QueryDict
+from django.shortcuts import get_object_or_404, render
+
+from accounts.access import SignedIn
+from accounts.errors import BadInput
+from accounts.models import Team
+from accounts.pages import done, form_page, page_of
+from curation.actions.metadata import Verdict, decide, tighten
+from curation.metadata import stored
+from curation.metadata.lookup import Lookup
+from curation.metadata.reviews import open_reviews
+from curation.metadata.summary import source_owners
+from curation.propagation import descriptive, quality, table
+from curation.propagation.values import Port, State, Value
+from lineage import governance
+from lineage.governance import WHOLE, Field, Voice
+from lineage.graph import Node
+from lineage.models import Asset
+from lineage.store.graph import StoredGraph, environments
+from lineage.views.catalog import graph_of
+from lineage.vocabulary import Sensitivity
+from lineage.wording import counted
+
+_EXAMPLES = {
+    Field.PERSONAL_DATA: "contact, health; or none",
+    Field.ALLOWED_USE: "billing, support; or any",
+    Field.RETENTION: "90 days; or indefinite",
+    Field.UNIT: "EUR; or none",
+    Field.QUALITY_RULES: "not_null; accepted_values: a, b",
+    Field.LEGAL_CONTEXT: "EU",
+    Field.USED_FOR: "marketing",
+}
+
+
+class _Place(NamedTuple):
+    pk: int
+    label: str
+    column: str
+    steps: str = ""
+
+
+class _Line(NamedTuple):
+    field: Field
+    value: Value
+    path: list[_Place]
+    due_at: _Place | None
+    """Where it is decided, if not here."""
+    own: str
+    """What a steward set."""
+    basis: str
+    is_hash: bool
+    example: str
+
+
+def reviews(request: SignedIn) -> HttpResponse:
+    environment = graph_of(request).environment
+    filters = {name: request.GET.get(name, "") for name in ("field", "state", "team")}
+
+    def submit() -> None:
+        verdicts = [verdict for ticked in request.POST.getlist("accept") for verdict in _ticked(ticked)]
+        if not verdicts:
+            raise BadInput("Tick the values to accept.")
+        decide(request.user, environment, verdicts)
+        done(request, f"Accepted {counted(len(verdicts), 'value')}.")
+
+    def context() -> dict[str, Any]:
+        page = page_of(request, open_reviews(environment, **filters))
+        ticks = [
+            [each.asset.pk, each.column, [[q.field, q.basis] for q in each.questions if q.can_be_accepted]]
+            for each in page
+        ]
+        return {
+            "page": page,
+            "reviews": [(each, json.dumps(tick) if tick[2] else "") for each, tick in zip(page, ticks, strict=True)],
+            "filters": filters,
+            "fields": governance.INHERITED,
+            "states": (State.CONFLICT, State.NEEDS_REVIEW),
+            "teams": Team.objects.all(),
+            **freshness(environment),
+        }
+
+    return form_page(request, "curation/metadata/reviews.html", context, submit)
+
+
+def freshness(environment: str) -> dict[str, Any]:
+    return {"env": environment, "environments": environments(), "is_behind": not stored.is_current(environment)}
+
+
+def ready(request: HttpRequest) -> HttpResponse:
+    """Polled while propagation catches up."""
+    return render(request, "curation/metadata/behind.html", freshness(graph_of(request).environment) | {"polled": True})
+
+
+def _ticked(text: str) -> list[Verdict]:
+    try:
+        pk, column, questions = json.loads(text)
+        port = Port(Asset.objects.get(pk=pk).key, str(column))
+        return [Verdict(port, Field(field), basis=str(basis)) for field, basis in questions]
+    except (ValueError, TypeError, OverflowError, Asset.DoesNotExist):
+        raise BadInput("That is not one of the values listed. Load the page again.") from None
+
+
+def _node(graph: StoredGraph, pk: int) -> Node:
+    key = get_object_or_404(Asset, pk=pk).key
+    if node := graph.nodes([key]).get(key):
+        return node
+    raise Http404
+
+
+def values(request: SignedIn, pk: int) -> HttpResponse:
+    graph = graph_of(request)
+    node = _node(graph, pk)
+    port, listed = Port(node.asset.key, request.GET.get("column", WHOLE)), [each.name for each in node.asset.columns]
+    if port.column not in (WHOLE, *listed) and port.column not in Lookup(graph).values(port.asset):
+        raise Http404
+
+    def submit() -> None:
+        form, action = request.POST, request.POST.get("action")
+        field = Field.parse(form.get("field", ""))
+        facts = {name.capitalize(): form.get(name, "").strip() for name in descriptive.HASH_FACTS}
+        said = [f"{name}: {text}" for name, text in facts.items() if text]
+        typed = "\n".join(filter(None, [form.get("value", "").strip(), *said]))
+        if action not in ("accept", "withdraw") and not typed:
+            raise BadInput(f"The {field.label} is empty.")
+        value = {"accept": None, "withdraw": ""}.get(action or "", typed)
+        decide(
+            request.user, graph.environment, [Verdict(port, field, value, form.get("reason", ""), form.get("basis"))]
+        )
+        done(request, f"Saved the {field.label}. What inherits it follows.")
+
+    return form_page(
+        request, "curation/metadata/values.html", lambda: _of_port(pk, node, port, graph, request.POST), submit
+    )
+
+
+def _of_port(pk: int, node: Node, port: Port, graph: StoredGraph, typed: QueryDict) -> dict[str, Any]:
+    lookup, key = Lookup(graph), port.asset
+    stated = [each for each in graph.stated([key]).get(key, ()) if each.column.lower() == port.column.lower()]
+    stated.sort(key=lambda each: -each.voice)
+    own = {each.field: each.value for each in stated if each.voice < Voice.CODE}
+    context = {each.field: Value(each.value, State.SET, each.origin) for each in stated}
+    shown, decided = lookup.shown(port), lookup.fields(port)
+    # What is open on the asset itself is decided here, whatever its columns hold.
+    shown |= {field: value for field, value in decided.items() if value.waits_on == port}
+    shown |= {
+        field: context.get(field, Value(None, State.NONE, "")) for field in governance.OF_AN_ASSET if not port.column
+    }
+    lines = [
+        _Line(
+            field,
+            value,
+            [_place(graph, hop.port, hop.value.steps) for hop in lookup.path(port, field)] if value.via else [],
+            _place(graph, value.waits_on) if value.waits_on and value.waits_on != port else None,
+            own.get(field, ""),
+            decided[field].basis if field in decided else "",
+            value.rule.startswith(descriptive.HASH_RULE),
+            _EXAMPLES.get(field, ""),
+        )
+        for field, value in shown.items()
+    ]
+    return {
+        "pk": pk,
+        "node": node,
+        "port": port,
+        "reference": ".".join(filter(None, (key.full_reference, port.column))),
+        "env": graph.environment,
+        "lines": sorted(lines, key=lambda line: not line.value.is_open),
+        "levels": list(Sensitivity),
+        "hash_facts": {name: typed.get(name, "") for name in descriptive.HASH_FACTS},
+        "is_personal": bool(shown[Field.PERSONAL_DATA].value),
+        "joins": []
+        if port.column
+        else [(each, quality.unmatched_rows(each)) for each in graph.joins_into([key]).get(key, ())],
+        "source_owners": source_owners(graph, key),
+        "policies": dict(getattr(lookup.fields(port).get(Field.POLICIES), "forms", ())),
+    }
+
+
+def _place(graph: StoredGraph, port: Port, steps: str = "") -> _Place:
+    node = graph.nodes([port.asset]).get(port.asset)
+    return _Place(graph.ids[port.asset], node.label if node else port.asset.name, port.column, steps)
+
+
+def of_asset(request: HttpRequest, pk: int) -> HttpResponse:
+    """The part of an asset's page that shows what it and its columns inherit."""
+    graph = graph_of(request)
+    node, lookup = _node(graph, pk), Lookup(graph)
+    key = node.asset.key
+
+    def worth_showing(column: str) -> dict[str, Value]:
+        return {field.value: value for field, value in lookup.shown(Port(key, column)).items() if value.passes_on}
+
+    columns = [(each.name, worth_showing(each.name)) for each in node.asset.columns]
+    context = {"pk": pk, "env": graph.environment, "whole": worth_showing(WHOLE), "columns": columns}
+    return render(request, "curation/metadata/of_asset.html", context)
+
+
+def rules(request: SignedIn) -> HttpResponse:
+    def submit() -> None:
+        cells = [
+            (step, field, request.POST[f"{step} {field}"])
+            for step in table.Step
+            for field in table.COLUMNS
+            if f"{step} {field}" in request.POST
+        ]
+        done(request, f"Changed {counted(tighten(request.user, cells), 'rule')}.")
+
+    def context() -> dict[str, Any]:
+        now = table.Rules(StoredGraph().tightenings())
+        rows = [
+            (
+                step,
+                [
+                    (field, now.outcome(step, field), table.usual(step, field), table.stricter_choices(step, field))
+                    for field in table.COLUMNS
+                ],
+            )
+            for step in table.Step
+        ]
+        return {"rows": rows, "fields": table.COLUMNS, "env": request.GET.get("env")}
+
+    return form_page(request, "curation/metadata/rules.html", context, submit)

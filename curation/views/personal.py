@@ -1,0 +1,48 @@
+"""Where does this personal data end up, and in what form?"""
+
+from collections import Counter
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+
+from accounts.errors import BadInput
+from accounts.pages import page_of
+from curation.metadata import personal
+from curation.metadata.lookup import Lookup
+from curation.propagation import scales
+from curation.views.metadata import freshness
+from lineage.views.catalog import graph_of
+
+
+def personal_data(request: HttpRequest) -> HttpResponse:
+    lookup = Lookup(graph_of(request))
+    asset, category = request.GET.get("asset", "").strip(), request.GET.get("category", "").strip()
+    context = freshness(lookup.graph.environment) | {"asset": asset, "category": category}
+    try:
+        context |= _trail(request, lookup, asset, category) if asset or category else _overview(request, lookup)
+    except BadInput as error:
+        context |= _overview(request, lookup) | {"error": error}
+    return render(request, "curation/metadata/personal.html", context, status=400 if "error" in context else 200)
+
+
+def _overview(request: HttpRequest, lookup: Lookup) -> dict[str, Any]:
+    origins = personal.origins(lookup)
+    categories = Counter(term for each in origins for term in scales.terms(each.categories))
+    violations = personal.standing_violations(lookup)
+    return {"page": page_of(request, origins), "categories": sorted(categories.items()), "violations": violations}
+
+
+def _trail(request: HttpRequest, lookup: Lookup, asset: str, category: str) -> dict[str, Any]:
+    trail = personal.trail(lookup, personal.starts(lookup, asset, category))
+    consumers = [each for each in trail.destinations if not each.is_store]
+    forms = Counter(each.arrivals[0].route.form for each in consumers)
+    page = page_of(request, trail.destinations)
+    return {
+        "trail": trail,
+        "page": page,
+        "consumers": len(consumers),
+        "stores": len(trail.destinations) - len(consumers),
+        "forms": sorted(forms.items(), key=lambda pair: pair[0].rank),
+        "destinations": [(each, each.to_json()) for each in page],
+    }

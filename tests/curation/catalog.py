@@ -1,0 +1,47 @@
+"""Short ways to classify columns and to read what they inherit."""
+
+import csv
+import io
+
+from curation.actions import metadata as actions
+from curation.actions.propagating import catch_up
+from curation.metadata.lookup import Lookup
+from curation.metadata.reviews import open_reviews
+from curation.metadata.summary import summary
+from curation.propagation.values import Port
+from lineage import names
+from lineage.actions.imports import import_files
+from lineage.import_options import ImportOptions, Reader
+from lineage.store.graph import StoredGraph
+from tests.inputs import file
+
+
+def classify(by=None, **assets):
+    """Each keyword is `table__column` or `table`, with its fields."""
+    text = io.StringIO()
+    writer = csv.DictWriter(text, ["asset", *dict.fromkeys(name for fields in assets.values() for name in fields)])
+    writer.writeheader()
+    writer.writerows({"asset": name.replace("__", "."), **fields} for name, fields in assets.items())
+    import_files(by, Reader.METADATA, [file("metadata.csv", text.getvalue())], ImportOptions())
+
+
+def shown(asset, field="sensitivity"):
+    return summary(asset, StoredGraph())["metadata"][field]
+
+
+def has(asset, field="sensitivity"):
+    """The value and its state. What the task stores must be what the graph gives on the spot."""
+    catch_up("prod")
+    found, column = names.find(asset, StoredGraph())
+    assert Lookup(StoredGraph()).values(found.key) == Lookup(StoredGraph(), is_fresh=True).values(found.key)
+    value = Lookup(StoredGraph()).shown(Port(found.key, column or ""))[field]
+    return value.value, value.state
+
+
+def decide(steward, asset, field="sensitivity", value=None, reason="It was looked at.", **more):
+    actions.decide(steward, "prod", [actions.Verdict.named(StoredGraph(), asset, field, value, reason, **more)])
+
+
+def due(field="sensitivity"):
+    catch_up("prod")
+    return {f"{each.asset.name}.{each.column}".rstrip("."): each.below for each in open_reviews("prod", field)}

@@ -1,0 +1,136 @@
+"""`weir metadata` and `weir personal-data`."""
+
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option, Typer
+
+from lineage.vocabulary import in_words
+from weir.cli import printing
+from weir.cli.options import Env, Json
+from weir.cli.startup import open_database
+
+if TYPE_CHECKING:
+    from lineage.store.graph import StoredGraph
+
+app = Typer(
+    no_args_is_help=True, help="Review what columns inherit, and tighten the rules. `weir show` gives one column."
+)
+Steward = Annotated[str, Option("--as", metavar="EMAIL", help="The steward who decides.")]
+
+
+def _caught_up(env: str) -> "StoredGraph":
+    open_database()
+    from curation.actions.propagating import catch_up
+    from lineage.store.graph import StoredGraph, known_environment
+
+    graph = StoredGraph(known_environment(env))
+    catch_up(graph.environment)
+    return graph
+
+
+def _named(place: dict[str, Any]) -> str:
+    kind = "" if place["kind"] == "dataset" else f"{place['kind']}:"
+    return kind + ".".join(filter(None, (place["asset"], place.get("column"))))
+
+
+@app.command()
+def reviews(field: str = "", state: str = "", team: str = "", env: Env = "prod", as_json: Json = False) -> None:
+    """List the columns where a decision is due."""
+    graph = _caught_up(env)
+    from curation.metadata.reviews import open_reviews
+
+    found = [each.to_json() for each in open_reviews(graph.environment, field, state, team)]
+    if as_json:
+        printing.emit(found)
+        return
+    printing.say("Waiting for a steward:" if found else "No value waits for a steward.")
+    printing.table(
+        (
+            _named(each),
+            question["field"],
+            question["state"],
+            question["value"] or "",
+            f"{question['below']} below",
+            question["rule"],
+        )
+        for each in found
+        for question in each["questions"]
+    )
+
+
+@app.command()
+def decide(
+    asset: str,
+    field: str,
+    steward: Steward,
+    value: Annotated[
+        str | None, Option(help="Left out, it accepts the value that stands. '' withdraws a steward's.")
+    ] = None,
+    reason: Annotated[str, Option(help="Needed for less protection.", show_default=False)] = "",
+    env: Env = "prod",
+) -> None:
+    """Set or accept one value. What inherits it follows."""
+    open_database()
+    from accounts.actions.people import find_user
+    from curation.actions import metadata
+    from lineage.store.graph import StoredGraph, known_environment
+
+    graph = StoredGraph(known_environment(env))
+    verdict = metadata.Verdict.named(graph, asset, field, value, reason)
+    metadata.decide(find_user(steward), graph.environment, [verdict])
+    printing.say(f"Saved the {verdict.field.label} of {verdict.subject}.")
+
+
+@app.command()
+def rules(as_json: Json = False) -> None:
+    """Print what each transformation lets a column inherit."""
+    open_database()
+    from curation.propagation.table import COLUMNS, Rules, Step
+    from lineage.store.graph import StoredGraph
+
+    now = Rules(StoredGraph().tightenings())
+    if as_json:
+        printing.emit(now.to_json())
+    else:
+        printing.table([("", *COLUMNS), *((step, *(now.outcome(step, field) for field in COLUMNS)) for step in Step)])
+
+
+@app.command()
+def tighten(transformation: str, field: str, outcome: str) -> None:
+    """Make one rule stricter: `review`, or `nothing`. Its usual outcome puts it back."""
+    open_database()
+    from curation.actions import metadata
+
+    changed = metadata.tighten(None, [(transformation, field, outcome)])
+    printing.say("Changed the rule." if changed else "The rule already says that.")
+
+
+def personal_data(
+    asset: Annotated[str, Argument(help="A column or a table.", show_default=False)] = "",
+    category: Annotated[str, Option(help="Follow all the data of a category.", show_default=False)] = "",
+    env: Env = "prod",
+    as_json: Json = False,
+) -> None:
+    """Say where personal data ends up, and in what form. Alone, it lists where any starts and what is violated."""
+    graph = _caught_up(env)
+    from curation.metadata import personal
+    from curation.metadata.lookup import Lookup
+
+    found = personal.described(Lookup(graph), asset, category)
+    if as_json:
+        printing.emit(found)
+        return
+    if "origins" in found:
+        printing.say("Personal data starts in:" if found["origins"] else "No column is marked as personal data.")
+        printing.table(
+            ((_named(each), each["personal_data"], each["sensitivity"] or "") for each in found["origins"]), 2
+        )
+    else:
+        printing.say("It ends up in:" if found["destinations"] else "Weir knows of nothing that receives it.")
+        columns = ((each, column) for each in found["destinations"] for column in each["columns"])
+        printing.table(
+            ((_named(each | column), in_words(column["form"]), each["owner"] or "") for each, column in columns), 2
+        )
+    for each in found.get("violating") or found.get("destinations", ()):
+        for violation in each["violations"]:
+            printing.say(f"Violation in {_named(each)}: {violation['text']}.")
