@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
-from lineage.vocabulary import Term
+from lineage.vocabulary import AssetKey, AssetKind, Term
 
 
 class GapReason(Term):
@@ -24,12 +24,19 @@ class GapReason(Term):
     UNREAD_EVENTS = "unread_events"
     OUTDATED_DECLARATION = "outdated_declaration"
     POSSIBLE_DUPLICATE = "possible_duplicate"
+    CONFLICTING_EVIDENCE = "conflicting_evidence"
+    UNREVIEWED_EDGE = "unreviewed_edge"
     MISSING_OWNER = "missing_owner"
     NO_KNOWN_CONSUMER = "no_known_consumer"
 
     @property
     def makes_unknown(self) -> bool:
-        return self not in (GapReason.POSSIBLE_DUPLICATE, GapReason.MISSING_OWNER, GapReason.NO_KNOWN_CONSUMER)
+        return self not in _IN_STEWARDSHIP
+
+    @property
+    def takes_an_edge(self) -> bool:
+        """Whether a person can answer it by saying what its asset reads."""
+        return self.makes_unknown and self not in _MENDED_OTHERWISE
 
     @property
     def headline(self) -> str:
@@ -40,6 +47,22 @@ class GapReason(Term):
         return _WORDS[self][1]
 
 
+_IN_STEWARDSHIP = (
+    GapReason.POSSIBLE_DUPLICATE,
+    GapReason.CONFLICTING_EVIDENCE,
+    GapReason.UNREVIEWED_EDGE,
+    GapReason.MISSING_OWNER,
+    GapReason.NO_KNOWN_CONSUMER,
+)
+_MENDED_OTHERWISE = (
+    GapReason.UNKNOWN_COLUMN,
+    GapReason.AMBIGUOUS_TABLE,
+    GapReason.NOT_ANALYSED,
+    GapReason.LIKELY_DUPLICATE,
+    GapReason.LAPSED,
+    GapReason.UNREAD_EVENTS,
+    GapReason.OUTDATED_DECLARATION,
+)
 _DECLARE = "List the columns it uses in a declarations file, and import that."
 _ADD_SCHEMA = "Import the table's DDL with it; for dbt, run `dbt docs generate` and import the catalog too."
 _MERGE = (
@@ -80,6 +103,14 @@ _WORDS = {
         "Find the cause in the server's log, then try them again on the Jobs page.",
     ),
     GapReason.POSSIBLE_DUPLICATE: ("The same name in two systems", _MERGE),
+    GapReason.CONFLICTING_EVIDENCE: (
+        "Code, runs and people disagree",
+        "Compare the evidence on the Conflicts page or with `weir conflicts`, and correct the side that is wrong.",
+    ),
+    GapReason.UNREVIEWED_EDGE: (
+        "A curated edge that nobody has reviewed",
+        "A steward other than its author approves or rejects it on the Curated edges page.",
+    ),
     GapReason.MISSING_OWNER: ("No owner", "Add an ownership rule, or import a metadata file with an owner column."),
     GapReason.NO_KNOWN_CONSUMER: (
         "A final table with no known consumer",
@@ -92,16 +123,21 @@ def grouped(gaps: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
     """Equal gaps are one line with a count."""
     by_reason = defaultdict(list)
     for gap in gaps:
-        by_reason[GapReason(gap["reason"])].append(gap)
+        by_reason[GapReason(gap["reason"])].append(gap | {"reference": _reference(gap)})
     return [
         {
             "reason": reason,
             "headline": reason.headline,
             "remedy": reason.remedy,
             "makes_unknown": reason.makes_unknown,
+            "takes_an_edge": reason.takes_an_edge,
             "count": len(by_reason[reason]),
             "gaps": by_reason[reason],
         }
         for reason in GapReason
         if reason in by_reason
     ]
+
+
+def _reference(gap: dict[str, Any]) -> str | None:
+    return gap["asset"] and AssetKey(gap["namespace"], gap["asset"], AssetKind(gap["kind"])).full_reference

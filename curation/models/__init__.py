@@ -1,3 +1,3 @@
-from curation.models import edges, metadata, queue
+from curation.models import edges, metadata
 
-__all__ = ["edges", "metadata", "queue"]
+__all__ = ["edges", "metadata"]

@@ -1,3 +1,4 @@
+from lineage.models.gaps import Acceptance
 from lineage.models.graph import Asset, AssetVersion, Edge, Environment, Gap, Process, Project, Statement
 from lineage.models.identity import Alias, IdentityDecision, NamespaceMapping, Suspect
 from lineage.models.imports import Import, UploadedFile
@@ -16,6 +17,7 @@ from lineage.models.stewardship import OwnershipRule, Setting
 __all__ = [
     "DATASET_REPORTS",
     "OBSERVING_READERS",
+    "Acceptance",
     "Alias",
     "Asset",
     "AssetVersion",

@@ -1,4 +1,4 @@
-"""What may be so, though no current edge says it: lapsed edges, likely duplicates, outdated declarations."""
+"""What may be so, though no current edge says it: lapsed edges, likely duplicates, outdated declarations, bounds."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
@@ -12,13 +12,16 @@ from lineage.batch import Doubt, Edge, Gap, Meaning
 from lineage.confidence import DOUBTED
 from lineage.gap_reasons import GapReason
 from lineage.names import listing
-from lineage.vocabulary import AssetKey, Coverage, Role, is_critical
+from lineage.store.acceptances import Identified, gap_id
+from lineage.vocabulary import AssetKey, Coverage, Evidence, Role, is_critical
 from lineage.wording import counted
 
 if TYPE_CHECKING:
     from lineage.store.graph import StoredGraph
 
 _SIMILAR = "similar name"
+_BOUNDED = "bounded"
+_BY_A_STEWARD = "bounded by a steward"
 
 
 class Doubts:
@@ -32,6 +35,7 @@ class Doubts:
                 meaning=Meaning(doubt=Doubt.OUTDATED), confidence=DOUBTED
             )
         yield from self.lapsed(source__in=self._graph.under_any_name(ids))
+        yield from (edge for pk in ids for edge in self._bounds.get(pk, ()))
         for own, other, is_likely in self._suspects(ids):
             if is_likely:
                 yield Edge.opaque(own, other, _SIMILAR)._replace(
@@ -54,10 +58,16 @@ class Doubts:
             sources = listing(sorted({edge.source.name for edge in edges}))
             yield Gap(target, GapReason.LAPSED, f"{job} was last seen to read {sources} for it on {last.date()}.")
 
-    def unread_events(self) -> Iterator[Gap]:
-        if count := models.Event.objects.filter(environment=self._graph.environment).exclude(error="").count():
-            detail = f"{counted(count, 'event')} could not be folded, and may show readers of any table."
-            yield Gap(None, GapReason.UNREAD_EVENTS, detail, unbounded=True)
+    def unread_events(self) -> Iterator[Identified]:
+        failed = models.Event.objects.filter(environment=self._graph.environment).exclude(error="")
+        if ids := sorted(failed.values_list("pk", flat=True)):
+            detail = f"{counted(len(ids), 'event')} could not be folded, and may show readers of any table."
+            gap = Gap(None, GapReason.UNREAD_EVENTS, detail, unbounded=True)
+            yield Identified(gap_id(gap.reason, ids), gap)
+
+    def alike(self) -> set[tuple[AssetKey, AssetKey]]:
+        """Assets that may be one table, both ways round."""
+        return {(own, other) for own, other, _ in self._suspects(None)}
 
     def lapsed(self, **conditions: object) -> list[Edge]:
         """Those that lead to something critical, and that no current edge repeats."""
@@ -105,6 +115,24 @@ class Doubts:
                 seen |= frontier
             self._matters.update({start: True} if frontier else dict.fromkeys(seen, False))
         return self._matters[start]
+
+    @cached_property
+    def _bounds(self) -> dict[int, list[Edge]]:
+        """By source: from each table that a steward says a statement could read, for as long as its gap stands."""
+        graph, edges = self._graph, defaultdict(list)
+        bounded = {gap: each.tables for gap, each in graph.acceptances.lifting.items() if each.tables}
+        if not bounded:
+            return {}
+        keys = graph.keys_of({table["id"] for tables in bounded.values() for table in tables})
+        standing = (each for each in graph.unbounded_gaps() if each.id in bounded)
+        ends = {(table["id"], each.gap.asset) for each in standing for table in bounded[each.id] if each.gap.asset}
+        for pk, target in sorted(ends):
+            edges[graph.groups.first(pk)].append(
+                Edge.opaque(keys[pk], target, _BY_A_STEWARD)._replace(
+                    meaning=Meaning(doubt=_BOUNDED), evidence=Evidence.CURATED, confidence=DOUBTED
+                )
+            )
+        return edges
 
     @cached_property
     def _pairs(self) -> dict[int, list[tuple[int, bool]]]:

@@ -1,7 +1,7 @@
 """The stored graph of one environment, now or at a past moment. One instance caches what it has read."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property, partial
 from typing import Any
 
@@ -14,6 +14,7 @@ from lineage.binding import Binding
 from lineage.gap_reasons import GapReason
 from lineage.graph import without_superseded
 from lineage.store import rows
+from lineage.store.acceptances import Acceptances, Identified, StoredGap
 from lineage.store.bulk import among
 from lineage.store.doubts import Doubts
 from lineage.store.governed import GovernedNodes
@@ -40,6 +41,10 @@ class StoredGraph(GovernedNodes):
     @cached_property
     def doubts(self) -> Doubts:
         return Doubts(self)
+
+    @cached_property
+    def acceptances(self) -> Acceptances:
+        return Acceptances(self)
 
     @cached_property
     def _edges(self) -> dict[int, list[Edge]]:
@@ -109,29 +114,43 @@ class StoredGraph(GovernedNodes):
         # A logged query could have read any table of its warehouse, whichever project declares that.
         in_reach = Q(project__in=projects) | Q(job__isnull=False, asset__namespace__in=namespaces)
         found = self._unmended(Q(asset__in=self.under_any_name(ids)) | Q(in_reach, unbounded=True))
-        return [*found, *dict.fromkeys(self.doubts.gaps(ids)), *self.doubts.unread_events()]
+        return self._as_accepted(found, ids, self.doubts.unread_events())
 
     def gaps(self, keys: Collection[AssetKey] | None = None) -> list[Gap]:
         ids = None if keys is None else self.ids_of(keys)
+        found = self._unmended(Q() if ids is None else Q(asset__in=self.under_any_name(ids)))
+        return self._as_accepted(found, ids, self.doubts.unread_events() if ids is None else ())
+
+    def identified_gaps(self) -> list[Identified]:
+        """All gaps as they were found, whether accepted or not."""
         return [
-            *self._unmended(Q() if ids is None else Q(asset__in=self.under_any_name(ids))),
-            *dict.fromkeys(self.doubts.gaps(ids)),
-            *(self.doubts.unread_events() if ids is None else ()),
+            *self.acceptances.identified(self._unmended(Q())),
+            *map(Identified.by_its_words, dict.fromkeys(self.doubts.gaps(None))),
+            *self.doubts.unread_events(),
         ]
 
-    def _unmended(self, condition: Q) -> list[Gap]:
+    def unbounded_gaps(self) -> list[Identified]:
+        """Those of statements, whether accepted or not."""
+        return self.acceptances.identified(self._unmended(Q(unbounded=True)))
+
+    def _as_accepted(self, found: list[StoredGap], ids: list[int] | None, unread: Iterable[Identified]) -> list[Gap]:
+        gaps = [each.gap for each in found]
+        if any(gap.unbounded for gap in gaps) and self.acceptances.lifting:
+            gaps = list(map(self.acceptances.lifted, self.acceptances.identified(found)))
+        return [*gaps, *dict.fromkeys(self.doubts.gaps(ids)), *map(self.acceptances.lifted, unread)]
+
+    def _unmended(self, condition: Q) -> list[StoredGap]:
         """The gaps that readers found, less those that better evidence has since closed."""
-        found = list(
-            self.rows(models.Gap).filter(condition).values_list("asset_id", "job_id", "reason", "detail", "unbounded")
-        )
+        fields = ("asset_id", "job_id", "project_id", "reason", "detail", "unbounded")
+        found = list(self.rows(models.Gap).filter(condition).values_list(*fields))
         keys = self.keys_of({pk for pk, *_ in found if pk})
         observed = {keys[pk] for pk, job, *_ in found if job}
         edges = self.edges_at(observed, True) if observed else []
         edges += self.edges_at(rest, True, role=Role.READS) if (rest := set(keys.values()) - observed) else []
         mended = _blind(edges) - _blind(without_superseded(edges))
         return [
-            Gap(keys.get(pk), GapReason(reason), detail, unbounded)
-            for pk, job, reason, detail, unbounded in found
+            StoredGap(pk, project, job, Gap(keys.get(pk), GapReason(reason), detail, unbounded))
+            for pk, job, project, reason, detail, unbounded in found
             if unbounded or (keys.get(pk), job) not in mended
         ]
 

@@ -12,6 +12,7 @@ from lineage.readers import files
 from lineage.readers.json_documents import documents_in
 from lineage.store.graph import StoredGraph
 from tests.runs import picture_of, send, send_shuffled
+from tests.stewarding import conflicts
 
 pytestmark = pytest.mark.django_db
 
@@ -58,3 +59,4 @@ def test_a_dbt_build_and_its_events_are_one_graph(corpus, code_first):
     observed, declared = ({edge[:4] for edge in edges if edge.evidence == kind} for kind in ("observed", "declared"))
     assert len(observed & declared) > 10
     assert [gap.asset.name for gap in graph.gaps()] == ["board_report"]
+    assert conflicts() == set()

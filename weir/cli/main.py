@@ -8,7 +8,20 @@ import typer
 
 from accounts.errors import Refusal
 from weir import __version__
-from weir.cli import explain, identity, impact, imports, people, queries, rules, schema, serving, trace, verify
+from weir.cli import (
+    explain,
+    identity,
+    impact,
+    imports,
+    people,
+    queries,
+    rules,
+    schema,
+    serving,
+    stewardship,
+    trace,
+    verify,
+)
 from weir.cli.printing import printable
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
@@ -19,6 +32,8 @@ app.command()(explain.explain)
 app.command()(trace.trace)
 app.command()(queries.edges)
 app.command()(queries.gaps)
+app.command()(stewardship.conflicts)
+app.command()(stewardship.coverage)
 app.command()(queries.show)
 app.command()(verify.verify)
 app.add_typer(imports.app, name="import")

@@ -50,6 +50,8 @@ def gap_groups(groups: Iterable[dict[str, Any]], examples: int | None) -> None:
         shown = group["gaps"][:examples]
         for gap in shown:
             say(f"{gap.get('label') or gap['asset'] or 'The project'}: {gap['detail']}", 4)
+            if gap.get("accepted"):
+                say(gap["accepted"], 6)
         if hidden := group["count"] - len(shown):
             say(f"… and {hidden:,} more.", 4)
         say(f"To mend: {group['remedy']}", 4)

@@ -1,0 +1,156 @@
+"""The queue of gaps, one gap, conflicts and coverage."""
+
+from collections.abc import Callable, Iterable
+from datetime import date, timedelta
+from functools import cache
+from itertools import islice
+from typing import Any
+from urllib.parse import urlencode
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import reverse
+from django.utils import timezone
+
+from accounts.access import SignedIn
+from accounts.errors import BadInput, Conflict
+from accounts.pages import done, form_page, page_of
+from curation.actions import acceptances
+from curation.queue import conflicts as conflict_list
+from curation.queue import gaps
+from curation.queue.coverage import Report
+from lineage.conflicts import ConflictKind
+from lineage.gap_reasons import GapReason
+from lineage.models import Acceptance
+from lineage.store.graph import StoredGraph, environments
+from lineage.views.catalog import graph_of
+from lineage.wording import counted
+
+_SHOWN_IN_A_LINE = 5
+_USUAL_TERM = timedelta(days=90)
+
+
+def stewardship(request: HttpRequest) -> HttpResponse:
+    return redirect(f"{reverse('queue')}?{request.GET.urlencode()}".rstrip("?"))
+
+
+def queue(request: SignedIn) -> HttpResponse:
+    graph, wanted, key = graph_of(request), gaps.Filter.parse(request.GET, "no"), request.GET.get("line")
+    everything = cache(lambda: gaps.queue(graph))
+
+    def lines() -> list[gaps.Line]:
+        return [line for line in gaps.lines(filter(wanted.admits, everything())) if key in (None, line.key)]
+
+    def context() -> dict[str, Any]:
+        found = lines()
+        page = page_of(request, found[0].entries if key and found else found)
+        shown = [(line, list(page)) for line in found] if key else [(e, e.entries[:_SHOWN_IN_A_LINE]) for e in page]
+        described = iter(gaps.described([each for _, its in shown for each in its], graph))
+        return _shared(request, graph, everything(), wanted) | {
+            "page": page,
+            "lines": [(line, line.entries[0], list(islice(described, len(its)))) for line, its in shown],
+            "count": sum(len(line.entries) for line in found),
+            "reasons": [each for each in GapReason if each in {wanted.reason, *(e.gap.reason for e in everything())}],
+        }
+
+    def ticked() -> list[str]:
+        digests = set(request.POST.getlist("line"))
+        whole = [line for line in lines() if line.digest in digests] if digests else []
+        if len(whole) < len(digests):
+            raise Conflict("A line that you ticked has gained or lost gaps meanwhile. Look at it, and tick it again.")
+        return [*request.POST.getlist("gap"), *(each.id for line in whole for each in line.entries)]
+
+    return form_page(request, "curation/queue/gaps.html", context, _deciding(request, graph, ticked, "gap"))
+
+
+def gap(request: SignedIn, gap_id: str) -> HttpResponse:
+    graph = graph_of(request)
+
+    def context() -> dict[str, Any]:
+        found = [each for each in gaps.queue(graph) if each.id == gap_id]
+        entry = found[0] if found else None
+        history = list(Acceptance.objects.filter(environment=graph.environment, gap=gap_id).order_by("-pk"))
+        return _shared(request, graph, found, gaps.Filter()) | {
+            "entry": entry,
+            "gap": entry and gaps.described(found, graph)[0],
+            "tables": "\n".join(each["name"] for each in history[0].tables) if history else "",
+            "history": history,
+        }
+
+    return form_page(request, "curation/queue/gap.html", context, _deciding(request, graph, lambda: [gap_id], "gap"))
+
+
+def conflicts(request: SignedIn) -> HttpResponse:
+    graph, wanted = graph_of(request), gaps.Filter.parse(request.GET, "no")
+
+    def context() -> dict[str, Any]:
+        found = conflict_list.ranked_conflicts(graph)
+        page = page_of(request, conflict_list.chosen(found, request.GET, "no"))
+        return _shared(request, graph, [each.entry for each in found], wanted) | {
+            "page": page,
+            "conflicts": [each.to_json() for each in page],
+            "kinds": list(ConflictKind),
+        }
+
+    submit = _deciding(request, graph, lambda: request.POST.getlist("gap"), "conflict")
+    return form_page(request, "curation/queue/conflicts.html", context, submit)
+
+
+def coverage(request: HttpRequest) -> HttpResponse:
+    graph = graph_of(request)
+    report = Report(graph)
+    page = page_of(request, report.chosen(request.GET))
+    context = {
+        "page": page,
+        "consumers": [report.described(path) for path in page],
+        "total": report.total(),
+        "charts": [("team", report.teams()), ("system", report.systems())],
+        "env": graph.environment,
+        "environments": environments(),
+    }
+    return render(request, "curation/queue/coverage.html", context)
+
+
+def _shared(
+    request: HttpRequest, graph: StoredGraph, entries: Iterable[gaps.Entry], wanted: gaps.Filter
+) -> dict[str, Any]:
+    entries, today = list(entries), timezone.now().date()
+    return {
+        "env": graph.environment,
+        "environments": environments(),
+        "env_query": urlencode({"env": graph.environment}),
+        "wanted": wanted,
+        "teams": sorted({each.owner for each in entries} | ({wanted.team} - {""}), key=str.casefold),
+        "total": len(entries),
+        "accepted": sum(each.acceptance is not None for each in entries),
+        "ticked": {*request.POST.getlist("gap"), *request.POST.getlist("line")},
+        "today": today.isoformat(),
+        "usual_end": (today + _USUAL_TERM).isoformat(),
+    }
+
+
+def _deciding(request: SignedIn, graph: StoredGraph, ids: Callable[[], list[str]], noun: str) -> Callable[[], None]:
+    def submit() -> None:
+        typed, step = request.POST, request.POST.get("step")
+        if step == "withdraw":
+            count = acceptances.withdraw(request.user, graph.environment, ids())
+            done(request, f"Withdrew {counted(count, 'acceptance')}.")
+            return
+        tables = [name.strip() for name in typed.get("tables", "").replace(",", "\n").splitlines() if name.strip()]
+        if step == "bound" and not tables:
+            raise BadInput("Name the tables that it could read, one to a line.")
+        if step != "bound" and tables:
+            raise BadInput("To accept it without bounds, empty the list of tables. Otherwise choose Bound it.")
+        until = _day(typed.get("until", ""))
+        bounds = tables if "tables" in typed else None
+        made = acceptances.accept(request.user, graph.environment, ids(), typed.get("reason", ""), until, bounds)
+        done(request, f"{'Bounded' if tables else 'Accepted'} {counted(len(made), noun)} until {until}.")
+
+    return submit
+
+
+def _day(text: str) -> date:
+    try:
+        return date.fromisoformat(text.strip())
+    except ValueError:
+        raise BadInput("Give the last day on which this is to hold, written as 2026-03-31.") from None

@@ -1,0 +1,281 @@
+"""Where code, runs and people disagree about one pair of assets. Silence counts only from a side that could speak."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import NamedTuple
+
+from lineage.batch import Asset, Edge
+from lineage.graph import without_superseded
+from lineage.names import listing
+from lineage.vocabulary import AssetKey, Coverage, Evidence, Role, Term
+
+# A run may name the tables behind these in their place.
+_SEEN_THROUGH = ("ephemeral", "view")
+# Producers that report no indirect use leave out a column that only picks a branch or a window.
+_MAY_BE_INDIRECT = re.compile(r"\b(?:CASE|OVER|IFF?|IIF|FILTER)\b", re.I)
+
+
+class ConflictKind(Term):
+    """A pair gets the first that applies."""
+
+    CONTRADICTED = "contradicted"
+    NOT_DECLARED = "not_declared"
+    NEVER_OBSERVED = "never_observed"
+    CONFIRMED = "confirmed"
+
+    @property
+    def headline(self) -> str:
+        return _WORDS[self][0]
+
+    @property
+    def remedy(self) -> str:
+        return _WORDS[self][1]
+
+
+_WORDS = {
+    ConflictKind.CONTRADICTED: ("Curated but contradicted", "Correct the curated edge, or retire it."),
+    ConflictKind.NOT_DECLARED: (
+        "Observed but not declared",
+        "Import the code that really runs, or stop the job if it should not run.",
+    ),
+    ConflictKind.NEVER_OBSERVED: (
+        "Declared but never observed",
+        "Check that the imported code is what is deployed, and import that. Accept a branch that seldom runs.",
+    ),
+    ConflictKind.CONFIRMED: (
+        "Curated and now confirmed",
+        "Retire the curated edge, as Weir now sees this by itself. Accept it to keep both.",
+    ),
+}
+
+
+class Conflict(NamedTuple):
+    kind: ConflictKind
+    source: AssetKey
+    target: AssetKey
+    columns: tuple[str, ...]
+    """Of the source. Empty where the whole dependency is in question."""
+    detail: str
+    edges: tuple[Edge, ...] = ()
+    """All that leads into the target, as a side that lacks the source is evidence too."""
+
+
+@dataclass(frozen=True)
+class Circumstances:
+    assets: Mapping[AssetKey, Asset]
+    sources: Mapping[AssetKey, Collection[AssetKey]]
+    """What each asset reads, by code or by runs."""
+    code_changed_at: Mapping[AssetKey, datetime] = field(default_factory=dict)
+    """Runs before that ran other code."""
+    unbounded: Collection[AssetKey] = ()
+    """Assets that may read more than any evidence shows."""
+    fanning_jobs: Collection[int] = ()
+    """Jobs with several outputs. Without columns, their runs do not say which input is for which."""
+    alike: Collection[tuple[AssetKey, AssetKey]] = ()
+    """Pairs that may be one table, which is a gap of its own."""
+
+
+def conflicts(edges: Iterable[Edge], around: Circumstances) -> list[Conflict]:
+    """At most one for each pair of assets."""
+    by_target = defaultdict(list)
+    for edge in edges:
+        if edge.source != edge.target and not edge.stale:
+            by_target[edge.target].append(edge)
+    return [each for target, its in sorted(by_target.items()) for each in _Target(target, its, around).conflicts()]
+
+
+class _Target:
+    def __init__(self, key: AssetKey, edges: list[Edge], around: Circumstances) -> None:
+        self.key, self.edges, self.around = key, tuple(edges), around
+        self.code, self.curated = (
+            _by_source(edge for edge in edges if edge.evidence == kind)
+            for kind in (Evidence.DECLARED, Evidence.CURATED)
+        )
+        self.ever_run = _by_source(edge for edge in edges if edge.evidence == Evidence.OBSERVED)
+        self.runs = _by_source(filter(self._testifies, edges))
+        self.is_bounded = key not in around.unbounded
+
+    def conflicts(self) -> Iterator[Conflict]:
+        for source in sorted({*self.code, *self.runs, *self.curated}):
+            found = self._of_curated(source) if source in self.curated else self._of_code_and_runs(source)
+            if found:
+                kind, columns, detail = found
+                yield Conflict(kind, source, self.key, tuple(sorted(columns)), detail, self.edges)
+
+    def _testifies(self, edge: Edge) -> bool:
+        """A complete run of the present code, which says what it read for this very target."""
+        since = self.around.code_changed_at.get(self.key)
+        return (
+            edge.evidence == Evidence.OBSERVED
+            and edge.observations > 0
+            and not (since and edge.last_observed_at and edge.last_observed_at < since)
+            and not (edge.coverage == Coverage.DATASET and edge.job in self.around.fanning_jobs)
+        )
+
+    def _of_code_and_runs(self, source: AssetKey) -> tuple[ConflictKind, set[str], str] | None:
+        if not (self.code and self.runs and self.is_bounded):
+            return None
+        if source not in self.code:
+            if self._is_accounted_for(source):
+                return None
+            return ConflictKind.NOT_DECLARED, set(), f"Runs read {source.name} for it, and its imported code does not."
+        if source not in self.ever_run:
+            if not self._runs_would_show(source):
+                return None
+            return ConflictKind.NEVER_OBSERVED, set(), f"Its code reads {source.name}, and none of its runs has."
+        if not (_lists_columns(self.code[source]) and _lists_columns(self.runs.get(source, ()))):
+            return None
+        if any(source in self._behind(each) for each in (*self.code, *self.runs)):
+            return None
+        extra = self._real(source, _used(self.runs[source]) - _named(self.code[source]))
+        unseen = self._columns_runs_would_show(source) - _named(self.ever_run[source])
+        said = (
+            extra and f"Runs use {_of(extra, source)}, and its imported code does not.",
+            unseen and f"Its code uses {_of(unseen, source)}, and none of its runs has.",
+        )
+        kind = ConflictKind.NOT_DECLARED if extra else ConflictKind.NEVER_OBSERVED
+        return (kind, extra | unseen, " ".join(each for each in said if each)) if extra or unseen else None
+
+    def _is_accounted_for(self, source: AssetKey) -> bool:
+        """Code and runs may name different steps of one way: a view or its tables, scratch space or what fills it."""
+        if any(source in self._behind(each) or (source, each) in self.around.alike for each in self.code):
+            return True
+        filled_from = {each for each in self._behind(source) - {self.key} if not self._is_scratch(each)}
+        known = {*self.code, *(table for each in self.code for table in self._behind(each))}
+        return self._is_scratch(source) and bool(filled_from) and filled_from <= known
+
+    def _runs_would_show(self, source: AssetKey) -> bool:
+        shown = {*self.ever_run, *(table for each in self.ever_run for table in self._behind(each))}
+        if self._type(source) == "ephemeral" or shown & {source, *self._behind(source)}:
+            return False
+        if any((source, each) in self.around.alike for each in self.ever_run):
+            return False
+        # An engine may skip what the result never uses, and a job with several outputs lists only what gives values.
+        live = [edge for edge in self.code[source] if edge.role != Role.MENTION and not edge.meaning.idle]
+        if all(edge.job in self.around.fanning_jobs for its in self.runs.values() for edge in its):
+            live = [edge for edge in live if edge.role == Role.VALUE]
+        # dbt may list a dependency that the analysed SQL does not read. That is a gap already.
+        analysed = {edge.process for its in self.code.values() for edge in its if edge.coverage == Coverage.EXPRESSION}
+        live = [edge for edge in live if edge.coverage != Coverage.DATASET or edge.process not in analysed]
+        return any(map(self._has_run, {edge.process for edge in live}))
+
+    def _has_run(self, process: str) -> bool:
+        """Of several statements that fill one table, only some may be run by a job that reports."""
+        reads = {source: {edge.process for edge in its} for source, its in self.code.items()}
+        return all(its == {process} for its in reads.values()) or any(
+            reads.get(each) == {process} for each in self.runs
+        )
+
+    def _columns_runs_would_show(self, source: AssetKey) -> set[str]:
+        ran = set(filter(self._has_run, {edge.process for edge in self.code[source]}))
+        runs, code = self.runs[source], [edge for edge in self.code[source] if edge.process in ran]
+        if any(edge.role == Role.READS and edge.coverage == Coverage.EXPRESSION for edge in runs):
+            return _used(code)
+        # Column lineage speaks only of the values of the output columns that it lists.
+        listed = {edge.target_column for its in self.runs.values() for edge in its if edge.role == Role.VALUE}
+        return _used(e for e in code if e.target_column in listed and not _MAY_BE_INDIRECT.search(e.expression))
+
+    def _of_curated(self, source: AssetKey) -> tuple[ConflictKind, set[str], str] | None:
+        curated = self.curated[source]
+        sides = {"code": self.code.get(source, []), "runs": self.runs.get(source, [])}
+        seen = [edge for its in sides.values() for edge in its]
+        if not seen:
+            return self._fed_otherwise(source)
+        who = " and ".join(name for name, its in sides.items() if its)
+        claimed, left_out = _named(curated), self._real(source, _used(seen) - _named(curated))
+        if left_out and any(edge.meaning.exhaustive for edge in curated):
+            detail = (
+                f"A curated edge claims to list all that it uses, but by its {who} it uses {_of(left_out, source)}."
+            )
+            return ConflictKind.CONTRADICTED, left_out, detail
+        unshown = claimed - _named(seen)
+        if refuted := {name for name in unshown if self._refutes(source, name)}:
+            detail = f"A curated edge says that it uses {_of(refuted, source)}, but by its {who} it does not."
+            return ConflictKind.CONTRADICTED, refuted, detail
+        if disagreement := self._of_code_and_runs(source) if source in self.code else None:
+            return disagreement
+        # An edge that supplies the columns which nothing else knows is still needed.
+        says_more = claimed or any(edge.meaning.exhaustive for edge in curated)
+        if unshown or (says_more and not any(map(_lists_columns, sides.values()))):
+            return None
+        return ConflictKind.CONFIRMED, claimed, f"What a curated edge says of {source.name} also shows in its {who}."
+
+    def _refutes(self, source: AssetKey, column: str) -> bool:
+        code, runs = self.code.get(source, []), self.runs.get(source, [])
+        if not self.is_bounded or not all(_lists_columns(its) for its in (code, runs) if its):
+            return False
+        if any(edge.coverage == Coverage.EXPRESSION for edge in (*code, *runs)):
+            return True
+        filled = {edge.target_column for edge in (*code, *runs) if edge.role == Role.VALUE}
+        return any(edge.source_column == column and edge.target_column in filled for edge in self.curated[source])
+
+    def _fed_otherwise(self, source: AssetKey) -> tuple[ConflictKind, set[str], str] | None:
+        """Edges are curated for what no parser sees, so their absence from code proves little by itself."""
+        seen = [edge for side in (self.code, self.runs) for its in side.values() for edge in its]
+        if not (seen and self.is_bounded) or any(edge.is_uncertain for edge in seen) or source in self._upstream():
+            return None
+        others = listing(sorted({edge.source.name for edge in seen}))
+        if self._type(self.key) in _SEEN_THROUGH or (self.code and self.runs):
+            detail = f"A curated edge says that it reads {source.name}, but it is made only from {others}."
+            return ConflictKind.CONTRADICTED, _named(self.curated[source]), detail
+        filled = {edge.target_column for edge in seen if edge.role == Role.VALUE}
+        if taken := _named(edge for edge in self.curated[source] if edge.target_column in filled):
+            detail = f"A curated edge feeds it from {_of(taken, source)}, but the same columns are made from {others}."
+            return ConflictKind.CONTRADICTED, taken, detail
+        return None
+
+    def _real(self, source: AssetKey, columns: set[str]) -> set[str]:
+        """Producers that parse SQL without schemas credit a table with columns that it does not have."""
+        asset = self.around.assets.get(source)
+        return columns & {each.name for each in asset.columns} if asset and asset.complete else columns
+
+    def _type(self, key: AssetKey) -> str | None:
+        asset = self.around.assets.get(key)
+        return asset.attributes.get("type") if asset else None
+
+    def _is_scratch(self, key: AssetKey) -> bool:
+        """Only runs know of it."""
+        asset = self.around.assets.get(key)
+        return not (asset and asset.defined) and key not in self.code and bool(self.around.sources.get(key))
+
+    def _behind(self, key: AssetKey) -> set[AssetKey]:
+        found, pending = set[AssetKey](), [key]
+        while pending:
+            step = pending.pop()
+            if self._type(step) in _SEEN_THROUGH or self._is_scratch(step):
+                pending += (new := set(self.around.sources.get(step, ())) - found)
+                found |= new
+        return found - {key}
+
+    def _upstream(self) -> set[AssetKey]:
+        found, frontier = set[AssetKey](), {self.key}
+        while frontier:
+            frontier = {source for key in frontier for source in self.around.sources.get(key, ())} - found
+            found |= frontier
+        return found
+
+
+def _by_source(edges: Iterable[Edge]) -> dict[AssetKey, list[Edge]]:
+    found = defaultdict(list)
+    for edge in edges:
+        found[edge.source].append(edge)
+    return dict(found)
+
+
+def _lists_columns(edges: Sequence[Edge]) -> bool:
+    return bool(edges) and not any(edge.is_uncertain or edge.meaning.whole for edge in without_superseded(edges))
+
+
+def _named(edges: Iterable[Edge]) -> set[str]:
+    return {edge.source_column for edge in edges if edge.source_column}
+
+
+def _used(edges: Iterable[Edge]) -> set[str]:
+    return _named(edge for edge in edges if edge.role != Role.MENTION and not edge.is_uncertain)
+
+
+def _of(columns: Collection[str], source: AssetKey) -> str:
+    return f"{listing(sorted(columns))} of {source.name}"
