@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple
 
-from lineage.batch import Asset, Edge
+from lineage.batch import Edge
 from lineage.graph import without_superseded
 from lineage.names import listing
 from lineage.vocabulary import AssetKey, Coverage, Evidence, Role, Term
@@ -65,7 +65,10 @@ class Conflict(NamedTuple):
 
 @dataclass(frozen=True)
 class Circumstances:
-    assets: Mapping[AssetKey, Asset]
+    types: Mapping[AssetKey, str]
+    """Of each asset that imported code defines: table, view, ephemeral and so on."""
+    columns: Mapping[AssetKey, set[str]]
+    """Of the sources whose columns are all known."""
     sources: Mapping[AssetKey, Collection[AssetKey]]
     """What each asset reads, by code or by runs."""
     code_changed_at: Mapping[AssetKey, datetime] = field(default_factory=dict)
@@ -82,7 +85,7 @@ def conflicts(edges: Iterable[Edge], around: Circumstances) -> list[Conflict]:
     """At most one for each pair of assets."""
     by_target = defaultdict(list)
     for edge in edges:
-        if edge.source != edge.target and not edge.stale:
+        if edge.source != edge.target and not (edge.stale or edge.meaning.doubt):
             by_target[edge.target].append(edge)
     return [each for target, its in sorted(by_target.items()) for each in _Target(target, its, around).conflicts()]
 
@@ -149,7 +152,7 @@ class _Target:
 
     def _runs_would_show(self, source: AssetKey) -> bool:
         shown = {*self.ever_run, *(table for each in self.ever_run for table in self._behind(each))}
-        if self._type(source) == "ephemeral" or shown & {source, *self._behind(source)}:
+        if self.around.types.get(source) == "ephemeral" or shown & {source, *self._behind(source)}:
             return False
         if any((source, each) in self.around.alike for each in self.ever_run):
             return False
@@ -218,7 +221,7 @@ class _Target:
         if not (seen and self.is_bounded) or any(edge.is_uncertain for edge in seen) or source in self._upstream():
             return None
         others = listing(sorted({edge.source.name for edge in seen}))
-        if self._type(self.key) in _SEEN_THROUGH or (self.code and self.runs):
+        if self.around.types.get(self.key) in _SEEN_THROUGH or (self.code and self.runs):
             detail = f"A curated edge says that it reads {source.name}, but it is made only from {others}."
             return ConflictKind.CONTRADICTED, _named(self.curated[source]), detail
         filled = {edge.target_column for edge in seen if edge.role == Role.VALUE}
@@ -229,23 +232,17 @@ class _Target:
 
     def _real(self, source: AssetKey, columns: set[str]) -> set[str]:
         """Producers that parse SQL without schemas credit a table with columns that it does not have."""
-        asset = self.around.assets.get(source)
-        return columns & {each.name for each in asset.columns} if asset and asset.complete else columns
-
-    def _type(self, key: AssetKey) -> str | None:
-        asset = self.around.assets.get(key)
-        return asset.attributes.get("type") if asset else None
+        return columns & self.around.columns.get(source, columns)
 
     def _is_scratch(self, key: AssetKey) -> bool:
         """Only runs know of it."""
-        asset = self.around.assets.get(key)
-        return not (asset and asset.defined) and key not in self.code and bool(self.around.sources.get(key))
+        return key not in self.around.types and key not in self.code and bool(self.around.sources.get(key))
 
     def _behind(self, key: AssetKey) -> set[AssetKey]:
         found, pending = set[AssetKey](), [key]
         while pending:
             step = pending.pop()
-            if self._type(step) in _SEEN_THROUGH or self._is_scratch(step):
+            if self.around.types.get(step) in _SEEN_THROUGH or self._is_scratch(step):
                 pending += (new := set(self.around.sources.get(step, ())) - found)
                 found |= new
         return found - {key}

@@ -18,7 +18,7 @@ from lineage.store.acceptances import Acceptances, Identified, StoredGap
 from lineage.store.bulk import among
 from lineage.store.doubts import Doubts
 from lineage.store.governed import GovernedNodes
-from lineage.vocabulary import DEFAULT_ENVIRONMENT, AssetKey, Coverage, Role
+from lineage.vocabulary import DEFAULT_ENVIRONMENT, AssetKey, Coverage, Role, Transformation
 
 
 def graph_version(environment: str) -> int:
@@ -69,6 +69,12 @@ class StoredGraph(GovernedNodes):
         end = "target__in" if upstream else "source__in"
         return self.edges(**{end: self.under_any_name(self.ids_of(keys))}, **conditions)
 
+    def outline_into(self, keys: Collection[AssetKey]) -> list[Edge]:
+        """Their `reads` edges, and any other that is uncertain: enough to tell how well each source is known."""
+        unsure = Q(stale=True) | Q(coverage=Coverage.DATASET) | Q(transformations__contains=Transformation.UNRESOLVED)
+        into = self.rows(models.Edge).filter(target__in=self.under_any_name(self.ids_of(keys)))
+        return self.edges_in(into.filter(Q(role=Role.READS) | unsure))
+
     def edges(self, **conditions: Any) -> list[Edge]:
         return self.edges_in(self.rows(models.Edge).filter(**conditions))
 
@@ -77,7 +83,7 @@ class StoredGraph(GovernedNodes):
         found, groups = list(stored.values(*rows.EDGE_FIELDS)), self.groups
         keys = self.keys_of({row[end] for row in found for end in ("source_id", "target_id")})
         foreign = [row for row in found if row["job_id"] or row["source_id"] in groups or row["target_id"] in groups]
-        self.nodes_by_id({row[end] for row in foreign for end in ("source_id", "target_id")})
+        self.nodes_by_id({row[f"{end}_id"] for row in foreign for end in ("source", "target") if row[f"{end}_column"]})
         for row in foreign:
             for end in ("source", "target"):
                 row[f"{end}_column"] = row[f"{end}_column"] and self._spelled(row[f"{end}_id"], row[f"{end}_column"])
@@ -145,7 +151,7 @@ class StoredGraph(GovernedNodes):
         found = list(self.rows(models.Gap).filter(condition).values_list(*fields))
         keys = self.keys_of({pk for pk, *_ in found if pk})
         observed = {keys[pk] for pk, job, *_ in found if job}
-        edges = self.edges_at(observed, True) if observed else []
+        edges = self.outline_into(observed) if observed else []
         edges += self.edges_at(rest, True, role=Role.READS) if (rest := set(keys.values()) - observed) else []
         mended = _blind(edges) - _blind(without_superseded(edges))
         return [

@@ -45,6 +45,11 @@ CODE_AND_RUNS = {
         set(),
     ),
     "scratch space on the way": (PLAIN, [event("fill", ["s.a"], ["s.tmp"]), run("s.tmp")], set()),
+    "scratch space that brings in another table": (
+        PLAIN,
+        [event("fill", ["s.a", "s.c"], ["s.tmp"]), run("s.tmp")],
+        {"not_declared s.tmp>s.b"},
+    ),
     "a run that reads its own output": (PLAIN, [run("s.a", "s.b")], set()),
     "dynamic SQL, which may read anything": (
         PLAIN + "; DO $$ BEGIN EXECUTE 'INSERT INTO s.b SELECT x FROM ' || name; END $$",
