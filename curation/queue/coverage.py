@@ -5,10 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import cache, cached_property
 from typing import Any, NamedTuple
 
-from django.db.models import Q
-
 from curation.queue.outline import Brief, Outline
-from lineage import models
 from lineage.batch import Edge
 from lineage.confidence import DOUBTED
 from lineage.gap_reasons import GapReason
@@ -21,15 +18,14 @@ from lineage.vocabulary import (
     AssetKind,
     Coverage,
     Evidence,
-    Role,
     Term,
-    Transformation,
     criticality_rank,
     is_critical,
 )
 
 _WEAKEST_SHOWN = 5
 _LIST_THE_COLUMNS = GapReason.DATASET_LEVEL_ONLY.remedy
+_COMPLETE_IT = "Edit it to list every column that is used, and say that these are all."
 
 
 class Grade(Term):
@@ -94,16 +90,14 @@ class Report:
         return [path for path in owned if not system or path.hops & inside]
 
     def total(self) -> dict[str, Any]:
-        return self._tally(range(len(self._hops))) | {"consumers": len(self.paths)}
+        return self._summed([path.hops for path in self.paths])
 
     def teams(self) -> list[dict[str, Any]]:
         """A hop counts once for a team, however many of its consumers it leads to."""
         paths = defaultdict(list)
         for path in self.paths:
             paths[path.consumer.owner].append(path.hops)
-        return _least_first(
-            {"name": team, "consumers": len(its)} | self._tally(set[int]().union(*its)) for team, its in paths.items()
-        )
+        return _least_first({"name": team} | self._summed(its) for team, its in paths.items())
 
     def systems(self) -> list[dict[str, Any]]:
         return _least_first(
@@ -119,6 +113,10 @@ class Report:
     def _described_hop(self, hop: Hop) -> dict[str, Any]:
         source, target = (key and self._outline.brief(key).to_json() for key in (hop.source, hop.target))
         return hop._asdict() | {"source": source, "target": target}
+
+    def _summed(self, paths: list[set[int]]) -> dict[str, Any]:
+        """A consumer with no known source has no hops to lower the share, so it is counted beside it."""
+        return {"consumers": len(paths), "without_source": paths.count(set())} | self._tally(set[int]().union(*paths))
 
     def _tally(self, positions: Collection[int]) -> dict[str, Any]:
         counts = Counter(self._hops[at].grade for at in positions)
@@ -164,10 +162,8 @@ class Report:
         graph, consumers = self._graph, {each.key for each in self._consumers}
         if not (keys := consumers | self._upstream(consumers)):
             return []
-        telling = Q(role=Role.READS) | Q(stale=True) | Q(transformations__contains=Transformation.UNRESOLVED)
-        stored = graph.rows(models.Edge).filter(telling, target__in=graph.under_any_name(graph.ids_of(keys)))
         pairs, gaps = defaultdict(list), defaultdict(list)
-        for edge in without_superseded((*graph.edges_in(stored), *self._outline.doubted)):
+        for edge in without_superseded((*graph.outline_into(keys), *self._outline.doubted)):
             if edge.target in keys and edge.source != edge.target:
                 pairs[edge.source, edge.target].append(edge)
         for each in graph.identified_gaps():
@@ -191,6 +187,9 @@ def _graded(edges: list[Edge], gaps: list[Identified]) -> Hop:
     source, target = edges[0].source, edges[0].target
     if unsure := [edge for edge in edges if edge.is_uncertain]:
         grade = Grade.TABLE_ONLY if any(edge.coverage == Coverage.DATASET for edge in unsure) else Grade.PARTLY
+        if all(edge.evidence == Evidence.CURATED for edge in unsure) and not any(each.gap.unbounded for each in gaps):
+            why = "A curated edge that has expired" if unsure[0].meaning.doubt else "A curated edge without columns"
+            return Hop(source, target, grade, why, "Renew or retire it." if unsure[0].meaning.doubt else _COMPLETE_IT)
         if gaps:
             naming = [each for each in gaps if source.name in each.gap.detail]
             return _explained(source, target, grade, (naming or gaps)[0])
@@ -201,8 +200,7 @@ def _graded(edges: list[Edge], gaps: list[Identified]) -> Hop:
     if not (approved := [edge for edge in edges if (edge.confidence or 0) > DOUBTED]):
         return Hop(source, target, Grade.PARTLY, GapReason.UNREVIEWED_EDGE.headline, GapReason.UNREVIEWED_EDGE.remedy)
     if not any(edge.meaning.exhaustive for edge in approved):
-        remedy = "Edit the curated edge to list every column that is used, and say that these are all."
-        return Hop(source, target, Grade.PARTLY, "A curated edge that may not list every column", remedy)
+        return Hop(source, target, Grade.PARTLY, "A curated edge that may not list every column", _COMPLETE_IT)
     return Hop(source, target, Grade.COLUMNS)
 
 

@@ -67,4 +67,7 @@ def coverage(env: Env = "prod", as_json: Json = False) -> None:
 
 
 def _known(row: dict[str, Any]) -> str:
-    return f"{row['columns']:,} of {counted(row['hops'], 'hop')} known by column" if row["hops"] else "no known source"
+    if not row["hops"]:
+        return "no known source"
+    alone = f"; {counted(row['without_source'], 'consumer')} with no known source" if row.get("without_source") else ""
+    return f"{row['columns']:,} of {counted(row['hops'], 'hop')} known by column{alone}"

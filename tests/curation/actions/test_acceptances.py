@@ -41,6 +41,12 @@ def test_a_bounded_gap_makes_unknown_only_what_it_could_read(kind):
     assert verdict(kind.format("c")) == "safe"
 
 
+def test_a_bounded_statement_with_no_known_target_is_itself_the_finding():
+    import_dynamic("SELEC nonsense ((")
+    accept("parse_failure", "a")
+    assert (effects(StoredGraph(), "drop a.y"), verdict("drop c.z")) == ({"load": "unknown"}, "safe")
+
+
 def test_bounds_end_with_their_gap():
     import_dynamic()
     accept("dynamic_sql", "a")

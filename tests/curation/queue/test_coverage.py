@@ -62,4 +62,4 @@ def test_a_consumer_with_no_known_source_is_not_called_covered():
     import_sql(TABLES)
     import_metadata("asset,criticality\na,financial_close\n")
     report = Report(StoredGraph())
-    assert (report.described(report.paths[0])["share"], report.total()["consumers"]) == (None, 1)
+    assert (report.described(report.paths[0])["share"], report.teams()[0]["without_source"]) == (None, 1)

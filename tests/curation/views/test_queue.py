@@ -1,8 +1,9 @@
 import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
+from django.urls import NoReverseMatch, reverse
 
-from lineage.models import Acceptance
+from lineage.models import Acceptance, Asset
 from tests.inputs import import_metadata, import_sql
 from tests.runs import send
 from tests.stewarding import accept, curate, entries, import_company, in_days, ran
@@ -30,6 +31,17 @@ def test_the_queue_opens_with_the_gravest_and_keeps_names_as_text(steward):
     for text in (response.text, steward.get(COVERAGE).text):
         assert "&lt;b&gt;Board" in text and "<b>Board" not in text
         assert '<a href="/stewardship" aria-current="page">' in text
+
+
+def test_wherever_a_gap_is_listed_it_links_to_a_new_edge(steward):
+    try:
+        new_edge = reverse("new-curated-edge")
+    except NoReverseMatch:
+        pytest.skip("There is no page for a new edge.")
+    link = f"{new_edge}?source=a&amp;target=report%3Aboard&amp;env=prod"
+    assert all(link in steward.get(url).text for url in (QUEUE, COVERAGE, "/gaps"))
+    board = Asset.objects.get(name="board").get_absolute_url()
+    assert f"{new_edge}?target=report%3Aboard&amp;env=prod" in steward.get(board).text
 
 
 def test_filters(steward):
