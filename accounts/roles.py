@@ -14,7 +14,7 @@ class UserRole(StrEnum):
 class Right(StrEnum):
     TAKE_PART = "propose, discuss or decide changes"
     REPORT = "send lineage events"
-    CURATE = "import lineage or set owners"
+    CURATE = "import lineage or do a steward's work"
     AUDIT = "read the audit trail"
     ADMINISTER = "manage people or override a review"
 

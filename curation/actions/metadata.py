@@ -16,7 +16,7 @@ from curation.propagation.values import Port, State, Value
 from lineage import governance, names
 from lineage.actions.owners import set_values
 from lineage.governance import PROTECTIVE, WHOLE, Field
-from lineage.models.stewardship import Ruling, Tightening
+from lineage.models import Ruling, Tightening
 from lineage.readers.metadata import Entry
 from lineage.store import ownership
 from lineage.store.graph import StoredGraph

@@ -18,7 +18,7 @@ from curation.models.metadata import OpenValue, Propagated, PropagationRun
 from curation.propagation.engine import Propagation
 from curation.propagation.values import Values
 from lineage.governance import PROTECTIVE, Field, Voice
-from lineage.models.stewardship import Ruling
+from lineage.models import Ruling
 from lineage.store import bulk
 from lineage.store.bulk import among
 from lineage.store.graph import StoredGraph, graph_version

@@ -12,7 +12,6 @@ from django.db.models import Count, Sum
 from curation.metadata.stored import PROPAGATION_VERSION
 from curation.propagation.dossiers import CHECKS, SCOPES
 from lineage import models
-from lineage.models import stewardship
 from lineage.store.graph import StoredGraph
 
 
@@ -38,7 +37,7 @@ def survey(graph: StoredGraph) -> Survey:
             parts[target].append(("from", source, count, int(total)))
         if target in keys and keys[target].kind in (*CHECKS, *SCOPES):
             parts[source].append(("under", count, int(total), *versions[target]))
-    rulings = stewardship.Ruling.objects.filter(environment=graph.environment, is_confirmed=True)
+    rulings = models.Ruling.objects.filter(environment=graph.environment, is_confirmed=True)
     for name, rows in {
         "process": graph.rows(models.Process).values_list("target_id", "pk"),
         "setting": models.Setting.objects.values_list("asset_id", "pk"),

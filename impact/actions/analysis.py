@@ -11,6 +11,7 @@ from django.utils import timezone
 
 from accounts.errors import BadInput
 from accounts.queue import backoff, claims
+from curation.actions.acceptances import announce_lapsed
 from impact.actions.outcomes import due_state, locked, move_to
 from impact.actions.reviews import route
 from impact.models import ChangeRequest
@@ -69,6 +70,7 @@ def analyse_pending() -> None:
 
 def catch_up(request: ChangeRequest) -> None:
     """Before a decision: an import that the worker has not got to yet must still outdate the digest."""
+    announce_lapsed()
     if outdated := ChangeRequest.objects.filter(_outdated(), pk=request.pk).first():
         _analyse(outdated)
 

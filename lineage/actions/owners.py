@@ -12,8 +12,7 @@ from accounts.errors import BadInput
 from accounts.models import AuditEntry
 from accounts.roles import Right
 from lineage.governance import PROTECTIVE, SETTABLE, Field
-from lineage.models import OwnershipRule, Setting
-from lineage.models.stewardship import Ruling
+from lineage.models import OwnershipRule, Ruling, Setting
 from lineage.readers.metadata import Entry
 from lineage.rule_matching import Match
 from lineage.store import ownership

@@ -12,7 +12,7 @@ from lineage.models.observed import (
     Run,
     Usage,
 )
-from lineage.models.stewardship import OwnershipRule, Setting
+from lineage.models.stewardship import OwnershipRule, Ruling, Setting, Tightening
 
 __all__ = [
     "DATASET_REPORTS",
@@ -34,10 +34,12 @@ __all__ = [
     "Process",
     "Project",
     "ReportedDataset",
+    "Ruling",
     "Run",
     "Setting",
     "Statement",
     "Suspect",
+    "Tightening",
     "UploadedFile",
     "Usage",
 ]

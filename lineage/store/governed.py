@@ -1,6 +1,5 @@
 """What code and people have said of assets' descriptions, classes and permitted uses."""
 
-from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
@@ -9,25 +8,15 @@ from django.db.models import Q
 
 from accounts.access import actor_name
 from lineage import governance, models
-from lineage.batch import Clause, Edge
+from lineage.batch import Clause
 from lineage.governance import Field, Ruling, Stated, Voice
-from lineage.models import stewardship
 from lineage.store.nodes import StoredNodes
-from lineage.vocabulary import AssetKey, AssetKind
+from lineage.vocabulary import AssetKey
 
 _SAYS_SOMETHING = Q(attributes__has_any_keys=["governance", "column_tags"]) | ~Q(tags=[])
 
 
 class GovernedNodes(StoredNodes):
-    @abstractmethod
-    def edges_at(self, keys: Collection[AssetKey], upstream: bool, **conditions: Any) -> list[Edge]: ...
-
-    def edges_into(self, keys: Collection[AssetKey]) -> Sequence[Edge]:
-        return self.edges_at(keys, True)
-
-    def edges_to_kinds(self, keys: Collection[AssetKey], kinds: Collection[AssetKind]) -> Sequence[Edge]:
-        return self.edges_at(keys, False, target__kind__in=kinds)
-
     def joins_into(self, keys: Collection[AssetKey]) -> Mapping[AssetKey, Sequence[Clause]]:
         stored = self.rows(models.Process).filter(target__in=self.under_any_name(self.ids_of(keys))).order_by("name")
         found = ((pk, Clause(*each)) for pk, clauses in stored.values_list("target_id", "clauses") for each in clauses)
@@ -52,12 +41,12 @@ class GovernedNodes(StoredNodes):
 
     def rulings(self, keys: Collection[AssetKey]) -> Mapping[AssetKey, Sequence[Ruling]]:
         scope = self.under_any_name(self.ids_of(keys))
-        stored = stewardship.Ruling.objects.filter(environment=self.environment, asset__in=scope).order_by("decided_at")
+        stored = models.Ruling.objects.filter(environment=self.environment, asset__in=scope).order_by("decided_at")
         rows = stored.values_list("asset_id", "column", "field", "basis", "decided_by", "is_confirmed")
         return self._by_asset([(row[0], Ruling(row[1], Field(row[2]), *row[3:])) for row in rows])
 
     def tightenings(self) -> Sequence[tuple[str, str, str]]:
-        return list(stewardship.Tightening.objects.values_list("transformation", "field", "outcome"))
+        return list(models.Tightening.objects.values_list("transformation", "field", "outcome"))
 
     def _by_asset(self, found: Sequence[tuple[int, Any]]) -> dict[AssetKey, list[Any]]:
         keys, by_asset = self.keys_of({pk for pk, _ in found}), defaultdict(list)

@@ -18,7 +18,7 @@ from lineage.store.acceptances import Acceptances, Identified, StoredGap
 from lineage.store.bulk import among
 from lineage.store.doubts import Doubts
 from lineage.store.governed import GovernedNodes
-from lineage.vocabulary import DEFAULT_ENVIRONMENT, AssetKey, Coverage, Role, Transformation
+from lineage.vocabulary import DEFAULT_ENVIRONMENT, AssetKey, AssetKind, Coverage, Role, Transformation
 
 
 def graph_version(environment: str) -> int:
@@ -74,6 +74,12 @@ class StoredGraph(GovernedNodes):
         unsure = Q(stale=True) | Q(coverage=Coverage.DATASET) | Q(transformations__contains=Transformation.UNRESOLVED)
         into = self.rows(models.Edge).filter(target__in=self.under_any_name(self.ids_of(keys)))
         return self.edges_in(into.filter(Q(role=Role.READS) | unsure))
+
+    def edges_into(self, keys: Collection[AssetKey]) -> Sequence[Edge]:
+        return self.edges_at(keys, True)
+
+    def edges_to_kinds(self, keys: Collection[AssetKey], kinds: Collection[AssetKind]) -> Sequence[Edge]:
+        return self.edges_at(keys, False, target__kind__in=kinds)
 
     def edges(self, **conditions: Any) -> list[Edge]:
         return self.edges_in(self.rows(models.Edge).filter(**conditions))

@@ -234,8 +234,10 @@ def test_the_task_reruns_only_the_part_that_changed(chain):
 
 
 def test_a_withdrawn_value_does_not_keep_itself_alive_in_a_cycle():
-    import_sql("CREATE TABLE s (x text); CREATE TABLE a (x text); CREATE TABLE b (x text);"
-        "INSERT INTO a SELECT x FROM s; INSERT INTO a SELECT UPPER(x) FROM b; INSERT INTO b SELECT x FROM a;")  # fmt: skip
+    import_sql(
+        "CREATE TABLE s (x text); CREATE TABLE a (x text); CREATE TABLE b (x text);"
+        "INSERT INTO a SELECT x FROM s; INSERT INTO a SELECT UPPER(x) FROM b; INSERT INTO b SELECT x FROM a;"
+    )
     classify(s__x={"sensitivity": "restricted"})
     assert has("b.x") == ("restricted", "needs_review")
     assert due() == {"a.x": 1}

@@ -13,6 +13,7 @@ from weir.cli import (
     identity,
     impact,
     imports,
+    metadata,
     people,
     queries,
     rules,
@@ -37,6 +38,8 @@ app.command()(stewardship.coverage)
 app.command()(queries.show)
 app.command()(verify.verify)
 app.add_typer(imports.app, name="import")
+app.command()(metadata.personal_data)
+app.add_typer(metadata.app, name="metadata")
 app.add_typer(schema.app, name="schema")
 app.add_typer(rules.app, name="rule")
 app.add_typer(identity.app, name="identity")
