@@ -115,6 +115,24 @@ class Meaning(NamedTuple):
         )
 
 
+class Curation(NamedTuple):
+    """Who stands behind a curated edge. Names are frozen as they were."""
+
+    review_state: str
+    curated_id: int
+    version: int
+    author: str
+    reason: str
+    category: str
+    evidence_link: str = ""
+    reviewer: str | None = None
+    valid_until: str | None = None
+
+    @property
+    def is_reviewed(self) -> bool:
+        return self.review_state == "approved"
+
+
 class Edge(NamedTuple):
     source: AssetKey
     source_column: str | None
@@ -139,6 +157,7 @@ class Edge(NamedTuple):
     last_observed_at: datetime | None = None
     job: int | None = None
     """The job that reported it, or the logged query."""
+    curation: Curation | None = None
 
     @classmethod
     def opaque(cls, source: AssetKey, target: AssetKey, process: str) -> "Edge":
@@ -190,6 +209,8 @@ class Edge(NamedTuple):
             "coverage": self.coverage,
             "stale": self.stale,
             "meaning": self.meaning.to_json(),
+            "review_state": None,
+            **(self.curation._asdict() | {"unreviewed": not self.curation.is_reviewed} if self.curation else {}),
         }
 
 

@@ -20,6 +20,8 @@ def confidence(edge: Edge, observations: int = 0, reviewed: bool = False) -> flo
         Evidence.DECLARED: DECLARED_OR_REVIEWED,
         Evidence.CURATED: DECLARED_OR_REVIEWED if reviewed else _UNREVIEWED,
     }[edge.evidence]
+    if edge.meaning.doubt:
+        return min(strength, DOUBTED)
     if edge.stale:
         return min(strength, _STALE)
     if edge.coverage == Coverage.DATASET or Transformation.UNRESOLVED in edge.transformations:

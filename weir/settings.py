@@ -23,6 +23,7 @@ WEIR_DEMO: bool = False
 WEIR_TASKS = (
     "lineage.tasks.run_imports",
     "lineage.tasks.fold_events",
+    "curation.tasks.keep_edges_current",
     "impact.tasks.analyse_requests",
     "accounts.tasks.deliver_messages",
 )

@@ -1,0 +1,136 @@
+"""Edges that people record. `lineage.Edge` holds what of them counts."""
+
+from dataclasses import fields, replace
+from datetime import datetime
+from functools import cached_property
+from typing import Self
+
+from django.db import models
+from django.urls import reverse
+from django.utils import timezone
+
+from accounts.models import User
+from curation.edges.claims import Claim, Line
+from curation.edges.states import UNREVIEWED, State
+from lineage.models import Asset
+
+
+class CuratedEdges(models.QuerySet["CuratedEdge"]):
+    def loaded(self) -> Self:
+        people = (
+            f"{version}__{who}" for version in ("approved", "pending", "latest") for who in ("author", "reviewer")
+        )
+        return self.select_related("source", "target", *people)
+
+
+class CuratedEdge(models.Model):
+    environment = models.CharField(max_length=100)
+    source = models.ForeignKey(Asset, models.PROTECT, related_name="+")
+    target = models.ForeignKey(Asset, models.PROTECT, related_name="+")
+    # That of the pending version, else approved, else how it ended.
+    state = models.CharField(max_length=20, db_index=True)
+    approved = models.ForeignKey("EdgeVersion", models.PROTECT, null=True, related_name="+")
+    # A draft, or a version under review.
+    pending = models.ForeignKey("EdgeVersion", models.PROTECT, null=True, related_name="+")
+    latest = models.ForeignKey("EdgeVersion", models.PROTECT, null=True, related_name="+")
+    was_proposed = models.BooleanField(default=False)
+    # When it next starts, expires or needs a reminder.
+    due_at = models.DateTimeField(null=True, db_index=True)
+    # What the catalog said of its ends when its rows were last written.
+    standing = models.JSONField(default=dict)
+    # The ends that are gone, and that a steward has been told of.
+    lost = models.JSONField(default=list)
+
+    objects = CuratedEdges.as_manager()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["source", "target", "environment"], name="one_curated_edge")]
+
+    def __str__(self) -> str:
+        return f"{self.source} → {self.target}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("curated-edge", args=[self.pk])
+
+    @property
+    def shown(self) -> "EdgeVersion":
+        version = self.pending or self.approved or self.latest
+        assert version
+        return version
+
+    @property
+    def history(self) -> models.QuerySet["EdgeVersion"]:
+        return self.versions.select_related("author", "reviewer").order_by("-number")
+
+    @property
+    def last_number(self) -> int:
+        return self.latest.number if self.latest else 0
+
+    @property
+    def live(self) -> list["EdgeVersion"]:
+        """The versions that count, or will once their first day has come."""
+        is_claimed = self.pending and self.pending.state in UNREVIEWED and not self.pending.retires
+        return [version for version in (self.approved, self.pending if is_claimed else None) if version]
+
+    def counting(self, at: datetime | None = None) -> list["EdgeVersion"]:
+        at = at or timezone.now()
+        return [version for version in self.live if (version.claim.starts or at) <= at]
+
+
+class EdgeVersion(models.Model):
+    """What it claims never changes. An edit is another version."""
+
+    edge = models.ForeignKey(CuratedEdge, models.PROTECT, related_name="versions")
+    number = models.PositiveIntegerField()
+    state = models.CharField(max_length=20)
+    author = models.ForeignKey(User, models.PROTECT, related_name="+")
+    # The ids of its author and of those whose unapproved work it builds on. None of them reviews it.
+    writers = models.JSONField()
+    created_at = models.DateTimeField(default=timezone.now)
+
+    reason = models.TextField()
+    category = models.CharField(max_length=30)
+    transformation = models.TextField(blank=True)
+    lines = models.JSONField()
+    exhaustive = models.BooleanField()
+    uses_others = models.BooleanField()
+    evidence_link = models.TextField(blank=True)
+    valid_from = models.DateField(null=True)
+    valid_until = models.DateField(null=True)
+    review_date = models.DateField()
+    # Why the edge should end, for a version that asks for that.
+    retires = models.TextField(blank=True)
+    # An owner ticked its columns on a review page.
+    ticked = models.BooleanField(default=False)
+    # Another's proposal that a ticking took the place of. It comes back if the ticking is not approved.
+    displaced = models.ForeignKey("self", models.PROTECT, null=True, related_name="+")
+
+    reviewer = models.ForeignKey(User, models.PROTECT, null=True, related_name="+")
+    reviewed_at = models.DateTimeField(null=True)
+    decision = models.CharField(max_length=20, blank=True)
+    comment = models.TextField(blank=True)
+    reminded = models.JSONField(default=list)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["edge", "number"], name="one_edge_version")]
+
+    @cached_property
+    def claim(self) -> Claim:
+        stored = Claim(**{field.name: getattr(self, field.name) for field in fields(Claim)})
+        return replace(stored, lines=tuple(Line(*line) for line in self.lines))
+
+    @property
+    def closes_gaps(self) -> bool:
+        """Nobody's unreviewed word hides a dependency, except an owner's about their own asset."""
+        return self.exhaustive and (self.state == State.APPROVED or (self.ticked and self.state == State.PROPOSED))
+
+    @property
+    def is_due_for_review(self) -> bool:
+        return self.state == State.APPROVED and self.review_date <= timezone.localdate()
+
+
+class EdgeCheck(models.Model):
+    """The version of an environment's graph in which the ends of its curated edges were last looked for."""
+
+    environment = models.CharField(max_length=100, unique=True)
+    graph_version = models.PositiveBigIntegerField(default=0)

@@ -144,6 +144,8 @@ class Edge(Statement):
     first_observed_at = models.DateTimeField(null=True)
     last_observed_at = models.DateTimeField(null=True)
     review_state = models.CharField(max_length=20, db_default="")
+    curation = models.JSONField(null=True)
+    """Who wrote and reviewed a curated edge, and why."""
     lapsed = models.BooleanField(db_default=False)
     """It ended only by going unseen, and no steward has said that it is really gone."""
 

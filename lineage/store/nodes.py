@@ -33,7 +33,7 @@ class StoredNodes:
         without: models.Project | None = None,
         as_declared: bool = False,
     ) -> None:
-        """`as_declared` leaves out runs and merges, so that code is read the same whatever has been observed."""
+        """`as_declared` leaves out runs, merges and what people curate, so that code is always read the same."""
         self.environment, self.at, self.known_at = environment, at, known_at
         self._without, self._as_declared = without, as_declared
         self.ids: dict[AssetKey, int] = {}
@@ -51,6 +51,7 @@ class StoredNodes:
     def rows(self, model: type[models.Statement]) -> QuerySet[Any]:
         """As reported: their assets may be other names of a table."""
         visible = model.objects.visible(self.environment, self.at, self.known_at)
+        visible = visible.exclude(project=None) if self._as_declared else visible
         return visible.exclude(project__in=self._left_out) if self._left_out else visible
 
     def called(self, leaf: str) -> Sequence[Asset]:

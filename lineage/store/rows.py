@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from lineage import models
-from lineage.batch import Asset, Column, Edge, Gap, Meaning, Owner, Process, remade
+from lineage.batch import Asset, Column, Curation, Edge, Gap, Meaning, Owner, Process, remade
 from lineage.confidence import confidence
 from lineage.vocabulary import AssetKey, Coverage, Evidence, Role, Transformation
 
@@ -15,7 +15,7 @@ Ids = Mapping[AssetKey, int]
 EDGE_FIELDS = (
     *("source_id", "source_column", "target_id", "target_column", "role", "transformations", "expression", "process"),
     *("coverage", "meaning", "evidence", "stale", "environment", "revision", "valid_from", "valid_to"),
-    *("observations", "first_observed_at", "last_observed_at", "job_id", "review_state"),
+    *("observations", "first_observed_at", "last_observed_at", "job_id", "review_state", "curation"),
 )
 _NO_MEANING = Meaning()
 _encode = json.JSONEncoder(sort_keys=True, check_circular=False).encode
@@ -100,6 +100,7 @@ def edge_from(row: Row, keys: Mapping[int, AssetKey]) -> Edge:
         row["first_observed_at"],
         row["last_observed_at"],
         row["job_id"],
+        Curation(**row["curation"]) if row["curation"] else None,
     )
     return edge._replace(confidence=confidence(edge, row["observations"], row["review_state"] == "approved"))
 

@@ -16,6 +16,10 @@ def open_database() -> None:
         from weir.database import migrate_if_needed
 
         migrate_if_needed()
+        from curation.actions import edge_upkeep
+
+        # No worker may be running, and an answer must not count an edge that expired overnight.
+        edge_upkeep.catch_up()
     except OSError as error:
         raise BadInput(f"Cannot use {error.filename} for Weir's data: {error.strerror}. Set WEIR_HOME.") from None
     except (DatabaseError, ImproperlyConfigured) as error:

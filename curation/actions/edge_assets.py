@@ -1,0 +1,133 @@
+"""Adds the asset at an end of a curated edge, where no import knows it."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from typing import NamedTuple
+
+from django.utils import timezone
+
+from accounts.access import audit
+from accounts.errors import BadInput, Forbidden
+from accounts.models import Team, User
+from accounts.roles import Right
+from curation.edges.claims import MAX_LINES, checked_text
+from curation.edges.ends import is_file_name, lookalikes
+from curation.edges.standing import ADDED_BY
+from lineage import models
+from lineage.batch import Asset, Column, Owner
+from lineage.names import leaf_of, listing
+from lineage.store import aftermath, ownership, rows, writer
+from lineage.store.graph import StoredGraph
+from lineage.vocabulary import DEFAULT_ENVIRONMENT, DEFAULT_NAMESPACE, AssetKey, AssetKind, Criticality
+
+KINDS = tuple(kind for kind in AssetKind if kind not in (AssetKind.COLUMN, AssetKind.PROCESS, AssetKind.TEST))
+
+
+class NewAsset(NamedTuple):
+    kind: str = ""
+    owner: str = ""
+    criticality: str = ""
+    columns: tuple[str, ...] = ()
+    confirmed: bool = False
+    """It is new although its name is like another's."""
+
+
+class Additions:
+    """The assets that one action adds. Call it under the graph's lock, and only for names that mean nothing yet."""
+
+    def __init__(self, actor: User, environment: str) -> None:
+        self._actor, self._environment = actor, environment
+        self._known: list[str] | None = None
+        self.assets: dict[int, Asset] = {}
+
+    def add(self, name: str, said: NewAsset, since: datetime | None) -> AssetKey:
+        key = _key(name, said.kind)
+        self._refuse_takeover(key, said.confirmed)
+        if len(said.columns) > MAX_LINES:
+            raise BadInput(f"A new asset takes {MAX_LINES:,} columns at most.")
+        columns = {each.lower(): each for each in (checked_text(c, "name of a column", 300) for c in said.columns)}
+        # Neither defined nor complete, so that it yields to whatever an import says of it later.
+        asset = Asset(
+            key,
+            columns=tuple(map(Column, filter(None, columns.values()))),
+            defined=False,
+            owner=self._owner(said.owner),
+            criticality=Criticality.parse(said.criticality) if said.criticality.strip() else "",
+            attributes={ADDED_BY: self._actor.email},
+        )
+        ids, now = writer.identities({key}, {}), timezone.now()
+        row = rows.version_row(asset, ids)
+        stamp = {"environment": self._environment, "valid_from": min(since or now, now), "recorded_at": now}
+        models.AssetVersion.objects.create(fingerprint=rows.fingerprint(row), **row, **stamp)
+        self.assets[ids[key]] = asset
+        self._names().append(key.name)
+        audit(self._actor, "added an asset", key.full_reference, owner=said.owner, criticality=asset.criticality)
+        return key
+
+    def finish(self) -> None:
+        if not self.assets:
+            return
+        if self._environment == DEFAULT_ENVIRONMENT:
+            ownership.invite_declared_owners(self._actor, self.assets.values())
+        aftermath.follow_up(self._environment, self.assets)
+
+    def _names(self) -> list[str]:
+        if self._known is None:
+            current = StoredGraph(self._environment).rows(models.AssetVersion).exclude(asset__kind=AssetKind.TEST)
+            self._known = list({name for pair in current.values_list("asset__name", "label") for name in pair if name})
+        return self._known
+
+    def _refuse_takeover(self, key: AssetKey, confirmed: bool) -> None:
+        # Owner and criticality belong to the name, in every environment and for all time.
+        imported = models.AssetVersion.objects.filter(asset__leaf=leaf_of(key.name), asset__kind=key.kind)
+        if imported.filter(asset__name__iexact=key.name, asset__namespace=key.namespace).exclude(project=None).exists():
+            raise BadInput(f"{key.reference} is or was imported, here or in another environment. Import it again.")
+        graph, leaf = StoredGraph(self._environment), leaf_of(key.name)
+        namesakes = [*graph.aliased(key.name.lower()), *(() if is_file_name(key.name) else graph.called(leaf))]
+        # A dataset wins any short name. Other kinds compete only with each other.
+        rivals = [each.key for each in namesakes if key.kind == AssetKind.DATASET or each.key.kind != AssetKind.DATASET]
+        if rivals and not self._actor.may(Right.CURATE):
+            raise Forbidden(
+                f"A new {key.reference} would share its short name with {rivals[0].full_reference}. "
+                "Name that asset, choose another name, or ask a steward."
+            )
+        if confirmed:
+            return
+        known = self._names()
+        short = [] if is_file_name(key.name) else lookalikes(leaf, map(leaf_of, known))
+        if near := [each.full_reference for each in rivals] or lookalikes(key.name, known) or short:
+            raise BadInput(
+                f"No asset is called '{key.name}'. Did you mean: {listing(near)}? "
+                "If it is another asset, confirm that it is new (in a file: yes in a column called new)."
+            )
+
+    def _owner(self, text: str) -> Owner | None:
+        name = " ".join(checked_text(text, "owner", 200).split())
+        if not name:
+            return None
+        if team := Team.objects.filter(key=name.casefold()).first():
+            return Owner(team.name)
+        teams: Iterable[str] = Team.objects.values_list("name", flat=True)
+        if near := lookalikes(name, teams):
+            raise BadInput(f"No team is called '{name}'. Did you mean: {listing(near)}?")
+        if "@" not in name[1:]:
+            return Owner(name)
+        if not (self._actor.may(Right.CURATE) or User.objects.filter(email=name.lower()).exists()):
+            raise Forbidden(f"Nobody has the address {name}, and inviting an owner takes a steward. Name a team.")
+        return Owner(emails=(name.lower(),))
+
+
+def _key(text: str, kind: str) -> AssetKey:
+    """Reads `namespace::kind:name`. The kind may be stated apart."""
+    namespace, _, name = (part.strip() for part in text.rpartition("::"))
+    prefix, colon, rest = name.partition(":")
+    if colon and prefix.lower() in (*AssetKind, "kpi", "dashboard", "table"):
+        name, kind = rest.strip(), prefix
+    is_file = kind.strip().lower() in ("", "file", "spreadsheet")
+    key = AssetKey(namespace or DEFAULT_NAMESPACE, name, AssetKind.DATASET if is_file else AssetKind.parse(kind))
+    if key.kind not in KINDS:
+        raise BadInput(f"A {key.kind.label} cannot be added by hand. Use one of: {', '.join(KINDS)}.")
+    if not (name.strip(".") == name != "" and (namespace + name).isprintable()):
+        raise BadInput("A new asset's name is one line that neither starts nor ends with a dot.")
+    writer.check_names([key])
+    return key

@@ -1,0 +1,211 @@
+"""Proposes the edges of a spreadsheet, all or none."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from django.db import transaction
+
+from accounts.access import audit
+from accounts.errors import BadInput, Refusal
+from accounts.models import User
+from curation.actions.edge_assets import Additions, NewAsset
+from curation.actions.edge_desk import Desk, desk_of
+from curation.edges.claims import Claim, Line, checked_transformation, in_role
+from curation.edges.ends import Missing, find_end, is_file_name, with_known_columns
+from curation.edges.sheet import Row, read_rows
+from curation.edges.states import State
+from lineage.batch import Asset
+from lineage.names import Found
+from lineage.readers.files import InputFile
+from lineage.store.graph import StoredGraph, known_environment
+from lineage.store.ownership import team_name
+from lineage.vocabulary import AssetKey
+from lineage.wording import counted
+
+Report = dict[str, Any]
+_SIDES = ("source", "target")
+_ERRORS_SHOWN = 50
+
+
+class BadRows(BadInput):
+    def __init__(self, name: str, errors: dict[int, str]) -> None:
+        self.rows = [{"row": number, "error": error} for number, error in sorted(errors.items())]
+        lines = [f"  row {each['row']}: {each['error']}" for each in self.rows]
+        more = ["  Later rows were not checked."] if len(errors) >= _ERRORS_SHOWN else []
+        super().__init__("\n".join([f"Nothing was imported from {name}:", *lines, *more]))
+
+
+@dataclass
+class _Pair:
+    """The rows between two assets, which make one edge."""
+
+    source: Asset
+    target: Asset
+    rows: list[int] = field(default_factory=list)
+    said: dict[str, Any] = field(default_factory=dict)
+    reasons: list[str] = field(default_factory=list)
+    lines: list[Line] = field(default_factory=list)
+    as_a_whole: list[str] = field(default_factory=list)
+    """The transformations of the rows that name no column."""
+
+
+def import_edges(author: User, file: InputFile, environment: str = "", dry_run: bool = False) -> Report:
+    """A dry run does all the same and then takes it back, so that a preview cannot differ from the import."""
+    rows, notes = read_rows(file)
+    with transaction.atomic():
+        with desk_of(author) as desk:
+            run = _Import(desk, file.name, known_environment(environment))
+            edges = run.all(rows)
+            counts = Counter(edge["outcome"] for edge in edges)
+            summary = (
+                f"{counted(counts['new'], 'new edge')}, {counts['changed']:,} changed, "
+                f"{counts['unchanged']:,} unchanged, and {counted(len(run.additions.assets), 'new asset')}."
+            )
+            audit(author, "imported edges", file.name, environment=run.environment, summary=summary)
+        transaction.set_rollback(dry_run)
+    return {
+        "file": file.name,
+        "environment": run.environment,
+        "author": author.email,
+        "dry_run": dry_run,
+        "summary": summary,
+        **{outcome: counts[outcome] for outcome in ("new", "changed", "unchanged")},
+        "edges": [edge | {"id": None} if dry_run and edge["outcome"] == "new" else edge for edge in edges],
+        "new_assets": [
+            each.key._asdict()
+            | {"owner": each.owner and team_name(each.owner), "criticality": each.criticality or None}
+            for each in run.additions.assets.values()
+        ],
+        "notes": [*notes, *run.notes],
+    }
+
+
+class _Import:
+    def __init__(self, desk: Desk, name: str, environment: str) -> None:
+        self.environment, self.additions = environment, Additions(desk.actor, environment)
+        self.notes: list[str] = []
+        self._desk, self._name, self._graph = desk, name, StoredGraph(environment)
+        self._errors: dict[int, str] = {}
+
+    def all(self, rows: list[Row]) -> list[dict[str, Any]]:
+        # Assets come first, as any row may be the one that describes them.
+        for row in rows:
+            with self._blaming(row.number):
+                for side in _SIDES:
+                    self._add_if_described(row, side)
+        self.additions.finish()
+        self._graph = StoredGraph(self.environment)
+        pairs: dict[tuple[AssetKey, AssetKey], _Pair] = {}
+        for row in [row for row in rows if row.number not in self._errors]:
+            with self._blaming(row.number):
+                self._gather(row, pairs)
+        edges = []
+        for pair in pairs.values():
+            if not self._errors.keys() & set(pair.rows):
+                with self._blaming(pair.rows[0]):
+                    edges.append(self._propose(pair))
+        if self._errors:
+            raise BadRows(self._name, self._errors)
+        return edges
+
+    @contextmanager
+    def _blaming(self, number: int) -> Iterator[None]:
+        try:
+            yield
+        except Refusal as error:
+            self._errors.setdefault(number, str(error))
+            if len(self._errors) >= _ERRORS_SHOWN:
+                raise BadRows(self._name, self._errors) from None
+
+    def _add_if_described(self, row: Row, side: str) -> None:
+        kind, owner, criticality = (row.text(f"{side}_{name}") for name in ("kind", "owner", "criticality"))
+        said = NewAsset(kind, owner, criticality, confirmed=row.says_yes(f"{side}_new"))
+        if said == NewAsset() or not (name := row.text(side)):
+            return
+        with suppress(Missing):
+            find_end(name, self._graph)
+            return
+        # Opposite a column, the last part of the name is a column too.
+        other = _SIDES[side == "source"]
+        if "." in name and not (row.text(f"{side}_column") or is_file_name(name)) and self._is_column(row, other):
+            name = name.rpartition(".")[0]
+        self.additions.add(name, said, Claim("", **row.about_the_edge()).starts)
+        self._graph = StoredGraph(self.environment)
+
+    def _is_column(self, row: Row, side: str) -> bool:
+        with suppress(BadInput):
+            return bool(not row.text(f"{side}_column") and find_end(row.text(side), self._graph).column)
+        return False
+
+    def _end(self, row: Row, side: str) -> Found:
+        if not row.text(side):
+            raise BadInput(f"The {side} is empty.")
+        try:
+            asset, column = find_end(row.text(side), self._graph)
+        except Missing as error:
+            heading = "kind" if side == "target" else "source kind"
+            raise BadInput(f"{error} To add it as a new asset, fill in a column called {heading}.") from None
+        apart = row.text(f"{side}_column")
+        if column and apart and column.lower() != apart.lower():
+            raise BadInput(f"The {side} names the column {column}, but {side} column says {apart}.")
+        return Found(asset, apart or column)
+
+    def _gather(self, row: Row, pairs: dict[tuple[AssetKey, AssetKey], _Pair]) -> None:
+        if row.text("environment").lower() not in ("", self.environment):
+            raise BadInput(f"It is for {row.text('environment')}, but this import goes into {self.environment}.")
+        source, target = self._end(row, "source"), self._end(row, "target")
+        pair = pairs.setdefault((source.asset.key, target.asset.key), _Pair(source.asset, target.asset))
+        pair.rows.append(row.number)
+        for name, value in row.about_the_edge().items():
+            if pair.said.setdefault(name, value) != value:
+                raise BadInput(
+                    f"An earlier row between the same two assets has the {name.replace('_', ' ')} {pair.said[name]}. "
+                    "They make one edge, so they must agree."
+                )
+        reason, steps, expression = row.text("reason"), row.text("transformation"), row.text("expression")
+        if source.column or target.column:
+            line = in_role(Line(source.column or "", target.column or "", steps, expression), row.text("role"))
+            pair.lines += Claim(reason, lines=(with_known_columns(line, source.asset, target.asset),)).checked().lines
+        else:
+            pair.as_a_whole.append(Claim(reason, transformation=steps).checked().transformation)
+        pair.reasons.append(reason if source.column or not expression else f"{reason} ({expression})")
+
+    def _propose(self, pair: _Pair) -> dict[str, Any]:
+        edge = self._desk.between(self._graph, pair.source.key, pair.target.key)
+        # A file speaks only of the columns that it names. Another file may have brought the rest.
+        named = {line.source_column for line in pair.lines}
+        kept = [line for each in edge.live[-1:] for line in each.claim.lines if line.source_column not in named]
+        claim = Claim(
+            "\n".join(dict.fromkeys(pair.reasons)),
+            transformation=checked_transformation(", ".join(pair.as_a_whole)),
+            lines=(*pair.lines, *kept),
+            uses_others=bool(pair.as_a_whole),
+            **pair.said,
+        ).checked()
+        known = (
+            each.claim for each in (edge.approved, edge.pending, edge.latest) if each and each.state != State.DRAFT
+        )
+        # What a steward has rejected is not proposed again by the same file.
+        if any(claim.repeats(each) for each in known):
+            outcome, state = "unchanged", edge.state
+        else:
+            outcome, state = "changed" if edge.pk else "new", State.PROPOSED
+            self._desk.add_version(edge, claim)
+            if claim.expires and claim.expires <= self._desk.now:
+                state = State.EXPIRED
+                self.notes.append(f"The edge of row {pair.rows[0]} ended on {claim.valid_until}, so it does not count.")
+        return {
+            "id": edge.pk,
+            "rows": pair.rows,
+            "source": pair.source.key.reference,
+            "target": pair.target.key.reference,
+            "outcome": outcome,
+            "state": state,
+            "lines": list(map(str, claim.lines)),
+            "reason": claim.reason,
+            "category": claim.category,
+            **{name: getattr(claim, name) and str(getattr(claim, name)) for name in ("valid_from", "valid_until")},
+        }

@@ -1,0 +1,141 @@
+"""What happens to curated edges with nobody acting: they start, expire, fall due and lose their ends."""
+
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+
+from django.db import transaction
+from django.db.models import OuterRef, Q, Subquery
+from django.utils import timezone
+
+from accounts.models import AuditEntry
+from curation.edges import notifications
+from curation.edges.claims import midnight
+from curation.edges.notifications import Letters, Notice
+from curation.edges.projection import project
+from curation.edges.reviewers import Stewards
+from curation.edges.standing import Survey
+from curation.edges.states import OPEN, State
+from curation.models.edges import CuratedEdge, EdgeCheck, EdgeVersion
+from lineage.models import Environment
+from lineage.names import listing
+from lineage.store import ownership
+from lineage.store.bulk import among
+from lineage.store.graph import graph_version
+
+NOTICE_OF_EXPIRY = timedelta(days=14)
+
+
+def catch_up() -> None:
+    """With nothing to do, this is two small queries and no lock."""
+    if CuratedEdge.objects.filter(due_at__lte=timezone.now()).exists():
+        with transaction.atomic():
+            ownership.lock_graph()
+            advance(timezone.now())
+    version = Subquery(Environment.objects.filter(name=OuterRef("environment")).values("version"))
+    for environment in list(EdgeCheck.objects.filter(~Q(graph_version=version)).values_list("environment", flat=True)):
+        _check_ends(environment)
+
+
+def advance(now: datetime) -> None:
+    """Takes each due edge through its moments in order, so its rows are right however late this runs.
+
+    Call it under the graph's lock.
+    """
+    due = CuratedEdge.objects.filter(due_at__lte=now)
+    touched: dict[int, tuple[CuratedEdge, list[str]]] = {}
+    while first := due.order_by("due_at").values_list("environment", "due_at").first():
+        environment, at = first
+        assert at
+        edges = list(due.filter(environment=environment, due_at=at).loaded())
+        for edge in edges:
+            _expire(edge, at)
+        survey = Survey(environment, edges)
+        standings = {edge: survey.standing(edge) for edge in edges}
+        project(environment, standings, at, now)
+        if any(each.source.is_gone or each.target.is_gone for each in standings.values()):
+            # Keeping a lost name can show that its table has only moved.
+            survey = Survey(environment, edges)
+            for edge in edges:
+                edge.standing = standings[edge].to_json()
+                standings[edge] = survey.standing(edge)
+            project(environment, standings, at, now)
+        for edge, standing in standings.items():
+            edge.standing, edge.due_at = standing.to_json(), min((m for m in _moments(edge) if m > at), default=None)
+            edge.save()
+            touched[edge.pk] = edge, standing.losses(edge)
+    letters, stewards = Letters(), Stewards()
+    for edge, losses in touched.values():
+        _report_losses(edge, losses, letters, stewards)
+        _remind(edge, now, letters, stewards)
+    letters.send()
+
+
+def _check_ends(environment: str) -> None:
+    version = graph_version(environment)
+    edges = list(CuratedEdge.objects.filter(environment=environment, state__in=OPEN).loaded())
+    survey = Survey(environment, edges)
+    moved = [edge.pk for edge in edges if survey.standing(edge).to_json() != edge.standing]
+    with transaction.atomic():
+        if moved:
+            ownership.lock_graph()
+            now = timezone.now()
+            advance(now)
+            CuratedEdge.objects.filter(pk__in=among(moved)).update(due_at=now)
+            advance(now)
+        EdgeCheck.objects.filter(environment=environment).update(graph_version=version)
+
+
+def _expire(edge: CuratedEdge, at: datetime) -> None:
+    for place in ("approved", "pending"):
+        version = getattr(edge, place)
+        if version and version.state != State.DRAFT and version.claim.expires and version.claim.expires <= at:
+            version.state = edge.state = State.EXPIRED
+            version.save(update_fields=["state"])
+            setattr(edge, place, None)
+            _record("a curated edge expired", edge, version=version.number)
+            if place == "pending" and version.displaced:
+                edge.pending = restored(version.displaced)
+                return _expire(edge, at)
+    edge.state = edge.pending.state if edge.pending else State.APPROVED if edge.approved else edge.state
+
+
+def restored(version: EdgeVersion) -> EdgeVersion:
+    version.state = State.CHANGES_REQUESTED if version.decision else State.PROPOSED
+    version.save(update_fields=["state"])
+    return version
+
+
+def _moments(edge: CuratedEdge) -> Iterator[datetime]:
+    for version in edge.live:
+        yield from filter(None, (version.claim.starts, version.claim.expires))
+        yield from (moment for moment, _, _ in _reminders(version))
+
+
+def _reminders(version: EdgeVersion) -> Iterator[tuple[datetime, Notice, str]]:
+    due = [(midnight(version.review_date), notifications.REVIEW_DUE, f"Its review date is {version.review_date}.")]
+    if expires := version.claim.expires:
+        due.append((expires - NOTICE_OF_EXPIRY, notifications.EXPIRING, f"Its last day is {version.valid_until}."))
+    # Whoever has only just proposed those dates knows them.
+    return (each for each in due if version.state == State.APPROVED or each[0] > version.created_at)
+
+
+def _remind(edge: CuratedEdge, now: datetime, letters: Letters, stewards: Stewards) -> None:
+    for version in edge.live:
+        for moment, notice, note in _reminders(version):
+            if moment <= now and notice.subject not in version.reminded:
+                letters.add((version.author, *stewards.answering_for(version)), notice, edge, note)
+                version.reminded.append(notice.subject)
+                version.save(update_fields=["reminded"])
+
+
+def _report_losses(edge: CuratedEdge, losses: list[str], letters: Letters, stewards: Stewards) -> None:
+    if news := [name for name in losses if name not in edge.lost]:
+        letters.add(stewards.answering_for(edge.live[0]), notifications.LOST, edge, f"Gone: {listing(news)}.")
+        _record("a curated edge lost an end", edge, lost=news)
+    if losses != edge.lost:
+        edge.lost = losses
+        edge.save(update_fields=["lost"])
+
+
+def _record(action: str, edge: CuratedEdge, **detail: object) -> None:
+    AuditEntry.objects.create(actor="Weir", action=action, subject=str(edge), detail={"id": edge.pk, **detail})

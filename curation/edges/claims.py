@@ -1,0 +1,199 @@
+"""What a person says of two assets, and the checks that need no catalog."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from datetime import UTC, date, datetime, time, timedelta
+from typing import NamedTuple
+from urllib.parse import urlsplit
+
+from accounts.errors import BadInput
+from lineage.vocabulary import Term, Transformation
+
+MAX_LINES = 2000
+LONGEST_TEXT = 10_000
+LOSSLESS_CAST = "casts (lossless)"
+TRANSFORMATIONS = tuple(sorted((*map(str, Transformation), LOSSLESS_CAST)))
+_LONGEST_COLUMN = 300
+_LONGEST_LINK = 2000
+_DATES = date(1970, 1, 1), date(9000, 1, 1)
+_DECIDES_ROWS = {Transformation.FILTERS, Transformation.JOINS}
+_SYNONYMS = {
+    Transformation.PROJECTS: ("copy", "copies", "copied", "direct", "identity", "projection"),
+    Transformation.CASTS: ("lossy cast", "lossy casts", "casts lossy", "cast lossy"),
+    LOSSLESS_CAST: ("lossless cast", "lossless casts", "casts lossless", "cast lossless"),
+    Transformation.AGGREGATES: ("aggregation", "sum", "count", "average", "avg"),
+    Transformation.MAPS: ("mapping", "lookup"),
+    Transformation.HASHES: ("hash",),
+    Transformation.DERIVES: ("derived", "formula", "calculation"),
+}
+_STEPS: dict[str, str] = {
+    **{word: step for step in Transformation for word in (step, step.removesuffix("s"))},
+    **{word: step for step, words in _SYNONYMS.items() for word in words},
+}
+
+
+class Category(Term):
+    FILE_TRANSFER = "file_transfer"
+    SPREADSHEET_PROCESS = "spreadsheet_process"
+    BUSINESS_MAPPING = "business_mapping"
+    LEGACY_INTERFACE = "legacy_interface"
+    SEMANTIC_RELATION = "semantic_relation"
+    APPROVED_EXCEPTION = "approved_exception"
+    TEMPORARY_MIGRATION_BRIDGE = "temporary_migration_bridge"
+
+    @classmethod
+    def _missing_(cls, value: object) -> "Category | None":
+        bridges = dict.fromkeys(("bridge", "migration_bridge"), cls.TEMPORARY_MIGRATION_BRIDGE)
+        return (bridges | {"spreadsheet": cls.SPREADSHEET_PROCESS}).get(str(value))
+
+
+class Use(Term):
+    """What the target does with a source column."""
+
+    VALUE = "value"
+    ROWS = "rows"
+    USED = "used"
+
+
+class Line(NamedTuple):
+    source_column: str
+    target_column: str = ""
+    transformation: str = ""
+    expression: str = ""
+
+    @property
+    def use(self) -> Use:
+        if self.target_column:
+            return Use.VALUE
+        return Use.ROWS if _DECIDES_ROWS & set(steps_of(self.transformation)) else Use.USED
+
+    def __str__(self) -> str:
+        fate = {Use.VALUE: f"→ {self.target_column}", Use.ROWS: "decides rows", Use.USED: "is used"}[self.use]
+        how = ": ".join(filter(None, (self.transformation, self.expression)))
+        return f"{self.source_column} {fate}" + (f" ({how})" if how else "")
+
+
+@dataclass(frozen=True)
+class Claim:
+    reason: str
+    category: str = ""
+    transformation: str = ""
+    """Of the edge as a whole, and of each mapped column that names none."""
+    lines: tuple[Line, ...] = ()
+    exhaustive: bool = False
+    """The lines are all the columns that the target uses."""
+    uses_others: bool = False
+    """The target also uses columns that nobody has listed."""
+    evidence_link: str = ""
+    valid_from: date | None = None
+    valid_until: date | None = None
+    review_date: date | None = None
+
+    @property
+    def starts(self) -> datetime | None:
+        return midnight(self.valid_from) if self.valid_from else None
+
+    @property
+    def expires(self) -> datetime | None:
+        """Its last day still counts."""
+        return midnight(self.valid_until + timedelta(days=1)) if self.valid_until else None
+
+    def repeats(self, stored: "Claim") -> bool:
+        """A review date that was left open is no difference."""
+        return replace(self, review_date=self.review_date or stored.review_date) == stored
+
+    def checked(self) -> "Claim":
+        """In the one spelling that is stored and compared."""
+        if not (reason := checked_text(self.reason, "reason")):
+            raise BadInput("The reason is empty. Say why the target depends on the source.")
+        category = Category.parse(self.category) if self.category.strip() else Category.BUSINESS_MAPPING
+        if category == Category.TEMPORARY_MIGRATION_BRIDGE and not self.valid_until:
+            raise BadInput("A temporary migration bridge needs the date until which it is valid.")
+        for day in filter(None, (self.valid_from, self.valid_until, self.review_date)):
+            if not _DATES[0] <= day < _DATES[1]:
+                raise BadInput(f"The date {day} is out of range. Leave out a date that does not apply.")
+        if self.valid_from and self.valid_until and self.valid_until < self.valid_from:
+            raise BadInput(f"It would end on {self.valid_until}, before it starts on {self.valid_from}.")
+        if self.exhaustive and (self.uses_others or not self.lines):
+            raise BadInput("To say that these are all the columns it uses, list them all.")
+        transformation = checked_transformation(self.transformation)
+        return replace(
+            self,
+            reason=reason,
+            category=category.value,
+            transformation=transformation,
+            lines=_checked_lines(self.lines, transformation),
+            uses_others=self.uses_others and bool(self.lines),
+            evidence_link=_checked_link(self.evidence_link),
+        )
+
+
+def midnight(day: date) -> datetime:
+    return datetime.combine(day, time(), UTC)
+
+
+def checked_text(text: str, what: str, longest: int = LONGEST_TEXT) -> str:
+    text = text.replace("\r\n", "\n").strip()
+    if len(text) > longest:
+        raise BadInput(f"The {what} may be {longest:,} characters at most.")
+    if re.search("[\0\ud800-\udfff]", text):
+        raise BadInput(f"The {what} holds a character that cannot be stored.")
+    return text
+
+
+def checked_transformation(text: str) -> str:
+    """Steps are separated by commas, in the order applied."""
+    steps = []
+    for part in re.split(r"[,;+>]", text):
+        words = " ".join(re.findall(r"[^\W_]+", part.lower()))
+        for word in [words] if words in _STEPS else words.split():
+            if word not in _STEPS:
+                raise BadInput(
+                    f"Unknown transformation '{text.strip()[:60]}'. Use one of: {', '.join(TRANSFORMATIONS)}. "
+                    "A formula or a description goes under expression."
+                )
+            steps.append(_STEPS[word])
+    return ", ".join(dict.fromkeys(steps))
+
+
+def steps_of(transformation: str) -> tuple[Transformation, ...]:
+    return tuple(Transformation(step.split()[0]) for step in transformation.split(", ") if step)
+
+
+def in_role(line: Line, role: str) -> Line:
+    """For those who state a role, which otherwise follows from the target column and the transformation."""
+    line = line._replace(transformation=checked_transformation(line.transformation))
+    role = role.strip().lower()
+    if role in ("", Use.VALUE, Use.USED, "uses", "mention", "reads"):
+        return line
+    if role != Use.ROWS:
+        raise BadInput(f"Unknown role '{role[:60]}'. Use one of: {', '.join(Use)}.")
+    if line.target_column:
+        raise BadInput("A column that decides rows feeds no single column. Leave out the target column.")
+    return line if line.use == Use.ROWS else line._replace(transformation=f"filters, {line.transformation}".strip(", "))
+
+
+def _checked_lines(lines: Iterable[Line], default: str) -> tuple[Line, ...]:
+    checked = set()
+    for line in lines:
+        source, target = (checked_text(name, "name of a column", _LONGEST_COLUMN) for name in line[:2])
+        if not source:
+            raise BadInput(f"Name the source column that feeds {target}." if target else "A source column is empty.")
+        # A mapping that says nothing must not pass for a plain copy.
+        steps = checked_transformation(line.transformation) or ((default or Transformation.DERIVES) if target else "")
+        checked.add(Line(source, target, str(steps), checked_text(line.expression, "expression")))
+    if len(checked) > MAX_LINES:
+        raise BadInput(f"An edge takes {MAX_LINES:,} column lines at most.")
+    return tuple(sorted(checked))
+
+
+def _checked_link(text: str) -> str:
+    link = checked_text(text, "evidence link", _LONGEST_LINK)
+    try:
+        is_web = link.lower().startswith(("http://", "https://")) and link.isprintable() and urlsplit(link).hostname
+    except ValueError:
+        is_web = False
+    if link and not is_web:
+        raise BadInput("The evidence link must be a web address that starts with http:// or https://.")
+    return link

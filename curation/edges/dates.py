@@ -1,0 +1,53 @@
+"""Dates as spreadsheets spell them. Day and month are never guessed."""
+
+import re
+from collections.abc import Iterable
+from datetime import date, datetime
+
+from dateutil import parser
+
+from accounts.errors import BadInput
+
+_NUMERIC = re.compile(r"(\d{1,2})([./-]) ?(\d{1,2})\2 ?(\d{4}|\d{2})\.?(?:,? \d{1,2}[:.]\d{2}.*)?")
+_LONGEST = 60
+# Whatever a text leaves out comes from the default, so two of them show whether it is a whole date.
+_DEFAULTS = (datetime(2000, 1, 1), datetime(2004, 3, 3))  # noqa: DTZ001
+
+
+class Dates:
+    def __init__(self, texts: Iterable[str]) -> None:
+        """`texts` are all the dates of one file. One such as 31/12/2027 settles how the others are read."""
+        pairs = [(int(match[1]), int(match[3])) for text in texts if (match := _NUMERIC.fullmatch(text))]
+        self._day_first = {first > 12 for first, second in pairs if (first > 12) != (second > 12)}
+
+    def read(self, text: str) -> date:
+        try:
+            return self._numeric(match) if (match := _NUMERIC.fullmatch(text)) else _spelled(text)
+        except (ValueError, OverflowError):
+            raise BadInput(f"'{text[:_LONGEST]}' is not a date. Write it as 2027-12-31.") from None
+
+    def _numeric(self, match: re.Match[str]) -> date:
+        first, second, year = int(match[1]), int(match[3]), int(match[4])
+        if year < 100 and match[2] == "-":
+            raise BadInput(f"'{match[0]}' could start or end with its year. Write it as 2027-12-31.")
+        if first == second or max(first, second) > 12:
+            day_first = first > 12
+        elif len(self._day_first) == 1:
+            [day_first] = self._day_first
+        elif match[2] == "." and not self._day_first:
+            # Nobody who writes dots puts the month first.
+            day_first = True
+        else:
+            raise BadInput(f"'{match[0]}' could be day/month or month/day. Write it as 2027-12-31.")
+        day, month = (first, second) if day_first else (second, first)
+        return date(year if year >= 100 else year + (2000 if year < 70 else 1900), month, day)
+
+
+def _spelled(text: str) -> date:
+    """With the year first, or the month in letters."""
+    if len(text) > _LONGEST or not re.match(r"\d{4}|.*[A-Za-z]{3}", text):
+        raise ValueError(text)
+    [day] = {parser.parse(text, default=default, ignoretz=True).date() for default in _DEFAULTS}
+    if re.match(r"\d{4}\D(1[3-9]|[23]\d)\D", text):
+        raise ValueError(text)
+    return date(day.year, day.month, day.day)

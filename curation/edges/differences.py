@@ -1,0 +1,34 @@
+"""What one version of a curated edge says that another does not."""
+
+from dataclasses import fields
+from typing import NamedTuple
+
+from curation.edges.claims import Claim
+from lineage.vocabulary import in_words
+
+_LABELS = {"exhaustive": "these are all the columns it uses", "uses_others": "it also uses unlisted columns"}
+
+
+class Difference(NamedTuple):
+    what: str
+    before: str
+    after: str
+
+
+def differences(before: Claim, after: Claim) -> list[Difference]:
+    values = ((each.name, getattr(before, each.name), getattr(after, each.name)) for each in fields(Claim))
+    return [
+        *(Difference("column", str(line), "") for line in sorted({*before.lines} - {*after.lines})),
+        *(Difference("column", "", str(line)) for line in sorted({*after.lines} - {*before.lines})),
+        *(
+            Difference(_LABELS.get(name, in_words(name)), _shown(name, old), _shown(name, new))
+            for name, old, new in values
+            if name != "lines" and old != new
+        ),
+    ]
+
+
+def _shown(name: str, value: object) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return in_words(str(value)) if name == "category" else str(value or "")

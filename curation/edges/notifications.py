@@ -1,0 +1,57 @@
+"""The e-mail about curated edges: one for each person, however many edges it is about."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import NamedTuple
+from urllib.parse import urlencode
+
+from django.urls import reverse
+
+from accounts import outbox
+from accounts.address import absolute
+from accounts.models import User
+from curation.models.edges import CuratedEdge
+from lineage.wording import counted
+
+_SHOWN = 20
+
+
+class Notice(NamedTuple):
+    subject: str
+    opening: str
+    listed_under: str = ""
+    """The state by which the list of edges shows them."""
+
+
+TO_REVIEW = Notice("To review", "Approve, reject or ask for changes. Until then it counts as unreviewed.", "proposed")
+EXPIRING = Notice("Expires soon", "After its last day an edge no longer counts. If it still holds, edit its dates.")
+REVIEW_DUE = Notice("Due for review", "If it still holds, edit its next review date. If not, retire it.")
+LOST = Notice(
+    "Lost an end",
+    "An asset or a column is no longer in the catalog. A change that may reach it is unknown until the edge is "
+    "edited or retired.",
+    "lost",
+)
+
+
+class Letters:
+    def __init__(self) -> None:
+        self._items: dict[tuple[User, Notice], dict[CuratedEdge, str]] = defaultdict(dict)
+
+    def add(self, people: Iterable[User], notice: Notice, edge: CuratedEdge, note: str) -> None:
+        for person in people:
+            self._items[person, notice][edge] = note
+
+    def send(self) -> None:
+        for (person, notice), notes in self._items.items():
+            first, *others = notes
+            query = urlencode({"state": notice.listed_under, "env": first.environment})
+            items = [(edge, note, absolute(edge.get_absolute_url())) for edge, note in list(notes.items())[:_SHOWN]]
+            context = {
+                "notice": notice,
+                "items": items,
+                "more": len(notes) - len(items),
+                "url": absolute(f"{reverse('curated-edges')}?{query}" if others else first.get_absolute_url()),
+            }
+            about = counted(len(notes), "curated edge") if others else f"the curated edge {first}"
+            outbox.send(person, f"{notice.subject}: {about}", "edges", context)

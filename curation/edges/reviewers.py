@@ -1,0 +1,54 @@
+"""Who may review or edit a version of a curated edge, and whom it waits for."""
+
+from functools import cached_property
+
+from accounts.models import User
+from accounts.roles import HOLDERS, Right, UserRole
+from curation.edges.states import UNREVIEWED, State
+from curation.models.edges import CuratedEdge, EdgeVersion
+
+
+def may_review(user: User, edge: CuratedEdge) -> bool:
+    version = edge.pending
+    return bool(version and version.state in UNREVIEWED and user.may(Right.CURATE) and user.pk not in version.writers)
+
+
+def may_edit(user: User, edge: CuratedEdge) -> bool:
+    """A proposal already counts, so replacing another's takes a steward."""
+    version = edge.pending
+    is_free = version is None or version.state == State.DRAFT or user.pk in version.writers
+    return user.may(Right.TAKE_PART if is_free else Right.CURATE)
+
+
+def may_withdraw(user: User, edge: CuratedEdge) -> bool:
+    return bool(edge.pending and user.may(Right.TAKE_PART if user.pk in edge.pending.writers else Right.CURATE))
+
+
+class Stewards:
+    """Everyone who can review, read once."""
+
+    @cached_property
+    def _people(self) -> list[User]:
+        return list(User.objects.filter(is_active=True, role__in=HOLDERS[Right.CURATE]))
+
+    def awaited(self, version: EdgeVersion) -> list[User]:
+        return _stewards_first([user for user in self._people if user.pk not in version.writers])
+
+    def answering_for(self, version: EdgeVersion) -> list[User]:
+        """Its reviewer, or else any steward."""
+        return [user for user in self._people if user.pk == version.reviewer_id] or _stewards_first(self._people)
+
+
+def waiting_for(user: User) -> list[CuratedEdge]:
+    """To review, or to mend as a reviewer asked."""
+    stewards, edges = Stewards(), CuratedEdge.objects.loaded().order_by("pk")
+    proposed = edges.filter(state=State.PROPOSED) if user.may(Right.CURATE) else ()
+    return [
+        *edges.filter(state=State.CHANGES_REQUESTED, pending__author=user),
+        *(edge for edge in proposed if user in stewards.awaited(edge.shown)),
+    ]
+
+
+def _stewards_first(people: list[User]) -> list[User]:
+    """Admins may always review, but are troubled only when no steward can."""
+    return [user for user in people if user.role == UserRole.STEWARD] or people

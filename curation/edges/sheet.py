@@ -1,0 +1,86 @@
+"""The rows of a spreadsheet of curated edges, as far as they can be checked without the catalog."""
+
+from datetime import date
+from typing import Any, NamedTuple
+
+from accounts.errors import BadInput, TooLarge
+from curation.edges.claims import Category
+from curation.edges.dates import Dates
+from lineage.readers.files import InputFile
+from lineage.readers.sheets import read_sheet
+
+MAX_BYTES = 2**20
+MAX_ROWS = 5000
+_DATES = ("valid_from", "valid_until", "review_date")
+_NEVER = date(9999, 1, 1)
+_OF_AN_ASSET = ("kind", "owner", "criticality", "new")
+_OTHER_HEADINGS = {
+    "source": ("from", "source_table", "source_asset", "source_dataset", "upstream"),
+    "target": ("to", "target_table", "target_asset", "target_dataset", "downstream"),
+    "source_column": ("from_column", "source_field"),
+    "target_column": ("to_column", "target_field"),
+    "transformation": ("transformations", "transform"),
+    "expression": ("formula",),
+    "role": (),
+    "reason": ("why", "justification"),
+    "category": (),
+    "exhaustive": ("all_columns",),
+    "evidence_link": ("evidence", "evidence_url", "link"),
+    "valid_from": ("start", "start_date"),
+    "valid_until": ("valid_to", "until", "expiry", "expires", "expiry_date", "expires_on", "expires_at", "end_date"),
+    "review_date": ("next_review", "next_review_date", "review_by"),
+    "environment": ("env",),
+    **{f"target_{name}": (name,) for name in _OF_AN_ASSET},
+    **{f"source_{name}": () for name in _OF_AN_ASSET},
+}
+_HEADINGS = {
+    spelling: field
+    for field, others in _OTHER_HEADINGS.items()
+    for heading in (field, *others)
+    for spelling in (heading, heading.replace("_", ""))
+}
+_ANSWERS = dict.fromkeys(("yes", "y", "true", "1", "x"), True) | dict.fromkeys(("no", "n", "false", "0", ""), False)
+
+
+class Row(NamedTuple):
+    number: int
+    cells: dict[str, str]
+    dates: Dates
+
+    def text(self, field: str) -> str:
+        return self.cells.get(field, "")
+
+    def says_yes(self, field: str) -> bool:
+        if (answer := _ANSWERS.get(self.text(field).lower())) is None:
+            raise BadInput(f"'{self.text(field)[:60]}' under {field.replace('_', ' ')} is neither yes nor no.")
+        return answer
+
+    def about_the_edge(self) -> dict[str, Any]:
+        """What it states that holds for all rows between the same two assets."""
+        said: dict[str, Any] = {field: self.dates.read(self.cells[field]) for field in _DATES if field in self.cells}
+        # Exports write 9999-12-31 for "no end".
+        said = {field: day for field, day in said.items() if day < _NEVER}
+        if "category" in self.cells:
+            said["category"] = Category.parse(self.cells["category"]).value
+        if "exhaustive" in self.cells:
+            said["exhaustive"] = self.says_yes("exhaustive")
+        if "evidence_link" in self.cells:
+            said["evidence_link"] = self.cells["evidence_link"]
+        return said
+
+
+def read_rows(file: InputFile) -> tuple[list[Row], list[str]]:
+    """The rows, and notes on what was passed over."""
+    if len(file.content) > MAX_BYTES:
+        raise TooLarge(f"{file.name} is larger than the {MAX_BYTES // 2**20} MB that a file of edges may be. Split it.")
+    sheet = read_sheet(file, _HEADINGS, required="source")
+    if not sheet.rows:
+        raise BadInput(f"{file.name} has no edges below its header.")
+    if len(sheet.rows) > MAX_ROWS:
+        raise TooLarge(f"{file.name} has {len(sheet.rows):,} rows, and one import takes {MAX_ROWS:,}. Split it.")
+    for field in ("target", "reason"):
+        if not any(field in cells for _, cells in sheet.rows):
+            raise BadInput(f"{file.name} needs a column called {field}, filled in on every row.")
+    dates = Dates(cells[field] for _, cells in sheet.rows for field in _DATES if field in cells)
+    notes = [f"The column '{heading}' was ignored." for heading in sheet.ignored]
+    return [Row(number, cells, dates) for number, cells in sheet.rows], notes

@@ -1,0 +1,102 @@
+"""What the catalog says of a curated edge's two ends: whether they are still there, and with which columns."""
+
+from collections.abc import Collection
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from django.db.models import QuerySet
+
+from curation.edges.wiring import fed_column
+from curation.models.edges import CuratedEdge
+from lineage import models
+from lineage.batch import Asset
+from lineage.store.bulk import among
+from lineage.store.graph import StoredGraph
+from lineage.vocabulary import AssetKind, Role
+
+ROWS_OF = "curated edge "
+"""With an edge's id, the revision of every lineage row that is written for it."""
+ADDED_BY = "added_by"
+"""The attribute of an asset that a person added by hand."""
+
+
+class End(NamedTuple):
+    is_gone: bool = False
+    is_kept: bool = False
+    """The edge holds the asset in the graph, as nothing else does under this name."""
+    lost_columns: list[str] = []
+    new_columns: list[str] = []
+    """Those that only the edge gives it."""
+
+
+class Standing(NamedTuple):
+    source: End = End()
+    target: End = End()
+    types: dict[str, str] = {}
+    """Of the target columns that the edge fills."""
+    feeders: list[int] = []
+    """For a source that is gone: the nearest assets that fed it, and still exist."""
+
+    def to_json(self) -> dict[str, Any]:
+        return self._asdict() | {"source": self.source._asdict(), "target": self.target._asdict()}
+
+    def losses(self, edge: CuratedEdge) -> list[str]:
+        ends = ((edge.source.key.reference, self.source), (edge.target.key.reference, self.target))
+        return [
+            *(name for name, end in ends if end.is_gone),
+            *(f"{name}.{column}" for name, end in ends for column in end.lost_columns),
+        ]
+
+
+class Survey(StoredGraph):
+    """The graph without what curated edges themselves hold in it."""
+
+    def __init__(self, environment: str, edges: Collection[CuratedEdge]) -> None:
+        super().__init__(environment)
+        self.nodes_by_id({pk for edge in edges for pk in (edge.source_id, edge.target_id)})
+
+    def rows(self, model: type[models.Statement]) -> QuerySet[Any]:
+        return super().rows(model).exclude(project=None, revision__startswith=ROWS_OF)
+
+    def standing(self, edge: CuratedEdge) -> Standing:
+        if not edge.live:
+            return Standing()
+        lines = [line for version in edge.live for line in version.claim.lines]
+        mapped = {line.target_column for line in lines} - {""}
+        fed = {fed_column(line, edge.target.key) for line in lines} - {""}
+        read = {line.source_column for line in lines}
+        source = self._end(edge.source_id, read, read, edge.standing.get("source"))
+        target = self._end(edge.target_id, mapped, fed, edge.standing.get("target"))
+        table = self._asset(edge.target_id) if edge.target.kind == AssetKind.DATASET else None
+        types = {each.name: each.type for each in (table.columns if table else ()) if each.type and each.name in mapped}
+        return Standing(source, target, types, self._last_feeders(edge.source_id) if source.is_gone else [])
+
+    def _asset(self, pk: int) -> Asset | None:
+        return next((node.asset for node in self.nodes_by_id([pk])), None)
+
+    def _end(self, pk: int, needed: set[str], named: set[str], before: dict[str, Any] | None) -> End:
+        asset = self._asset(pk)
+        if asset is None:
+            return End(is_gone=True, is_kept=True)
+        # A kept name is what ties a moved dbt model to its new table, so letting go would lose it again.
+        is_kept = bool(before and before["is_kept"]) and not self.rows(models.AssetVersion).filter(asset=pk).exists()
+        known = {column.name for column in asset.columns}
+        if asset.complete:
+            lost = (name for name in needed if (self._spelled(pk, name) if pk in self.groups else name) not in known)
+            return End(is_kept=is_kept, lost_columns=sorted(lost))
+        takes_columns = asset.key.kind != AssetKind.DATASET or ADDED_BY in asset.attributes
+        return End(is_kept=is_kept, new_columns=sorted(named - known) if takes_columns else [])
+
+    def _last_feeders(self, pk: int) -> list[int]:
+        stored = models.Edge.objects.filter(environment=self.environment, role=Role.READS, retracted_at=None)
+        ended = stored.exclude(project=None).exclude(valid_to=None).order_by("valid_to")
+        found: set[int] = set()
+        seen, frontier = {pk}, {pk}
+        while frontier:
+            into = list(ended.filter(target__in=among(frontier)).values_list("source_id", "target_id", "valid_to"))
+            last: dict[int, datetime | None] = {target: until for _, target, until in into}
+            parents = {source for source, target, until in into if until == last[target]} - seen
+            seen |= parents
+            frontier = {parent for parent in parents if self._asset(parent) is None}
+            found |= parents - frontier
+        return sorted(found)

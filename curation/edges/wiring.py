@@ -1,0 +1,55 @@
+"""Turns a claim into the edges that a change travels over."""
+
+import re
+from collections.abc import Iterator, Mapping
+
+from curation.edges.claims import LOSSLESS_CAST, Claim, Line, Use, steps_of
+from lineage.batch import Edge, Meaning, Tally
+from lineage.vocabulary import AssetKey, AssetKind, Coverage, Evidence, Role, Transformation
+
+_IGNORES_REPEATS = re.compile(r"=?\s*(min\s*\(|max\s*\(|count\s*\(\s*distinct\b)[^()]*\)", re.IGNORECASE)
+
+
+def edges_of(
+    claim: Claim, source: AssetKey, target: AssetKey, process: str, closes_gaps: bool, types: Mapping[str, str]
+) -> Iterator[Edge]:
+    """`types` are those of the target's columns."""
+    reads = Edge.opaque(source, target, process)._replace(evidence=Evidence.CURATED)
+    for line in claim.lines:
+        steps = steps_of(line.transformation)
+        edge = reads._replace(
+            source_column=line.source_column,
+            transformations=steps,
+            expression=line.expression or line.source_column,
+            coverage=Coverage.COLUMN,
+            meaning=Meaning(lossy=Transformation.CASTS in steps and LOSSLESS_CAST not in line.transformation),
+        )
+        if field := fed_column(line, target):
+            meaning = edge.meaning._replace(stored_as=types.get(field, ""))
+            steps = steps or (Transformation.DERIVES,)
+            yield edge._replace(role=Role.VALUE, target_column=field, transformations=steps, meaning=meaning)
+        if line.use != Use.VALUE:
+            # Nobody has said where it goes, so all of the target may depend on it.
+            yield edge._replace(role=Role.ROWS)
+    tallies = tuple(_tallies(claim))
+    meaning = Meaning(tallies=tallies, collapses=bool(tallies), exhaustive=closes_gaps)
+    reads = reads._replace(meaning=meaning, expression=", ".join(dict.fromkeys(each.expression for each in tallies)))
+    if claim.lines and not claim.uses_others:
+        yield reads._replace(coverage=Coverage.COLUMN, transformations=(Transformation.AGGREGATES,) if tallies else ())
+    else:
+        yield reads._replace(transformations=steps_of(claim.transformation) or reads.transformations)
+
+
+def fed_column(line: Line, target: AssetKey) -> str:
+    """A report or an export shows a column that it uses, so what is personal in it arrives there too."""
+    is_shown = line.use == Use.USED and target.kind != AssetKind.DATASET
+    return line.source_column if is_shown else line.target_column
+
+
+def _tallies(claim: Claim) -> Iterator[Tally]:
+    for line in claim.lines:
+        if line.use != Use.ROWS and Transformation.AGGREGATES in steps_of(line.transformation):
+            expression = line.expression or f"aggregate of {line.source_column}"
+            yield Tally(
+                line.target_column or line.source_column, expression, not _IGNORES_REPEATS.fullmatch(expression)
+            )
