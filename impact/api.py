@@ -13,11 +13,12 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from accounts.actions.people import find_user
-from accounts.api import caller, validated
+from accounts.api import caller, environment_for, validated
 from accounts.models import User
 from accounts.pages import page_of
+from curation.api.edge_bodies import CuratedEdgeOut
 from impact import serializers
-from impact.actions import decisions, requests
+from impact.actions import decisions, requests, ticking
 from impact.models import ChangeRequest
 from impact.serializers import RequestOut, ReviewOut, given
 from impact.states import State
@@ -79,6 +80,28 @@ class Decisions(APIView):
         """Decide for a team. 403: not yours to decide. 409: the digest is outdated."""
         verdict = decisions.Verdict(**given(validated(serializers.DecisionIn, request)))
         return Response(ReviewOut(decisions.decide(caller(request), _request(pk), verdict)).data, status=201)
+
+
+class UsedColumns(APIView):
+    @extend_schema(responses=OpenApiTypes.OBJECT)
+    def get(self, request: Request, pk: int) -> Response:
+        """Your assets that are `unknown` because they read a source table by table, with the columns to tick."""
+        results = [
+            {
+                "asset": asset.key.full_reference,
+                "columns": {each.key.full_reference: [column.name for column in each.columns] for each in sources},
+            }
+            for asset, sources in ticking.offers(caller(request), _request(pk))
+        ]
+        return Response({"results": results})
+
+    @extend_schema(request=serializers.UsedColumns, responses={201: CuratedEdgeOut(many=True), 403: None})
+    def post(self, request: Request, pk: int) -> Response:
+        """Say which columns one of them uses. That counts at once, and stewards review it."""
+        change, body = _request(pk), validated(serializers.UsedColumns, request)
+        environment_for(request, change.environment)
+        edges = ticking.tick(caller(request), change, body["asset"], body["columns"])
+        return Response(CuratedEdgeOut(edges, many=True).data, status=201)
 
 
 class Comments(APIView):

@@ -55,6 +55,13 @@ class DecisionIn(serializers.Serializer):
     date = serializers.DateField(required=False, allow_null=True)
 
 
+class UsedColumns(serializers.Serializer):
+    asset = serializers.CharField()
+    columns = serializers.DictField(
+        child=serializers.ListField(child=serializers.CharField()), help_text="By source, all that the asset uses."
+    )
+
+
 class Comment(serializers.Serializer):
     comment = serializers.CharField()
 

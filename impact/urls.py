@@ -22,6 +22,7 @@ urlpatterns = [
     path("api/v1/changes", api.Changes.as_view()),
     path("api/v1/changes/<int:pk>", api.Change.as_view()),
     path("api/v1/changes/<int:pk>/decisions", api.Decisions.as_view()),
+    path("api/v1/changes/<int:pk>/used-columns", api.UsedColumns.as_view()),
     path("api/v1/changes/<int:pk>/comments", api.Comments.as_view()),
     path("api/v1/changes/<int:pk>/hand-over", api.HandOver.as_view()),
     path("api/v1/changes/<int:pk>/override", api.Override.as_view()),

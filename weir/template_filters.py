@@ -70,6 +70,10 @@ def asset_url(item: Json, environment: str) -> str:
 
 @register.filter
 def hop_label(hop: Json) -> str:
+    return _what_it_does(hop) + (", unreviewed" if hop.get("unreviewed") else "")
+
+
+def _what_it_does(hop: Json) -> str:
     if hop["stale"] or hop["coverage"] == Coverage.DATASET:
         return "stale" if hop["stale"] else "columns unknown"
     return ", ".join(dict.fromkeys(hop["transformations"])) or ("names" if hop["role"] == Role.MENTION else "reads")

@@ -6,6 +6,7 @@ from django.shortcuts import get_object_or_404, render
 
 from accounts.access import SignedIn
 from accounts.pages import page_of
+from curation.edges.reviewers import waiting_for
 from impact.deciders import Roster
 from impact.models import ChangeRequest, Review
 from impact.states import CLEARED, OPEN, UNDER_REVIEW, ReviewState, State
@@ -36,6 +37,7 @@ def inbox(request: SignedIn) -> HttpResponse:
     context = {
         "waiting": waiting,
         "blocking": blocking,
+        "edges": waiting_for(user),
         "mine": _listed().filter(author=user, state__in=(*OPEN, *CLEARED))[: 4 * _RECENT],
         "recent": others.exclude(pk__in=[change.pk for change in (*waiting, *blocking)])[:_RECENT],
         "catalog_is_empty": not Asset.objects.exists(),

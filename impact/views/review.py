@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from django.db import transaction
-from django.http import HttpResponse
+from django.http import HttpResponse, QueryDict
 from django.shortcuts import get_object_or_404
 from django_htmx.http import HttpResponseClientRefresh
 
@@ -13,7 +13,7 @@ from accounts.actions.people import find_user
 from accounts.errors import BadInput
 from accounts.models import User
 from accounts.pages import done, form_page
-from impact.actions import analysis, decisions, requests
+from impact.actions import analysis, decisions, requests, ticking
 from impact.deciders import Roster
 from impact.models import ChangeRequest, Review
 from impact.rules.assessment import Assessment
@@ -23,6 +23,8 @@ from impact.states import CLEARED, UNDER_REVIEW, ReviewState, State
 from impact.views.paths import finding_path
 from impact.views.proposal import typed_date
 from lineage.gap_reasons import grouped
+
+_OFFERS_SHOWN = 10
 
 
 class _Seat(NamedTuple):
@@ -34,7 +36,7 @@ class _Seat(NamedTuple):
 
 def review(request: SignedIn, pk: int) -> HttpResponse:
     change = get_object_or_404(ChangeRequest.objects.only("pk"), pk=pk)
-    return form_page(request, "impact/review.html", lambda: _context(pk, request.user), lambda: _act(request, change))
+    return form_page(request, "impact/review.html", lambda: _context(pk, request), lambda: _act(request, change))
 
 
 def ready(request: SignedIn, pk: int) -> HttpResponse:
@@ -56,6 +58,7 @@ def _act(request: SignedIn, change: ChangeRequest) -> None:
     actions: dict[str, Callable[[], object]] = {
         "comment": lambda: decisions.comment(user, change, form.get("text", "")),
         "hand_over": lambda: _hand_over(request, change),
+        "tick": lambda: _tick(request, change),
         "override": lambda: decisions.override(user, change, form.get("reason", "")),
         "submit": lambda: requests.submit(user, change),
         "withdraw": lambda: requests.withdraw(user, change),
@@ -77,13 +80,39 @@ def _decide(request: SignedIn, change: ChangeRequest) -> None:
     done(request, "Your decision is recorded.")
 
 
+def _tick(request: SignedIn, change: ChangeRequest) -> None:
+    form = request.POST
+    columns = {
+        source: [*form.getlist(f"used_{at}"), *filter(None, map(str.strip, form.get(f"others_{at}", "").split(",")))]
+        for at, source in enumerate(form.getlist("source"))
+    }
+    ticking.tick(request.user, change, form.get("asset", ""), columns)
+    done(request, "Thank you. From now on you are asked only about those columns.")
+
+
+def _offers(change: ChangeRequest, user: User, form: QueryDict) -> list[dict[str, Any]]:
+    """With what was ticked, should the form have been refused."""
+    return [
+        {
+            "asset": asset,
+            "sources": [
+                (source, typed.getlist(f"used_{at}"), typed.get(f"others_{at}", ""))
+                for at, source in enumerate(sources)
+            ],
+        }
+        for asset, sources in ticking.offers(user, change)[:_OFFERS_SHOWN]
+        for typed in [form if form.get("asset") == asset.key.full_reference else QueryDict()]
+    ]
+
+
 def _hand_over(request: SignedIn, change: ChangeRequest) -> None:
     colleague = find_user(request.POST.get("colleague", ""))
     decisions.hand_over(request.user, change, request.POST.get("team", ""), colleague)
     done(request, f"{colleague} has been asked.")
 
 
-def _context(pk: int, user: User) -> dict[str, Any]:
+def _context(pk: int, request: SignedIn) -> dict[str, Any]:
+    user = request.user
     change, roster = ChangeRequest.objects.defer("subgraph").select_related("author").get(pk=pk), Roster()
     writers = list(change.writers.all())
     seats = [
@@ -99,6 +128,7 @@ def _context(pk: int, user: User) -> dict[str, Any]:
         "env": change.environment,
         "seats": seats,
         "mine": mine if decidable else [],
+        "offers": _offers(change, user, request.POST) if mine else [],
         "must_decide": any(each.state == ReviewState.PENDING for each in mine),
         "decidable": decidable,
         "is_writer": user in writers,

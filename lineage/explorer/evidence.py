@@ -63,7 +63,7 @@ def _by_date(answer: Answer, link: Link, edges: list[list[Edge]]) -> list[tuple[
     for date, own, other, change in zip(answer.dates, edges, edges[::-1], (Change.REMOVED, Change.ADDED), strict=False):
         by_origin = defaultdict(list)
         for edge in own:
-            by_origin[edge.evidence, edge.process, edge.job].append(edge)
+            by_origin[edge.evidence, edge.process, edge.job, edge.curation].append(edge)
         pieces: dict[Evidence, list[Piece]] = {evidence: [] for evidence in Evidence}
         lasting = set(map(claim, other))
         for (evidence, *_), its in by_origin.items():

@@ -121,6 +121,46 @@ def metadata(file: Path, env: Env = "prod", as_json: Json = False) -> None:
     _run(Reader.METADATA, files.load([(file.name, file)]), ImportOptions(environment=env), as_json)
 
 
+@app.command()
+def edges(
+    file: Path,
+    author: Annotated[
+        str, Option("--as", metavar="EMAIL", help="Their author. On a server, the token's user.", show_default=False)
+    ] = "",
+    env: Annotated[str, Option(help="By default the token's environment, or prod.", show_default=False)] = "",
+    dry_run: Annotated[bool, Option("--dry-run", help="Say what would happen, and store nothing.")] = False,
+    as_json: Json = False,
+) -> None:
+    """A CSV or xlsx file of curated edges, with the columns source, target and reason. They are proposed."""
+    [loaded] = files.load([(file.name, file)])
+    if os.environ.get("WEIR_URL"):
+        from weir.cli.remote import Server
+
+        report = Server().import_edges(loaded, author, env, dry_run)
+    elif not author:
+        raise BadInput("Name the edges' author with --as EMAIL.")
+    else:
+        open_database()
+        from accounts.actions.people import find_user
+        from curation.actions.edge_imports import import_edges
+
+        report = import_edges(find_user(author), loaded, env, dry_run)
+    printing.emit(report) if as_json else _print_edges(report)
+
+
+def _print_edges(report: dict[str, Any]) -> None:
+    verb = "Would import" if report["dry_run"] else "Imported"
+    printing.say(f"{verb} {report['file']} into {report['environment']}: {report['summary']}")
+    moved = [edge for edge in report["edges"] if edge["outcome"] != "unchanged"]
+    printing.table(((e["outcome"], e["source"], f"-> {e['target']}", "; ".join(e["lines"][:3])) for e in moved), 2)
+    for asset in report["new_assets"]:
+        printing.say(f"New {asset['kind']}: {asset['name']}, owned by {asset['owner'] or 'nobody'}.", 2)
+    if not report["dry_run"] and any(edge["state"] == "proposed" for edge in moved):
+        printing.say("They count as unreviewed until a steward other than their author approves them.")
+    for note in report["notes"]:
+        printing.say(f"Note: {note}")
+
+
 def _run(reader: Reader, inputs: list[files.InputFile], options: ImportOptions, as_json: bool) -> None:
     # An import makes millions of objects that all live to its end, so looking for garbage among them is wasted.
     gc.disable()

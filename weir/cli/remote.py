@@ -36,7 +36,11 @@ class Server:
         if response.is_success:
             return body
         message = body.get("error", body) if isinstance(body, dict) else body
-        raise BadInput(message) if response.status_code == 400 else Unreachable(f"{self.url} refused: {message}")
+        raise BadInput(message) if response.status_code in (400, 413) else Unreachable(f"{self.url} refused: {message}")
+
+    def import_edges(self, file: InputFile, author: str, environment: str, dry_run: bool) -> dict[str, Any]:
+        data = {"author": author, "environment": environment, "dry_run": dry_run}
+        return dict(self.call("POST", "edges/import", data=data, files={"file": (file.name, file.content)}))
 
     def import_files(
         self, reader: str, files: list[InputFile], options: ImportOptions, progress: Callable[[int, int], None]

@@ -28,7 +28,7 @@ document.addEventListener("click", (event) => {
     input.value = button.dataset.pick;
     input.focus();
     if (input.form.matches(".seek")) input.form.requestSubmit();
-    else refreshPreview();
+    else htmx.trigger(input.form, "picked");
   }
   closeSuggestions();
   if (button?.id === "add-change") addChange();
@@ -64,6 +64,19 @@ document.addEventListener("focusin", (event) => event.target.closest(".picker") 
 document.addEventListener("htmx:afterSwap", () => document.activeElement.closest(".picker") || closeSuggestions());
 
 document.querySelectorAll(".change-row").forEach(showExample);
+
+// Curated edges
+
+document.addEventListener("input", (event) => {
+  const tick = event.target.closest(".mapping tr")?.querySelector("[name=line]");
+  // Whoever fills in a row means it.
+  if (tick && event.target !== tick) tick.checked = true;
+});
+
+document.addEventListener("click", (event) => {
+  const selector = event.target.closest("[data-ticks]")?.dataset.ticks;
+  if (selector) document.querySelectorAll(selector).forEach((box) => (box.checked = true));
+});
 
 // The lineage picture
 

@@ -1,0 +1,170 @@
+"""The form for a new curated edge, or a new version of one."""
+
+from collections.abc import Mapping
+from dataclasses import asdict
+from datetime import date
+from typing import Any, NamedTuple
+
+from django.http import HttpResponse, QueryDict
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
+from django.utils import timezone
+
+from accounts.access import SignedIn, require
+from accounts.errors import BadInput
+from accounts.models import Team
+from accounts.pages import form_page
+from accounts.roles import Right
+from curation.actions import edges
+from curation.actions.edge_assets import KINDS, NewAsset
+from curation.actions.edge_desk import existing
+from curation.edges.claims import TRANSFORMATIONS, Category, Claim, Line
+from curation.edges.dates import Dates
+from curation.edges.ends import Missing, find_end
+from curation.edges.matching import suggestions
+from curation.models.edges import CuratedEdge
+from lineage.batch import Asset
+from lineage.store.graph import StoredGraph
+from lineage.views.catalog import graph_of
+from lineage.vocabulary import Criticality, Transformation
+
+_FORM = "curation/edges/form.html"
+_SIDES = ("source", "target")
+_SPARE_ROWS = 2
+
+
+class _End(NamedTuple):
+    side: str
+    text: str
+    asset: Asset | None = None
+    column: str | None = None
+    problem: str = ""
+    new: NewAsset | None = None
+    """What was typed of it so far, where no asset has the name."""
+
+    @property
+    def columns(self) -> list[str]:
+        return [each.name for each in self.asset.columns] if self.asset else list(self.new.columns if self.new else ())
+
+
+def new(request: SignedIn) -> HttpResponse:
+    require(request.user, Right.TAKE_PART)
+    graph, form = graph_of(request), request.POST
+    # Both inputs are called `asset`, which is what the catalog's suggestions answer to.
+    names = [*form.getlist("asset"), "", ""][:2] if form else [request.GET.get(side, "") for side in _SIDES]
+    source, target = (_end(side, name, graph, form) for side, name in zip(_SIDES, names, strict=True))
+    other = existing(graph, source.asset.key, target.asset.key) if source.asset and target.asset else None
+    other = other if other and (other.approved or other.pending) else None
+    if other and not form:
+        return redirect("edit-curated-edge", other.pk)
+
+    def context() -> dict[str, Any]:
+        lines = _lines(form)
+        if source.column and not lines:
+            lines = (Line(source.column, target.column or ""),)
+        return _context(graph, source, target, lines, form) | {"other": other}
+
+    def submit() -> str:
+        described = (end.new if end.new and end.new.kind else None for end in (source, target))
+        proposal = edges.Proposal(source.text, target.text, _claim(form), *described)
+        return edges.propose(request.user, proposal, graph.environment, "draft" in form).get_absolute_url()
+
+    return render(request, _FORM, context()) if "refresh" in form else form_page(request, _FORM, context, submit)
+
+
+def edit(request: SignedIn, pk: int) -> HttpResponse:
+    require(request.user, Right.TAKE_PART)
+    edge, form = get_object_or_404(CuratedEdge.objects.loaded(), pk=pk), request.POST
+    graph, claim = StoredGraph(edge.environment), edge.shown.claim
+    source, target = (
+        _End(side, str(row), next((node.asset for node in graph.nodes_by_id([row.pk])), None))
+        for side, row in zip(_SIDES, (edge.source, edge.target), strict=True)
+    )
+
+    def context() -> dict[str, Any]:
+        values: Mapping[str, Any] = form or _values(claim)
+        # After a conflict, saving again means that the editor has heard of the newer version.
+        seen = form.get("seen") if "refresh" in form else edge.last_number
+        lines = _lines(form) if form else claim.lines
+        return _context(graph, source, target, lines, values) | {"edge": edge, "seen": seen}
+
+    def submit() -> str:
+        seen = form.get("seen", "")[:9]
+        edges.edit(request.user, edge, _claim(form), int(seen) if seen.isdecimal() else 0, "draft" in form)
+        return reverse("curated-edge", args=[pk])
+
+    return render(request, _FORM, context()) if "refresh" in form else form_page(request, _FORM, context, submit)
+
+
+def _end(side: str, text: str, graph: StoredGraph, form: QueryDict) -> _End:
+    if not text.strip():
+        return _End(side, "")
+    try:
+        return _End(side, text, *find_end(text, graph))
+    except Missing as error:
+        kind, owner, criticality, columns = (form.get(f"{side}_{name}", "") for name in NewAsset._fields[:4])
+        listed = tuple(filter(None, map(str.strip, columns.replace("\n", ",").split(","))))
+        said = NewAsset(kind, owner, criticality, listed, f"{side}_confirmed" in form)
+        return _End(side, text, problem=str(error), new=said)
+    except BadInput as error:
+        return _End(side, text, problem=str(error))
+
+
+def _lines(form: QueryDict) -> tuple[Line, ...]:
+    rows = zip(*(form.getlist(f"line_{name}") for name in Line._fields), strict=False)
+    ticked = set(form.getlist("line"))
+    return tuple(Line(*row) for at, row in enumerate(rows) if str(at) in ticked)
+
+
+def _claim(form: QueryDict) -> Claim:
+    def day(name: str) -> date | None:
+        return Dates(()).read(text) if (text := form.get(name, "").strip()) else None
+
+    return Claim(
+        form.get("reason", ""),
+        form.get("category", ""),
+        form.get("transformation", ""),
+        _lines(form),
+        form.get("extent") == "all",
+        form.get("extent") == "more",
+        form.get("evidence_link", ""),
+        *map(day, ("valid_from", "valid_until", "review_date")),
+    )
+
+
+def _values(claim: Claim) -> dict[str, str]:
+    values = {name: str(value or "") for name, value in asdict(claim).items()}
+    # An edit is reviewed again, so a review date that has come starts anew.
+    if claim.review_date and claim.review_date <= timezone.localdate():
+        values["review_date"] = ""
+    return values | {"extent": "all" if claim.exhaustive else "more" if claim.uses_others else ""}
+
+
+def _context(
+    graph: StoredGraph, source: _End, target: _End, lines: tuple[Line, ...], values: Mapping[str, Any]
+) -> dict[str, Any]:
+    used, fed = {line.source_column for line in lines}, {line.target_column for line in lines}
+    unused = [name for name in source.columns if name not in used]
+    matches = suggestions(unused, [name for name in target.columns if name not in fed])
+    offered = [Line(name, matches.get(name, ""), _copying(name, matches.get(name))) for name in unused]
+    own = (values.get("transformation", ""), *(line.transformation for line in lines))
+    return {
+        "env": graph.environment,
+        "ends": (source, target),
+        "source": source,
+        "target": target,
+        "values": values,
+        "rows": [*((line, True) for line in lines), *((line, False) for line in (*offered, *[Line("")] * _SPARE_ROWS))],
+        "suggested": len(matches),
+        "transformations": list(filter(None, dict.fromkeys((*TRANSFORMATIONS, *own)))),
+        "categories": list(Category),
+        "kinds": KINDS,
+        "criticalities": list(Criticality),
+        "teams": Team.objects.all(),
+    }
+
+
+def _copying(source: str, target: str | None) -> str:
+    if target is None:
+        return ""
+    return Transformation.PROJECTS if source.lower() == target.lower() else Transformation.RENAMES

@@ -1,0 +1,55 @@
+"""Uploading a spreadsheet of curated edges: a preview first, and nothing stored before it is confirmed."""
+
+import binascii
+from base64 import b64decode, b64encode
+from typing import Any
+from urllib.parse import urlencode
+
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import reverse
+
+from accounts.access import SignedIn, require
+from accounts.errors import BadInput, Refusal
+from accounts.pages import done
+from accounts.roles import Right
+from curation.actions.edge_imports import import_edges
+from curation.edges.sheet import MAX_BYTES, MAX_ROWS
+from lineage.readers.files import InputFile
+from lineage.store.graph import environments
+from lineage.views.catalog import graph_of
+
+_PAGE = "curation/edges/import.html"
+
+
+def upload(request: SignedIn) -> HttpResponse:
+    require(request.user, Right.TAKE_PART)
+    environment = graph_of(request).environment
+    limits = {"megabytes": MAX_BYTES // 2**20, "most_rows": MAX_ROWS}
+    context: dict[str, Any] = {"env": environment, "environments": environments(), **limits}
+    if request.method != "POST":
+        return render(request, _PAGE, context)
+    is_confirmed = "content" in request.POST
+    try:
+        file = _previewed(request) if is_confirmed else _uploaded(request)
+        report = import_edges(request.user, file, environment, dry_run=not is_confirmed)
+    except Refusal as error:
+        return render(request, _PAGE, context | {"error": error}, status=error.status)
+    if not is_confirmed:
+        return render(request, _PAGE, context | {"report": report, "content": b64encode(file.content).decode()})
+    done(request, f"Imported {file.name}: {report['summary']}")
+    return redirect(f"{reverse('curated-edges')}?{urlencode({'env': environment})}")
+
+
+def _uploaded(request: SignedIn) -> InputFile:
+    if (file := request.FILES.get("file")) is None:
+        raise BadInput("Choose a file.")
+    return InputFile(file.name or "edges.csv", file.read())
+
+
+def _previewed(request: SignedIn) -> InputFile:
+    """The preview carries the file, so the server keeps nothing meanwhile."""
+    try:
+        return InputFile(request.POST.get("name", "").replace("\0", ""), b64decode(request.POST.get("content", "")))
+    except (binascii.Error, ValueError):
+        raise BadInput("The file did not arrive whole. Choose it again.") from None

@@ -1,0 +1,95 @@
+"""The list of curated edges, one edge, and those of an asset."""
+
+from collections.abc import Callable
+from typing import Any
+
+from django.db.models import Q
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, render
+
+from accounts.access import SignedIn
+from accounts.errors import BadInput
+from accounts.pages import PAGE_SIZE, done, form_page, page_of
+from curation.actions import edges
+from curation.edges import reviewers
+from curation.edges.differences import differences
+from curation.edges.listing import FILTERS, listed
+from curation.edges.states import OPEN, Decision, State
+from curation.models.edges import CuratedEdge
+from lineage.models import Asset
+from lineage.store.graph import environments
+from lineage.views.catalog import graph_of
+from lineage.wording import counted
+
+
+def edge_list(request: SignedIn) -> HttpResponse:
+    environment = graph_of(request).environment
+
+    def context() -> dict[str, Any]:
+        page = page_of(request, listed(environment, request.GET.get("state", ""), request.GET.get("q", "")))
+        return {
+            "env": environment,
+            "environments": environments(),
+            "states": FILTERS,
+            "page": page,
+            "reviewable": [edge for edge in page if reviewers.may_review(request.user, edge)],
+            "ticked": [edge for edge in page if f"{edge.pk} {edge.shown.number}" in request.POST.getlist("seen")],
+        }
+
+    return form_page(request, "curation/edges/list.html", context, lambda: _review(request))
+
+
+def edge(request: SignedIn, pk: int) -> HttpResponse:
+    row, user = get_object_or_404(CuratedEdge, pk=pk), request.user
+    steps: dict[str, Callable[[], object]] = {
+        "submit": lambda: edges.submit(user, row),
+        "withdraw": lambda: edges.withdraw(user, row),
+        "retire": lambda: edges.retire(user, row, request.POST.get("reason", "")),
+    }
+
+    def act() -> None:
+        steps.get(request.POST.get("action", ""), lambda: _review(request))()
+
+    return form_page(request, "curation/edges/edge.html", lambda: _context(request, pk), act)
+
+
+def of_asset(request: SignedIn, pk: int) -> HttpResponse:
+    """A fragment for the asset's page."""
+    asset, graph = get_object_or_404(Asset, pk=pk), graph_of(request)
+    names = graph.groups.members(pk)
+    found = listed(graph.environment).filter(Q(source__in=names) | Q(target__in=names))
+    found = found.filter(state__in=(*OPEN, State.EXPIRED))
+    context = {"edges": found[:PAGE_SIZE], "count": found.count(), "asset": asset, "env": graph.environment}
+    return render(request, "curation/edges/of_asset.html", context)
+
+
+def _review(request: SignedIn) -> None:
+    try:
+        seen = {int(pk[:18]): int(n) for pk, _, n in (each.partition(" ") for each in request.POST.getlist("seen"))}
+    except ValueError:
+        raise BadInput("The form does not say which versions you read. Load the page again.") from None
+    decision = Decision.parse(request.POST.get("decision", ""))
+    edges.review(request.user, seen, decision, request.POST.get("comment", ""))
+    done(request, f"{decision.leads_to.label.capitalize()}: {counted(len(seen), 'edge')}.")
+
+
+def _context(request: SignedIn, pk: int) -> dict[str, Any]:
+    row, user = CuratedEdge.objects.loaded().get(pk=pk), request.user
+    versions = list(row.history)
+    earlier = [*versions[1:], None]
+    return {
+        "edge": row,
+        "version": row.shown,
+        "env": row.environment,
+        "counting": row.counting(),
+        "differences": differences(row.approved.claim, row.pending.claim) if row.approved and row.pending else [],
+        "history": [
+            (each, differences(before.claim, each.claim) if before else [])
+            for each, before in zip(versions, earlier, strict=True)
+        ],
+        "awaited": reviewers.Stewards().awaited(row.shown),
+        "is_writer": user.pk in row.shown.writers,
+        "may_review": reviewers.may_review(user, row),
+        "may_edit": reviewers.may_edit(user, row),
+        "may_withdraw": reviewers.may_withdraw(user, row),
+    }

@@ -1,0 +1,115 @@
+"""An owner who is asked about an `unknown` says which columns their asset really uses."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from django.db import transaction
+
+from accounts.access import require
+from accounts.address import absolute
+from accounts.errors import BadInput, Conflict, Forbidden
+from accounts.models import User
+from accounts.roles import Right
+from curation.actions.edges import record_ticks
+from curation.models.edges import CuratedEdge
+from impact.actions.analysis import catch_up
+from impact.actions.outcomes import locked
+from impact.deciders import Roster
+from impact.models import ChangeRequest
+from impact.rules.assessment import Finding
+from impact.rules.signals import Effect
+from impact.states import UNDER_REVIEW
+from lineage.batch import Asset
+from lineage.graph import without_superseded
+from lineage.names import ends_in, listing
+from lineage.store.graph import StoredGraph
+from lineage.vocabulary import AssetKey, AssetKind, Coverage, Role, Transformation
+
+
+class Offer(NamedTuple):
+    asset: Asset
+    sources: list[Asset]
+    """Those that it is known to read only table by table."""
+
+
+def offers(user: User, request: ChangeRequest) -> list[Offer]:
+    """For the assets of the teams that the user may decide for."""
+    assessment = request.shown_assessment if request.state in UNDER_REVIEW else None
+    blind = [finding for finding in (assessment["findings"] if assessment else ()) if _is_blind_itself(finding)]
+    if not blind:
+        return []
+    roster, graph = Roster(), StoredGraph(request.environment)
+    teams = _teams_of(user, request, roster)
+    keys = [
+        AssetKey(each["namespace"], each["asset"], AssetKind(each["kind"]))
+        for each in blind
+        if (each["owner"] or roster.fallback.name) in teams
+    ]
+    read = defaultdict(set)
+    for edge in without_superseded(graph.edges_at(keys, upstream=True, role=Role.READS)):
+        if edge.coverage == Coverage.DATASET and not edge.meaning.doubt and edge.source != edge.target:
+            read[edge.target].add(edge.source)
+    nodes = graph.nodes({*read, *(source for sources in read.values() for source in sources)})
+    found = (
+        Offer(nodes[key].asset, [nodes[source].asset for source in sorted(read[key]) if source in nodes])
+        for key in keys
+        if key in nodes
+    )
+    return [offer for offer in found if offer.sources]
+
+
+def tick(actor: User, request: ChangeRequest, asset: str, columns: Mapping[str, Sequence[str]]) -> list[CuratedEdge]:
+    """`columns` are by source. A source with none stays as it is."""
+    require(actor, Right.TAKE_PART)
+    catch_up(request)
+    with transaction.atomic():
+        request = locked(request, UNDER_REVIEW)
+        if not request.is_analysed:
+            raise Conflict(request.error or "The request is still being analysed.")
+        if not _teams_of(actor, request, Roster()):
+            raise Forbidden("Only someone who decides a review of this request can say which columns its assets use.")
+        offered = offers(actor, request)
+        target = _named(asset, [offer.asset for offer in offered], "assets of yours that are known only table by table")
+        [sources] = (offer.sources for offer in offered if offer.asset.key == target.key)
+        ticks: dict[AssetKey, tuple[Asset, list[str]]] = {}
+        for name, used in columns.items():
+            if used:
+                source = _named(name, sources, "sources that it reads table by table")
+                ticks.setdefault(source.key, (source, []))[1].extend(used)
+        if not ticks:
+            raise BadInput("Tick at least one column.")
+        reason = f"{actor} ticked the columns that it uses, while reviewing request {request}."
+        link = absolute(request.get_absolute_url())
+        edges = record_ticks(actor, StoredGraph(request.environment), target, ticks.values(), reason, link)
+        said = "\n".join(f"{source.key.name}: {', '.join(used)}" for source, used in ticks.values())
+        request.log(actor, f"listed the columns that {target.label or target.key.name} uses", said)
+    catch_up(request)
+    return edges
+
+
+def _teams_of(user: User, request: ChangeRequest, roster: Roster) -> set[str]:
+    writers = list(request.writers.all())
+    return {review.team.name for review in request.current_reviews() if user in roster.deciders(review, writers)}
+
+
+def _is_blind_itself(finding: Finding) -> bool:
+    """Where the doubt begins further up, only the owner of that asset can lift it."""
+    if finding["effect"] != Effect.UNKNOWN or not finding["path"]:
+        return False
+    *above, last = finding["path"]
+    return last["coverage"] == Coverage.DATASET and not any(map(_is_uncertain, above))
+
+
+def _is_uncertain(hop: dict[str, Any]) -> bool:
+    is_vague = hop["coverage"] == Coverage.DATASET or Transformation.UNRESOLVED in hop["transformations"]
+    return is_vague or hop["stale"] or "doubt" in hop["meaning"]
+
+
+def _named(name: str, among: list[Asset], what: str) -> Asset:
+    exact = [each for each in among if name == each.key.full_reference]
+    found = exact or [each for each in among if ends_in(each.key.name, name)]
+    if len(found) != 1:
+        known = listing([each.key.full_reference for each in among]) or "none"
+        raise BadInput(f"'{name}' is not one of the {what}. Those are: {known}.")
+    return found[0]
