@@ -1,6 +1,7 @@
 """Adds the asset at an end of a curated edge, where no import knows it."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import datetime
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ from accounts.errors import BadInput, Forbidden
 from accounts.models import Team, User
 from accounts.roles import Right
 from curation.edges.claims import MAX_LINES, checked_text
-from curation.edges.ends import is_file_name, lookalikes
+from curation.edges.ends import find_end, is_file_name, lookalikes
 from curation.edges.standing import ADDED_BY
 from lineage import models
 from lineage.batch import Asset, Column, Owner
@@ -84,6 +85,11 @@ class Additions:
             raise BadInput(f"{key.reference} is or was imported, here or in another environment. Import it again.")
         graph, leaf = StoredGraph(self._environment), leaf_of(key.name)
         namesakes = [*graph.aliased(key.name.lower()), *(() if is_file_name(key.name) else graph.called(leaf))]
+        parts = key.name.split(".")
+        # A longer name may also be how people name a column, or a file elsewhere.
+        for suffix in (".".join(parts[at:]) for at in range(len(parts) - 1)):
+            with suppress(BadInput):
+                namesakes.append(find_end(suffix, graph).asset)
         # A dataset wins any short name. Other kinds compete only with each other.
         rivals = [each.key for each in namesakes if key.kind == AssetKind.DATASET or each.key.kind != AssetKind.DATASET]
         if rivals and not self._actor.may(Right.CURATE):

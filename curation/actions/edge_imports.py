@@ -9,13 +9,13 @@ from typing import Any
 from django.db import transaction
 
 from accounts.access import audit
-from accounts.errors import BadInput, Refusal
+from accounts.errors import BadInput, Refusal, TooLarge
 from accounts.models import User
 from curation.actions.edge_assets import Additions, NewAsset
 from curation.actions.edge_desk import Desk, desk_of
 from curation.edges.claims import Claim, Line, checked_transformation, in_role
 from curation.edges.ends import Missing, find_end, is_file_name, with_known_columns
-from curation.edges.sheet import Row, read_rows
+from curation.edges.sheet import MAX_NEW_ASSETS, Row, read_rows
 from curation.edges.states import State
 from lineage.batch import Asset
 from lineage.names import Found
@@ -96,6 +96,8 @@ class _Import:
             with self._blaming(row.number):
                 for side in _SIDES:
                     self._add_if_described(row, side)
+            if len(self.additions.assets) > MAX_NEW_ASSETS:
+                raise TooLarge(f"One import adds {MAX_NEW_ASSETS} new assets at most. Split {self._name}.")
         self.additions.finish()
         self._graph = StoredGraph(self.environment)
         pairs: dict[tuple[AssetKey, AssetKey], _Pair] = {}

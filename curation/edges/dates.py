@@ -21,6 +21,8 @@ class Dates:
         self._day_first = {first > 12 for first, second in pairs if (first > 12) != (second > 12)}
 
     def read(self, text: str) -> date:
+        if re.fullmatch(r"\d{5}(\.\d+)?", text):
+            raise BadInput(f"'{text}' is a count of days, in a cell not formatted as a date. Write it as 2027-12-31.")
         try:
             return self._numeric(match) if (match := _NUMERIC.fullmatch(text)) else _spelled(text)
         except (ValueError, OverflowError):

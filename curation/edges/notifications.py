@@ -53,5 +53,5 @@ class Letters:
                 "more": len(notes) - len(items),
                 "url": absolute(f"{reverse('curated-edges')}?{query}" if others else first.get_absolute_url()),
             }
-            about = counted(len(notes), "curated edge") if others else f"the curated edge {first}"
+            about = counted(len(notes), "curated edge") if others else f"the edge from {first.source} to {first.target}"
             outbox.send(person, f"{notice.subject}: {about}", "edges", context)

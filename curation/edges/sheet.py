@@ -11,6 +11,7 @@ from lineage.readers.sheets import read_sheet
 
 MAX_BYTES = 2**20
 MAX_ROWS = 5000
+MAX_NEW_ASSETS = 200
 _DATES = ("valid_from", "valid_until", "review_date")
 _NEVER = date(9999, 1, 1)
 _OF_AN_ASSET = ("kind", "owner", "criticality", "new")
@@ -81,6 +82,10 @@ def read_rows(file: InputFile) -> tuple[list[Row], list[str]]:
     for field in ("target", "reason"):
         if not any(field in cells for _, cells in sheet.rows):
             raise BadInput(f"{file.name} needs a column called {field}, filled in on every row.")
-    dates = Dates(cells[field] for _, cells in sheet.rows for field in _DATES if field in cells)
+    # Text that was pasted from a web page holds spaces that only look like spaces.
+    rows = [
+        (number, {field: text.replace("\xa0", " ") for field, text in cells.items()}) for number, cells in sheet.rows
+    ]
+    dates = Dates(cells[field] for _, cells in rows for field in _DATES if field in cells)
     notes = [f"The column '{heading}' was ignored." for heading in sheet.ignored]
-    return [Row(number, cells, dates) for number, cells in sheet.rows], notes
+    return [Row(number, cells, dates) for number, cells in rows], notes

@@ -49,7 +49,7 @@ def fed_column(line: Line, target: AssetKey) -> str:
 def _tallies(claim: Claim) -> Iterator[Tally]:
     for line in claim.lines:
         if line.use != Use.ROWS and Transformation.AGGREGATES in steps_of(line.transformation):
-            expression = line.expression or f"aggregate of {line.source_column}"
+            expression = line.expression or f"sum or other aggregate of {line.source_column}"
             yield Tally(
                 line.target_column or line.source_column, expression, not _IGNORES_REPEATS.fullmatch(expression)
             )
