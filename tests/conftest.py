@@ -3,6 +3,7 @@ import os
 import pytest
 
 from accounts.actions import credentials, people
+from tests.curating import Curating
 from tests.installation import Installation
 from tests.shop import Shop
 
@@ -10,6 +11,11 @@ from tests.shop import Shop
 @pytest.fixture
 def shop(db):
     return Shop()
+
+
+@pytest.fixture
+def curating(shop, monkeypatch):
+    return Curating(shop, monkeypatch)
 
 
 @pytest.fixture

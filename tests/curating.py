@@ -1,0 +1,57 @@
+"""The shop with two stewards and a clock, for the tests of curated edges."""
+
+from datetime import timedelta
+
+from django.utils import timezone
+
+from accounts.actions import people
+from curation.actions import edge_upkeep, edges
+from curation.actions.edge_assets import NewAsset
+from curation.actions.edge_imports import import_edges
+from curation.edges.claims import Claim, Line
+from lineage.store.graph import StoredGraph
+from tests.inputs import assessed, effects, file
+
+SHEET = NewAsset("report", "Marketing", "executive_kpi")
+TOTAL = ("amount", "total", "aggregates", "SUM(amount)")
+
+
+def claim(*lines, reason="Pasted in by hand", **fields):
+    return Claim(reason, lines=tuple(Line(*line) for line in lines), **fields)
+
+
+def in_days(days):
+    return timezone.localdate() + timedelta(days=days)
+
+
+class Curating:
+    def __init__(self, shop, monkeypatch):
+        self.shop, self._monkeypatch = shop, monkeypatch
+        self.stella, self.sven = (people.add_user(None, f"{n}@example.com", role="steward") for n in ("stella", "sven"))
+
+    def propose(self, *lines, source="orders", target="Budget", new=SHEET, by=None, draft=False, **fields):
+        proposal = edges.Proposal(source, target, claim(*lines, **fields), new_target=new)
+        return edges.propose(by or self.stella, proposal, draft=draft)
+
+    def review(self, edge, decision="approve", by=None):
+        return edges.review(by or self.sven, {edge.pk: edge.shown.number}, decision, "Looked at it")[0]
+
+    def approved(self, *lines, **fields):
+        return self.review(self.propose(*lines, **fields))
+
+    def load(self, content, name="edges.csv", by=None, **options):
+        return import_edges(by or self.stella, file(name, content), **options)
+
+    def effects(self, change, **moments):
+        return effects(StoredGraph(**moments), change)
+
+    def finding(self, change, asset="Budget"):
+        return next(each for each in assessed(StoredGraph(), change)["findings"] if each["asset"] == asset)
+
+    def wait(self, days):
+        then = timezone.now() + timedelta(days=days)
+        self._monkeypatch.setattr(timezone, "now", lambda: then)
+        edge_upkeep.catch_up()
+
+    def subjects(self):
+        return sorted((mail.to[0].split("@")[0], mail.subject.split(":")[0]) for mail in self.shop.new_mail())

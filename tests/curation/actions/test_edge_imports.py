@@ -1,0 +1,101 @@
+import io
+from datetime import date
+
+import openpyxl
+import pytest
+
+from accounts.errors import BadInput, TooLarge
+from curation.actions.edge_imports import BadRows
+from curation.models.edges import CuratedEdge, EdgeVersion
+from lineage.models import Asset
+
+CLEAN = """source,target,transformation,reason,valid until,kind,owner
+orders.amount,budget.xlsx.total,aggregates,Pasted in monthly,2037-12-31,dataset,Finance
+orders.region,budget.xlsx,filters,Only the north,2037-12-31,,
+sales,regions,,Copied by FTP,,,
+"""
+
+
+def workbook():
+    book = openpyxl.Workbook()
+    for line in CLEAN.splitlines():
+        book.active.append([date(2037, 12, 31) if cell == "2037-12-31" else cell for cell in line.split(",")])
+    book.save(content := io.BytesIO())
+    return content.getvalue()
+
+
+def test_rows_between_two_assets_make_one_proposed_edge_and_one_mail(curating):
+    report = curating.load(CLEAN)
+    assert report["summary"] == "2 new edges, 0 changed, 0 unchanged, and 1 new asset."
+    assert report["edges"][0]["lines"] == ["amount → total (aggregates)", "region decides rows (filters)"]
+    assert curating.finding("drop orders.region", "budget.xlsx")["owner"] == "Finance"
+    assert curating.subjects() == [("sven", "To review")]
+
+
+def test_a_dry_run_stores_nothing(curating):
+    assert curating.load(CLEAN, dry_run=True)["new"] == 2
+    assert (CuratedEdge.objects.count(), Asset.objects.filter(name="budget.xlsx").count()) == (0, 0)
+    assert curating.subjects() == []
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CLEAN.replace(",", ";"),
+        CLEAN.replace(" ", "\xa0"),
+        "\ufeffOur edges\n\n" + CLEAN.replace("source,target", "SOURCE, Target ").replace("\n", "\r\n,,,\r\n"),
+        *(CLEAN.replace("2037-12-31", each) for each in ("31.12.2037", "31/12/2037", "12/31/37", "31 Dec 2037")),
+        CLEAN.replace("2037-12-31", '"December 31, 2037"'),
+        workbook(),
+    ],
+    ids=lambda content: str(len(content)),
+)
+def test_the_same_edges_however_they_are_saved_add_nothing(curating, content):
+    curating.load(CLEAN)
+    assert curating.load(content, "edges.xlsx" if isinstance(content, bytes) else "edges.csv")["unchanged"] == 2
+    assert EdgeVersion.objects.count() == 2
+
+
+def test_a_changed_row_makes_a_version_and_a_rejected_one_stays_rejected(curating):
+    curating.load(CLEAN)
+    budget, regions = CuratedEdge.objects.order_by("pk")
+    curating.review(budget)
+    curating.review(regions, "reject")
+    report = curating.load(CLEAN.replace("aggregates", "derives"))
+    assert [(each["outcome"], each["state"]) for each in report["edges"]] == [
+        ("changed", "proposed"),
+        ("unchanged", "rejected"),
+    ]
+
+
+def test_a_second_file_keeps_the_columns_of_the_first(curating):
+    curating.load(CLEAN)
+    curating.load("Source Table,Source Column,Target,Role,Reason\norders,NOTE,budget.xlsx,rows,Drops test orders")
+    assert [line[0] for line in CuratedEdge.objects.order_by("pk")[0].shown.lines] == ["amount", "note", "region"]
+
+
+def test_errors_come_by_row_and_nothing_is_stored(curating):
+    rows = (
+        "orders.amont,ids,,r,,,\nsales,budgte.xlsx,,r,,report,\norders,ids,,,,,\norders,new,,r,,,\nids,sales,,r,soon,,"
+    )
+    with pytest.raises(BadRows) as refusal:
+        curating.load(CLEAN + rows)
+    causes = ("Did you mean: amount", "Did you mean: budget.xlsx", "reason is empty", "called kind", "not a date")
+    assert [each["row"] for each in refusal.value.rows] == [5, 6, 7, 8, 9]
+    assert all(cause in each["error"] for cause, each in zip(causes, refusal.value.rows, strict=True))
+    assert not CuratedEdge.objects.exists()
+
+
+@pytest.mark.parametrize(
+    ("content", "error", "message"),
+    [
+        ("source,target\norders,ids", BadInput, "column called reason"),
+        ("source,target,reason", BadInput, "no edges"),
+        ("source,target,reason\n" + "a,b,c\n" * 5001, TooLarge, "5,000"),
+        ("x" * 2**21, TooLarge, "1 MB"),
+    ],
+    ids=range(4),
+)
+def test_a_file_that_cannot_be_used_says_why(curating, content, error, message):
+    with pytest.raises(error, match=message):
+        curating.load(content)

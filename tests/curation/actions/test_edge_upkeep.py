@@ -1,0 +1,97 @@
+from datetime import timedelta
+
+from django.utils import timezone
+
+from curation.actions import edge_upkeep, edges
+from curation.edges.claims import midnight
+from lineage.store.graph import StoredGraph
+from tests.curating import TOTAL, in_days
+from tests.inputs import import_dbt, import_sql, node
+from tests.shop import SQL
+
+
+def reimport(sql):
+    import_sql(sql)
+    edge_upkeep.catch_up()
+
+
+def test_an_edge_counts_from_its_first_day_to_its_last_however_late_the_task_runs(curating):
+    first, last = in_days(5), in_days(10)
+    edge = curating.approved(TOTAL, valid_from=first, valid_until=last)
+    assert "Budget" not in curating.effects("drop orders.amount")
+    curating.wait(30)
+    edge.refresh_from_db()
+    assert (edge.state, "Budget" in curating.effects("drop orders.amount")) == ("expired", False)
+    periods = {(each.valid_from, each.valid_to) for each in StoredGraph(at=midnight(last)).edges(project=None)}
+    assert periods == {(midnight(first), midnight(last + timedelta(days=1)))}
+
+
+def test_a_bridge_that_has_already_ended_is_history_and_nobodys_task(curating):
+    edge = curating.propose(TOTAL, category="bridge", valid_from=in_days(-30), valid_until=in_days(-10))
+    assert (edge.state, curating.subjects(), StoredGraph().edges(project=None)) == ("expired", [], [])
+    assert StoredGraph(at=timezone.now() - timedelta(days=20)).edges(project=None)
+
+
+def test_author_and_reviewer_are_reminded_once(curating):
+    curating.approved(TOTAL, valid_until=in_days(100), review_date=in_days(50))
+    curating.approved(source="sales", review_date=in_days(50))
+    curating.subjects()
+    for days, subject in ((49, None), (2, "Due for review"), (1, None), (40, "Expires soon"), (1, None)):
+        curating.wait(days)
+        assert curating.subjects() == [(name, subject) for name in ("stella", "sven") if subject]
+
+
+def test_with_nothing_to_do_it_asks_two_questions(curating, django_assert_num_queries):
+    curating.approved(TOTAL)
+    edge_upkeep.catch_up()
+    with django_assert_num_queries(2):
+        edge_upkeep.catch_up()
+
+
+def test_a_lost_source_column_is_unknown_and_told_once(curating):
+    edge = curating.approved(("note", "memo"))
+    curating.subjects()
+    reimport(SQL.replace("note text", "remark text"))
+    reimport(SQL.replace("note text", "remark text, extra int"))
+    assert curating.subjects() == [("sven", "Lost an end")]
+    assert curating.effects("drop orders.remark") == {"Budget": "unknown"}
+    reimport(SQL)
+    edge.refresh_from_db()
+    assert (edge.lost, curating.effects("drop orders.note")) == ([], {"Budget": "breaks"})
+
+
+def test_a_lost_target_column_leaves_what_is_below_unknown(curating):
+    curating.approved(("note", "amount"), target="sales")
+    reimport(SQL.replace("id, amount FROM", "id, amount AS net FROM").replace("SUM(amount)", "SUM(net)"))
+    assert curating.effects("redefine orders.note")["revenue"] == "unknown"
+
+
+def test_a_path_through_a_lost_asset_is_unknown_until_the_edge_is_retired(curating):
+    edge = curating.approved(("total",), source="revenue")
+    curating.subjects()
+    reimport(SQL.replace("TABLE revenue", "TABLE turnover"))
+    assert curating.effects("redefine orders.amount")["Budget"] == "unknown"
+    assert any("which is gone" in gap.detail for gap in StoredGraph().gaps())
+    edge_upkeep.catch_up()
+    assert curating.subjects() == [("sven", "Lost an end")]
+    curating.review(edges.retire(curating.stella, edge, "It reads turnover now"))
+    assert curating.effects("redefine orders.amount").keys() == {"sales", "turnover"}
+
+
+def test_a_lost_target_is_still_a_finding(curating):
+    curating.approved(("note",), target="regions")
+    reimport(SQL.replace("TABLE regions", "TABLE areas"))
+    finding = curating.finding("drop orders.note", "regions")
+    assert (finding["effect"], finding["owner"]) == ("unknown", "Marketing")
+
+
+def test_an_edge_follows_a_dbt_model_to_its_new_table(curating):
+    others = [node(name, "select 1 as x") for name in ("a", "b")]
+    import_dbt(node("plan", "select 1 as goal"), *others)
+    curating.approved(("goal",), source="plan")
+    curating.subjects()
+    import_dbt(node("plan", "select 1 as goal", schema="marts"), *others)
+    for _ in range(3):
+        edge_upkeep.catch_up()
+        assert curating.effects("drop db.marts.plan.goal") == {"Budget": "breaks"}
+    assert curating.subjects() == []

@@ -1,0 +1,63 @@
+import pytest
+
+from accounts.errors import BadInput, Forbidden
+from impact.actions import ticking
+from tests.inputs import import_declarations
+
+REPORTS = """assets:
+- {kind: export, name: Feed, owner: Marketing, uses: [orders]}
+- {kind: report, name: Digest, owner: Support, uses: ["export:Feed"]}
+"""
+
+
+@pytest.fixture
+def asked(shop):
+    import_declarations(REPORTS)
+    return shop.propose("drop orders.note")
+
+
+def test_an_owner_who_ticks_is_not_asked_about_other_columns_until_a_steward_rejects_it(curating, shop, asked):
+    [edge] = ticking.tick(shop.marketing, asked, "export:Feed", {"orders": ["id", "region"]})
+    assert (edge.state, set(shop.reviews(asked))) == ("proposed", {"Source"})
+    assert curating.effects("drop orders.region")["Feed"] == "breaks"
+    curating.review(edge, "reject")
+    assert set(shop.reviews(shop.settled(asked))) == {"Source", "Marketing", "Support"}
+
+
+def test_only_those_who_decide_for_the_blind_asset_may_tick(shop, asked):
+    assert [offer.asset.key.name for offer in ticking.offers(shop.marketing, asked)] == ["Feed"]
+    assert ticking.offers(shop.support, asked) == []
+    shop.author.teams.add(*shop.marketing.teams.all())
+    for person, error in ((shop.author, Forbidden), (shop.finance, Forbidden), (shop.support, BadInput)):
+        with pytest.raises(error):
+            ticking.tick(person, asked, "Feed", {"orders": ["id"]})
+
+
+def test_a_rejected_ticking_brings_back_the_proposal_that_it_displaced(curating, shop):
+    curating.propose()
+    [edge] = ticking.tick(shop.marketing, shop.propose("drop orders.note"), "Budget", {"orders": ["id"]})
+    assert curating.effects("drop orders.note") == {}
+    edge = curating.review(edge, "reject")
+    assert (edge.state, edge.shown.number, curating.effects("drop orders.note")) == (
+        "proposed",
+        1,
+        {"Budget": "unknown"},
+    )
+
+
+def test_on_the_page(shop, asked, browse):
+    client, url = browse(shop.marketing), asked.get_absolute_url()
+    assert "Which columns does Feed use?" in client.get(url).text
+    form = {"action": "tick", "asset": "export:Feed", "source": "orders"}
+    assert "Tick at least one column" in client.post(url, form).text
+    page = client.post(url, form | {"used_0": ["id", "note"]}, follow=True).text
+    assert "Feed will fail" in page and "unreviewed" in page and "Which columns" not in page
+
+
+def test_in_the_api(shop, asked, api):
+    path = f"changes/{asked.pk}/used-columns"
+    [offer] = api(shop.marketing, "get", path).json()["results"]
+    assert offer == {"asset": "export:Feed", "columns": {"orders": ["id", "amount", "region", "note"]}}
+    assert api(shop.marketing, "post", path, offer | {"columns": {"orders": ["nope"]}}).status_code == 400
+    [edge] = api(shop.marketing, "post", path, offer | {"columns": {"orders": ["id"]}}).json()
+    assert edge["pending"]["ticked"] and edge["pending"]["exhaustive"]
