@@ -3,6 +3,7 @@ import pytest
 from accounts.errors import BadInput, Forbidden
 from impact.actions import ticking
 from tests.inputs import import_declarations
+from tests.runs import dataset, event, gaps, send
 
 REPORTS = """assets:
 - {kind: export, name: Feed, owner: Marketing, uses: [orders]}
@@ -61,3 +62,10 @@ def test_in_the_api(shop, asked, api):
     assert api(shop.marketing, "post", path, offer | {"columns": {"orders": ["nope"]}}).status_code == 400
     [edge] = api(shop.marketing, "post", path, offer | {"columns": {"orders": ["id"]}}).json()
     assert edge["pending"]["ticked"] and edge["pending"]["exhaustive"]
+
+
+def test_a_ticking_closes_the_gap_of_a_job_that_reports_no_columns(curating, shop):
+    send(event("dump", [dataset("orders", "default")], [dataset("dump", "s3://bucket")]))
+    ticking.tick(curating.sven, shop.propose("drop orders.note"), "dump", {"orders": ["id"]})
+    assert (curating.effects("drop orders.note"), gaps()) == ({}, set())
+    assert curating.effects("drop orders.id")["dump"] == "breaks"
