@@ -1,8 +1,14 @@
 from celery import shared_task
 
-from curation.actions import edge_upkeep
+from curation.actions import acceptances, edge_upkeep, propagating
 
 
 @shared_task
-def keep_edges_current() -> None:
+def keep_current() -> None:
     edge_upkeep.catch_up()
+    acceptances.announce_lapsed()
+
+
+@shared_task
+def propagate_metadata() -> None:
+    propagating.propagate_pending()

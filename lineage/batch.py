@@ -74,6 +74,7 @@ class Doubt(StrEnum):
     LAPSED = "lapsed"
     DUPLICATE = "duplicate"
     OUTDATED = "outdated"
+    BOUNDED = "bounded"
 
 
 class Meaning(NamedTuple):
@@ -95,6 +96,8 @@ class Meaning(NamedTuple):
     """The target shows all of the source, as a dashboard shows a KPI."""
     protection: str = ""
     """The kind of masking or hashing."""
+    bypassed: tuple[str, ...] = ()
+    """Of `masks`, `hashes` and `aggregates`, those that the value also gets round, as in another branch."""
     matches: str = ""
     """For a table that is joined in: a row finds at most `one` of its rows, `many`, or an `unknown` number."""
     stored_as: str = ""
@@ -111,6 +114,7 @@ class Meaning(NamedTuple):
     def from_json(cls, stored: dict[str, Any]) -> "Meaning":
         return cls(**stored)._replace(
             literals=tuple(stored.get("literals", ())),
+            bypassed=tuple(stored.get("bypassed", ())),
             tallies=tuple(Tally(*tally) for tally in stored.get("tallies", ())),
         )
 

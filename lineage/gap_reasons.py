@@ -63,7 +63,7 @@ _MENDED_OTHERWISE = (
     GapReason.UNREAD_EVENTS,
     GapReason.OUTDATED_DECLARATION,
 )
-_DECLARE = "List the columns it uses in a declarations file, and import that."
+_DECLARE = "List the columns it uses, in a curated edge or a declarations file."
 _ADD_SCHEMA = "Import the table's DDL with it; for dbt, run `dbt docs generate` and import the catalog too."
 _MERGE = (
     "A steward merges the two, or keeps them apart, on the Identity page. A namespace mapping settles many at once."
@@ -96,7 +96,7 @@ _WORDS = {
     ),
     GapReason.OUTDATED_DECLARATION: (
         "A declaration that names a lost column",
-        "Name the column that it uses now, and import the file again.",
+        "Name the column that it uses now, in its declarations file or its curated edge.",
     ),
     GapReason.UNREAD_EVENTS: (
         "Events that Weir failed to read",

@@ -58,11 +58,14 @@ def without_superseded(edges: Iterable[Edge]) -> list[Edge]:
     listed = {(edge.source, edge.target) for edge in certain if edge.coverage == Coverage.COLUMN or edge.job}
     if not listed and not any(edge.job for edge in edges):
         return edges
+    ticked = {(edge.source, edge.target) for edge in certain if edge.curation}
     known = {(edge.source, edge.target, edge.job) for edge in certain}
     in_code = {_claim(edge) for edge in edges if edge.evidence == Evidence.DECLARED and not edge.is_uncertain}
 
     def gives_way(edge: Edge) -> bool:
         pair, is_opaque = (edge.source, edge.target), edge.coverage == Coverage.DATASET
+        if edge.curation:
+            return is_opaque and pair in ticked and not edge.meaning.doubt
         if not edge.job:
             return is_opaque and pair in listed and not edge.meaning.doubt
         if edge.is_uncertain:

@@ -9,7 +9,7 @@ from django.utils import timezone
 from curation.actions import acceptances
 from curation.queue.gaps import queue
 from lineage import models, names
-from lineage.batch import Edge, Meaning
+from lineage.batch import Curation, Edge, Meaning
 from lineage.store import rows
 from lineage.store.conflicts import conflicts_in
 from lineage.store.graph import StoredGraph
@@ -71,6 +71,7 @@ def curate(source, target, *columns, exhaustive=False, state="approved"):
     for name, _, fed in (each.partition(">") for each in columns):
         edges.append(reads._replace(source_column=name, target_column=fed or name, role=Role.VALUE))
     stamp = {"environment": "prod", "valid_from": now, "recorded_at": now, "review_state": state}
+    stamp["curation"] = Curation(state, 1, 1, "stu@example.com", "By hand", "business_mapping")._asdict()
     for row in (rows.edge_row(each, graph.ids) for each in edges):
         models.Edge.objects.create(**row, **stamp, fingerprint=rows.fingerprint(row))
 

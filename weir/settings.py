@@ -23,7 +23,8 @@ WEIR_DEMO: bool = False
 WEIR_TASKS = (
     "lineage.tasks.run_imports",
     "lineage.tasks.fold_events",
-    "curation.tasks.keep_edges_current",
+    "curation.tasks.keep_current",
+    "curation.tasks.propagate_metadata",
     "impact.tasks.analyse_requests",
     "accounts.tasks.deliver_messages",
 )

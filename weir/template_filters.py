@@ -7,7 +7,7 @@ from typing import Any
 from urllib.parse import urlencode
 
 from django import template
-from django.urls import NoReverseMatch, reverse
+from django.urls import reverse
 from django.utils.html import escape, format_html
 from django.utils.safestring import SafeString, mark_safe
 
@@ -34,10 +34,7 @@ def nav_link(context: template.Context, name: str, label: str) -> SafeString:
 @register.simple_tag(takes_context=True)
 def tab_link(context: template.Context, name: str, label: str) -> SafeString:
     """Tabs keep the environment."""
-    try:
-        url, here = reverse(name), context["request"].path
-    except NoReverseMatch:
-        return SafeString()
+    url, here = reverse(name), context["request"].path
     environment = context.get("env") or DEFAULT_ENVIRONMENT
     query = "" if environment == DEFAULT_ENVIRONMENT else f"?{urlencode({'env': environment})}"
     current = mark_safe(' aria-current="page"' if here == url or here.startswith(f"{url}/") else "")

@@ -13,7 +13,7 @@ from accounts.errors import BadInput, Refusal, TooLarge
 from accounts.models import User
 from curation.actions.edge_assets import Additions, NewAsset
 from curation.actions.edge_desk import Desk, desk_of
-from curation.edges.claims import Claim, Line, checked_transformation, in_role
+from curation.edges.claims import Claim, Line, checked_transformation, in_role, is_prose
 from curation.edges.ends import Missing, find_end, is_file_name, with_known_columns
 from curation.edges.sheet import MAX_NEW_ASSETS, Row, read_rows
 from curation.edges.states import State
@@ -26,6 +26,7 @@ from lineage.vocabulary import AssetKey
 from lineage.wording import counted
 
 Report = dict[str, Any]
+_PROSE = "A transformation that is none of Weir's steps was kept as the expression, and counts as derives."
 _SIDES = ("source", "target")
 _ERRORS_SHOWN = 50
 
@@ -168,6 +169,9 @@ class _Import:
                     "They make one edge, so they must agree."
                 )
         reason, steps, expression = row.text("reason"), row.text("transformation"), row.text("expression")
+        if not expression and is_prose(steps):
+            self.notes += [note for note in [_PROSE] if note not in self.notes]
+            steps, expression = "", steps
         if source.column or target.column:
             line = in_role(Line(source.column or "", target.column or "", steps, expression), row.text("role"))
             pair.lines += Claim(reason, lines=(with_known_columns(line, source.asset, target.asset),)).checked().lines

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, time, timedelta
+from difflib import get_close_matches
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
@@ -155,6 +156,12 @@ def checked_transformation(text: str) -> str:
                 )
             steps.append(_STEPS[word])
     return ", ".join(dict.fromkeys(steps))
+
+
+def is_prose(transformation: str) -> bool:
+    """Such as "VLOOKUP by region", as against a step that is only misspelt."""
+    words = re.findall(r"[^\W_]+", transformation.lower())
+    return " ".join(words) not in _STEPS and not all(get_close_matches(word, _STEPS, cutoff=0.8) for word in words)
 
 
 def steps_of(transformation: str) -> tuple[Transformation, ...]:

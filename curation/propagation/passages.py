@@ -95,7 +95,7 @@ def _steps(edge: Edge) -> tuple[Step, ...]:
             steps += [Step.LOSSY_CAST] if edge.meaning.lossy else []
         elif each in (Transformation.MASKS, Transformation.HASHES):
             # Trimming or cutting a value on its way into a mask or a hash is part of that.
-            steps = [*(step for step in steps if step != Step.DERIVES), _STEPS[each]]
+            steps = [*(step for step in steps if step != Step.DERIVES or edge.meaning.bypassed), _STEPS[each]]
         elif each in _STEPS:
             steps.append(_STEPS[each])
     if edge.is_uncertain and Step.UNRESOLVED not in steps:
@@ -115,12 +115,15 @@ def _over(edge: Edge, steps: tuple[Step, ...]) -> Passage:
     form = Form.RAW
     for step in steps:
         form = form.then(_form_after(step, edge, steps))
-    # What a stale or doubted edge once did to the data, it may do no longer.
-    is_doubted = edge.stale or edge.meaning.doubt
+    # What a stale or doubted edge once did to the data, it may do no longer. Nor is a mask one on one person's word.
+    is_unproved = edge.curation and not edge.curation.is_reviewed and form.rank > Form.UNKNOWN.rank
+    is_doubted = edge.stale or edge.meaning.doubt or is_unproved
     return Passage(edge, edge.source_column, edge.target_column or WHOLE, steps, Form.UNKNOWN if is_doubted else form)
 
 
 def _form_after(step: Step, edge: Edge, steps: tuple[Step, ...]) -> Form:
+    if step in edge.meaning.bypassed:
+        return Form.RAW
     if step == Step.MASKS:
         can_be_undone = edge.meaning.protection in (Masking.REVERSIBLE, Masking.AT_PRESENTATION)
         return Form.REVERSIBLY_MASKED if can_be_undone else Form.MASKED

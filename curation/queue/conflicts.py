@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 from curation.queue.gaps import Entry, Filter, ranked
 from curation.queue.outline import Brief, Outline
 from lineage.batch import Edge
-from lineage.confidence import DOUBTED
 from lineage.conflicts import Conflict, ConflictKind
 from lineage.gap_list import as_gap
 from lineage.names import listing
@@ -78,6 +77,6 @@ def _standing(evidence: Evidence, edges: list[Edge]) -> str:
     if evidence == Evidence.OBSERVED:
         return counted(max(edge.observations for edge in edges), "complete run")
     if evidence == Evidence.CURATED:
-        return "approved" if any((edge.confidence or 0) > DOUBTED for edge in edges) else "not yet reviewed"
+        return "approved" if any(edge.curation and edge.curation.is_reviewed for edge in edges) else "not yet reviewed"
     revisions = sorted({edge.revision[:12] for edge in edges if edge.revision})
     return f"revision {listing(revisions, 2)}" if revisions else ""

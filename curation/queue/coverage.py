@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 from curation.queue.outline import Brief, Outline
 from lineage.batch import Edge
-from lineage.confidence import DOUBTED
 from lineage.gap_reasons import GapReason
 from lineage.graph import without_superseded
 from lineage.store.acceptances import Identified
@@ -197,7 +196,7 @@ def _graded(edges: list[Edge], gaps: list[Identified]) -> Hop:
         return Hop(source, target, grade, why, _LIST_THE_COLUMNS, takes_an_edge=True)
     if any(edge.evidence != Evidence.CURATED for edge in edges):
         return Hop(source, target, Grade.COLUMNS)
-    if not (approved := [edge for edge in edges if (edge.confidence or 0) > DOUBTED]):
+    if not (approved := [edge for edge in edges if edge.curation and edge.curation.is_reviewed]):
         return Hop(source, target, Grade.PARTLY, GapReason.UNREVIEWED_EDGE.headline, GapReason.UNREVIEWED_EDGE.remedy)
     if not any(edge.meaning.exhaustive for edge in approved):
         return Hop(source, target, Grade.PARTLY, "A curated edge that may not list every column", _COMPLETE_IT)

@@ -11,6 +11,7 @@ from django.utils import timezone
 
 from accounts.errors import BadInput
 from accounts.queue import backoff, claims
+from curation.actions import edge_upkeep
 from curation.actions.acceptances import announce_lapsed
 from impact.actions.outcomes import due_state, locked, move_to
 from impact.actions.reviews import route
@@ -76,6 +77,8 @@ def catch_up(request: ChangeRequest) -> None:
 
 
 def _analyse(request: ChangeRequest) -> None:
+    # The import that outdated it may have taken an end from a curated edge.
+    edge_upkeep.catch_up()
     version, graph = graph_version(request.environment), _PinnedGraph(request)
     assessment: Assessment | None = None
     error = ""

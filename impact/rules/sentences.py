@@ -133,8 +133,12 @@ def _blind_spot(path: list[Edge], nodes: Mapping[AssetKey, Node]) -> str:
     reader = "it" if edge is path[-1] else f"{nodes[edge.target].label}, further up,"
     if edge.meaning.doubt == Doubt.DUPLICATE:
         return f"{reader} may be the same table as {edge.source.full_reference}"
+    if edge.meaning.doubt == Doubt.OUTDATED and edge.curation:
+        return f"{edge.process} names an asset or a column that is no longer in the catalog"
     if edge.meaning.doubt == Doubt.OUTDATED:
         return f"{reader} is declared to use a column that {nodes[edge.source].label} no longer has"
+    if edge.meaning.doubt == Doubt.BOUNDED:
+        return f"{reader} runs SQL that Weir cannot follow, and a steward says it could read {nodes[edge.source].label}"
     if edge.meaning.doubt == Doubt.LAPSED and edge.last_observed_at:
         return f"{reader} last read {nodes[edge.source].label} on {edge.last_observed_at.date()} and may do so again"
     return f"{reader} reads {nodes[edge.source].label}, but which columns it uses is not known"

@@ -158,4 +158,4 @@ def _edge_order(edge: Edge) -> tuple[object, ...]:
     Code comes before runs, so that a run which only confirms it alters no path, and reopens no review.
     """
     columns = edge.source_column or "", edge.target_column or ""
-    return bool(edge.job), _ROLE_ORDER[edge.role], *columns, edge.process, edge.expression
+    return bool(edge.curation), bool(edge.job), _ROLE_ORDER[edge.role], *columns, edge.process, edge.expression

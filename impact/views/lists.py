@@ -6,11 +6,14 @@ from django.shortcuts import get_object_or_404, render
 
 from accounts.access import SignedIn
 from accounts.pages import page_of
+from accounts.roles import Right
 from curation.edges.reviewers import waiting_for
+from curation.metadata.reviews import due
 from impact.deciders import Roster
 from impact.models import ChangeRequest, Review
 from impact.states import CLEARED, OPEN, UNDER_REVIEW, ReviewState, State
 from lineage.models import Asset
+from lineage.vocabulary import DEFAULT_ENVIRONMENT
 
 _RECENT = 5
 
@@ -38,6 +41,9 @@ def inbox(request: SignedIn) -> HttpResponse:
         "waiting": waiting,
         "blocking": blocking,
         "edges": waiting_for(user),
+        "open_values": due(DEFAULT_ENVIRONMENT).values("asset", "column").distinct().count()
+        if user.may(Right.CURATE)
+        else 0,
         "mine": _listed().filter(author=user, state__in=(*OPEN, *CLEARED))[: 4 * _RECENT],
         "recent": others.exclude(pk__in=[change.pk for change in (*waiting, *blocking)])[:_RECENT],
         "catalog_is_empty": not Asset.objects.exists(),

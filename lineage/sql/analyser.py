@@ -73,13 +73,15 @@ def _edges(relation: Relation, ledger: Ledger, process: Process, stored: dict[st
         steps = flow.steps or ((kept,) if role == Role.VALUE else ())
         stored_as = stored.get(column or "", "")
         meaning = plain
-        if flow.literals or flow.lossy or flow.needs or flow.protection or stored_as:
+        bypassed = tuple(map(str, flow.bypassed)) if role == Role.VALUE else ()
+        if flow.literals or flow.lossy or flow.needs or flow.protection or stored_as or bypassed:
             meaning = Meaning(
                 flow.literals,
                 flow.otherwise,
                 flow.lossy,
                 flow.needs,
                 protection=str(flow.protection),
+                bypassed=bypassed,
                 stored_as=stored_as,
             )
         expression = _shorten(filter(None, flow.expressions)) or source[1]

@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     from lineage.store.graph import StoredGraph
 
 _SIMILAR = "similar name"
-_BOUNDED = "bounded"
 _BY_A_STEWARD = "bounded by a steward"
 
 
@@ -129,7 +128,7 @@ class Doubts:
         for pk, target in sorted(ends):
             edges[graph.groups.first(pk)].append(
                 Edge.opaque(keys[pk], target, _BY_A_STEWARD)._replace(
-                    meaning=Meaning(doubt=_BOUNDED), evidence=Evidence.CURATED, confidence=DOUBTED
+                    meaning=Meaning(doubt=Doubt.BOUNDED), evidence=Evidence.CURATED, confidence=DOUBTED
                 )
             )
         return edges

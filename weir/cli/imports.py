@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -116,9 +117,21 @@ def declarations(
 
 
 @app.command()
-def metadata(file: Path, env: Env = "prod", as_json: Json = False) -> None:
+def metadata(
+    file: Path,
+    steward: Annotated[
+        str,
+        Option(
+            "--as", metavar="EMAIL", help="The steward who sets them. Only one can lower a value.", show_default=False
+        ),
+    ] = "",
+    env: Env = "prod",
+    as_json: Json = False,
+) -> None:
     """A CSV or xlsx file with an asset column, and any of owner, criticality, sensitivity and more."""
-    _run(Reader.METADATA, files.load([(file.name, file)]), ImportOptions(environment=env), as_json)
+    if steward and os.environ.get("WEIR_URL"):
+        raise BadInput("On a server the values are set by the token's user. Leave out --as.")
+    _run(Reader.METADATA, files.load([(file.name, file)]), ImportOptions(environment=env), as_json, steward)
 
 
 @app.command()
@@ -161,10 +174,12 @@ def _print_edges(report: dict[str, Any]) -> None:
         printing.say(f"Note: {note}")
 
 
-def _run(reader: Reader, inputs: list[files.InputFile], options: ImportOptions, as_json: bool) -> None:
+def _run(
+    reader: Reader, inputs: list[files.InputFile], options: ImportOptions, as_json: bool, steward: str = ""
+) -> None:
     # An import makes millions of objects that all live to its end, so looking for garbage among them is wasted.
     gc.disable()
-    importer = _on_the_server if os.environ.get("WEIR_URL") else _here
+    importer = _on_the_server if os.environ.get("WEIR_URL") else partial(_here, steward=steward)
     try:
         with _progress_bar() as progress:
             report = importer(reader, inputs, options.checked(), progress)
@@ -173,11 +188,19 @@ def _run(reader: Reader, inputs: list[files.InputFile], options: ImportOptions, 
     printing.emit(report) if as_json else _print(report)
 
 
-def _here(reader: Reader, inputs: list[files.InputFile], options: ImportOptions, progress: Any) -> dict[str, Any]:
+def _here(
+    reader: Reader, inputs: list[files.InputFile], options: ImportOptions, progress: Any, steward: str
+) -> dict[str, Any]:
     open_database()
+    from accounts.actions.people import find_user
+    from curation.actions.propagating import catch_up
     from lineage.actions.imports import import_files
 
-    return import_files(None, reader, inputs, options, progress)
+    report = import_files(find_user(steward) if steward else None, reader, inputs, options, progress)
+    if steward:
+        # No worker may be running to note what the steward's values stood against.
+        catch_up(options.environment)
+    return report
 
 
 def _on_the_server(reader: Reader, inputs: list[files.InputFile], options: ImportOptions, progress: Any) -> Any:

@@ -32,6 +32,7 @@ def edges(env: Env = "prod", at: At = "", known_at: KnownAt = "", as_json: Json 
                 edge.role,
                 ", ".join((*edge.transformations, *(["stale"] if edge.stale else []))),
                 f"observed {edge.observations:,}x" if edge.observations else edge.evidence,
+                "unreviewed" if edge.curation and not edge.curation.is_reviewed else "",
             )
             for edge in found
         )

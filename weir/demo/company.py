@@ -20,7 +20,7 @@ from lineage.import_options import ImportOptions, Reader
 from lineage.models import Project
 from lineage.readers import files
 from lineage.vocabulary import DEFAULT_ENVIRONMENT, DEFAULT_NAMESPACE
-from weir.demo import DOMAIN, history
+from weir.demo import DOMAIN, history, stewardship
 
 _PROJECT = "fernhill-warehouse"
 _FILES = Path(__file__).parent / "files"
@@ -35,6 +35,7 @@ _PEOPLE = (
     ("Pat Partner", "Partnerships", UserRole.MEMBER),
     ("Mo Marketing", "Marketing", UserRole.MEMBER),
     ("Stu Steward", people.FALLBACK_TEAM, UserRole.STEWARD),
+    ("Stella Steward", people.FALLBACK_TEAM, UserRole.STEWARD),
     ("Ada Admin", "", UserRole.ADMIN),
     ("Audrey Auditor", "", UserRole.AUDITOR),
     ("Vic Viewer", "", UserRole.VIEWER),
@@ -66,6 +67,7 @@ def load_company() -> None:
     for rule in _RULES:
         save_rule(None, *rule)
     _import_a_month()
+    stewardship.curate()
     _propose_grain_change()
 
 

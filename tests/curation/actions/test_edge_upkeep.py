@@ -95,3 +95,9 @@ def test_an_edge_follows_a_dbt_model_to_its_new_table(curating):
         edge_upkeep.catch_up()
         assert curating.effects("drop db.marts.plan.goal") == {"Budget": "breaks"}
     assert curating.subjects() == []
+
+
+def test_an_analysis_does_not_overtake_the_search_for_lost_ends(curating, shop):
+    curating.approved(("note",), target="regions")
+    import_sql(SQL.replace("TABLE regions", "TABLE areas"))
+    assert shop.propose("drop orders.note").verdict == "unknown"

@@ -63,3 +63,17 @@ def test_only_an_approved_and_exhaustive_edge_closes_a_gap(curating, exhaustive)
     assert curating.effects("drop orders.note") == {"Budget": "unknown"}
     curating.review(edge)
     assert curating.effects("drop orders.note") == ({} if exhaustive else {"Budget": "unknown"})
+
+
+def test_a_proposal_that_repeats_the_code_weakens_no_path_and_reopens_no_review(curating, shop):
+    request = shop.propose("drop orders.amount")
+    shop.decide(request, "Analytics")
+    curating.propose(("amount", "amount"), target="sales")
+    assert curating.finding("drop orders.amount", "sales")["confidence"] == 0.9
+    assert shop.reviews(shop.settled(request))["Analytics"] == "approved"
+
+
+def test_a_declaration_does_not_silence_someone_who_knows_of_other_columns(curating):
+    import_declarations("assets:\n- {kind: report, name: Budget, uses: [orders.id]}")
+    curating.propose(("amount",), uses_others=True)
+    assert curating.effects("drop orders.note") == {"Budget": "unknown"}

@@ -216,6 +216,8 @@ def test_periods_that_cannot_be_compared_are_reviewed():
         ("MAX(email) AS out FROM a", "raw"),
         ("LOWER(email) AS out FROM a", "derived"),
         ("MD5(LOWER(email)) AS out FROM a", "hashed"),
+        ("CASE WHEN email > '' THEN MD5(email) END AS out FROM a", "hashed"),
+        ("CASE WHEN id > 1 THEN MD5(email) ELSE email END AS out FROM a", "derived"),
         ("COUNT(email) AS out FROM a", "aggregated"),
         ("email FROM a UNION SELECT MD5(email) FROM a", "raw"),
         ("COALESCE(MD5(email), email) AS out FROM a", "raw"),

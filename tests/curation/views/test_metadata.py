@@ -108,4 +108,6 @@ def test_rules_are_tightened_on_their_page_and_in_the_api(browse, api, steward, 
     assert has("people.token") == ("restricted", "needs_review")
     back = {"rules": [{"transformation": "hashes", "field": "sensitivity", "outcome": "inherit"}]}
     assert api(person("mem"), "patch", "metadata/rules", back).status_code == 403
-    assert all(each["outcome"] == each["usual"] for each in api(steward, "patch", "metadata/rules", back).json()["rules"])
+    assert all(
+        each["outcome"] == each["usual"] for each in api(steward, "patch", "metadata/rules", back).json()["rules"]
+    )

@@ -1,7 +1,7 @@
 import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
-from django.urls import NoReverseMatch, reverse
+from django.urls import reverse
 
 from lineage.models import Acceptance, Asset
 from tests.inputs import import_metadata, import_sql
@@ -34,10 +34,7 @@ def test_the_queue_opens_with_the_gravest_and_keeps_names_as_text(steward):
 
 
 def test_wherever_a_gap_is_listed_it_links_to_a_new_edge(steward):
-    try:
-        new_edge = reverse("new-curated-edge")
-    except NoReverseMatch:
-        pytest.skip("There is no page for a new edge.")
+    new_edge = reverse("new-curated-edge")
     link = f"{new_edge}?source=a&amp;target=report%3Aboard&amp;env=prod"
     assert all(link in steward.get(url).text for url in (QUEUE, COVERAGE, "/gaps"))
     board = Asset.objects.get(name="board").get_absolute_url()

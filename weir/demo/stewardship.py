@@ -1,0 +1,36 @@
+"""What Fernhill's people have added by hand."""
+
+from accounts.actions.people import find_user
+from curation.actions import edges
+from curation.actions.edge_assets import NewAsset
+from curation.actions.propagating import propagate
+from curation.edges.claims import Category, Claim, Line
+from lineage.vocabulary import DEFAULT_ENVIRONMENT
+from weir.demo import DOMAIN
+from weir.demo.history import days_ago
+
+
+def curate() -> None:
+    stu, stella, cris = (find_user(f"{name}@{DOMAIN}") for name in ("stu", "stella", "cris"))
+    pasted = Claim(
+        "Finance pastes each month's sales into it to work out the accruals.",
+        Category.SPREADSHEET_PROCESS,
+        lines=(Line("net_amount", "monthly_sales", "aggregates", "SUM(net_amount)"), Line("order_date", "", "filters")),
+    )
+    workbook = NewAsset("report", "Finance", "financial_close")
+    edges.propose(stu, edges.Proposal("marts.fct_orders", "Accruals workbook", pasted, new_target=workbook))
+
+    bridged = Claim(
+        "A nightly copy, until the last customers have left the old shop system.",
+        Category.TEMPORARY_MIGRATION_BRIDGE,
+        valid_from=days_ago(28).date(),
+        valid_until=days_ago(7).date(),
+    )
+    old_shop = NewAsset("dataset", "CRM", "")
+    edges.propose(cris, edges.Proposal("old_shop.accounts", "crm.customer", bridged, new_source=old_shop))
+
+    # The view has since stopped reading it, so this shows as a conflict.
+    outdated = Claim("The order's currency is looked up in the table of rates.", Category.BUSINESS_MAPPING)
+    edge = edges.propose(stu, edges.Proposal("erp.exchange_rate.currency", "staging.stg_orders.currency", outdated))
+    edges.review(stella, {edge.pk: edge.shown.number}, "approve")
+    propagate(DEFAULT_ENVIRONMENT)
