@@ -34,7 +34,7 @@ _KINDS = {
     ChangeKind.RECODE: ("Change the codes of", "all new codes: a, b, c"),
     ChangeKind.REDEFINE: ("Redefine (logic, meaning, unit)", "new meaning (optional)"),
     ChangeKind.REGRAIN: ("Change the grain of", "one row per… (optional)"),
-    ChangeKind.RECLASSIFY: ("Reclassify", "such as restricted"),
+    ChangeKind.RECLASSIFY: ("Reclassify", "such as restricted; personal data: health"),
     ChangeKind.DEPRECATE: ("Deprecate", "its replacement (optional)"),
 }
 
