@@ -10,12 +10,10 @@ from django.utils import timezone
 from accounts.actions.people import fallback_team
 from accounts.address import absolute
 from impact import record_format
+from impact.evidence import policy_and_tests
 from impact.models import ChangeRequest, Event, Record
 from impact.rules.assessment import RULES_VERSION
 from impact.rules.overview import verdict_sentence
-from impact.rules.required_tests import required_tests
-
-POLICY_VERSION = 1
 
 
 def freeze(request: ChangeRequest) -> Record:
@@ -75,10 +73,9 @@ def _content(request: ChangeRequest) -> dict[str, Any]:
             if "decision" in event.detail
         ],
         "migration_plans": [_event(event) for event in standing if event.detail.get("plan")],
-        "required_tests": required_tests(findings),
+        **policy_and_tests(request),
         "timeline": [_event(event) for event in events],
         "evidence_links": [absolute(request.get_absolute_url()), *filter(None, [request.link])],
-        "policy": {"version": POLICY_VERSION, "review_days": settings.WEIR_REVIEW_DAYS, "tests_hold_approval": False},
         "analyser": {"weir": settings.WEIR_VERSION, "rules": RULES_VERSION, "sqlglot": version("sqlglot")},
     }
 

@@ -29,7 +29,7 @@ def due_state(request: ChangeRequest) -> State:
         return State.BLOCKED if request.state == State.BLOCKED and ReviewState.BLOCKED in states else State.ANALYSING
     if ReviewState.BLOCKED in states:
         return State.BLOCKED
-    if ReviewState.PENDING in states or not (states or passes_by_itself(assessment)):
+    if request.hold or ReviewState.PENDING in states or not (states or passes_by_itself(assessment)):
         return State.IN_REVIEW
     if not is_current(request):
         # Everyone agreed, but the graph has moved. The next analysis says whether that matters.

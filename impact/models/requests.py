@@ -1,3 +1,5 @@
+import hashlib
+import json
 from typing import Any
 
 from django.db import models
@@ -7,6 +9,8 @@ from django.utils import timezone
 
 from accounts.models import Claimable, Team, User
 from impact.states import OPEN, ReviewState
+
+IDENTIFYING = ("kind", "namespace", "asset", "asset_kind", "column", "to", "logic")
 
 
 class ChangeRequest(Claimable):
@@ -23,6 +27,14 @@ class ChangeRequest(Claimable):
     state = models.CharField(max_length=30, db_index=True)
     created_at = models.DateTimeField(default=timezone.now)
     deadline = models.DateField(null=True)
+
+    # For changes that were detected in code: the statements that replace stored ones, and the commit that has them.
+    patch = models.JSONField(null=True)
+    commit = models.CharField(max_length=100, blank=True)
+    # The base's CODEOWNERS file, for assets that have no other owner.
+    codeowners = models.TextField(blank=True)
+    # Why it cannot be approved, whatever its reviewers decide.
+    hold = models.TextField(blank=True)
 
     # Rises with each edit.
     revision = models.PositiveIntegerField(default=1)
@@ -54,6 +66,12 @@ class ChangeRequest(Claimable):
     @property
     def shown_assessment(self) -> dict[str, Any] | None:
         return self.assessment if self.is_analysed else None
+
+    @property
+    def fingerprint(self) -> str:
+        """Of what changes. A new title or a rebase leaves it as it is."""
+        parts = sorted(json.dumps([each.get(key) for key in IDENTIFYING]) for each in self.changes)
+        return hashlib.sha256("\n".join(parts).encode()).hexdigest()
 
     def current_reviews(self) -> QuerySet["Review"]:
         return self.reviews.filter(is_current=True).select_related("team", "assignee").order_by("team__key")

@@ -1,0 +1,17 @@
+"""Where a check comes from, as CI tells it."""
+
+from typing import NamedTuple
+
+
+class Provenance(NamedTuple):
+    forge: str = ""
+    """`github`, `gitlab`, or empty for any other."""
+    repository: str = ""
+    number: str = ""
+    """Of the pull request. Empty where there is none."""
+    author: str = ""
+    """A login on the forge, or an e-mail address."""
+    commit: str = ""
+    base_commit: str = ""
+    title: str = ""
+    link: str = ""

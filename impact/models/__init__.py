@@ -1,0 +1,16 @@
+from impact.models import audit, followup, forges, gate, policy
+from impact.models.requests import Block, ChangeRequest, Event, Record, Review, Turn
+
+__all__ = [
+    "Block",
+    "ChangeRequest",
+    "Event",
+    "Record",
+    "Review",
+    "Turn",
+    "audit",
+    "followup",
+    "forges",
+    "gate",
+    "policy",
+]
