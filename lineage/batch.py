@@ -104,6 +104,8 @@ class Meaning(NamedTuple):
     """The type of the existing column that the value is written into."""
     doubt: str = ""
     """Why the edge may not exist at all. Whatever crosses it is unknown."""
+    follows: bool = False
+    """The reader finds the source under any name, as dbt's `ref` does."""
     exhaustive: bool = False
     """On a curated `reads` edge: the columns listed beside it are all that the target uses of the source."""
 

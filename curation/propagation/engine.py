@@ -51,11 +51,18 @@ class Propagation:
                 stated=[*known.stated, *stated],
             )
 
-    def fork(self) -> "Propagation":
-        """A copy that can be amended and rerun."""
+    def fork(self, graph: Graph, differing: Collection[AssetKey]) -> "Propagation":
+        """A copy for a graph that differs in these assets. It can be amended, and worked out again."""
         other = copy(self)
         other.values, other.dossiers, other._anywhere = dict(self.values), dict(self.dossiers), dict(self._anywhere)
+        other.graph = graph
+        for key in differing:
+            other.dossiers.pop(key, None)
         return other
+
+    def work_out_again(self, keys: set[AssetKey]) -> None:
+        self._gather(keys)
+        self.rerun({key: sources_of(self.dossiers.get(key)) for key in keys}, keys)
 
     def work_out(self, keys: Collection[AssetKey]) -> None:
         """These assets and all above them, from the graph alone."""

@@ -5,10 +5,11 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from accounts.errors import BadInput
-from impact.rules.changes import Change, ChangeKind
+from impact.rules.changes import Aspect, Change, ChangeKind
 from impact.rules.classes import judge_classes
 from impact.rules.members import with_members
-from impact.rules.seeds import seed
+from impact.rules.patch import MergedGraph
+from impact.rules.seeds import seed, travels
 from impact.rules.sentences import why
 from impact.rules.signals import EFFECTS, Effect, Signal, State, Technical, What, absorb
 from impact.rules.structure.writers import refused_write
@@ -39,10 +40,9 @@ def assess(changes: Sequence[Change], graph: Graph, with_subgraph: bool = False)
     seeds: dict[AssetKey, State] = defaultdict(dict)
     started = []
     for position, change in enumerate(changes):
-        started.append(seed(change, position, nodes[change.asset].asset))
+        started.append(seed(change, position, nodes[change.asset].asset, is_spelt=isinstance(graph, MergedGraph)))
         state = seeds[change.asset]
-        # A class travels by the rules of propagation, not by those of the walk.
-        if change.kind != ChangeKind.RECLASSIFY:
+        if travels(change):
             absorb(state, started[-1])
     walk = Walk(graph, dict(seeds), nodes)
     walk.run()
@@ -61,10 +61,10 @@ def assess(changes: Sequence[Change], graph: Graph, with_subgraph: bool = False)
     findings.sort(key=consequence)
     _tell_apart(findings)
     doubts = list(_doubts(changes, nodes))
-    gaps = doubts + _gaps_met(walk, affected, graph)
+    gaps = doubts + _gaps_met(walk, affected, graph) if changes else []
     effects: set[Any] = {finding["effect"] for finding in findings}
     effects |= {Effect.UNKNOWN} if doubts or any(gap.unbounded for gap in gaps) else set()
-    gaps += _without_consumer(walk, [*seeds, *affected])
+    gaps += _without_consumer(walk, [*(each.asset for each in changes if not each.adds_an_asset), *affected])
     return {
         "verdict": min(effects, key=lambda effect: effect.rank) if effects else SAFE,
         "changes": [
@@ -119,7 +119,10 @@ def _affected(walk: Walk, changes: Sequence[Change]) -> Iterator[tuple[AssetKey,
         own = (
             {position for position, change in enumerate(changes) if change.asset == key} if key in walk.seeds else set()
         )
-        if signals := [signal for signal in state.values() if signal.what in EFFECTS and signal.changes - own]:
+        # A new asset is written for the tables as they will be, and has no earlier result that could change.
+        is_new = isinstance(walk.graph, MergedGraph) and walk.graph.is_new(key)
+        counted = (What.BROKEN, What.VIOLATES) if is_new else EFFECTS
+        if signals := [signal for signal in state.values() if signal.what in counted and signal.changes - own]:
             yield key, signals
 
 
@@ -208,6 +211,8 @@ def _doubts(changes: Sequence[Change], nodes: dict[AssetKey, Node]) -> Iterator[
         listed = any(column.name == change.column for column in nodes[change.asset].asset.columns)
         if change.kind == ChangeKind.RECLASSIFY and not change.to:
             yield Gap(change.asset, GapReason.NOT_ANALYSED, "Policies can only be checked once the new class is given.")
+        elif change.aspect == Aspect.UNKNOWN:
+            yield Gap(change.asset, GapReason.NOT_ANALYSED, f"The two versions of {change.label} cannot be compared.")
         elif change.column and not listed and change.kind != ChangeKind.ADD:
             detail = f"{change.column} is not among the known columns of {change.label}. Check its spelling."
             yield Gap(change.asset, GapReason.UNKNOWN_COLUMN, detail)
@@ -215,6 +220,7 @@ def _doubts(changes: Sequence[Change], nodes: dict[AssetKey, Node]) -> Iterator[
 
 def _gaps_met(walk: Walk, affected: dict[AssetKey, list[Signal]], graph: Graph) -> list[Gap]:
     uncertain = {key for key, signals in affected.items() if any(signal.what == What.UNKNOWN for signal in signals)}
+    uncertain |= {key for key, state in walk.seeds.items() if (What.UNKNOWN, None) in state}
     gaps = graph.gaps_around({*walk.seeds, *(key for key, state in walk.arrived.items() if state)})
     return sorted(
         (gap for gap in gaps if gap.unbounded or gap.accepted or gap.asset in uncertain), key=lambda gap: gap[1:]

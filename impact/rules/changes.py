@@ -26,6 +26,37 @@ class ChangeKind(Term):
     DEPRECATE = "deprecate"
 
 
+class Aspect(Term):
+    """What a detected change is about, where its kind alone does not say."""
+
+    EXPRESSION = "expression"
+    FILTER = "filter"
+    JOIN = "join"
+    MAPPING = "code_mapping"
+    LOGIC = "logic"
+    ORDER = "column_order"
+    CONTRACT = "contract"
+    DEFINITION = "definition"
+    CONTENT = "content"
+    ACCUMULATION = "accumulation"
+    EPHEMERAL = "ephemeral"
+    UNKNOWN = "unknown"
+
+
+_ASPECTS: dict[str, str] = {
+    Aspect.EXPRESSION: "is computed differently",
+    Aspect.FILTER: "is filtered differently",
+    Aspect.JOIN: "is joined differently",
+    Aspect.MAPPING: "is mapped differently, to {}",
+    Aspect.LOGIC: "gets its rows differently",
+    Aspect.ORDER: "has its columns in another order",
+    Aspect.CONTRACT: "promises less in its contract",
+    Aspect.DEFINITION: "is defined differently",
+    Aspect.CONTENT: "is loaded from a changed file",
+    Aspect.ACCUMULATION: "keeps its earlier rows differently",
+    Aspect.EPHEMERAL: "is no longer built as a table",
+    Aspect.UNKNOWN: "changes in a way that Weir cannot compare",
+}
 # What happens, without and with a new value.
 _PREDICATES = {
     ChangeKind.DROP: ("is dropped", "is dropped"),
@@ -50,6 +81,13 @@ class Change(NamedTuple):
     column: str | None = None
     to: str = ""
     label: str = ""
+    aspect: str = ""
+    logic: str = ""
+    """The digest of its new meaning, so that editing the same filter again is another change."""
+
+    @property
+    def adds_an_asset(self) -> bool:
+        return self.kind == ChangeKind.ADD and not self.column
 
     @property
     def subject(self) -> str:
@@ -57,7 +95,7 @@ class Change(NamedTuple):
 
     @property
     def predicate(self) -> str:
-        return _PREDICATES[self.kind][bool(self.to)].format(self.to)
+        return (_ASPECTS.get(self.aspect) or _PREDICATES[self.kind][bool(self.to)]).format(self.to)
 
     @property
     def clause(self) -> str:
@@ -102,12 +140,21 @@ class Change(NamedTuple):
             "asset_kind": self.asset.kind,
             "label": self.label,
             "summary": self.clause,
+            **{name: value for name in ("aspect", "logic") if (value := getattr(self, name))},
         }
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Change":
         key = AssetKey(stored["namespace"], stored["asset"], AssetKind(stored["asset_kind"]))
-        return cls(ChangeKind(stored["kind"]), key, stored["column"], stored["to"] or "", stored["label"])
+        return cls(
+            ChangeKind(stored["kind"]),
+            key,
+            stored["column"],
+            stored["to"] or "",
+            stored["label"],
+            stored.get("aspect", ""),
+            stored.get("logic", ""),
+        )
 
 
 def parse_changes(typed: Sequence[Mapping[str, Any]], directory: names.Directory) -> list[Change]:

@@ -6,13 +6,14 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from curation.propagation import policies, scales
-from curation.propagation.engine import Propagation, sources_of
+from curation.propagation.engine import Propagation
 from curation.propagation.passages import passages
 from curation.propagation.policies import STORES, Violation
 from curation.propagation.protective import anywhere_in
 from curation.propagation.reach import Route, reach
 from curation.propagation.values import Port
-from impact.rules.changes import Change, ChangeKind
+from impact.rules.changes import Aspect, Change, ChangeKind
+from impact.rules.patch import MergedGraph
 from impact.rules.signals import Signal, Technical, What, absorb
 from impact.rules.walk import Walk
 from lineage import names
@@ -21,6 +22,9 @@ from lineage.confidence import DECLARED_OR_REVIEWED
 from lineage.governance import PROTECTIVE, WHOLE, Field, Stated, Voice
 from lineage.vocabulary import AssetKey, AssetKind, Role, Transformation
 from lineage.wording import joined
+
+_FILLING = (ChangeKind.ADD, ChangeKind.REDEFINE, ChangeKind.RECODE, ChangeKind.REGRAIN)
+_OF_ROWS_ONLY = (Aspect.FILTER, Aspect.JOIN, Aspect.ORDER, Aspect.CONTRACT)
 
 
 @dataclass
@@ -35,9 +39,16 @@ def judge_classes(changes: Sequence[Change], walk: Walk) -> Judged:
     concerned = {
         position: change
         for position, change in enumerate(changes)
-        if change.kind == ChangeKind.RECLASSIFY or change.classes or change.takes
+        if change.kind == ChangeKind.RECLASSIFY or change.classes or change.takes or _may_reroute(change, walk)
     }
     return _Comparison(concerned, walk).judge() if concerned else Judged()
+
+
+def _may_reroute(change: Change, walk: Walk) -> bool:
+    """A rewritten statement may fill its columns from others. That matters where a consumer is below it."""
+    is_rewritten = isinstance(walk.graph, MergedGraph) and change.asset in walk.graph.rewritten
+    fills = change.kind in _FILLING and not change.adds_an_asset and change.aspect not in _OF_ROWS_ONLY
+    return is_rewritten and fills and any(key.kind.is_consumer and key.kind not in STORES for key in walk.arrived)
 
 
 class _Comparison:
@@ -50,12 +61,15 @@ class _Comparison:
         reached = {port.asset for routes in self.routes.values() for port in routes}
         walk.nodes.update(self.graph.nodes(reached - walk.nodes.keys()))
         self.policies = self.graph.of_kind(AssetKind.POLICY)
-        self.before = Propagation(self.graph, with_wording=False)
+        merged = self.graph if isinstance(self.graph, MergedGraph) else None
+        self.before = Propagation(merged.base if merged else self.graph, with_wording=False)
         crossed = {route.passages[-1] for routes in self.routes.values() for route in routes.values() if route.passages}
         for passage in (each for each in crossed if each.edge.meaning.doubt):
             self.before.amend(passage.edge.target, [passage])
-        self.before.work_out(reached | {edge.source for edge in new_edges})
-        self.after = self.before.fork()
+        new_sources = {edge.source for edge in (*new_edges, *(merged.edges_into(merged.rewritten) if merged else ()))}
+        self.before.work_out(reached | new_sources)
+        self.after = self.before.fork(self.graph, merged.rewritten if merged else ())
+        reached |= set(merged.rewritten if merged else ())
         for passage in passages(new_edges):
             self.after.amend(passage.edge.target, [passage])
         for change in changes.values():
@@ -64,7 +78,7 @@ class _Comparison:
             self.after.amend(
                 change.asset, stated=[Stated(_column(change), *each, voice) for each in change.classes.items()]
             )
-        self.after.rerun({key: sources_of(self.after.dossiers.get(key)) for key in reached}, reached)
+        self.after.work_out_again(reached)
 
     def judge(self) -> Judged:
         for position, change in self.changes.items():
@@ -144,7 +158,8 @@ class _Comparison:
 
     def _new_violations(self, key: AssetKey, column: str) -> list[Violation]:
         def found(propagation: Propagation) -> list[Violation]:
-            dossier = propagation.dossiers[key]
+            if (dossier := propagation.dossiers.get(key)) is None:
+                return []
             is_there = (
                 column == WHOLE
                 or column in propagation.values[key]

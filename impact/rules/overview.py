@@ -46,6 +46,8 @@ def effect_counts(findings: Sequence[Finding]) -> list[tuple[Effect, int]]:
 
 def verdict_sentence(assessment: Assessment) -> str:
     findings = assessment["findings"]
+    if not assessment["changes"]:
+        return "Nothing changes in meaning."
     if not findings and assessment["verdict"] != SAFE:
         return "Weir found nothing affected, but cannot call this safe: see the gaps."
     if not findings:

@@ -1,6 +1,6 @@
 """The signals that a change sets off on the asset it is made to."""
 
-from impact.rules.changes import Change, ChangeKind
+from impact.rules.changes import Aspect, Change, ChangeKind
 from impact.rules.signals import Signal, Technical, What
 from lineage.batch import Asset
 from lineage.sql import types
@@ -20,23 +20,33 @@ _ON_AN_ASSET = {
     ChangeKind.DROP: (What.DATASET_DROPPED, Technical.COMPILATION_FAILURE),
     ChangeKind.DEPRECATE: (What.DATASET_DROPPED, Technical.COMPILATION_FAILURE),
     ChangeKind.RENAME: (What.DATASET_RENAMED, Technical.COMPILATION_FAILURE),
+    ChangeKind.ADD: (What.ADDED, Technical.COMPILATION_FAILURE),
     ChangeKind.REDEFINE: (What.ROWS, Technical.CHANGED_VALUES),
     ChangeKind.REGRAIN: (What.GRAIN, Technical.CHANGED_GRAIN),
     ChangeKind.RECLASSIFY: (What.RECLASSIFIED, Technical.POLICY_BINDING_FAILURE),
 }
+_BY_ASPECT: dict[str, What] = {Aspect.UNKNOWN: What.UNKNOWN, Aspect.ORDER: What.REORDERED}
 
 
 def dialect_of(asset: Asset) -> str:
     return str(asset.attributes.get("dialect", "ansi"))
 
 
-def seed(change: Change, position: int, asset: Asset) -> Signal:
+def travels(change: Change) -> bool:
+    """A class goes by the rules of propagation, and a contract or a new asset alters nothing that exists."""
+    return not (change.kind == ChangeKind.RECLASSIFY or change.aspect == Aspect.CONTRACT or change.adds_an_asset)
+
+
+def seed(change: Change, position: int, asset: Asset, is_spelt: bool = False) -> Signal:
+    """`is_spelt`: its names come from code, and are already as the database folds them."""
     what, technical = (_ON_A_COLUMN if change.column else _ON_AN_ASSET)[change.kind]
     signal = Signal(what, change.column, technical, position, frozenset((position,)))
-    if change.kind == ChangeKind.ADD:
-        return signal._replace(column=_as_stored(change.column or "", asset))
+    if change.aspect in _BY_ASPECT:
+        return signal._replace(what=_BY_ASPECT[change.aspect])
+    if change.kind == ChangeKind.ADD and change.column:
+        return signal._replace(column=change.column if is_spelt else _as_stored(change.column, asset))
     if change.kind == ChangeKind.RENAME and change.column:
-        return signal._replace(detail=_as_stored(change.to, asset))
+        return signal._replace(detail=change.to if is_spelt else _as_stored(change.to, asset))
     if change.kind == ChangeKind.RETYPE:
         old = next((column.type for column in asset.columns if column.name == change.column), "")
         widens = types.widens(old, change.to, dialect_of(asset))

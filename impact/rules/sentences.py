@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from impact.rules.changes import Change
+from impact.rules.changes import Aspect, Change
 from impact.rules.signals import PASTED, Signal, What
 from impact.rules.texts import is_about
 from lineage.batch import Doubt, Edge
@@ -90,7 +90,7 @@ def _explained(
         case What.STALLED:
             broken = next(nodes[edge.source].label for edge in path if edge.source.name == signal.detail)
             return f"{name} goes stale or fails until {broken} is repaired", "it uses nothing that changes itself"
-    return f"Weir cannot tell what happens to {name}", f"{_blind_spot(path, nodes)}, and {change.clause}"
+    return f"Weir cannot tell what happens to {name}", f"{_blind_spot(path, nodes, change)}, and {change.clause}"
 
 
 def _recounted(
@@ -124,9 +124,11 @@ def _row_verb(edge: Edge) -> str:
     )
 
 
-def _blind_spot(path: list[Edge], nodes: Mapping[AssetKey, Node]) -> str:
+def _blind_spot(path: list[Edge], nodes: Mapping[AssetKey, Node], change: Change) -> str:
     edge = next((edge for edge in path if edge.is_uncertain), None)
     if edge is None:
+        if change.aspect == Aspect.UNKNOWN:
+            return f"it depends on {change.label}"
         if is_about(path[-1]):
             return "it governs this data by a rule that is only in words"
         return "it receives this data, whose new class is not given"

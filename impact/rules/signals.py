@@ -55,6 +55,7 @@ class What(IntEnum):
     STALLED = auto()
     ADDED = auto()
     WIDENED = auto()
+    REORDERED = auto()
     DATASET_DROPPED = auto()
     DATASET_RENAMED = auto()
 

@@ -119,6 +119,8 @@ def _rows(signal: Signal, edge: Edge, target: Asset) -> Iterator[Signal]:
 
 
 def _dataset_gone(signal: Signal, edge: Edge, target: Asset) -> Iterator[Signal]:
+    if edge.meaning.follows and signal.what == What.DATASET_RENAMED:
+        return
     yield signal.over(edge, What.BROKEN).saying("it reads")
     if signal.what == What.DATASET_DROPPED:
         yield from _rows(signal, edge, target)

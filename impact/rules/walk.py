@@ -13,7 +13,7 @@ from lineage.graph import Graph, Node, without_superseded
 from lineage.vocabulary import AssetKey, Role
 
 _RESHAPING = (What.GONE, What.ADDED)
-_ABOUT_ITS_OWN_SHAPE = (*_RESHAPING, What.DATASET_DROPPED, What.DATASET_RENAMED, What.BROKEN)
+_ABOUT_ITS_OWN_SHAPE = (*_RESHAPING, What.DATASET_DROPPED, What.DATASET_RENAMED, What.BROKEN, What.REORDERED)
 # A break withdraws the missing column that it would have passed on, which in a cycle can go round for ever.
 # After this many visits an asset keeps what it has.
 _VISITS_BEFORE_KEEPING = 50
@@ -65,7 +65,11 @@ class Walk:
             self._edges[edge.target].setdefault(edge.source, []).append(edge)
         targets = {target for source in sources for target in self.readers[source]}
         self.nodes.update(self.graph.nodes(targets - self.nodes.keys()))
-        reshaped = (source for source in sources if any(signal.column for signal in self._signals(source)))
+        reshaped = (
+            source
+            for source in sources
+            if any(each.column or each.what == What.REORDERED for each in self._signals(source))
+        )
         unbound = {target for source in reshaped for target in self.readers[source]} - self._processes.keys()
         self._processes.update({target: [] for target in unbound})
         for process in self.graph.processes_into(unbound):
@@ -94,6 +98,9 @@ class Walk:
             for signal in self._signals(source):
                 if (source == target and signal.what in _ABOUT_ITS_OWN_SHAPE) or _bounces(signal, edges[0]):
                     continue
+                if signal.what == What.REORDERED:
+                    yield from self._reordered(signal, edges)
+                    continue
                 if signal.what in _RESHAPING:
                     reshaping.append((source, signal))
                 if signal.what == What.BROKEN and self.nodes[source].asset.attributes.get("type") == "ephemeral":
@@ -103,6 +110,15 @@ class Walk:
                     yield from (_by_its_column(each, by_column) for each in travel(signal, edge, asset))
         if reshaping:
             yield from self._reshaped(target, reshaping)
+
+    def _reordered(self, signal: Signal, edges: list[Edge]) -> Iterator[Signal]:
+        """Only a `*` minds the order: where it is matched by position, and where it passes that order on."""
+        table, reads = edges[0].source.name, next((edge for edge in edges if edge.role == Role.READS), edges[0])
+        for binding in filter(None, (process.binding for process in self._processes.get(reads.target, ()))):
+            if any(star.table == table for width in binding.widths for star in (*width.left, *width.right)):
+                yield signal._replace(note="its * is matched by position").over(reads, What.ROWS)
+            elif any(star.table == table for star in binding.stars):
+                yield signal.over(reads, What.REORDERED)
 
     def _starred(self, signal: Signal, edges: list[Edge]) -> list[Edge]:
         """A `*` also takes columns that its table gained after the statement was imported."""

@@ -24,6 +24,11 @@ class Script(NamedTuple):
     """None for a file that was too hard to parse."""
 
 
+def file_digest(file: InputFile, context: Context) -> str:
+    """The key of its memo."""
+    return digest(Text(file.text, find_dialect(context.dialect).name, own_functions()))
+
+
 def outlined(files: list[InputFile], context: Context, workshop: Workshop) -> list[Script]:
     dialect, own = find_dialect(context.dialect).name, own_functions()
     scripts: dict[int, Script] = {}

@@ -63,7 +63,11 @@ def _refused_outputs(statement: Statement, passed: list[Signal]) -> Iterator[Sig
     may_repeat = binding.allows_duplicates or any(star.merged is not None for star in binding.stars)
     for signal in passed:
         broken = signal._replace(what=What.BROKEN, technical=Technical.COMPILATION_FAILURE)
-        if attributes.get("contract"):
+        contract = attributes.get("contract")
+        # A pull request may have brought the contract in line.
+        if contract and (
+            (signal.what == What.GONE and signal.column in contract) or new_name(signal) not in ("", *contract)
+        ):
             how = "its contract fixes its columns, and its * takes"
             yield broken._replace(technical=Technical.CONTRACT_VIOLATION, how=how)
         elif signal.what == What.GONE and signal.column in attributes.get("key_columns", ()):

@@ -24,6 +24,17 @@ _KINDS = {
     "export": AssetKind.DATASET,
 }
 _PLAIN_RELATION = re.compile(r"\w+(?:\.\w+){1,2}")
+_ACCUMULATING = (
+    "incremental_strategy",
+    "strategy",
+    "check_cols",
+    "hard_deletes",
+    "invalidate_hard_deletes",
+    "incremental_predicates",
+    "merge_update_columns",
+    "merge_exclude_columns",
+)
+_HARMLESS_HOOK = re.compile(r"\s*(grant|revoke|comment|analyze|vacuum|create (unique )?index)\b[^;]*;?\s*$", re.I)
 _EXPOSURE_KINDS = {"ml": AssetKind.AI_MODEL, "application": AssetKind.API}
 
 
@@ -77,6 +88,9 @@ def describe(node: Node, key: AssetKey, artifacts: Artifacts, dialect: Dialect) 
         "constraints": checks.constraints(node) if enforced else None,
         "key_columns": [column_name(name, dialect) for name in _configured_columns(node)],
         "keys": [[column_name(name, dialect) for name in key] for key in _declared_keys(node) if key],
+        "accumulation": _accumulation(node),
+        "hooks": [each.get("sql") if isinstance(each, dict) else each for each in _hooks(node)],
+        "content": _content(node),
         "url": node.get("url"),
         "maturity": node.get("maturity"),
         "reported_as": _reported_as(node),
@@ -111,6 +125,27 @@ def enriched(columns: list[Column], details: list[Column]) -> tuple[Column, ...]
             for detail in [known.get(column.name.lower(), column)]
         ),
     )
+
+
+def _accumulation(node: Node) -> list[str]:
+    """How a model keeps the rows of its earlier runs."""
+    settings = config(node)
+    if settings.get("materialized") not in ("incremental", "snapshot"):
+        return []
+    return [f"{name}: {settings[name]}" for name in _ACCUMULATING if settings.get(name)]
+
+
+def _hooks(node: Node) -> list[Any]:
+    """Those that can alter rows. A grant or an index alters none."""
+    hooks = [each for name in ("pre-hook", "post-hook") for each in config(node).get(name) or ()]
+    return [
+        each for each in hooks if not _HARMLESS_HOOK.match(str(each.get("sql") if isinstance(each, dict) else each))
+    ]
+
+
+def _content(node: Node) -> str:
+    checksum = node.get("checksum") or {}
+    return checksum.get("checksum", "") if node["resource_type"] == "seed" and checksum.get("name") == "sha256" else ""
 
 
 def _governance(node: Node, dialect: Dialect) -> dict[str, Any]:

@@ -1,0 +1,243 @@
+"""The changes between two readings of one project."""
+
+import difflib
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+
+from impact.detection import columns, definitions
+from impact.detection.logic import digest
+from impact.detection.rewrites import Rewrite
+from impact.detection.statements import Logic, logic_of
+from impact.rules.changes import Aspect, Change, ChangeKind
+from impact.rules.patch import Patch
+from lineage.batch import Asset, Batch, Edge, Gap, Process
+from lineage.binding import Binding, Name
+from lineage.gap_reasons import GapReason
+from lineage.vocabulary import AssetKey, AssetKind, Role
+
+_LONGEST_DIFF = 2000
+_WOULD_FAIL = (GapReason.UNKNOWN_COLUMN, GapReason.AMBIGUOUS_COLUMN)
+
+
+@dataclass
+class Hints:
+    """What only the files' own format can tell."""
+
+    candidates: Collection[AssetKey] | None = None
+    """If given, no other asset has changed."""
+    changes: list[Change] = field(default_factory=list)
+    followers: set[tuple[AssetKey, AssetKey]] = field(default_factory=set)
+    """Each a source and a reader that finds it under any name, as dbt's `ref` does."""
+    sources: Mapping[AssetKey, tuple[str, str]] = field(default_factory=dict)
+    """The code as people wrote it, before and after."""
+
+
+@dataclass
+class Difference:
+    changes: list[Change]
+    patch: Patch
+
+
+class Side:
+    def __init__(self, batch: Batch) -> None:
+        self.batch, self.assets = batch, {asset.key: asset for asset in batch.assets}
+        self.processes: dict[AssetKey, list[Process]] = defaultdict(list)
+        self.edges: dict[AssetKey, list[Edge]] = defaultdict(list)
+        self.gaps: dict[AssetKey | None, list[Gap]] = defaultdict(list)
+        for process in batch.processes:
+            self.processes[process.target].append(process)
+        for edge in batch.edges:
+            self.edges[edge.target].append(edge)
+        for gap in batch.gaps:
+            self.gaps[gap.asset].append(gap)
+
+    def read_by(self, key: AssetKey) -> set[AssetKey]:
+        return {edge.source for edge in self.edges[key] if edge.role == Role.READS and not edge.meaning.idle}
+
+    def makes(self, key: AssetKey) -> bool:
+        return key in self.assets and (
+            self.assets[key].built or bool(self.processes[key]) or key in self.batch.unchanged
+        )
+
+    def code(self, key: AssetKey) -> list[str]:
+        return sorted(process.code for process in self.processes[key])
+
+
+def compare(base: Batch, head: Batch, hints: Hints | None = None) -> Difference:
+    return _Comparison(Side(base), Side(head), hints or Hints()).run()
+
+
+class _Comparison:
+    def __init__(self, base: Side, head: Side, hints: Hints) -> None:
+        self.base, self.head, self.hints = base, head, hints
+        self.patch = Patch(followers=set(hints.followers))
+
+    def run(self) -> Difference:
+        base, head = self.base, self.head
+        keys = sorted({*base.assets, *head.assets} if self.hints.candidates is None else self.hints.candidates)
+        for key in keys:
+            if key.kind == AssetKind.DATASET and base.makes(key) and not base.assets[key].built:
+                # A table that the project only wrote into is still there when it stops.
+                head.assets.setdefault(key, base.assets[key])
+        gone = [key for key in keys if key in base.assets and base.assets[key].built and not head.makes(key)]
+        for key in keys:
+            if head.makes(key) and not head.assets[key].built:
+                base.assets.setdefault(key, head.assets[key])
+        new = [key for key in keys if head.makes(key) and key not in base.assets]
+        renamed = self._renamed(gone, new)
+        changes = list(self.hints.changes)
+        for key in keys:
+            if key in gone:
+                changes += self._removed(key, renamed.get(key))
+            elif key in new:
+                changes += self._added(key, key in renamed.values())
+            elif key in base.assets and key in head.assets:
+                changes += self._edited(key)
+        self.patch.gaps += [gap for gap in head.gaps[None] if gap not in base.gaps[None]]
+        changes = [change for change in dict.fromkeys(changes) if change.asset.kind != AssetKind.TEST]
+        for key in dict.fromkeys(change.asset for change in changes):
+            self._note_diff(key)
+        return Difference(changes, self.patch)
+
+    def _renamed(self, gone: list[AssetKey], new: list[AssetKey]) -> dict[AssetKey, AssetKey]:
+        def by_content(side: Side, keys: list[AssetKey]) -> dict[object, AssetKey]:
+            found = defaultdict(list)
+            for key in keys:
+                if side.assets[key].columns:
+                    logic = [each.whole for each in self._logic(side, key, side)]
+                    found[key.kind, *logic, *(each[:2] for each in side.assets[key].columns)].append(key)
+            return {content: its[0] for content, its in found.items() if len(its) == 1}
+
+        before, after = (by_content(self.base, gone), by_content(self.head, new)) if gone and new else ({}, {})
+        return {key: after[content] for content, key in before.items() if content in after}
+
+    def _removed(self, key: AssetKey, new_name: AssetKey | None) -> Iterator[Change]:
+        self._replace(key)
+        asset = self.base.assets[key]
+        if not new_name:
+            yield definitions.change(ChangeKind.DROP, asset)
+        elif asset.attributes.get("type") not in ("query", "script"):
+            # Such an asset is only named after its file.
+            yield definitions.change(ChangeKind.RENAME, asset, to=new_name.name)
+
+    def _added(self, key: AssetKey, is_renamed: bool) -> Iterator[Change]:
+        asset = self.head.assets[key]
+        self.patch.added.append(asset)
+        self._replace(key)
+        if any(gap.unbounded for gap in self.head.gaps[key]) or (key.kind == AssetKind.PROCESS and self.head.gaps[key]):
+            yield self._unknown(asset)
+        elif not is_renamed:
+            yield definitions.change(ChangeKind.ADD, asset)
+
+    def _edited(self, key: AssetKey) -> Iterator[Change]:
+        before, after = self.base.assets[key], self.head.assets[key]
+        yield from definitions.changes(before, after)
+        if before.attributes.get("contract") != after.attributes.get("contract"):
+            self.patch.contracts[key] = after.attributes.get("contract")
+        is_derived = bool(self.base.processes[key] or self.head.processes[key])
+        rewrite = self._rewrite(key) if is_derived else None
+        # What an unedited query gains or loses through a * is a consequence, and no change.
+        has_own_columns = not is_derived or any(p.binding and p.binding.modifies for p in self.base.processes[key])
+        if rewrite:
+            self._replace(key)
+            yield from self._rewritten(before, after, rewrite, has_own_columns)
+        elif has_own_columns:
+            yield from columns.of_table(before, after)
+
+    def _rewrite(self, key: AssetKey) -> Rewrite | None:
+        base, head = self.base, self.head
+        if key in head.batch.unchanged:
+            return None
+        reads_the_same = base.read_by(key) == head.read_by(key)
+        if reads_the_same and base.code(key) == head.code(key):
+            return None
+        before = self._logic(base, key, base)
+        if reads_the_same and _wholes(before) == _wholes(self._logic(head, key, base)):
+            return None
+        after = self._logic(head, key, head)
+        only_before, only_after = (
+            [each for each in own if each.whole not in _wholes(other)]
+            for own, other in ((before, after), (after, before))
+        )
+        return Rewrite(
+            only_before, only_after, base.edges[key], head.edges[key], digest(_wholes(after), sorted(head.read_by(key)))
+        )
+
+    def _rewritten(self, before: Asset, after: Asset, rewrite: Rewrite, has_own_columns: bool) -> Iterator[Change]:
+        key = before.key
+        failures = {gap.detail for gap in self.head.gaps[key] if gap.reason in _WOULD_FAIL} - {
+            gap.detail for gap in self.base.gaps[key]
+        }
+        dangling = {
+            name.name
+            for process in self.patch.processes
+            if process.target == key and process.binding
+            for name in process.binding.names
+        }
+        is_unreadable = any(
+            each.binding is None and each.code for side in (self.base, self.head) for each in side.processes[key]
+        )
+        if is_unreadable or any(detail.split()[0] not in dangling for detail in failures):
+            yield self._unknown(before)
+        if has_own_columns or is_unreadable:
+            yield from columns.of_table(before, after)
+        if not is_unreadable:
+            yield from rewrite.changes(before, after, with_shape=not has_own_columns)
+
+    def _unknown(self, asset: Asset) -> Change:
+        logic = digest([each.whole for each in self._logic(self.head, asset.key, self.head)])
+        return definitions.change(ChangeKind.REDEFINE, asset, aspect=Aspect.UNKNOWN, logic=logic)
+
+    def _logic(self, side: Side, key: AssetKey, shapes: Side) -> list[Logic]:
+        """`shapes` gives the columns of its sources."""
+        read = {edge.source for edge in side.edges[key]}
+        sources = [found for each in sorted(read) if (found := shapes.assets.get(each) or side.assets.get(each))]
+        return [logic_of(process, side.assets[key], sources) for process in side.processes[key]]
+
+    def _replace(self, key: AssetKey) -> None:
+        """Its head statements were written for the head's tables. All that can still break them is a name they kept."""
+        self.patch.replaced[key] = sorted({process.name for process in self.base.processes[key]})
+        self.patch.edges += self.head.edges[key]
+        self.patch.gaps += self.head.gaps[key]
+        for process in self.head.processes[key]:
+            kept = {
+                (edge.source.name, edge.source_column): None
+                for edge in self.head.edges[key]
+                if edge.process == process.name
+                and edge.source_column
+                and self._is_lost(edge.source, edge.source_column)
+            }
+            binding = Binding(tuple(Name(column, ((table, column),)) for table, column in kept))
+            self.patch.processes.append(process._replace(code="", clauses=(), binding=binding))
+
+    def _is_lost(self, key: AssetKey, column: str) -> bool:
+        before, after = self.base.assets.get(key), self.head.assets.get(key)
+        had = before is not None and any(each.name == column for each in before.columns)
+        return had and after is not None and after.complete and all(each.name != column for each in after.columns)
+
+    def _note_diff(self, key: AssetKey) -> None:
+        asset = self.head.assets.get(key) or self.base.assets.get(key)
+        written = self.hints.sources.get(key) or ("", "")
+        if written[0] == written[1]:
+            written = (_shown(self.base, key), _shown(self.head, key))
+        lines = list(difflib.unified_diff(written[0].splitlines(), written[1].splitlines(), lineterm=""))[2:]
+        if asset and lines:
+            cut = [f"… and {len(lines) - _LONGEST_DIFF:,} more lines"] if len(lines) > _LONGEST_DIFF else []
+            text = "\n".join([*lines[:_LONGEST_DIFF], *cut])
+            self.patch.diffs.append(
+                {"asset": key.name, "label": asset.label or key.name, "path": asset.path, "diff": text}
+            )
+
+
+def _wholes(logic: list[Logic]) -> list[str]:
+    return sorted(each.whole for each in logic)
+
+
+def _shown(side: Side, key: AssetKey) -> str:
+    asset = side.assets.get(key)
+    is_listed = asset and (
+        not side.processes[key] or any(p.binding and p.binding.modifies for p in side.processes[key])
+    )
+    listed = [f"{each.name} {each.type}".strip() for each in asset.columns] if asset and is_listed else []
+    return "\n".join([*listed, *side.code(key)])

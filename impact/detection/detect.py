@@ -1,0 +1,38 @@
+"""Two sets of files to the readings that are compared."""
+
+from collections.abc import Callable
+
+from impact.detection import dbt, sql
+from impact.detection.comparing import Hints, compare
+from impact.detection.inputs import Format, format_of
+from impact.detection.readings import Readings
+from impact.rules.assessment import Assessment, assess
+from impact.rules.patch import MergedGraph
+from lineage.batch import Batch
+from lineage.graph import BatchGraph
+from lineage.readers import column_lists, contracts
+from lineage.readers.collector import Context
+from lineage.readers.dbt import load
+from lineage.readers.files import InputFile
+
+SHAPE_READERS: dict[Format, Callable[[list[InputFile], Context], Batch]] = {
+    Format.COLUMNS: column_lists.read,
+    Format.CONTRACT: contracts.read,
+}
+
+
+def read_both(base: list[InputFile], head: list[InputFile], context: Context) -> Readings:
+    match format_of(base, head):
+        case Format.DBT:
+            return dbt.read_both(load(base), load(head), context, {})
+        case Format.SQL:
+            return sql.read_both(base, head, context)
+        case other:
+            return Readings(SHAPE_READERS[other](base, context), SHAPE_READERS[other](head, context), Hints())
+
+
+def assess_alone(base: list[InputFile], head: list[InputFile], dialect: str) -> Assessment:
+    """With no database: the base is all that is known."""
+    readings = read_both(base, head, Context(BatchGraph(), dialect=dialect))
+    difference = compare(*readings)
+    return assess(difference.changes, MergedGraph(BatchGraph(readings.base), difference.patch))

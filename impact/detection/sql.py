@@ -1,0 +1,94 @@
+"""The changes between two folders of SQL, or between a folder and its project's last import."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from sqlglot import exp
+
+from impact.detection.comparing import Hints
+from impact.detection.definitions import change
+from impact.detection.logic import digest
+from impact.detection.readings import Readings
+from impact.rules.changes import Aspect, Change, ChangeKind
+from lineage.batch import Asset, Batch
+from lineage.names import leaf_of
+from lineage.readers import sql
+from lineage.readers.collector import Context, may_be_same
+from lineage.readers.files import InputFile
+from lineage.readers.scripts import file_digest
+from lineage.sql.dialects import Dialect, find_dialect
+from lineage.sql.script.parsing import parse_script
+from lineage.vocabulary import AssetKind
+
+_WORDS = ("drop", "alter")
+
+
+def read_both(base: list[InputFile], head: list[InputFile], context: Context) -> Readings:
+    before = sql.read(sql.Scripts(base, is_trusted=True), context)
+    return read_against(before, head, replace(context, memos=before.memos), base)
+
+
+def read_against(before: Batch, head: list[InputFile], context: Context, base: Sequence[InputFile] = ()) -> Readings:
+    after, dialect = sql.read(sql.Scripts(head, is_trusted=bool(base)), context), find_dialect(context.dialect)
+    old = {each.content for each in base}
+    edited = [each for each in head if each.content not in old and file_digest(each, context) not in context.memos]
+    same = {each.content for each in head}
+    known = {text for each in base if each.content not in same for text, _ in _ends(each, dialect)}
+    ending = [statement for each in edited for text, statement in _ends(each, dialect) if text not in known]
+    changes = [each for statement in ending for each in _changes(statement, before, after, context, dialect)]
+    return Readings(before, after, Hints(changes=changes))
+
+
+def _ends(file: InputFile, dialect: Dialect) -> Iterator[tuple[str, exp.Expr]]:
+    """Statements that an import passes over, as it cannot know when they run. In a pull request they are new."""
+    if not any(word in file.text.lower() for word in _WORDS):
+        return
+    trees = [each.tree for each in parse_script(file.text, dialect) if each.tree]
+    created = {
+        dialect.table_parts(table) for tree in trees if isinstance(tree, exp.Create) and (table := tree.find(exp.Table))
+    }
+    for tree in trees:
+        if isinstance(tree, exp.Drop | exp.Alter) and dialect.table_parts(tree.find(exp.Table) or tree) not in created:
+            yield dialect.text(tree), tree
+
+
+def _changes(statement: exp.Expr, before: Batch, after: Batch, context: Context, dialect: Dialect) -> Iterator[Change]:
+    kind = statement.text("kind").upper()
+    tables = list(statement.find_all(exp.Table)) if isinstance(statement, exp.Drop) else [statement.this]
+    for name in filter(None, (".".join(dialect.table_parts(table)) for table in tables)):
+        for asset in _called(name, before, context) if kind.endswith(("TABLE", "VIEW")) else ():
+            if isinstance(statement, exp.Drop):
+                yield change(ChangeKind.DROP, asset)
+            elif rename := statement.find(exp.AlterRename):
+                yield change(ChangeKind.RENAME, asset, to=rename.this.name)
+            elif not any(each.key == asset.key and each.complete and each.built for each in after.assets):
+                yield from _altered(statement, asset, dialect)
+
+
+def _altered(statement: exp.Expr, asset: Asset, dialect: Dialect) -> Iterator[Change]:
+    """Of a table whose DDL is not in the folder."""
+    for action in statement.args.get("actions") or ():
+        if isinstance(action, exp.Drop) and action.text("kind").upper() == "COLUMN":
+            yield from (
+                change(ChangeKind.DROP, asset, dialect.identifier(each)) for each in action.find_all(exp.Column)
+            )
+        elif isinstance(action, exp.RenameColumn):
+            yield change(
+                ChangeKind.RENAME, asset, dialect.identifier(action.this), dialect.identifier(action.args["to"])
+            )
+        elif isinstance(action, exp.ColumnDef):
+            yield change(ChangeKind.ADD, asset, dialect.identifier(action.this))
+        elif isinstance(action, exp.AlterColumn) and action.args.get("dtype"):
+            yield change(ChangeKind.RETYPE, asset, dialect.identifier(action.this), dialect.text(action.args["dtype"]))
+        elif not isinstance(action, exp.AddConstraint):
+            yield change(ChangeKind.REDEFINE, asset, aspect=Aspect.UNKNOWN, logic=digest(dialect.text(action)))
+
+
+def _called(name: str, before: Batch, context: Context) -> list[Asset]:
+    known = {each.key: each for each in (*before.assets, *context.elsewhere.called(leaf_of(name)))}
+    tables = [
+        each for key, each in known.items() if key.kind == AssetKind.DATASET and key.namespace == context.namespace
+    ]
+    return [each for each in tables if each.key.name == name] or [
+        each for each in tables if may_be_same(name, each.key.name)
+    ]

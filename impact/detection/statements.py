@@ -1,0 +1,151 @@
+"""What one stored statement means, as far as that can be told."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import NamedTuple
+
+from sqlglot import exp
+from sqlglot.errors import SqlglotError
+from sqlglot.optimizer.normalize_identifiers import normalize_identifiers
+from sqlglot.optimizer.qualify import qualify
+
+from impact.detection.logic import Facet, Reader, Relation, Value, digest
+from lineage.batch import Asset, Process
+from lineage.names import ends_in, leaf_of
+from lineage.readers.collector import may_be_same
+from lineage.sql.dialects import Dialect, find_dialect
+from lineage.sql.script.parsing import parse_script
+from lineage.sql.script.plans import EPHEMERAL_PREFIX
+
+# sqlglot leaves holes in the trees of odd SQL. Such a statement is then compared as a whole.
+_GIVING_UP = (SqlglotError, RecursionError, AttributeError, IndexError, KeyError, TypeError, ValueError, AssertionError)
+
+
+class Logic(NamedTuple):
+    whole: str
+    """Equal only if the two statements give the same result."""
+    rows: str = ""
+    """Empty if the statement can only be compared as a whole."""
+    exact: dict[str, Value] = {}
+    loose: dict[str, Value] = {}
+    """The same for a column that is computed in the same way, even over other rows."""
+    facets: frozenset[tuple[Facet, str]] = frozenset()
+
+
+def logic_of(process: Process, target: Asset, sources: Sequence[Asset]) -> Logic:
+    if process.binding is None or not process.dialect:
+        return Logic(digest(_words(process)))
+    dialect = find_dialect(process.dialect)
+    with suppress(*_GIVING_UP):
+        trees = [each.tree for each in parse_script(process.code, dialect)]
+        if len(trees) == 1 and trees[0] and (found := _of_query(trees[0], target, sources, dialect)):
+            return found
+        if all(trees):
+            written = (dialect.text(normalize_identifiers(tree, dialect.grammar), True) for tree in trees if tree)
+            return Logic(digest(*written))
+    return Logic(digest(_words(process)))
+
+
+def _words(process: Process) -> list[str]:
+    """Python is compared as it is written, and so is SQL that cannot even be cut into words."""
+    if process.dialect:
+        with suppress(SqlglotError):
+            tokens = find_dialect(process.dialect).grammar.tokenize(process.code)
+            return [f"{token.token_type.name} {token.text}" for token in tokens]
+    return process.code.strip().splitlines()
+
+
+def _of_query(tree: exp.Expr, target: Asset, sources: Sequence[Asset], dialect: Dialect) -> Logic | None:
+    query, names, how = tree, [], ""
+    if isinstance(tree, exp.Create | exp.Insert):
+        query = tree.expression
+        listed = tree.this.expressions if isinstance(tree.this, exp.Schema) else ()
+        names = [dialect.identifier(each.this if isinstance(each, exp.ColumnDef) else each) for each in listed]
+    if isinstance(tree, exp.Insert):
+        if tree.args.get("with_") or tree.args.get("by_name"):
+            return None
+        names = names or [column.name for column in target.columns]
+        rest = tree.copy()
+        rest.set("expression", None)
+        rest.set("this", exp.table_("target") if isinstance(tree.this, exp.Schema) else rest.this)
+        how = dialect.text(normalize_identifiers(rest, dialect.grammar))
+    if not isinstance(query, exp.Query):
+        return None
+    tables = _Tables(sources, dialect)
+    query = tables.qualified(query)
+    exact, loose = (_read(query, Reader(dialect, tables.name_of, flag), names) for flag in (True, False))
+    if len(dict(exact.outputs)) < len(exact.outputs):
+        return None
+    rows = digest(how, exact.rows, exact.rest)
+    whole = digest(rows, [(name, value.digest) for name, value in exact.outputs])
+    return Logic(whole, rows, dict(exact.outputs), dict(loose.outputs), loose.facets)
+
+
+def _read(query: exp.Expr, reader: Reader, names: list[str]) -> Relation:
+    relation = reader.query(query)
+    return (
+        relation.named(names[: len(relation.outputs)])
+        if not relation.rest
+        else replace(relation, rest=digest(relation.rest, names))
+    )
+
+
+class _Tables:
+    """Gives each table a plain name of its own, so that sqlglot can be told its columns however the SQL spells it."""
+
+    def __init__(self, sources: Sequence[Asset], dialect: Dialect) -> None:
+        self._sources, self._dialect = sources, dialect
+        self._names: dict[str, str] = {}
+
+    def name_of(self, table: exp.Table) -> str:
+        return self._names.get(table.name) or ".".join(self._dialect.table_parts(table))
+
+    def qualified(self, query: exp.Query) -> exp.Expr:
+        query = normalize_identifiers(query.copy(), self._dialect.grammar)
+        for cte in list(query.find_all(exp.CTE)):
+            if cte.alias.lower().startswith(EPHEMERAL_PREFIX):
+                clause = cte.parent
+                cte.pop()
+                if clause and not clause.expressions:
+                    clause.pop()
+        ctes = {cte.alias for cte in query.find_all(exp.CTE)}
+        schema: dict[str, object] = {}
+        for table in list(query.find_all(exp.Table)):
+            parts = self._dialect.table_parts(table)
+            if parts and (len(parts) > 1 or parts[0] not in ctes) and (source := self._meant(".".join(parts))):
+                plain = self._dialect.fold(f"t{digest(source.key.name)}")
+                self._names[plain] = source.key.name
+                if not table.alias:
+                    table.set("alias", exp.TableAlias(this=table.this.copy()))
+                table.args.update(db=None, catalog=None)
+                table.set("this", exp.to_identifier(plain))
+                if source.complete and source.columns:
+                    schema[plain] = {self._quoted(each.name): "unknown" for each in source.columns}
+        for column in query.find_all(exp.Column):
+            if column.args.get("db") and column.table in {table.alias for table in query.find_all(exp.Table)}:
+                column.args.update(db=None, catalog=None)
+        with suppress(SqlglotError):
+            return qualify(
+                query.copy(),
+                self._dialect.grammar,
+                schema=schema,
+                allow_partial_qualification=True,
+                validate_qualify_columns=False,
+                quote_identifiers=False,
+            )
+        return query
+
+    def _meant(self, name: str) -> Asset | None:
+        if name.lower().startswith(EPHEMERAL_PREFIX):
+            wanted = name[len(EPHEMERAL_PREFIX) :].lower()
+            found = [each for each in self._sources if wanted in (leaf_of(each.key.name), each.label.lower())]
+        else:
+            found = [each for each in self._sources if each.key.name == name]
+            found = found or [
+                each for each in self._sources if ends_in(each.key.name, name) or may_be_same(name, each.key.name)
+            ]
+        return found[0] if len(found) == 1 else None
+
+    def _quoted(self, name: str) -> str:
+        return self._dialect.text(exp.to_identifier(name, quoted=True))

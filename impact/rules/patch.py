@@ -1,0 +1,213 @@
+"""The graph as it would be after a merge: the head's statements in place of those that it rewrites."""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+from lineage.batch import Asset, Clause, Column, Edge, Gap, Meaning, Owner, Process, remade
+from lineage.binding import Binding
+from lineage.confidence import confidence
+from lineage.gap_reasons import GapReason
+from lineage.governance import Ruling, Stated, declared
+from lineage.graph import Graph, Node
+from lineage.vocabulary import AssetKey, AssetKind, Coverage, Evidence, Role, Transformation
+
+
+@dataclass
+class Patch:
+    replaced: dict[AssetKey, list[str]] = field(default_factory=dict)
+    """Each target, with the names of the base's statements for it."""
+    added: list[Asset] = field(default_factory=list)
+    edges: list[Edge] = field(default_factory=list)
+    processes: list[Process] = field(default_factory=list)
+    gaps: list[Gap] = field(default_factory=list)
+    contracts: dict[AssetKey, Any] = field(default_factory=dict)
+    followers: set[tuple[AssetKey, AssetKey]] = field(default_factory=set)
+    unimported: list[Asset] = field(default_factory=list)
+    """Assets as the base has them, where the stored graph is behind it. Their statements add to the stored ones."""
+    diffs: list[dict[str, str]] = field(default_factory=list)
+    folder: str = ""
+    """Where the project is in its repository."""
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "replaced": sorted(self.replaced.items()),
+            "added": [asdict(each) for each in self.added],
+            "unimported": [asdict(each) for each in self.unimported],
+            "edges": [[*edge[:9], edge.meaning.to_json()] for edge in self.edges],
+            "processes": [[each.name, each.target, each.binding and each.binding._asdict()] for each in self.processes],
+            "gaps": [gap[:4] for gap in self.gaps],
+            "contracts": sorted(self.contracts.items()),
+            "followers": sorted(self.followers),
+            "diffs": self.diffs,
+            "folder": self.folder,
+        }
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> "Patch":
+        return cls(
+            {_key(key): names for key, names in stored["replaced"]},
+            [_asset(each) for each in stored["added"]],
+            [_edge(*each) for each in stored["edges"]],
+            [
+                Process(name, _key(key), binding=facts and Binding.from_json(facts))
+                for name, key, facts in stored["processes"]
+            ],
+            [Gap(key and _key(key), GapReason(reason), *rest) for key, reason, *rest in stored["gaps"]],
+            {_key(key): contract for key, contract in stored["contracts"]},
+            {(_key(source), _key(target)) for source, target in stored["followers"]},
+            [_asset(each) for each in stored["unimported"]],
+            stored["diffs"],
+            stored["folder"],
+        )
+
+
+def _key(stored: Sequence[str]) -> AssetKey:
+    return AssetKey(stored[0], stored[1], AssetKind(stored[2]))
+
+
+def _asset(stored: dict[str, Any]) -> Asset:
+    owner = stored["owner"] and Owner(stored["owner"][0], tuple(stored["owner"][1]))
+    stored = stored | {"key": _key(stored["key"]), "columns": remade(Column, stored["columns"]), "owner": owner}
+    return Asset(**stored | {name: tuple(stored[name]) for name in ("aliases", "tags", "other_keys")})
+
+
+def _edge(source: Any, column: Any, target: Any, fed: Any, role: str, steps: Any, *rest: Any) -> Edge:
+    expression, process, coverage, meaning = rest
+    ends = _key(source), column, _key(target), fed
+    return Edge(
+        *ends,
+        Role(role),
+        tuple(map(Transformation, steps)),
+        expression,
+        process,
+        Coverage(coverage),
+        Meaning.from_json(meaning),
+    )
+
+
+class MergedGraph:
+    """Owners and criticality stay the base's. So do the assets' columns, which the changes then alter."""
+
+    def __init__(self, base: Graph, patch: Patch, rate: Callable[[Node], Node] = lambda node: node) -> None:
+        """`rate` has the last word on each asset's owner and criticality."""
+        self.base, self.patch, self._rate = base, patch, rate
+        self._own = {asset.key: asset for asset in (*patch.unimported, *patch.added)}
+        self._unimported = {asset.key for asset in patch.unimported}
+        ends = {end for edge in patch.edges for end in (edge.source, edge.target)}
+        # The stored graph may know a table by another of its names.
+        self._known_as = {key: node.asset.key for key, node in base.nodes({*ends, *patch.replaced, *self._own}).items()}
+        self._own = {self._named(key): asset for key, asset in self._own.items()}
+        self._replaced = {self._named(key): names for key, names in patch.replaced.items()}
+        self._contracts = {self._named(key): contract for key, contract in patch.contracts.items()}
+        self._followers = {(self._named(source), self._named(target)) for source, target in patch.followers}
+
+    @property
+    def rewritten(self) -> Collection[AssetKey]:
+        return self._replaced.keys()
+
+    def is_new(self, key: AssetKey) -> bool:
+        return key in self._own and key not in self._known_as.values() and key not in self._unimported
+
+    def called(self, leaf: str) -> Sequence[Asset]:
+        return self.base.called(leaf)
+
+    def aliased(self, alias: str) -> Sequence[Asset]:
+        return self.base.aliased(alias)
+
+    def leaves(self) -> Iterable[str]:
+        return self.base.leaves()
+
+    def nodes(self, keys: Collection[AssetKey]) -> Mapping[AssetKey, Node]:
+        found = dict(self.base.nodes(keys))
+        for key in keys:
+            if key not in found and (asset := self._own.get(key)):
+                said = (asset.owner and asset.owner.name, asset.criticality or None) if key in self._unimported else ()
+                found[key] = Node(asset, *said)
+        return {key: self._rate(self._amended(node)) for key, node in found.items()}
+
+    def edges_from(self, keys: Collection[AssetKey]) -> Sequence[Edge]:
+        return self._merged(self.base.edges_from(keys), [edge for key in keys for edge in self._leaving.get(key, ())])
+
+    def edges_into(self, keys: Collection[AssetKey]) -> Sequence[Edge]:
+        return self._merged(self.base.edges_into(keys), [edge for edge in self._edges if edge.target in keys])
+
+    def edges_to_kinds(self, keys: Collection[AssetKey], kinds: Collection[AssetKind]) -> Sequence[Edge]:
+        return self.base.edges_to_kinds(keys, kinds)
+
+    def processes_into(self, keys: Collection[AssetKey]) -> Sequence[Process]:
+        names = {key.name: known.name for key, known in self._known_as.items() if key.name != known.name}
+        own = [
+            each._replace(target=target, binding=each.binding and each.binding.renamed(names))
+            for each in self.patch.processes
+            if (target := self._named(each.target)) in keys
+        ]
+        return [
+            *(each for each in self.base.processes_into(keys) if not self._gives_way(each.target, each.name, each.job)),
+            *own,
+        ]
+
+    def gaps_around(self, keys: Collection[AssetKey]) -> Sequence[Gap]:
+        kept = [gap for gap in self.base.gaps_around(keys) if gap.asset not in self._replaced or gap.accepted]
+        accepted = {gap[:3] for gap in kept if gap.accepted}
+        own = (gap._replace(asset=gap.asset and self._named(gap.asset)) for gap in self.patch.gaps)
+        return [*kept, *(gap for gap in own if (gap.unbounded or gap.asset in keys) and gap[:3] not in accepted)]
+
+    def of_kind(self, kind: AssetKind) -> Sequence[Node]:
+        return self.base.of_kind(kind)
+
+    def joins_into(self, keys: Collection[AssetKey]) -> Mapping[AssetKey, Sequence[Clause]]:
+        return self.base.joins_into(keys)
+
+    def stated(self, keys: Collection[AssetKey]) -> Mapping[AssetKey, Sequence[Stated]]:
+        own = {key: list(declared(asset.tags, asset.attributes)) for key, asset in self._own.items() if key in keys}
+        return own | dict(self.base.stated(keys))
+
+    def rulings(self, keys: Collection[AssetKey]) -> Mapping[AssetKey, Sequence[Ruling]]:
+        return self.base.rulings(keys)
+
+    def tightenings(self) -> Sequence[tuple[str, str, str]]:
+        return self.base.tightenings()
+
+    def _named(self, key: AssetKey) -> AssetKey:
+        return self._known_as.get(key, key)
+
+    def _amended(self, node: Node) -> Node:
+        asset = node.asset
+        if asset.key in self._contracts:
+            asset = replace(asset, attributes={**asset.attributes, "contract": self._contracts[asset.key] or {}})
+        if (newer := self._own.get(asset.key)) and newer.key in self._unimported:
+            listed = {column.name for column in asset.columns}
+            asset = replace(
+                asset, columns=(*asset.columns, *(each for each in newer.columns if each.name not in listed))
+            )
+        return node._replace(asset=asset)
+
+    def _gives_way(self, target: AssetKey, process: str, job: int | None) -> bool:
+        """What runs showed of a rewritten target is out of date. Another project's statement for it is not."""
+        return target in self._replaced and (job is not None or process in self._replaced[target])
+
+    def _merged(self, stored: Sequence[Edge], own: list[Edge]) -> list[Edge]:
+        kept = (e for e in stored if e.evidence == Evidence.CURATED or not self._gives_way(e.target, e.process, e.job))
+        return [
+            edge._replace(meaning=edge.meaning._replace(follows=True))
+            if edge.role == Role.READS and (edge.source, edge.target) in self._followers and not edge.curation
+            else edge
+            for edge in (*kept, *own)
+        ]
+
+    @cached_property
+    def _edges(self) -> list[Edge]:
+        return [
+            edge._replace(source=self._named(edge.source), target=self._named(edge.target), confidence=confidence(edge))
+            for edge in self.patch.edges
+        ]
+
+    @cached_property
+    def _leaving(self) -> dict[AssetKey, list[Edge]]:
+        found = defaultdict(list)
+        for edge in self._edges:
+            found[edge.source].append(edge)
+        return found
