@@ -35,3 +35,7 @@ class WouldRemoveMost(Conflict):
 
 class Unreachable(BadInput):
     """About a server or its token, not about what was asked of it."""
+
+
+class NoAnswer(Unreachable):
+    """The server said nothing, or nothing yet."""

@@ -1,8 +1,13 @@
 from celery import shared_task
 
-from impact.actions import analysis
+from impact.actions import analysis, checks
 
 
 @shared_task
 def analyse_requests() -> None:
     analysis.analyse_pending()
+
+
+@shared_task
+def run_checks() -> None:
+    checks.run_pending()

@@ -25,6 +25,7 @@ WEIR_TASKS = (
     "lineage.tasks.fold_events",
     "curation.tasks.keep_current",
     "curation.tasks.propagate_metadata",
+    "impact.tasks.run_checks",
     "impact.tasks.analyse_requests",
     "accounts.tasks.deliver_messages",
 )

@@ -9,6 +9,7 @@ from django.db import transaction
 from django.db.models import F, OuterRef, Q, Subquery
 from django.utils import timezone
 
+from accounts.actions.people import fallback_team
 from accounts.errors import BadInput
 from accounts.queue import backoff, claims
 from curation.actions import edge_upkeep
@@ -19,6 +20,8 @@ from impact.models import ChangeRequest
 from impact.rules.assessment import Assessment, assess
 from impact.rules.changes import Change
 from impact.rules.overview import verdict_sentence
+from impact.rules.patch import MergedGraph, Patch
+from impact.rules.routing import passes_by_itself, shares
 from impact.states import UNDER_REVIEW
 from lineage.graph import Node
 from lineage.models import Environment
@@ -76,6 +79,24 @@ def catch_up(request: ChangeRequest) -> None:
         _analyse(outdated)
 
 
+def asks_the_same(request: ChangeRequest, earlier: Assessment) -> bool:
+    """Whether each team would be asked just what it was asked."""
+
+    def asked(assessment: Assessment) -> dict[str, str]:
+        return {name: share.digest for name, share in shares(assessment, fallback_team().name).items() if share.is_asked}
+
+    try:
+        now = _assessed(request, _PinnedGraph(request))
+    except BadInput:
+        return False
+    return (passes_by_itself(now), asked(now)) == (passes_by_itself(earlier), asked(earlier))
+
+
+def _assessed(request: ChangeRequest, stored: _PinnedGraph) -> Assessment:
+    graph = stored if request.patch is None else MergedGraph(stored, Patch.from_json(request.patch))
+    return assess([Change.from_json(each) for each in request.changes], graph, with_subgraph=True)
+
+
 def _analyse(request: ChangeRequest) -> None:
     # The import that outdated it may have taken an end from a curated edge.
     edge_upkeep.catch_up()
@@ -83,7 +104,7 @@ def _analyse(request: ChangeRequest) -> None:
     assessment: Assessment | None = None
     error = ""
     try:
-        assessment = assess([Change.from_json(each) for each in request.changes], graph, with_subgraph=True)
+        assessment = _assessed(request, graph)
     except BadInput as refusal:
         error = f"{refusal} Edit or withdraw the request."
     with transaction.atomic():

@@ -11,7 +11,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from accounts.access import audit, require
-from accounts.errors import BadInput, Forbidden
+from accounts.errors import BadInput, Conflict, Forbidden
 from accounts.models import User
 from accounts.queue import wake_workers
 from accounts.roles import Right
@@ -49,6 +49,15 @@ def checked_text(text: str, what: str) -> str:
     return text.replace("\r\n", "\n").strip()
 
 
+def checked_link(text: str) -> str:
+    try:
+        if link := text.strip():
+            URLValidator(["http", "https"])(link)
+    except ValidationError:
+        raise BadInput("The link must be a web address that starts with http:// or https://.") from None
+    return link
+
+
 def may_manage(user: User, request: ChangeRequest) -> bool:
     return user.may(Right.ADMINISTER) or (user.may(Right.TAKE_PART) and user.pk == request.author_id)
 
@@ -63,13 +72,15 @@ def propose(author: User, proposal: Proposal, environment: str = "", draft: bool
     request.log(author, "saved a draft" if draft else "proposed the change")
     audit(author, "proposed a change", request)
     if not draft:
-        _start_review(request)
+        start_review(request)
     return request
 
 
 @transaction.atomic
 def edit(editor: User, request: ChangeRequest, proposal: Proposal) -> ChangeRequest:
     request = _managed(editor, request, OPEN)
+    if request.patch is not None:
+        raise Conflict("This request follows its code. Change that, and run `weir check` again.")
     fields = _fields(proposal, request.environment)
     before = {name: getattr(request, name) for name, value in fields.items() if getattr(request, name) != value}
     if not before:
@@ -84,7 +95,7 @@ def edit(editor: User, request: ChangeRequest, proposal: Proposal) -> ChangeRequ
     if request.state == State.DRAFT:
         request.save()
     else:
-        _start_review(request)
+        start_review(request)
     return request
 
 
@@ -94,7 +105,7 @@ def submit(actor: User, request: ChangeRequest) -> ChangeRequest:
     request.writers.add(actor)
     request.log(actor, "asked for review")
     audit(actor, "submitted a change", request)
-    _start_review(request)
+    start_review(request)
     return request
 
 
@@ -123,7 +134,7 @@ def _managed(actor: User, request: ChangeRequest, states: tuple[State, ...]) -> 
     return locked(request, states)
 
 
-def _start_review(request: ChangeRequest) -> None:
+def start_review(request: ChangeRequest) -> None:
     today = timezone.localdate()
     usual = request.deadline or today + timedelta(days=settings.WEIR_REVIEW_DAYS)
     request.deadline = min(usual, max(today, request.effective_date or usual))
@@ -134,14 +145,9 @@ def _start_review(request: ChangeRequest) -> None:
 
 def _fields(proposal: Proposal, environment: str) -> dict[str, Any]:
     changes = parse_changes(proposal.changes, StoredGraph(environment))
-    title, link = " ".join(proposal.title.split()), proposal.link.strip()
+    title, link = " ".join(proposal.title.split()), checked_link(proposal.link)
     if len(title) > MAX_TITLE:
         raise BadInput(f"The title may be {MAX_TITLE} characters at most.")
-    try:
-        if link:
-            URLValidator(["http", "https"])(link)
-    except ValidationError:
-        raise BadInput("The link must be a web address that starts with http:// or https://.") from None
     return asdict(
         replace(
             proposal,

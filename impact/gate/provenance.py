@@ -15,3 +15,13 @@ class Provenance(NamedTuple):
     base_commit: str = ""
     title: str = ""
     link: str = ""
+
+
+class Options(NamedTuple):
+    """What a check is told besides its files."""
+
+    environment: str = ""
+    project: str = ""
+    namespace: str = ""
+    dialect: str = ""
+    folder: str = ""

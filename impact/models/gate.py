@@ -1,7 +1,10 @@
 """Checks that CI sends, and the pull requests that they belong to."""
 
 from django.db import models
+from django.urls import reverse
+from django.utils import timezone
 
+from accounts.models import Claimable, User
 from impact.models.requests import ChangeRequest
 
 
@@ -15,7 +18,38 @@ class PullRequest(models.Model):
     number = models.CharField(max_length=100)
     # As the forge calls them.
     author = models.CharField(max_length=254, blank=True)
+    # One pull request can change several projects, and each has a request of its own.
+    project = models.TextField(blank=True)
     base_commit = models.CharField(max_length=100, blank=True)
 
     def __str__(self) -> str:
         return f"{self.repository}#{self.number}"
+
+
+class Check(Claimable):
+    class State(models.TextChoices):
+        WAITING = "waiting"
+        DONE = "done"
+        FAILED = "failed"
+
+    user = models.ForeignKey(User, models.PROTECT, related_name="+")
+    options = models.JSONField()
+    provenance = models.JSONField()
+    codeowners = models.TextField(blank=True)
+    state = models.CharField(max_length=10, choices=State, default=State.WAITING, db_index=True)
+    error = models.TextField(blank=True)
+    # Empty where nothing changed and no pull request waits to be told so.
+    request = models.ForeignKey(ChangeRequest, models.PROTECT, null=True, related_name="+")
+    created_at = models.DateTimeField(default=timezone.now)
+
+    def get_absolute_url(self) -> str:
+        return reverse("check", args=[self.pk])
+
+
+class CheckFile(models.Model):
+    """Kept until its check has run, so that any worker can take it."""
+
+    sent_with = models.ForeignKey(Check, models.CASCADE, related_name="files")
+    is_base = models.BooleanField()
+    name = models.TextField()
+    content = models.BinaryField()

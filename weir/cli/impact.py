@@ -17,6 +17,7 @@ from weir.cli.options import At, Env, Json
 from weir.cli.startup import open_database
 
 _Assessor = Callable[[dict[str, str]], dict[str, Any]]
+_CHANGES_SHOWN = 20
 _KINDS = "drop, rename, retype, add, recode, redefine, regrain, reclassify or deprecate."
 
 
@@ -88,7 +89,11 @@ def print_assessment(assessment: dict[str, Any], everything: bool) -> None:
     from impact.rules.overview import Overview, overview, verdict_sentence
     from lineage.gap_reasons import grouped
 
-    printing.say(f"{'; '.join(change['summary'] for change in assessment['changes'])}.")
+    changes = assessment["changes"] if everything else assessment["changes"][:_CHANGES_SHOWN]
+    for change in changes:
+        printing.say(f"{change['summary']}.")
+    if more := len(assessment["changes"]) - len(changes):
+        printing.say(f"And {more:,} more changes (--all lists them).")
     printing.say(f"{assessment['verdict'].upper()}: {verdict_sentence(assessment)}")
     seen = Overview(assessment["findings"], []) if everything else overview(assessment["findings"])
     for finding in seen.shown:

@@ -9,6 +9,7 @@ import typer
 from accounts.errors import Refusal
 from weir import __version__
 from weir.cli import (
+    check,
     explain,
     identity,
     impact,
@@ -29,6 +30,7 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=N
 for command in (serving.demo, serving.serve, serving.worker, serving.beat):
     app.command()(command)
 app.command()(impact.impact)
+app.command()(check.check)
 app.command()(explain.explain)
 app.command()(trace.trace)
 app.command()(queries.edges)

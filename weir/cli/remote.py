@@ -8,7 +8,7 @@ from typing import Any
 
 import httpx
 
-from accounts.errors import BadInput, Unreachable
+from accounts.errors import BadInput, NoAnswer, Unreachable
 from lineage.import_options import ImportOptions
 from lineage.readers.files import InputFile
 
@@ -17,22 +17,22 @@ _PATIENCE_SECONDS = 300
 
 
 class Server:
-    def __init__(self) -> None:
+    def __init__(self, patience: float = _PATIENCE_SECONDS) -> None:
         self.url = os.environ["WEIR_URL"].strip().rstrip("/")
         token = os.environ.get("WEIR_TOKEN", "").strip()
         if not token or not token.isascii():
             raise Unreachable("WEIR_URL is set, but WEIR_TOKEN holds no token. Create one on the server's Tokens page.")
-        self._client = httpx.Client(headers={"Authorization": f"Bearer {token}"}, timeout=_PATIENCE_SECONDS)
+        self._client = httpx.Client(headers={"Authorization": f"Bearer {token}"}, timeout=patience)
 
     def call(self, method: str, path: str, **content: Any) -> Any:
         try:
             response = self._client.request(method, f"{self.url}/api/v1/{path}", **content)
         except (httpx.HTTPError, httpx.InvalidURL) as error:
-            raise Unreachable(f"Cannot reach WEIR_URL ({self.url}): {error}") from None
+            raise NoAnswer(f"Cannot reach WEIR_URL ({self.url}): {error}") from None
         try:
             body = response.json()
         except ValueError:
-            raise Unreachable(f"{self.url} answered {response.status_code}, and not as Weir would.") from None
+            raise NoAnswer(f"{self.url} answered {response.status_code}, and not as Weir would.") from None
         if response.is_success:
             return body
         message = body.get("error", body) if isinstance(body, dict) else body

@@ -1,0 +1,35 @@
+"""Comparing two files in the browser."""
+
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django_htmx.http import HttpResponseClientRefresh
+
+from accounts.access import SignedIn
+from accounts.pages import form_page
+from impact.actions import checks
+from impact.gate.provenance import Options, Provenance
+from impact.models.gate import Check
+from lineage.readers.files import InputFile
+from lineage.store.graph import environments
+
+
+def compare(request: SignedIn) -> HttpResponse:
+    from lineage.sql.dialects import NAMES
+
+    def submit() -> str:
+        base, head = ([InputFile(each.name or "", each.read()) for each in request.FILES.getlist(side)] for side in ("base", "head"))
+        form = request.POST
+        options = Options(form.get("env", ""), form.get("project", ""), form.get("namespace", ""), form.get("dialect", ""))
+        return checks.submit(request.user, base, head, options, Provenance(title=form.get("title", ""))).get_absolute_url()
+
+    context = {"dialects": NAMES, "environments": environments(), "env": request.POST.get("env", "prod")}
+    return form_page(request, "impact/gate/compare.html", lambda: context, submit)
+
+
+def check(request: SignedIn, pk: int) -> HttpResponse:
+    row = get_object_or_404(Check, pk=pk)
+    if row.request and not request.htmx:
+        return redirect(row.request)
+    if request.htmx:
+        return HttpResponse(status=204) if row.state == Check.State.WAITING else HttpResponseClientRefresh()
+    return render(request, "impact/gate/check.html", {"row": row})

@@ -1,0 +1,132 @@
+"""`weir check`."""
+
+import gc
+import os
+import sys
+import time
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Exit, Option
+
+from accounts.errors import BadInput, NoAnswer
+from impact.detection import inputs
+from impact.gate.provenance import Options, Provenance
+from lineage.readers.files import InputFile
+from lineage.vocabulary import Term
+from weir.cli import ci, printing
+from weir.cli.impact import print_assessment
+from weir.cli.options import Json
+from weir.cli.startup import open_database
+
+_POLL_SECONDS = 0.3
+_NO_CHANGE = {"verdict": "safe", "changes": [], "findings": [], "gaps": [], "only_adds": True}
+
+
+class Format(Term):
+    TEXT = "text"
+    MARKDOWN = "markdown"
+    JSON = "json"
+
+
+def _text(help_text: str) -> Any:
+    return Option(help=help_text, show_default=False)
+
+
+def check(
+    head: Annotated[Path, _text("A dbt target folder, SQL, a list of columns, or a data contract.")],
+    base: Annotated[Path | None, _text("The same, before the change. By default the last import.")] = None,
+    dialect: Annotated[str, _text("For SQL, unless its import has one.")] = "",
+    fail_on: Annotated[str, Option(metavar="EFFECT", help="Milder effects pass.")] = "stalls",
+    output: Annotated[str, Option("--format", help="text, markdown or json.")] = "text",
+    everything: Annotated[bool, Option("--all", help="List every finding, and fold none.")] = False,
+    project: Annotated[str, _text("The import that this is a version of.")] = "",
+    namespace: Annotated[str, _text("By default that of the import.")] = "",
+    env: Annotated[str, _text("By default the token's environment, or prod.")] = "",
+    folder: Annotated[str, _text("The project's folder in its repository, for CODEOWNERS.")] = "",
+    pull_request: Annotated[str, _text("REPOSITORY#NUMBER. GitHub Actions and GitLab CI need none of these four.")] = "",
+    author: Annotated[str, _text("The e-mail address of its author.")] = "",
+    commit: Annotated[str, _text("Its head commit.")] = "",
+    title: Annotated[str, _text("Its title.")] = "",
+    wait: Annotated[int, Option(min=1, help="Seconds to wait for a server's analysis.")] = 300,
+    as_json: Json = False,
+) -> None:
+    """What a new version would break or alter. Exits 1 unless it is safe, milder than --fail-on, or approved."""
+    from impact.rules.signals import Effect
+
+    # Reading makes millions of objects that all live to the end, so looking for garbage among them is wasted.
+    gc.disable()
+    threshold, shown_as = Effect.parse(fail_on), Format.JSON if as_json else Format.parse(output)
+    before, after = inputs.load(base) if base else [], inputs.load(head)
+    options, answer = Options(env, project, namespace, dialect, folder), dict[str, Any]()
+    if os.environ.get("WEIR_URL"):
+        repository, _, number = pull_request.rpartition("#")
+        given = {"repository": repository, "number": number, "author": author, "commit": commit, "title": title}
+        provenance = ci.provenance()._replace(**{name: text for name, text in given.items() if text})
+        answer = _on_the_server(before, after, options, provenance, ci.base_codeowners(provenance, base), wait)
+        assessment = answer["request"]["assessment"] if answer["request"] else _NO_CHANGE
+    else:
+        assessment = _here(before, after, options)
+    verdict = assessment["verdict"]
+    is_mild = verdict == "safe" or Effect(verdict).rank > threshold.rank
+    passes = bool(answer.get("passes") or (is_mild and not answer.get("is_held")))
+    _print(assessment, answer, passes, shown_as, everything)
+    if not passes:
+        raise Exit(1)
+
+
+def _here(base: list[InputFile], head: list[InputFile], options: Options) -> dict[str, Any]:
+    from impact.detection.detect import assess_alone
+
+    if base:
+        return assess_alone(base, head, options.dialect)
+    open_database()
+    from impact.detection.stored import detected
+    from impact.rules.assessment import assess
+    from impact.rules.patch import MergedGraph
+    from lineage.store.graph import StoredGraph, known_environment
+
+    options = options._replace(environment=known_environment(options.environment))
+    difference = detected(base, head, options).difference
+    return assess(difference.changes, MergedGraph(StoredGraph(options.environment), difference.patch))
+
+
+def _on_the_server(
+    base: list[InputFile], head: list[InputFile], options: Options, provenance: Provenance, codeowners: str, wait: int
+) -> dict[str, Any]:
+    from weir.cli.remote import Server
+
+    server, sides, give_up = Server(wait), {"base": base, "head": head}, time.monotonic() + wait
+    data = options._asdict() | provenance._asdict() | {f"{name}_paths": [f.name for f in its] for name, its in sides.items()}
+    files = [(name, ("file", each.content)) for name, its in sides.items() for each in its]
+    try:
+        answer = server.call("POST", "checks", data=data, files=[*files, ("codeowners", ("file", codeowners.encode()))])
+        while answer["passes"] is None or (answer["request"] and not answer["request"]["assessment"]):
+            if problem := answer["request"] and answer["request"]["error"]:
+                raise NoAnswer(problem)
+            if time.monotonic() > give_up:
+                raise NoAnswer(f"The server gave no analysis within {wait} seconds. Is its worker running?")
+            time.sleep(_POLL_SECONDS)
+            answer = server.call("GET", f"checks/{answer['id']}")
+    except NoAnswer as error:
+        print(printing.printable(f"weir: {error}"), file=sys.stderr)
+        raise Exit(3) from None
+    if answer["error"]:
+        raise BadInput(answer["error"])
+    return dict(answer)
+
+
+def _print(assessment: dict[str, Any], answer: dict[str, Any], passes: bool, shown_as: Format, everything: bool) -> None:
+    request = answer.get("request") or {}
+    if shown_as == Format.JSON:
+        told = {name: request[name] for name in ("id", "state", "url", "reviews")} if request else None
+        printing.emit(assessment | {"passes": passes, "request": told})
+    elif shown_as == Format.MARKDOWN:
+        from impact.gate.markdown import report
+
+        print(report(assessment, request.get("reviews", ()), request.get("url", ""), answer.get("summary", "")))
+    else:
+        print_assessment(assessment, everything)
+        if request:
+            printing.say()
+            printing.say(f"Request #{request['id']}: {answer['summary']} {request['url']}")
