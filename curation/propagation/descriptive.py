@@ -38,6 +38,9 @@ def inherited(field: Field, here: Port, inflows: Sequence[Inflow], rules: Rules,
     if has_own or not given:
         return None
     lead, value = min(given, key=lambda pair: (pair[1].value is None, not pair[1].is_open))
+    if len(inflows) > 1 and not is_union and outcome.rank < Outcome.REVIEW.rank:
+        # A subquery's key, or a whole row in one column.
+        step, outcome = Step.DERIVES, Outcome.WRITE_ANEW
     if not outcome.passes_on:
         said = Outcome.WRITE_ANEW if outcome == Outcome.STATE_THE_HASH else outcome
         return Value(None, State.NONE, f"{step.label}: {'not inherited' if said == Outcome.NOTHING else said.label}")

@@ -44,6 +44,8 @@ _SUMMARISING = re.compile(
     r"|PERCENTILE_CONT|BOOL_?(?:AND|OR)|LOGICAL_(?:AND|OR)|EVERY)\s*\(",
     re.I,
 )
+_WINDOW = re.compile(r"\bOVER\b", re.I)
+_TIDYING = {"LOWER", "UPPER", "INITCAP", "TRIM", "LTRIM", "RTRIM", "NULLIF", "COALESCE", "CAST"}
 _STEPS = {step: Step(step) for step in Transformation if step.value in tuple(Step)}
 _FORMS = {Step.HASHES: Form.HASHED, Step.DERIVES: Form.DERIVED, Step.MAPS: Form.DERIVED, Step.UNRESOLVED: Form.UNKNOWN}
 _PLAIN = (Step.PROJECTS,)
@@ -98,6 +100,9 @@ def _steps(edge: Edge) -> tuple[Step, ...]:
             steps = [*(step for step in steps if step != Step.DERIVES or edge.meaning.bypassed), _STEPS[each]]
         elif each in _STEPS:
             steps.append(_STEPS[each])
+    if Step.HASHES in steps and not edge.meaning.bypassed:
+        # So is writing the hash in hexadecimal.
+        steps = [step for step in steps if step != Step.DERIVES]
     if edge.is_uncertain and Step.UNRESOLVED not in steps:
         steps.append(Step.UNRESOLVED)
     if not steps and (edge.source_column or "").lower() != (edge.target_column or "").lower():
@@ -121,6 +126,12 @@ def _over(edge: Edge, steps: tuple[Step, ...]) -> Passage:
     return Passage(edge, edge.source_column, edge.target_column or WHOLE, steps, Form.UNKNOWN if is_doubted else form)
 
 
+def _only_tidies(expression: str) -> bool:
+    """`LOWER(TRIM(email))` is still the address."""
+    functions = {name.upper() for name in re.findall(r"(\w+)\s*\(", expression)}
+    return bool(functions) and functions <= _TIDYING and not re.search(r"[-+*/<>=]|\bCASE\b", expression)
+
+
 def _form_after(step: Step, edge: Edge, steps: tuple[Step, ...]) -> Form:
     if step in edge.meaning.bypassed:
         return Form.RAW
@@ -128,5 +139,10 @@ def _form_after(step: Step, edge: Edge, steps: tuple[Step, ...]) -> Form:
         can_be_undone = edge.meaning.protection in (Masking.REVERSIBLE, Masking.AT_PRESENTATION)
         return Form.REVERSIBLY_MASKED if can_be_undone else Form.MASKED
     if step == Step.AGGREGATES and Step.PICKS not in steps:
+        if _WINDOW.search(edge.expression):
+            # It gives a value for each row, and its window may be that row alone.
+            return Form.DERIVED
         return Form.AGGREGATED if _SUMMARISING.search(edge.expression) else Form.UNKNOWN
+    if step == Step.DERIVES and not edge.meaning.protection and _only_tidies(edge.expression):
+        return Form.RAW
     return _FORMS.get(step, Form.RAW)

@@ -39,7 +39,7 @@ class Reading(NamedTuple):
         """A branch that gives a constant has no edge into the column."""
         branches = {edge.source for edge in self.reads if Transformation.UNIONS in edge.transformations}
         is_union = any(Step.UNIONS in each.passage.steps for each in inflows)
-        return is_union and bool(branches - {each.port.asset for each in inflows})
+        return is_union and (len(inflows) == 1 or bool(branches - {each.port.asset for each in inflows}))
 
     def _does(self, step: Transformation) -> bool:
         return any(step in edge.transformations for edge in self.reads)
@@ -117,6 +117,6 @@ def _spelt(rule: str) -> str:
     if found is None:
         return " ".join(rule.split())
     name = re.sub(r"[ -]+", "_", found[1].lower())
-    if name in (ACCEPTED, "in", "one_of") and found[2]:
+    if name in (ACCEPTED, "codes", "in", "one_of") and found[2]:
         return accepting(found[2])
     return name if name in (NOT_NULL, UNIQUE) else " ".join(rule.split())

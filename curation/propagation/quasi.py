@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache
 
-from curation.propagation.passages import Form
+from curation.propagation.passages import Form, Passage
 from curation.propagation.table import Step
 from curation.propagation.values import Fields, Inflow, State, Value
 from lineage.governance import Field
@@ -15,6 +15,7 @@ _KINDS = {
     "birth date": re.compile(r"\b(birth ?(date|day|dt)|date of birth|dob|born( on| at)?)\b"),
     "gender": re.compile(r"\b(gender|sex)\b"),
 }
+_PACKS = re.compile(r"\b(FORMAT|PRINTF|ARRAY_(TO_STRING|JOIN)|JSONB?_(BUILD_)?(OBJECT|ARRAY)|OBJECT_CONSTRUCT)\(", re.I)
 _MARKED = "quasi"
 
 
@@ -32,17 +33,21 @@ def held(column: str, inflows: Sequence[Inflow], personal_data: Value | None) ->
         found |= {column.lower()} if _MARKED in personal_data.value and not found else set()
     for passage, port, fields in inflows:
         is_plain = passage.form == Form.RAW or (passage.form == Form.DERIVED and len(inflows) == 1)
-        if is_plain or (passage.form == Form.DERIVED and Step.CONCATENATES in passage.steps):
+        if is_plain or (passage.form == Form.DERIVED and _strings_together(passage)):
             found |= _of(port.column, fields)
     return Value(", ".join(sorted(found)), State.INHERITED, "") if found else None
 
 
 def doubt(inflows: Sequence[Inflow]) -> str:
-    parts = [_of(port.column, fields) for passage, port, fields in inflows if Step.CONCATENATES in passage.steps]
+    parts = [_of(port.column, fields) for passage, port, fields in inflows if _strings_together(passage)]
     together = frozenset[str]().union(*parts)
     if len(together) < 2 or together in parts:
         return ""
     return f"concatenates: {joined(sorted(together))} combine, and together may identify a person"
+
+
+def _strings_together(passage: Passage) -> bool:
+    return Step.CONCATENATES in passage.steps or bool(_PACKS.search(passage.edge.expression))
 
 
 def _of(column: str, fields: Fields) -> frozenset[str]:

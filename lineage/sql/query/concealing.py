@@ -21,7 +21,7 @@ _BY_NAME = [
         (r"md5|sha_?1|^sha$|^sha(digest)$", Transformation.HASHES, Hashing.WEAK),
         (r"sha_?[235]|blake|keccak", Transformation.HASHES, Hashing.CRYPTOGRAPHIC),
         (r"^(hashbytes|standard_?hash|digest)$", Transformation.HASHES, Hashing.UNSPECIFIED),
-        (r"(?<!geo)hash|fingerprint|crc32|checksum", Transformation.HASHES, Hashing.CHECKSUM),
+        (r"(?<!geo)hash(?!tag)|fingerprint|crc32|checksum", Transformation.HASHES, Hashing.CHECKSUM),
         (r"decrypt|unmask|detokeni[sz]e|(bit|net|host)_?mask", None, ""),
         (r"encrypt", Transformation.MASKS, Masking.REVERSIBLE),
         (r"tokeni[sz]e_|_tokeni[sz]e", Transformation.MASKS, Masking.TOKENISED),
@@ -30,6 +30,7 @@ _BY_NAME = [
         (r"mask", Transformation.MASKS, Masking.UNSPECIFIED),
     )
 ]
+_MANY_CHARACTERS = 10
 _ASKS_WHO_READS = re.compile(r"current_?(role|user)|session_?user|is_\w*(member|role)|user_name", re.I)
 
 
@@ -47,6 +48,16 @@ def of_function(node: exp.Expr, dialect: Dialect) -> tuple[Transformation, str] 
             return step, kind
     found = _by_name(name)
     return (found[0], _hash_kind(node, found[1])) if found and found[0] == Transformation.HASHES else found
+
+
+def leaves_whole(node: exp.Expr) -> bool:
+    """Filler that is only put beside a value, or in place of some of its characters, hides none of it by itself."""
+    swaps_few = isinstance(node, exp.Translate) and len(node.args["from_"].name) < _MANY_CHARACTERS
+    return (
+        swaps_few
+        or isinstance(node, (*_JOINS_TEXT, exp.Pad))
+        or (isinstance(node, exp.Replace) and node.expression.is_string)
+    )
 
 
 def of_branches(conditions: list[exp.Expr]) -> str:

@@ -7,6 +7,7 @@ from sqlglot import exp
 
 from lineage.gap_reasons import GapReason
 from lineage.sql import types
+from lineage.sql.protection import Masking
 from lineage.sql.query import concealing, operations
 from lineage.sql.query.columns import column_value, member, nth_column, parameter_value, whole_row
 from lineage.sql.query.ledger import Unfollowable
@@ -185,9 +186,9 @@ class Evaluator:
         if step != Transformation.MASKS:
             return combine([tests, shown]).then(step)
         # The test only chooses. What is masked is the value that the filler stands in for.
-        return combine(
-            [tests.then(Transformation.DERIVES), _protected(shown, step, concealing.of_branches(conditions))]
-        )
+        kind = concealing.of_branches(conditions)
+        shown = _protected(shown, step, kind, leaves_whole=kind != Masking.AT_PRESENTATION)
+        return combine([tests.then(Transformation.DERIVES), shown])
 
     def _window(self, node: exp.Window) -> Value:
         was_aggregated, inside = self.aggregated, self.scope.inside
@@ -255,7 +256,7 @@ class Evaluator:
                 self.scope.variable(operands[0].name if node.name.lower() == "getvariable" and operands else node.name)
             )
         if protection:
-            return _protected(combine(values), *protection)
+            return _protected(combine(values), *protection, leaves_whole=concealing.leaves_whole(node))
         if step == Transformation.DERIVES and isinstance(node, exp.Add) and self._adds_text(operands, values):
             step = Transformation.CONCATENATES
         value = combine(values).then(step)
@@ -336,8 +337,15 @@ def _of_the_first(values: list[Value]) -> Value:
     return combine(values)._replace(members=members)
 
 
-def _protected(value: Value, step: Transformation, kind: str) -> Value:
-    return value.then(step).each(lambda flow: flow._replace(protection=flow.protection or kind))
+def _protected(value: Value, step: Transformation, kind: str, leaves_whole: bool = False) -> Value:
+    def protect(flow: Flow) -> Flow:
+        is_bare = leaves_whole and (
+            Transformation.DERIVES not in flow.steps if step not in flow.steps else step in flow.bypassed
+        )
+        flow = flow.then(step)._replace(protection=flow.protection or kind)
+        return flow._replace(bypassed=(*flow.bypassed, step)) if is_bare else flow
+
+    return Value({source: protect(flow) for source, flow in value.flows.items()}, value.tallies)
 
 
 def needing(value: Value, family: str) -> Value:

@@ -143,7 +143,10 @@ def test_a_branch_without_a_description_has_not_agreed():
     assert propagated("email FROM a UNION SELECT email FROM b", a__email=SAID)["description"].state == REVIEW
 
 
-@pytest.mark.parametrize("select", ["zip || dob || sex", "CONCAT_WS('|', zip, dob, sex)", "MD5(CONCAT(zip, sex))"])
+@pytest.mark.parametrize(
+    "select",
+    ["zip || dob || sex", "CONCAT_WS('|', zip, dob, sex)", "MD5(CONCAT(zip, sex))", "FORMAT('%s%s', zip, sex)"],
+)
 @pytest.mark.parametrize("level", ["internal", None])
 def test_quasi_identifiers_that_combine_need_review(select, level):
     said = {f"a__{name}": {"sensitivity": level} for name in ("zip", "dob", "sex") if level}
@@ -214,7 +217,14 @@ def test_periods_that_cannot_be_compared_are_reviewed():
     [
         ("email FROM a", "raw"),
         ("MAX(email) AS out FROM a", "raw"),
-        ("LOWER(email) AS out FROM a", "derived"),
+        ("LOWER(TRIM(email)) AS out FROM a", "raw"),
+        ("LENGTH(email) AS out FROM a", "derived"),
+        ("LEFT(email, 2) || '***' AS out FROM a", "masked"),
+        ("email || '***' AS out FROM a", "raw"),
+        ("REPLACE(email, '%', '*') AS out FROM a", "raw"),
+        ("CASE WHEN id > 1 THEN '***' ELSE email END AS out FROM a", "raw"),
+        ("CASE WHEN current_user = 'x' THEN email ELSE '***' END AS out FROM a", "reversibly_masked"),
+        ("COUNT(email) OVER (PARTITION BY id) AS out FROM a", "derived"),
         ("MD5(LOWER(email)) AS out FROM a", "hashed"),
         ("CASE WHEN email > '' THEN MD5(email) END AS out FROM a", "hashed"),
         ("CASE WHEN id > 1 THEN MD5(email) ELSE email END AS out FROM a", "derived"),
