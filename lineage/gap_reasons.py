@@ -114,7 +114,7 @@ _WORDS = {
     GapReason.MISSING_OWNER: ("No owner", "Add an ownership rule, or import a metadata file with an owner column."),
     GapReason.NO_KNOWN_CONSUMER: (
         "A final table with no known consumer",
-        "Declare the reports, exports or APIs that read it, as dbt exposures or in a declarations file.",
+        "Add the reports, exports or APIs that read it: as dbt exposures, in declarations, or by a curated edge.",
     ),
 }
 
@@ -130,7 +130,6 @@ def grouped(gaps: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
             "headline": reason.headline,
             "remedy": reason.remedy,
             "makes_unknown": reason.makes_unknown,
-            "takes_an_edge": reason.takes_an_edge,
             "count": len(by_reason[reason]),
             "gaps": by_reason[reason],
         }

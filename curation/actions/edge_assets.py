@@ -130,9 +130,12 @@ def _key(text: str, kind: str) -> AssetKey:
     if colon and prefix.lower() in (*AssetKind, "kpi", "dashboard", "table"):
         name, kind = rest.strip(), prefix
     is_file = kind.strip().lower() in ("", "file", "spreadsheet")
-    key = AssetKey(namespace or DEFAULT_NAMESPACE, name, AssetKind.DATASET if is_file else AssetKind.parse(kind))
-    if key.kind not in KINDS:
-        raise BadInput(f"A {key.kind.label} cannot be added by hand. Use one of: {', '.join(KINDS)}.")
+    parsed = AssetKind.DATASET if is_file else None
+    with suppress(BadInput):
+        parsed = parsed or AssetKind.parse(kind)
+    if parsed is None or parsed not in KINDS:
+        raise BadInput(f"A {kind.strip()[:60]} cannot be added by hand. Use one of: spreadsheet, {', '.join(KINDS)}.")
+    key = AssetKey(namespace or DEFAULT_NAMESPACE, name, parsed)
     if not (name.strip(".") == name != "" and (namespace + name).isprintable()):
         raise BadInput("A new asset's name is one line that neither starts nor ends with a dot.")
     writer.check_names([key])

@@ -27,6 +27,7 @@ from lineage.wording import counted
 
 Report = dict[str, Any]
 _PROSE = "A transformation that is none of Weir's steps was kept as the expression, and counts as derives."
+_KEPT = "{} is already in the catalog, and keeps its owner and criticality. Set those on its page."
 _SIDES = ("source", "target")
 _ERRORS_SHOWN = 50
 
@@ -129,11 +130,19 @@ class _Import:
         if said == NewAsset() or not (name := row.text(side)):
             return
         with suppress(Missing):
-            find_end(name, self._graph)
+            key = find_end(name, self._graph).asset.key
+            node, is_new = (
+                self._graph.nodes([key])[key],
+                any(each.key == key for each in self.additions.assets.values()),
+            )
+            differs = owner.lower() not in ("", (node.owner or "").lower()) or (criticality and not node.criticality)
+            if differs and not is_new and (note := _KEPT.format(key.reference)) not in self.notes:
+                self.notes.append(note)
             return
         # Opposite a column, the last part of the name is a column too.
         other = _SIDES[side == "source"]
-        if "." in name and not (row.text(f"{side}_column") or is_file_name(name)) and self._is_column(row, other):
+        may_be_column = "." in name and not name.rpartition(".")[2][:1].isdigit()
+        if may_be_column and not (row.text(f"{side}_column") or is_file_name(name)) and self._is_column(row, other):
             name = name.rpartition(".")[0]
         self.additions.add(name, said, Claim("", **row.about_the_edge()).starts)
         self._graph = StoredGraph(self.environment)
@@ -184,11 +193,13 @@ class _Import:
         # A file speaks only of the columns that it names. Another file may have brought the rest.
         named = {line.source_column for line in pair.lines}
         kept = [line for each in edge.live[-1:] for line in each.claim.lines if line.source_column not in named]
+        # Only "exhaustive" takes back an earlier word that any column may be used.
+        was_open = any(each.claim.uses_others or not each.claim.lines for each in edge.live[-1:])
         claim = Claim(
             "\n".join(dict.fromkeys(pair.reasons)),
             transformation=checked_transformation(", ".join(pair.as_a_whole)),
             lines=(*pair.lines, *kept),
-            uses_others=bool(pair.as_a_whole),
+            uses_others=bool(pair.as_a_whole) or (not pair.said.get("exhaustive", not was_open)),
             **pair.said,
         ).checked()
         known = (
@@ -197,6 +208,8 @@ class _Import:
         # What a steward has rejected is not proposed again by the same file.
         if any(claim.repeats(each) for each in known):
             outcome, state = "unchanged", edge.state
+            if not edge.live:
+                self.notes.append(f"The edge of row {pair.rows[0]} is {State(state).label}, so it does not count.")
         else:
             outcome, state = "changed" if edge.pk else "new", State.PROPOSED
             self._desk.add_version(edge, claim)

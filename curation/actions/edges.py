@@ -72,7 +72,9 @@ def edit(editor: User, edge: CuratedEdge, claim: Claim, seen: int | None = None,
         is_standing = current.state in (State.PROPOSED, State.APPROVED) and not current.retires
         if is_standing and claim.repeats(current.claim) and (claim.review_date or not current.is_due_for_review):
             raise BadInput(f"Nothing differs from version {current.number}.")
-        desk.add_version(edge, claim, draft)
+        # An owner who only adds a column that they forgot is not asked about the others again.
+        adds = current.closes_gaps and claim.exhaustive and set(current.claim.lines) <= set(claim.lines)
+        desk.add_version(edge, claim, draft, ticked=adds and current.ticked and current.author == editor and not draft)
     return desk.fresh(edge)
 
 

@@ -12,20 +12,8 @@ from lineage.names import Directory, Found, listing
 from lineage.vocabulary import LONGEST_NAME
 
 _FILE_TYPES = (
-    "csv",
-    "tsv",
-    "txt",
-    "xls",
-    "xlsx",
-    "xlsm",
-    "ods",
-    "json",
-    "xml",
-    "parquet",
-    "pdf",
-    "pbix",
-    "twb",
-    "twbx",
+    *("csv", "tsv", "txt", "json", "xml", "parquet", "pdf", "docx", "pptx"),
+    *("xls", "xlsx", "xlsm", "xlsb", "ods", "gsheet", "numbers", "accdb", "mdb", "pbix", "twb", "twbx", "qvf"),
 )
 _NEARLY = 0.84
 
@@ -42,6 +30,10 @@ def find_end(text: str, directory: Directory) -> Found:
     """As `names.find`, but an asset whose columns are not all known may have any other."""
     if not (text := checked_text(text, "name", 2 * LONGEST_NAME)):
         raise BadInput("Name both a source and a target.")
+    # A report called orders.csv would lose to a column of the table orders.
+    called = [each for each in directory.called(names.leaf_of(text)) if each.key.name.lower() == text.lower()]
+    if is_file_name(text) and len(called) == 1:
+        return Found(called[0])
     try:
         found = names.find(text, directory)
     except BadInput as error:

@@ -87,5 +87,4 @@ def read_rows(file: InputFile) -> tuple[list[Row], list[str]]:
         (number, {field: text.replace("\xa0", " ") for field, text in cells.items()}) for number, cells in sheet.rows
     ]
     dates = Dates(cells[field] for _, cells in rows for field in _DATES if field in cells)
-    notes = [f"The column '{heading}' was ignored." for heading in sheet.ignored]
-    return [Row(number, cells, dates) for number, cells in rows], notes
+    return [Row(number, cells, dates) for number, cells in rows], sheet.notes

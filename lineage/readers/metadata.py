@@ -47,7 +47,7 @@ def read(files: list[InputFile], directory: names.Directory) -> tuple[list[Entry
         raise BadInput("\n".join([f"Nothing was imported from {files[0].name}:", *errors]))
     if not entries:
         raise BadInput(f"{files[0].name} has no values below its header.")
-    return list(entries.values()), [f"The column '{heading}' was ignored." for heading in sheet.ignored]
+    return list(entries.values()), sheet.notes
 
 
 def _entries(cells: dict[str, str], directory: names.Directory) -> list[Entry]:

@@ -22,6 +22,18 @@ class Sheet(NamedTuple):
     rows: list[tuple[int, dict[str, str]]]
     """Each row's number as a spreadsheet shows it, and its filled cells by field."""
     ignored: list[str]
+    other_sheets: tuple[str, ...] = ()
+    """Those of the workbook that have such a header too."""
+
+    @property
+    def notes(self) -> list[str]:
+        return [
+            *(f"The column '{heading}' was ignored." for heading in self.ignored),
+            *(
+                f"The sheet '{name}' was ignored: only one is read. Save it as a file of its own."
+                for name in self.other_sheets
+            ),
+        ]
 
 
 def read_sheet(
@@ -30,12 +42,19 @@ def read_sheet(
     """`fields` maps each accepted heading, in lower case with underscores, to its field."""
     if len(file.content) > max_bytes:
         raise BadInput(f"{file.name} is larger than the {max_bytes // 2**20} MB that a spreadsheet may be.")
-    for grid in _grids(file):
+
+    def header_of(grid: list[list[str]]) -> tuple[int, list[str | None]] | None:
         for position, row in enumerate(grid[:_HEADER_WITHIN_ROWS]):
             header = [fields.get(re.sub(r"[\W_]+", "_", cell.lower()).strip("_")) for cell in row]
             if required in header and (may_stand_alone or len(set(filter(None, header))) > 1):
-                ignored = [cell for cell, name in zip(row, header, strict=True) if cell and not name]
-                return Sheet(list(_rows(file, grid, position, header)), ignored)
+                return position, header
+        return None
+
+    found = ((name, grid, *place) for name, grid in _grids(file) if (place := header_of(grid)))
+    for name, grid, position, header in found:
+        ignored = [cell for cell, field in zip(grid[position], header, strict=True) if cell and not field]
+        sheets = tuple(other for other, *_ in found) if name else ()
+        return Sheet(list(_rows(file, grid, position, header)), ignored, sheets)
     if may_stand_alone:
         headings = ", ".join(heading for heading, name in fields.items() if name == required)
         raise BadInput(f"{file.name} has no header row with one of: {headings}.")
@@ -43,18 +62,18 @@ def read_sheet(
     raise BadInput(f"{file.name} has no header row with '{required}' and at least one of: {others}.")
 
 
-def _grids(file: InputFile) -> Iterator[list[list[str]]]:
+def _grids(file: InputFile) -> Iterator[tuple[str, list[list[str]]]]:
     """Each sheet of a workbook, or a text file cut by each common separator."""
     try:
         if file.name.lower().endswith(_WORKBOOKS):
             workbook = CalamineWorkbook.from_filelike(io.BytesIO(file.content))
             for name in workbook.sheet_names:
                 rows = workbook.get_sheet_by_name(name).to_python(skip_empty_area=False)
-                yield [[_cell_text(cell) for cell in row] for row in rows]
+                yield name, [[_cell_text(cell) for cell in row] for row in rows]
             return
         for separator in ",;\t|":
             reader = csv.reader(io.StringIO(file.text), delimiter=separator, skipinitialspace=True)
-            yield [[cell.strip() for cell in row] for row in reader]
+            yield "", [[cell.strip() for cell in row] for row in reader]
     except (CalamineError, csv.Error) as error:
         raise BadInput(f"{file.name} cannot be read as a spreadsheet: {error}.") from None
 

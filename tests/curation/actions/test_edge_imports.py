@@ -99,3 +99,26 @@ def test_errors_come_by_row_and_nothing_is_stored(curating):
 def test_a_file_that_cannot_be_used_says_why(curating, content, error, message):
     with pytest.raises(error, match=message):
         curating.load(content)
+
+
+def test_a_file_that_says_these_are_not_all_the_columns_leaves_the_others_unknown(curating):
+    curating.load("source,target,reason,kind,exhaustive\norders.id,orders.csv,Sent weekly,export,no\n")
+    assert curating.effects("drop orders.note") == {"orders.csv": "unknown"}
+    curating.load("source,target,reason\norders.amount,orders.csv,Sent weekly\n")
+    assert curating.effects("drop orders.note") == {"orders.csv": "unknown"}
+    curating.load("source,target,reason,exhaustive\norders.amount,orders.csv,Sent weekly,yes\n")
+    assert curating.effects("drop orders.note") == {}
+
+
+def test_words_in_place_of_a_step_are_kept_as_the_expression(curating):
+    report = curating.load(CLEAN.replace("aggregates", "VLOOKUP by month"))
+    assert report["edges"][0]["lines"][0] == "amount → total (derives: VLOOKUP by month)"
+    with pytest.raises(BadInput, match="Unknown transformation 'agregates'"):
+        curating.load(CLEAN.replace("aggregates", "agregates"))
+
+
+def test_a_second_sheet_is_not_passed_over_in_silence(curating):
+    book = openpyxl.load_workbook(io.BytesIO(workbook()))
+    book.copy_worksheet(book.active).title = "February"
+    book.save(content := io.BytesIO())
+    assert "The sheet 'February' was ignored" in curating.load(content.getvalue(), "edges.xlsx")["notes"][0]
