@@ -45,6 +45,7 @@ HEADINGS: Mapping[str, Field] = {
 }
 # As bare tags, "internal" and "public" more often mean something else.
 _BARE_LEVELS = (Sensitivity.CONFIDENTIAL, Sensitivity.RESTRICTED)
+_SOUNDS_LIKE_A_LEVEL = re.compile("|".join((*Sensitivity, "secret", "sensitive", "private")), re.I)
 _LONGEST_DECLARED = 2000
 
 
@@ -71,7 +72,7 @@ class Stated(NamedTuple):
     def origin(self) -> str:
         if self.voice < Voice.CODE:
             return f"set by {self.by}" if self.by else "proposed"
-        return "once declared in code" if self.voice == Voice.EARLIER_CODE else self.by or "declared in code"
+        return self.by or "declared in code"
 
 
 class Ruling(NamedTuple):
@@ -111,7 +112,7 @@ def _read(key: str, value: str) -> tuple[Field, str] | None:
     field = field_called(key)
     if field == Field.SENSITIVITY and value.lower() == "pii":
         return Field.PERSONAL_DATA, "yes"
-    if field == Field.SENSITIVITY and key.lower() != field and value.lower() not in tuple(Sensitivity):
+    if field == Field.SENSITIVITY and key.lower() != field and not _SOUNDS_LIKE_A_LEVEL.search(value):
         # "classification" is used for much else.
         return None
     return (field, value[:_LONGEST_DECLARED]) if field and value else None
@@ -120,6 +121,8 @@ def _read(key: str, value: str) -> tuple[Field, str] | None:
 def _as_text(value: Any) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
+    if isinstance(value, dict):
+        return _as_text(value.get("level") or value.get("value") or list(value.values()))
     if isinstance(value, list):
         return ", ".join(filter(None, map(_as_text, value)))
     return str(value).strip() if isinstance(value, str | int | float) else ""

@@ -72,15 +72,14 @@ class Lookup:
 
     def _described(self, port: Port, field: Field, value: Value) -> dict[str, Any]:
         path = self.path(port, field) if value.via else []
-        return {
-            "value": self._as_written(port, field, value),
-            "state": value.state,
-            "rule": value.rule or None,
+        more = {
             "path": [port_json(hop.port) | {"transformation": hop.value.steps or None} for hop in path],
             "decided_at": value.waits_on and port_json(value.waits_on),
             "forms": dict(value.forms) if field in (Field.SENSITIVITY, Field.PERSONAL_DATA) else {},
-            "basis": value.basis or None,
+            "basis": value.basis,
         }
+        said = {"value": self._as_written(port, field, value), "state": value.state, "rule": value.rule or None}
+        return said | {name: each for name, each in more.items() if each}
 
     def _as_written(self, port: Port, field: Field, value: Value) -> str | None:
         """A value that was set keeps the spelling that it was given."""

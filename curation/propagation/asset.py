@@ -9,7 +9,7 @@ from curation.propagation.passages import Form, Passage
 from curation.propagation.protective import Arrival
 from curation.propagation.table import Outcome, Rules, Step
 from curation.propagation.values import Fields, Inflow, Port, State, Value, Values, most_revealing
-from lineage.governance import PROTECTIVE, WHOLE, Field, Stated
+from lineage.governance import PROTECTIVE, WHOLE, Field, Stated, Voice
 from lineage.vocabulary import AssetKey, AssetKind, Transformation
 
 Upstream = Callable[[AssetKey, str | None], Fields]
@@ -42,9 +42,11 @@ class _Evaluation:
         self.columns |= dict.fromkeys(filter(None, self.stated))
         self.rulings = {(each.column, each.field): each for each in dossier.rulings}
         self.context = self._context()
-        # Where columns name their categories, the asset's own is a summary of them.
-        self.names_personal_columns = any(
-            column and Field.PERSONAL_DATA in said for column, said in self.stated.items()
+        categories = (
+            said[Field.PERSONAL_DATA][0] for name, said in self.stated.items() if name and Field.PERSONAL_DATA in said
+        )
+        self.categories = scales.strictest(
+            Field.PERSONAL_DATA, [scales.spelt(each.field, each.value) for each in categories]
         )
 
     def run(self) -> Values:
@@ -82,15 +84,20 @@ class _Evaluation:
         return all(each.edge.process in tracing for each in self.into.get(WHOLE, ()))
 
     def _floor(self, column: str, whole: Fields) -> Fields:
-        """What is said of an asset holds for each column of which nothing is said."""
-        own = self.stated.get(column, {})
-        return {
-            field: value
-            for field, value in whole.items()
-            if (value.state != State.SET and value.via is not None)
-            or field == Field.POLICIES
-            or not (field in own or (field == Field.PERSONAL_DATA and self.names_personal_columns))
-        }
+        return {field: value for field, value in whole.items() if self._holds_for(column, field, value)}
+
+    def _holds_for(self, column: str, field: Field, value: Value) -> bool:
+        """What is said of an asset holds for its columns. To exempt one is to lower it, which takes a steward."""
+        own, said = self.stated.get(column, {}).get(field), self.stated.get(WHOLE, {}).get(field)
+        if field == Field.POLICIES or not said or (value.state != State.SET and value.via is not None):
+            return True
+        if field == Field.PERSONAL_DATA and self.categories and scales.covers(field, self.categories, value.value):
+            # It only sums up what its columns say.
+            return False
+        if not own:
+            return True
+        is_one_voice = own[0].voice == said[0].voice and (own[0].voice != Voice.CODE or field == Field.PERSONAL_DATA)
+        return not (is_one_voice or own[0].voice <= Voice.STEWARD < said[0].voice)
 
     def _protected(self, here: Port, inflows: Sequence[Inflow], floor: Fields) -> Fields:
         said, fields = self.stated.get(here.column, {}), {}

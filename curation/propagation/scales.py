@@ -72,7 +72,7 @@ def covers(field: Field, value: str | None, other: str | None) -> bool:
         return own is not None and others is not None and own <= others
     if field == Field.ALLOWED_USE:
         return all(permits(terms(other), use) for use in terms(value))
-    return value == UNSPECIFIED or terms(other) - {UNSPECIFIED} <= terms(value)
+    return terms(other) - {UNSPECIFIED} <= terms(value)
 
 
 def permits(allowed: Collection[str], use: str) -> bool:

@@ -48,6 +48,12 @@ def protective(case: Case) -> Value | None:
     top, basis = case.stated[0], case.basis
     said = [(scales.spelt(field, each.value), each) for each in case.stated]
     own = None if top.voice == Voice.EARLIER_CODE else said[0][0]
+    if own == scales.UNSPECIFIED and top.voice != Voice.PROPOSAL:
+        # "Yes" does not contradict those who name the categories.
+        own = (
+            scales.strictest(field, [inherited and inherited.value, *(value for value, _ in said if value != own)])
+            or own
+        )
     against = [(value, each.origin) for value, each in said if not scales.covers(field, own, value)]
     is_overruled = bool(inherited and not scales.covers(field, own, inherited.value))
     if top.voice == Voice.EARLIER_CODE and inherited:
@@ -67,7 +73,10 @@ def protective(case: Case) -> Value | None:
     weaker_code = [
         (value, each.origin)
         for value, each in said
-        if each.voice == Voice.CODE and not scales.covers(field, value, own) and each is not top
+        if each.voice == Voice.CODE
+        and each is not top
+        and value != scales.UNSPECIFIED
+        and not scales.covers(field, value, own)
     ]
     if against or weaker_code:
         result = _conflict(case, result, against or weaker_code, keeps_own=may_lower or not against)
@@ -76,8 +85,6 @@ def protective(case: Case) -> Value | None:
         return _confirmed(
             case, _in_its_forms(case, result._replace(state=State.NEEDS_REVIEW, rule=rule, waits_on=case.here))
         )
-    elif field == Field.PERSONAL_DATA and inherited and own == scales.UNSPECIFIED:
-        result = result._replace(value=inherited.value or own)
     return _in_its_forms(case, result)
 
 
@@ -85,7 +92,7 @@ def _conflict(case: Case, result: Value, against: Sequence[tuple[str | None, str
     top, inherited = case.stated[0], case.inherited
     strictest = scales.strictest(case.field, [result.value, *(value for value, _ in against)])
     value, origin = next((pair for pair in against if pair[0] == strictest), against[0])
-    own = "no longer declared" if top.voice == Voice.EARLIER_CODE else f"{result.value or scales.NONE} is {top.origin}"
+    own = "nothing is said now" if top.voice == Voice.EARLIER_CODE else f"{result.value or scales.NONE} is {top.origin}"
     rule = f"{own}, but {value or scales.NONE} {'was' if origin.startswith('once') else 'is'} {origin}"
     result = result._replace(state=State.CONFLICT, waits_on=case.here, rule=rule)
     if inherited and origin.startswith("inherited"):

@@ -137,12 +137,23 @@ def parse_change(kind_text: str, asset_text: str, to: str | None, directory: nam
     if kind == ChangeKind.RETYPE and not types.is_well_formed(to, asset.attributes.get("dialect", "ansi")):
         raise BadInput(f"'{to}' is not a type. Write it as in a CREATE TABLE, such as numeric(12, 2).")
     change = Change(kind, asset.key, column, to, asset.label or asset.key.name)
+    if kind == ChangeKind.ADD and change.parts:
+        _refuse_unread_class(change)
     for source in change.takes:
         if names.find(source, directory).column is None:
             raise BadInput(f"'{_TAKES}' needs a column, as in {source}.some_column.")
     if level := change.classes.get(Field.SENSITIVITY):
         Sensitivity.parse(level)
     return change._replace(to=_classes_spelt(change)) if kind == ChangeKind.RECLASSIFY else change
+
+
+def _refuse_unread_class(change: Change) -> None:
+    """A class that was passed over would let the column pass by itself."""
+    (_, first), *_ = change.parts
+    unread = len(change.parts) - len(change.classes) - len(change.takes)
+    is_mixed = not change.classes and re.search(rf"\b({'|'.join(Sensitivity)}|pii|personal)\b", first, re.I)
+    if unread > 1 or is_mixed:
+        raise BadInput("Give the type and each class apart, as in 'text; restricted; personal data: contact'.")
 
 
 def _classes_spelt(change: Change) -> str:

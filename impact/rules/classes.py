@@ -22,6 +22,8 @@ from lineage.governance import PROTECTIVE, WHOLE, Field, Stated, Voice
 from lineage.vocabulary import AssetKey, AssetKind, Role, Transformation
 from lineage.wording import joined
 
+_WITH_FORMS = (Field.SENSITIVITY, Field.PERSONAL_DATA, Field.POLICIES)
+
 
 @dataclass
 class Judged:
@@ -105,8 +107,13 @@ class _Comparison:
         pairs = [(self.before.fields(key, each), self.after.fields(key, each)) for each in columns]
         return [each for each in PROTECTIVE if any(_said(old.get(each)) != _said(new.get(each)) for old, new in pairs)]
 
+    def _shows_more(self, key: AssetKey, column: str) -> bool:
+        """The same data in another form, as where a hash gives way to the column itself."""
+        before, after = self.before.fields(key, column), self.after.fields(key, column)
+        return any(each in after and each in before and before[each].forms != after[each].forms for each in _WITH_FORMS)
+
     def _is_touched(self, change: Change, port: Port, route: Route) -> bool:
-        if not change.to or self._moves(*port):
+        if _is_unnamed(change) or self._moves(*port) or self._shows_more(*port):
             return True
         # Past a gap, an asset that is already classed as strictly may have had none of that data so far.
         blind = next((each for each in route.passages if each.edge.is_uncertain), None)
@@ -116,12 +123,11 @@ class _Comparison:
         node = self.walk.nodes[key]
         for column, route in routes.items():
             signal, new = _along(seed, route), self._new_violations(key, column)
-            is_sure = bool(change.to) and not route.is_uncertain
+            is_sure = not _is_unnamed(change) and not route.is_uncertain
             for violation in new:
                 told = violation.to_json() | {"column": column or None, "certain": is_sure}
                 self.judged.violations.setdefault(key, []).append(told)
                 self._tell_policy(violation, signal, node.label, change, is_sure)
-            cause = f"when {change.clause}"
             if not is_sure:
                 note = f"if it does get this data, {joined([each.text for each in new])}" if new else ""
                 self._add(key, signal._replace(what=What.UNKNOWN, note=note))
@@ -133,11 +139,13 @@ class _Comparison:
                     if new[0].rule == Field.SENSITIVITY
                     else "the allowed use of its data"
                 )
-                reason = f"{'; '.join(each.text for each in new)} {cause}"
+                reason = f"once {change.clause}, {'; also, '.join(each.text for each in new)}"
                 self._add(
                     key, signal._replace(what=What.VIOLATES, detail=f"{node.label} would violate {what}", how=reason)
                 )
-            elif change.kind == ChangeKind.RECLASSIFY or self._is_news_to_a_consumer(key, column):
+            elif (change.kind == ChangeKind.RECLASSIFY and self._moves(key, column)) or self._is_news_to_a_consumer(
+                key, column
+            ):
                 subject = f"{column} in {node.label}" if column and column != key.name else node.label
                 reason = f"it gets this data in {route.form.label} form, and {change.clause}"
                 self._add(key, signal._replace(detail=f"{subject} {self._becomes(key, column)}", how=reason))
@@ -184,7 +192,9 @@ class _Comparison:
             self.walk.nodes.update(self.graph.nodes([policy.asset.key]))
             outcome = f"{policy.label} {'would' if is_sure else 'may'} be violated by {consumer}"
             what = What.RECLASSIFIED if is_sure else What.UNKNOWN
-            told = signal._replace(what=what, column=None, detail=outcome, how=f"{violation.text} when {change.clause}")
+            told = signal._replace(
+                what=what, column=None, detail=outcome, how=f"once {change.clause}, {violation.text}"
+            )
             absorb(self.walk.arrived.setdefault(policy.asset.key, {}), told)
 
     def _doubt_policies(self, change: Change, seed: Signal, touched: dict[AssetKey, dict[str, Route]]) -> None:
@@ -215,6 +225,10 @@ class _Comparison:
         absorb(self.walk.arrived.setdefault(key, {}), signal)
         for edge in signal.trail.edges():
             self.walk.feeders.setdefault(edge.target, set()).add(edge.source)
+
+
+def _is_unnamed(change: Change) -> bool:
+    return change.kind == ChangeKind.RECLASSIFY and not change.to
 
 
 def _column(change: Change) -> str:

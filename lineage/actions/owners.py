@@ -19,7 +19,7 @@ from lineage.store import ownership
 from lineage.store.bulk import among
 from lineage.store.identity import Groups
 from lineage.store.writer import identities
-from lineage.vocabulary import DEFAULT_ENVIRONMENT, Criticality, Sensitivity, Term
+from lineage.vocabulary import DEFAULT_ENVIRONMENT, Criticality, Sensitivity, Term, in_words
 
 _LONGEST_PATTERN = 400
 
@@ -76,8 +76,8 @@ def store_values(actor: Actor, entries: Sequence[Entry]) -> int:
         # A steward who repeats a value from the command line puts their name to it.
         if value == before and not (actor and is_unsigned and field in PROTECTIVE):
             continue
-        if field == Field.SENSITIVITY and actor is None and before and not is_unsigned:
-            _refuse_lowering(subject, before, value, setter)
+        if field in PROTECTIVE and actor is None and before and not is_unsigned:
+            _refuse_lowering(subject, field, before, value, setter)
         changed[place] = Setting(asset_id=ids[key], column=column, field=field, value=value, set_by=name, set_at=now)
         detail = {"before": before, "after": value}
         trail.append(AuditEntry(actor=name, action=f"set {field}", subject=subject, detail=detail))
@@ -94,10 +94,11 @@ def store_values(actor: Actor, entries: Sequence[Entry]) -> int:
     return len(changed)
 
 
-def _refuse_lowering(subject: str, before: str, value: str, setter: str) -> None:
-    levels = list(Sensitivity)
-    if not value or levels.index(Sensitivity(value)) < levels.index(Sensitivity(before)):
-        raise BadInput(f"{setter} set {subject} to {before}. Only a named steward lowers that: add --as EMAIL.")
+def _refuse_lowering(subject: str, field: str, before: str, value: str, setter: str) -> None:
+    levels: list[str] = list(Sensitivity)
+    if not (field == Field.SENSITIVITY and value and levels.index(value) > levels.index(before)):
+        said = f"{setter} set the {in_words(field)} of {subject} to '{before}'"
+        raise BadInput(f"{said}. Only a named steward lowers or replaces that: add --as EMAIL.")
 
 
 def _checked(actor: Actor, field: str, value: str) -> str:

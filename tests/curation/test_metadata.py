@@ -269,3 +269,33 @@ def test_after_any_changes_the_stored_values_are_those_of_a_full_run(seed, stewa
         kept, fresh = Lookup(StoredGraph()), Lookup(StoredGraph(), is_fresh=True)
         for each in StoredGraph().of_kind(AssetKind.DATASET):
             assert kept.values(each.asset.key) == fresh.values(each.asset.key)
+
+
+def test_a_renamed_column_keeps_its_class_until_a_steward_has_looked(chain, steward):
+    import_sql(SQL.replace("email", "mail"))
+    assert has("raw.mail") == ("restricted", "conflict")
+    assert has("staged.address")[0] == "restricted"
+    import_sql(SQL.replace("email", "post"))
+    assert shown("raw.post")["rule"].startswith("nothing is said now, but restricted was once said of email")
+    assert has("raw.note") == (None, "none")
+    decide(steward, "raw.post")
+    assert has("staged.address") == ("restricted", "inherited")
+
+
+def test_a_file_in_nobodys_name_undoes_no_stewards_word(chain, steward):
+    decide(steward, "raw.email", "personal_data", "contact")
+    with pytest.raises(BadInput, match="Only a named steward"):
+        classify(raw__email={"personal_data": "no"})
+    decide(steward, "raw", value="confidential")
+    classify(raw__id={"sensitivity": "public"})
+    assert has("raw.id") == ("confidential", "conflict")
+
+
+def test_a_tables_category_gives_way_only_to_columns_that_name_it():
+    import_sql(SQL)
+    classify(raw={"personal_data": "yes"}, raw__id={"personal_data": "no"})
+    assert [has(f"staged.{name}", "personal_data")[0] for name in ("id", "note")] == [None, "unspecified"]
+    classify(raw__email={"personal_data": "contact"})
+    assert has("staged.note", "personal_data")[0] is None
+    classify(raw={"personal_data": "health"})
+    assert has("staged.note", "personal_data")[0] == "health"

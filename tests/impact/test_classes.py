@@ -57,8 +57,8 @@ def test_a_reclassification_reaches_what_inherits_it_and_breaks_what_would_viola
     assert {each["technical"] for each in findings.values()} == {"policy_binding_failure"}
     assert findings["people"]["columns"] == ["email", "token"]
     assert findings["mailing"]["why"] == (
-        "mailing would violate a policy: no_export keeps restricted data out of exports, "
-        "and it arrives in raw form when raw.email is reclassified as restricted."
+        "mailing would violate a policy: once raw.email is reclassified as restricted, "
+        "no_export keeps restricted data out of exports, and it arrives in raw form."
     )
     assert [hop["target"] for hop in findings["mailing"]["path"]] == ["people", "mailing"]
     assert findings["no_export"]["owner"] == "Compliance"
@@ -107,12 +107,30 @@ def test_personal_data_that_newly_reaches_a_consumer_does_not_pass_by_itself(com
     assert effects(StoredGraph(), "add open_.extra text; personal data: contact") == {"feed": "changes"}
 
 
+def test_a_hash_that_gives_way_to_its_column_violates(company):
+    classify(raw__email={"sensitivity": "restricted"})
+    assert violations("redefine people.token takes: raw.email") == {"audience": ["no_export"]}
+
+
+def test_a_vaguer_category_is_a_lower_one(company):
+    classify(raw__email={"personal_data": "health"})
+    [change] = assessed(StoredGraph(), "reclassify raw.email personal data: yes")["changes"]
+    assert change["lowers"] == {"personal_data": "health"}
+
+
 def test_a_column_redefined_to_take_another_brings_its_class(company):
     assert violations("redefine people.email takes: raw.ssn") == {"mailing": ["no_export"], "wall": ["sensitivity"]}
 
 
 @pytest.mark.parametrize(
-    "change", ["reclassify raw.email secret", "reclassify raw.email unit: m", "add raw.x takes: raw"]
+    "change",
+    [
+        "reclassify raw.email secret",
+        "reclassify raw.email unit: m",
+        "add raw.x takes: raw",
+        "add raw.x text; secret",
+        "add raw.x text, restricted",
+    ],
 )
 def test_a_class_that_cannot_be_read_is_refused(company, change):
     with pytest.raises(BadInput):

@@ -20,7 +20,10 @@ def test_the_grain_change_reaches_revenue_and_the_regulator_comes_first():
     assert findings["revenue"]["why"].startswith("Revenue may be counted twice: its SUM(net_amount)")
     asked = {review.team.name for review in request.current_reviews()}
     assert asked == {"ERP", "Analytics engineering", "Finance", "Compliance", "Data science"}
-    assert (request.state, Message.objects.count()) == ("in_review", len(asked))
+    assert (request.state, Message.objects.filter(subject__startswith="Your decision").count()) == (
+        "in_review",
+        len(asked),
+    )
 
 
 def test_a_new_status_code_travels_from_the_crm_to_the_ai_model_and_beyond():

@@ -83,5 +83,5 @@ def show(asset: str, env: Env = "prod", as_json: Json = False) -> None:
 
 def _origin(value: dict[str, Any]) -> str:
     state = f"{in_words(value['state'])}; " if value["state"] in ("needs_review", "conflict") else ""
-    path = " -> ".join(".".join(filter(None, (hop["asset"], hop["column"]))) for hop in value["path"])
+    path = " -> ".join(".".join(filter(None, (hop["asset"], hop["column"]))) for hop in value.get("path", ()))
     return f"{state}{value['rule']}" + (f" ({path})" if path else "")

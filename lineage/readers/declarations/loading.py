@@ -116,5 +116,6 @@ def _problem(error: ErrorDetails, model: type[BaseModel]) -> str:
     if outer != key and key in _MODELS.keys() | {"kpi"} and isinstance(error["input"], str):
         return f"is not a key here. Write {key}:{error['input'][:60]} without a space."
     known = [field.alias or name for name, field in model.model_fields.items()]
+    known.sort(key=lambda name: name in format.Classified.model_fields)
     near = get_close_matches(str(key).lower(), known, n=1, cutoff=0.75)
     return "is not a key here. " + (f"Did you mean '{near[0]}'?" if near else f"Use: {', '.join(known)}.")

@@ -81,6 +81,7 @@ class _Reader:
 
     def note_unconnected(self) -> None:
         fed = {edge.target for edge in self.collector.edges}
+        fed |= {key for key, entry in self.entries.items() if getattr(entry.said, "forbidden_in", None)}
         alone = [key for key in self.entries if key not in fed and key.kind not in _STAND_ALONE]
         if listed := [key.reference for key in alone if not self.directory.known_elsewhere(key)]:
             self.collector.notes.append(

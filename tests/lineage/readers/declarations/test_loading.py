@@ -107,5 +107,5 @@ def test_the_manuals_examples_fit_the_schema_and_the_demo(example):
 def test_every_key_is_in_the_manual_and_every_attribute_is_shown():
     keys = {key for model in json_schema()["$defs"].values() for key in model.get("properties", ())}
     assert {key for key in keys if f"`{key}`" not in MANUAL} == set()
-    elsewhere = {*format.Declaration.model_fields, "columns", "outputs", "as", "aggregate", "values", "type"}
+    elsewhere = {*format.Declaration.model_fields, "columns", "outputs", "as", "aggregate", "values", "type", "codes"}
     assert {key for key in keys - elsewhere if not definition.facts({key: "x"})} == set()
