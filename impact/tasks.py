@@ -3,6 +3,9 @@ from celery import shared_task
 from impact.actions import analysis, checks
 
 
+from impact.actions import analysis, logins, publishing
+
+
 @shared_task
 def analyse_requests() -> None:
     analysis.analyse_pending()
@@ -11,3 +14,9 @@ def analyse_requests() -> None:
 @shared_task
 def run_checks() -> None:
     checks.run_pending()
+
+
+@shared_task
+def update_forges() -> None:
+    logins.release_addresses()
+    publishing.publish_pending()

@@ -7,6 +7,7 @@ import tempfile
 
 for name in ("REDIS_URL", "EMAIL_URL", "WEIR_URL", "WEIR_TOKEN", "WEIR_BASE_URL"):
     os.environ.pop(name, None)
+os.environ.update(WEIR_GITHUB_TOKEN="", WEIR_GITLAB_TOKEN="")
 os.environ["DATABASE_URL"] = os.environ.get("WEIR_TEST_DATABASE_URL", "")
 os.environ["WEIR_HOME"] = tempfile.mkdtemp(prefix="weir-tests-")
 atexit.register(shutil.rmtree, os.environ["WEIR_HOME"], ignore_errors=True)

@@ -2,6 +2,7 @@
 
 import sqlite3
 from pathlib import Path
+from typing import Any
 from urllib.parse import urlsplit
 
 import environ
@@ -18,6 +19,14 @@ WEIR_BASE_URL: str = env.str("WEIR_BASE_URL", "").rstrip("/")
 WEIR_REVIEW_DAYS: int = env.int("WEIR_REVIEW_DAYS", 7)
 WEIR_LAPSE_DAYS: int = env.int("WEIR_LAPSE_DAYS", 100)
 WEIR_MAX_BACKLOG: int = env.int("WEIR_MAX_BACKLOG", 100_000)
+WEIR_FORGES: dict[str, dict[str, Any]] = {
+    forge: {
+        "token": env.str(f"WEIR_{forge.upper()}_TOKEN", "").strip(),
+        "api": env.str(f"WEIR_{forge.upper()}_API_URL", "") or api,
+        "repositories": env.list(f"WEIR_{forge.upper()}_REPOSITORIES", default=[]),
+    }
+    for forge, api in (("github", "https://api.github.com"), ("gitlab", "https://gitlab.com/api/v4"))
+}
 # Only `weir demo` turns this on. It is not read from the environment, so a deployment cannot do so by mistake.
 WEIR_DEMO: bool = False
 WEIR_TASKS = (
@@ -27,6 +36,7 @@ WEIR_TASKS = (
     "curation.tasks.propagate_metadata",
     "impact.tasks.run_checks",
     "impact.tasks.analyse_requests",
+    "impact.tasks.update_forges",
     "accounts.tasks.deliver_messages",
 )
 

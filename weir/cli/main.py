@@ -14,6 +14,7 @@ from weir.cli import (
     identity,
     impact,
     imports,
+    logins,
     metadata,
     people,
     queries,
@@ -45,6 +46,7 @@ app.add_typer(metadata.app, name="metadata")
 app.add_typer(schema.app, name="schema")
 app.add_typer(rules.app, name="rule")
 app.add_typer(identity.app, name="identity")
+people.users.command()(logins.logins)
 app.add_typer(people.users, name="user")
 app.add_typer(people.tokens, name="token")
 
