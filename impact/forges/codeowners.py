@@ -1,0 +1,101 @@
+"""Who owns a path, by the CODEOWNERS rules of GitHub or GitLab."""
+
+import re
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from functools import lru_cache
+from typing import NamedTuple
+
+_HEADING = re.compile(r"(\^?)\[([^\]]+)\](?:\[\d*\])?(?:\s+(.*))?")
+_ENTRY = re.compile(r"((?:\\.|\S)+)(.*)")
+_OWNER = re.compile(r"@@?[\w.\-/]+|[^@\s]+@[^@\s]+")
+
+
+class _Rule(NamedTuple):
+    line: int
+    parts: tuple[str, ...]
+    literals: frozenset[str]
+    owner: str | None
+
+    def matches(self, path: list[str]) -> bool:
+        """Part by part, as one regular expression could take exponential time."""
+        if not self.literals.issubset(path):
+            return False
+        reached = {0}
+        for part in self.parts:
+            if part == "**":
+                reached = set(range(min(reached), len(path) + 1))
+            elif not (reached := {at + 1 for at in reached if at < len(path) and fnmatchcase(path[at], part)}):
+                return False
+        return len(path) in reached
+
+
+@dataclass
+class _Section:
+    is_required: bool = False
+    rules: list[_Rule] = field(default_factory=list)
+    exclusions: list[_Rule] = field(default_factory=list)
+
+
+def owner_of(text: str, path: str, forge: str = "") -> str | None:
+    """The first owner of the last rule that matches. Without a forge, sections or exclusions mean GitLab.
+
+    GitLab asks an owner from every section. Here a required section goes before an optional one, then the later rule.
+    """
+    parts = [part for part in path.split("/") if part not in ("", ".")]
+    found = []
+    for section in _sections(text, forge) if parts else ():
+        rule = next((each for each in reversed(section.rules) if each.matches(parts)), None)
+        if rule and rule.owner and not any(each.matches(parts) for each in section.exclusions):
+            found.append((section.is_required, rule.line, rule.owner))
+    return max(found)[2] if found else None
+
+
+@lru_cache(maxsize=4)
+def _sections(text: str, forge: str) -> list[_Section]:
+    lines = [line.strip() for line in text.removeprefix("\ufeff").split("\n")]
+    is_gitlab = forge == "gitlab" if forge else any(_HEADING.fullmatch(line) or line[:1] == "!" for line in lines)
+    section, default = _Section(is_required=True), None
+    sections = {"": section}
+    for number, line in enumerate(lines):
+        if line.startswith("#") or not (entry := _ENTRY.fullmatch(line)):
+            continue
+        pattern, rest = entry.groups()
+        if not is_gitlab:
+            owners = rest.partition("#")[0].split()
+            # GitHub skips a line whose syntax it does not support.
+            if not re.search(r"^!|^\\#|(?<!\\)\[", pattern) and all(map(_OWNER.fullmatch, owners)):
+                section.rules.append(_rule(number, _github_parts(pattern), _first_owner(" ".join(owners))))
+        elif heading := _HEADING.fullmatch(line):
+            section, default = sections.setdefault(heading[2].casefold(), _Section()), _first_owner(heading[3] or "")
+            section.is_required |= not heading[1]
+        elif pattern.startswith("!"):
+            section.exclusions.append(_rule(number, _gitlab_parts(pattern[1:]), None))
+        else:
+            section.rules.append(_rule(number, _gitlab_parts(pattern), _first_owner(rest) or default))
+    return list(sections.values())
+
+
+def _first_owner(text: str) -> str | None:
+    return next(filter(_OWNER.fullmatch, text.split()), None)
+
+
+def _github_parts(pattern: str) -> list[str]:
+    """As in .gitignore, a slash anchors a pattern and a folder stands for its files; but `docs/*` goes no deeper."""
+    parts = [*([] if "/" in pattern.rstrip("/") else ["**"]), *pattern.strip("/").split("/")]
+    if pattern.endswith(("/", "/**")):
+        return [*parts, "**", "*"]
+    return parts if parts[-1] == "*" else [*parts, "**"]
+
+
+def _gitlab_parts(pattern: str) -> list[str]:
+    """Only a leading slash anchors a pattern, and only a trailing one makes it a folder."""
+    parts = [*([] if pattern.startswith("/") else ["**"]), *filter(None, pattern.split("/"))]
+    if pattern.endswith("/"):
+        return [*parts, "**", "*"]
+    return [*parts[:-1], "*"] if parts[-1] == "**" else parts
+
+
+def _rule(line: int, parts: list[str], owner: str | None) -> _Rule:
+    parts = [re.sub(r"\\(.)", lambda found: f"[{found[1]}]" if found[1] in "*?[" else found[1], each) for each in parts]
+    return _Rule(line, tuple(parts), frozenset(part for part in parts if not re.search(r"[*?\[]", part)), owner)

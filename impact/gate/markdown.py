@@ -1,0 +1,139 @@
+"""An assessment as Markdown, for a pull request's comment and for CI's summary."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any
+from urllib.parse import quote
+
+from impact.rules.assessment import SAFE, Assessment, Finding
+from impact.rules.overview import effect_counts, overview, verdict_sentence
+from lineage.gap_reasons import grouped
+from lineage.vocabulary import in_words, is_critical
+from lineage.wording import counted
+
+# In bytes. With the headings they stay under GitHub's 65,536 characters for a comment.
+_ROOM = {"reviews": 4_000, "changes": 3_000, "more changes": 7_000, "shown": 14_000, "folded": 18_000, "gaps": 8_000}
+_CALLS = {"blocked": "**blocked**", "pending": "**to decide**"}
+_CHANGES_SHOWN = 10
+_GAP_EXAMPLES = 3
+_LONGEST_TEXT = 400
+_UNSEEN = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_WORD = re.compile(r"(\(?)(.+?)([).,;:]*)")
+_PLAIN = re.compile(r"[^\W\d_]+(?:['-][^\W\d_]+)*|[0-9]{1,3}(?:,[0-9]{3})*")
+_COMMIT = re.compile(r"[0-9a-fA-F]{7,}")
+
+
+def report(
+    assessment: Assessment | None,
+    reviews: Sequence[dict[str, Any]] = (),
+    url: str = "",
+    standing: str = "",
+    *,
+    commit: str = "",
+) -> str:
+    """Each review is {"team", "state"}. There is no assessment while the analysis runs, or if it failed."""
+    blocks = [f"### Weir: {_prose(assessment['verdict'])}", _verdict(assessment)] if assessment else ["### Weir"]
+    if standing and standing not in blocks:
+        blocks.append(f"**Status:** {_prose(standing)}")
+    if url.startswith(("http://", "https://")):
+        blocks.append(f"[Open the review]({quote(url[:1000], safe=':/?&=#%[]')[:1000]})")
+    if assessment:
+        blocks += [*_who(assessment, reviews), *_changes(assessment), *_findings(assessment), *_gaps(assessment)]
+    if commit:
+        blocks.append(f"Checked at {_code(commit[:12])}.")
+    return "\n\n".join(blocks) + "\n"
+
+
+def _verdict(assessment: Assessment) -> str:
+    if not assessment["changes"] and assessment["verdict"] == SAFE:
+        return "Nothing changes in meaning."
+    return verdict_sentence(assessment)
+
+
+def _who(assessment: Assessment, reviews: Sequence[dict[str, Any]]) -> list[str]:
+    if reviews:
+        lines = [
+            f"{_code(each['team'])}: {_CALLS.get(each['state']) or _prose(in_words(each['state']))}"
+            for each in sorted(reviews, key=lambda each: each["state"] not in _CALLS)
+        ]
+        return ["#### Who decides", _listed(lines, "reviews")]
+    owners = sorted({each["owner"] for each in assessment["findings"] if each.get("owner")})
+    return ["#### Owners of what is affected", _listed(map(_code, owners), "reviews")] if owners else []
+
+
+def _changes(assessment: Assessment) -> list[str]:
+    lines = [f"{_code(each['kind'])} {_prose(each['summary'])}" for each in assessment["changes"]]
+    blocks = ["#### What changes", _listed(lines[:_CHANGES_SHOWN], "changes")] if lines else []
+    if rest := lines[_CHANGES_SHOWN:]:
+        blocks.append(_folded(counted(len(rest), "more change"), _listed(rest, "more changes")))
+    return blocks
+
+
+def _findings(assessment: Assessment) -> list[str]:
+    if not (findings := assessment["findings"]):
+        return []
+    shown = overview(findings).shown
+    lines = (f"{_finding(each)}: {_prose(each['why'])}" for each in shown)
+    blocks = ["#### What is affected", _listed(lines, "shown")]
+    chosen = set(map(id, shown))
+    if rest := [each for each in findings if id(each) not in chosen]:
+        counts = ", ".join(f"{effect} {number:,}" for effect, number in effect_counts(rest))
+        blocks.append(_folded(f"{len(rest):,} more: {counts}", _listed(map(_finding, rest), "folded")))
+    return blocks
+
+
+def _finding(finding: Finding) -> str:
+    notes = [_code(finding["owner"])] if finding.get("owner") else []
+    notes += [f"**{_prose(in_words(finding['criticality']))}**"] if is_critical(finding["criticality"]) else []
+    return f"**{_prose(finding['effect'])}** {_code(finding['label'])}" + (f" ({', '.join(notes)})" if notes else "")
+
+
+def _gaps(assessment: Assessment) -> list[str]:
+    lines = []
+    for group in sorted(grouped(assessment["gaps"]), key=lambda group: not group["makes_unknown"]):
+        examples = [
+            f"\n  - {_code(gap.get('label') or gap['asset'] or 'the project')}: {_prose(gap['detail'])}"
+            for gap in group["gaps"][:_GAP_EXAMPLES]
+        ]
+        lines.append(f"{_prose(group['headline'])} ({group['count']:,}){''.join(examples)}")
+    return ["#### Gaps", _listed(lines, "gaps")] if lines else []
+
+
+def _listed(lines: Iterable[str], section: str) -> str:
+    """Whole lines while they fit, and then how many are left out."""
+    kept: list[str] = []
+    room, items = _ROOM[section], [f"- {line}" for line in lines]
+    for item in items:
+        if (room := room - len(item.encode()) - 1) < 0:
+            kept.append(f"- … and {len(items) - len(kept):,} more.")
+            break
+        kept.append(item)
+    return "\n".join(kept)
+
+
+def _folded(summary: str, content: str) -> str:
+    return f"<details><summary>{summary}</summary>\n\n{content}\n\n</details>"
+
+
+def _code(text: str) -> str:
+    """Forges find mentions and links after they have undone backslashes, but never inside code."""
+    text = _line(text) or "?"
+    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
+    return f"{fence} {text} {fence}" if "`" in text else f"`{text}`"
+
+
+def _prose(text: str) -> str:
+    """Sentences have names in them, so all but plain words and small numbers is set as code."""
+    return " ".join(map(_word, _line(text).split()))
+
+
+def _word(word: str) -> str:
+    parts = _WORD.fullmatch(word)
+    assert parts
+    opening, core, closing = parts.groups()
+    return word if _PLAIN.fullmatch(core) and not _COMMIT.fullmatch(core) else f"{opening}{_code(core)}{closing}"
+
+
+def _line(text: str) -> str:
+    text = " ".join(_UNSEEN.sub(" ", text).split())
+    return text if len(text) <= _LONGEST_TEXT else f"{text[: _LONGEST_TEXT - 1]}…"

@@ -1,0 +1,121 @@
+"""What GitHub Actions and GitLab CI say about the pull request that is being checked."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+from accounts.errors import BadInput
+from impact.gate.provenance import Provenance
+from weir.cli.printing import printable
+
+# In the order in which each forge looks.
+_CODEOWNERS = {
+    "github": (".github/CODEOWNERS", "CODEOWNERS", "docs/CODEOWNERS"),
+    "gitlab": ("CODEOWNERS", "docs/CODEOWNERS", ".gitlab/CODEOWNERS"),
+}
+_MAX_CODEOWNERS = 3_000_000
+
+
+def provenance() -> Provenance:
+    if os.environ.get("GITHUB_ACTIONS") and os.environ.get("GITHUB_EVENT_PATH"):
+        return _github(Path(os.environ["GITHUB_EVENT_PATH"]))
+    if os.environ.get("CI_MERGE_REQUEST_IID"):
+        return _gitlab()
+    return Provenance()
+
+
+def base_codeowners(provenance: Provenance, base: Path | None) -> str:
+    """Read from the commit and never from a checkout, which may be the head's."""
+    commit = provenance.base_commit
+    if not re.fullmatch(r"[0-9a-fA-F]{7,64}", commit):
+        return ""
+    folders = [Path(), *([base if base.is_dir() else base.parent] if base else [])]
+    clone = next((each for each in folders if _git(each, "cat-file", "-e", f"{commit}^{{commit}}") is not None), None)
+    if clone is None:
+        _note(
+            f"CODEOWNERS was not read, as git finds no base commit {commit[:12]} here. "
+            f"In a shallow clone, run `git fetch --depth=1 origin {commit}` first."
+        )
+        return ""
+    for place in _CODEOWNERS.get(provenance.forge, (*_CODEOWNERS["github"], ".gitlab/CODEOWNERS")):
+        # Unlike `git show`, this refuses a folder of that name.
+        if (content := _git(clone, "cat-file", "blob", f"{commit}:{place}")) is None:
+            continue
+        if len(content) >= _MAX_CODEOWNERS:
+            _note(f"{place} was not read, as it is not under 3 MB.")
+            return ""
+        return content.decode("utf-8-sig", "replace").replace("\0", "")
+    return ""
+
+
+def _github(file: Path) -> Provenance:
+    """GITHUB_SHA is a merge commit and GITHUB_ACTOR whoever started the run, so neither is used."""
+    try:
+        event = json.loads(file.read_bytes())
+        if not (pull := event.get("pull_request")):
+            return Provenance()
+        return Provenance(
+            forge="github",
+            repository=os.environ.get("GITHUB_REPOSITORY") or event["repository"]["full_name"],
+            number=str(pull.get("number") or event["number"]),
+            author=(pull.get("user") or {}).get("login") or "",
+            commit=pull["head"]["sha"],
+            base_commit=pull["base"]["sha"],
+            title=pull.get("title") or "",
+            link=pull.get("html_url") or "",
+        )
+    except OSError as error:
+        raise BadInput(f"Cannot read GITHUB_EVENT_PATH, {file}: {error.strerror}.") from None
+    except (ValueError, KeyError, TypeError, AttributeError):
+        raise BadInput(f"GITHUB_EVENT_PATH, {file}, does not hold an event of GitHub's.") from None
+
+
+def _gitlab() -> Provenance:
+    number, project = _first("CI_MERGE_REQUEST_IID"), _first("CI_MERGE_REQUEST_PROJECT_URL", "CI_PROJECT_URL")
+    return Provenance(
+        forge="gitlab",
+        repository=_first("CI_MERGE_REQUEST_PROJECT_PATH", "CI_PROJECT_PATH"),
+        number=number,
+        author=_gitlab_author(number),
+        # The first of each pair is set only where the pipeline runs on a merge commit.
+        commit=_first("CI_MERGE_REQUEST_SOURCE_BRANCH_SHA", "CI_COMMIT_SHA"),
+        base_commit=_first("CI_MERGE_REQUEST_TARGET_BRANCH_SHA", "CI_MERGE_REQUEST_DIFF_BASE_SHA"),
+        title=_first("CI_MERGE_REQUEST_TITLE"),
+        link=project and f"{project}/-/merge_requests/{number}",
+    )
+
+
+def _gitlab_author(number: str) -> str:
+    """No variable names the author: GITLAB_USER_LOGIN is whoever started the pipeline. Only a server needs one."""
+    api, token, project = map(_first, ("CI_API_V4_URL", "CI_JOB_TOKEN", "CI_MERGE_REQUEST_PROJECT_ID"))
+    if not _first("WEIR_URL"):
+        return _first("WEIR_AUTHOR")
+    if api and token and project:
+        import httpx
+
+        try:
+            answer = httpx.get(f"{api}/projects/{project}/merge_requests/{number}", headers={"JOB-TOKEN": token})
+            return str(answer.raise_for_status().json()["author"]["username"])
+        except (httpx.HTTPError, httpx.InvalidURL, ValueError, KeyError, TypeError):
+            pass
+    if not (author := _first("WEIR_AUTHOR")):
+        _note("GitLab did not tell this job who opened the merge request. Set WEIR_AUTHOR, or give the server a token.")
+    return author
+
+
+def _first(*variables: str) -> str:
+    return next(filter(None, map(os.environ.get, variables)), "")
+
+
+def _git(folder: Path, *arguments: str) -> bytes | None:
+    try:
+        return subprocess.run(["git", *arguments], cwd=folder, capture_output=True, check=True, timeout=60).stdout
+    except (OSError, subprocess.SubprocessError):
+        return None
+
+
+def _note(text: str) -> None:
+    print(printable(f"weir: {text}"), file=sys.stderr)
