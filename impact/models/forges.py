@@ -1,0 +1,44 @@
+"""People's logins on GitHub and GitLab, and what Weir has written there."""
+
+from django.db import models
+
+from accounts.models import Claimable, User
+from impact.models.gate import PullRequest
+
+FORGES = {"github": "GitHub", "gitlab": "GitLab"}
+
+
+class Login(models.Model):
+    user = models.ForeignKey(User, models.CASCADE, related_name="logins")
+    forge = models.CharField(max_length=20)
+    # In lower case, as neither forge tells cases apart.
+    name = models.CharField(max_length=254)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["forge", "name"], name="one_person_per_login"),
+            models.UniqueConstraint(fields=["forge", "user"], name="one_login_per_forge"),
+        ]
+
+
+class Publication(Claimable):
+    """A pull request's commit status and comment, as they were last sent."""
+
+    pull_request = models.OneToOneField(PullRequest, models.CASCADE, related_name="publication")
+    # The forge's own word, which a pull request cannot edit.
+    opened_by = models.CharField(max_length=254, blank=True)
+    head = models.CharField(max_length=100, blank=True)
+    # Kept, so that removing the login of someone who has left holds none of their requests.
+    opener = models.ForeignKey(User, models.PROTECT, null=True, related_name="+")
+
+    # The request is looked at when it no longer matches `seen`, or at `look_at`.
+    seen = models.TextField(blank=True)
+    look_at = models.DateTimeField(null=True)
+    # Of everything that was last sent in full. Empty while something is still owed.
+    digest = models.CharField(max_length=64, blank=True)
+
+    status = models.CharField(max_length=20, blank=True)
+    status_digest = models.CharField(max_length=64, blank=True)
+    comment_id = models.PositiveBigIntegerField(null=True)
+    comment_digest = models.CharField(max_length=64, blank=True)
+    error = models.TextField(blank=True)

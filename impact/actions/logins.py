@@ -1,0 +1,107 @@
+"""Ties logins to people, and pull requests to the people who opened them."""
+
+import re
+from collections.abc import Mapping
+
+from django.db import transaction
+from django.db.models import F, QuerySet
+from django.db.models.functions import Lower
+
+from accounts.access import Actor, audit, require
+from accounts.errors import BadInput, Conflict
+from accounts.models import User
+from accounts.queue import wake_workers
+from accounts.roles import Right
+from impact.actions.outcomes import locked, move_to
+from impact.forges.authors import author_of, hold_for, opened_by
+from impact.models import ChangeRequest, Turn
+from impact.models.forges import FORGES, Login, Publication
+from impact.models.gate import PullRequest
+from impact.states import OPEN, UNDER_REVIEW, State
+
+_LOGIN = re.compile(r"[a-z0-9_][a-z0-9_.-]{0,248}(\[bot\])?")
+_APPROVED = (State.APPROVED, State.APPROVED_WITH_MIGRATION)
+
+
+def logins_of(user: User) -> dict[str, str]:
+    return dict.fromkeys(FORGES, "") | {each.forge: each.name for each in user.logins.all()}
+
+
+def held() -> QuerySet[PullRequest]:
+    return PullRequest.objects.filter(request__state__in=OPEN).exclude(request__hold="")
+
+
+@transaction.atomic
+def set_logins(actor: Actor, user: User, logins: Mapping[str, str]) -> None:
+    """By forge; an empty one is removed. For admins only, as an author could otherwise unmap themselves."""
+    require(actor, Right.ADMINISTER)
+    Turn.objects.select_for_update().get_or_create(pk=1)
+    before = logins_of(user)
+    for forge, typed in logins.items():
+        name = typed.strip().lower().removeprefix("@")
+        if name and not _LOGIN.fullmatch(name):
+            raise BadInput(f"'{typed}' is not a {FORGES[forge]} login. Use letters, digits, '-', '_' and '.'.")
+        if (other := author_of(forge, name)) and other != user:
+            raise Conflict(f"The {FORGES[forge]} login {name} belongs to {other.email}. Remove it there first.")
+        Login.objects.filter(user=user, forge=forge).delete()
+        if name:
+            Login.objects.create(user=user, forge=forge, name=name)
+    if (after := logins_of(user)) != before:
+        audit(actor, "set forge logins", user.email, before=before, after=after)
+        # Not only those that are held: a login that moves to another person makes that person a writer.
+        for pull in PullRequest.objects.filter(request__state__in=(*OPEN, *_APPROVED), forge__in=list(logins)):
+            if opened_by(pull).lower().removeprefix("@") == after[pull.forge] != before[pull.forge]:
+                _admit(pull, user, actor)
+
+
+def release_addresses() -> None:
+    """An author who was named by e-mail address may since have been added as a person."""
+    known = held().alias(address=Lower("author")).filter(address__in=User.objects.values("email"))
+    for pull in known.annotate(hold=F("request__hold")):
+        if pull.hold == hold_for(pull.forge, pull.author) and (user := author_of(pull.forge, opened_by(pull))):
+            _admit(pull, user)
+
+
+@transaction.atomic
+def confirm_author(publication: Publication, login: str) -> None:
+    """The forge has said who opened the pull request. CI's word can be edited in the pull request itself."""
+    pull = publication.pull_request
+    request = locked(pull.request)
+    pull.refresh_from_db(fields=["author"])
+    if login != publication.opened_by and pull.author and login.lower() != pull.author.lower():
+        request.log(None, f"learnt from {FORGES[pull.forge]} that {login} opened it, where CI named {pull.author}")
+    publication.opened_by, publication.opener = login, author_of(pull.forge, login) or publication.opener
+    publication.save(update_fields=["opened_by", "opener"])
+    if publication.opener:
+        _admit(pull, publication.opener)
+    elif request.state in (*OPEN, *_APPROVED) and request.hold in ("", hold_for(pull.forge, pull.author)):
+        hold = hold_for(pull.forge, login)
+        if request.hold != hold:
+            request.hold = hold
+            request.log(None, "held the request", hold)
+            _look_again(request)
+
+
+@transaction.atomic
+def _admit(pull: PullRequest, user: User, actor: Actor = None) -> None:
+    request = locked(pull.request)
+    # A hold for any other reason stays.
+    is_held = request.hold in (hold_for(pull.forge, pull.author), hold_for(pull.forge, opened_by(pull)))
+    if request.state not in (*OPEN, *_APPROVED) or (request.writers.contains(user) and not is_held):
+        return
+    if is_held:
+        request.author, request.hold = user, ""
+    request.writers.add(user)
+    request.log(actor, f"identified {user} as the author of the pull request")
+    _look_again(request)
+
+
+def _look_again(request: ChangeRequest) -> None:
+    """The analysis reopens any approval that a writer gave."""
+    request.analysed_graph = 0
+    if request.state in _APPROVED:
+        move_to(request, State.ANALYSING)
+    else:
+        request.save()
+    if request.state in UNDER_REVIEW:
+        wake_workers()

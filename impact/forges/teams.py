@@ -1,0 +1,30 @@
+"""The team that an owner in CODEOWNERS stands for. Nothing is guessed and no team is created."""
+
+from accounts.models import Team, User
+
+
+def team_of(owner: str, forge: str = "") -> str | None:
+    """A group is the team of its name, in any letter case. A person is their team, if they have just one."""
+    owner = owner.strip()
+    name = owner.removeprefix("@")
+    if name.startswith("@"):
+        # One of GitLab's roles.
+        return None
+    if name == owner:
+        return _only_team(list(User.objects.filter(email=name.lower())))
+    if "/" in name:
+        return _named(owner) or _named(name) or _named(name.rpartition("/")[2])
+    on_forge = {"logins__forge": forge} if forge else {}
+    if people := list(User.objects.filter(logins__name=name.lower(), **on_forge).distinct()):
+        return _only_team(people)
+    # GitLab writes a top-level group as it writes a person.
+    return _named(owner) or (_named(name) if forge == "gitlab" else None)
+
+
+def _named(name: str) -> str | None:
+    return Team.objects.filter(key=name.casefold()).values_list("name", flat=True).first()
+
+
+def _only_team(people: list[User]) -> str | None:
+    teams = list(people[0].teams.all()) if len(people) == 1 and people[0].is_active else []
+    return teams[0].name if len(teams) == 1 else None
