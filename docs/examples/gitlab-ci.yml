@@ -1,0 +1,20 @@
+# Add to .gitlab-ci.yml, and replace the dbt steps with your own. Set these CI/CD variables:
+#   WEIR_SOURCE  where pip finds your copy of Weir, such as a git+https address
+#   WEIR_URL and WEIR_TOKEN (masked), or neither for an offline check
+weir:
+  image: python:3.11
+  rules:
+    - if: $CI_PIPELINE_SOURCE == "merge_request_event"
+  interruptible: true
+  variables:
+    GIT_DEPTH: "0"
+  script:
+    - python -m venv /tmp/weir
+    - /tmp/weir/bin/pip install --quiet "$WEIR_SOURCE"
+    - pip install -r requirements.txt
+    - git worktree prune
+    - git worktree add --detach /tmp/base "${CI_MERGE_REQUEST_TARGET_BRANCH_SHA:-$CI_MERGE_REQUEST_DIFF_BASE_SHA}"
+    - (cd /tmp/base && dbt deps && dbt docs generate)
+    - dbt deps
+    - dbt docs generate
+    - /tmp/weir/bin/weir check --base /tmp/base/target --head target
