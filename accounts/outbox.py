@@ -11,6 +11,7 @@ from django.template.loader import render_to_string
 from django.utils import timezone
 from django.utils.text import Truncator
 
+from accounts.digest_models import Digest, DigestItem
 from accounts.models import Message, User
 from accounts.queue import backoff, claims, wake_workers
 
@@ -19,17 +20,30 @@ logger = logging.getLogger(__name__)
 
 
 def send(
-    to: User, subject: str, template: str, context: dict[str, Any], once: str = "", holds_secret: bool = False
+    to: User,
+    subject: str,
+    template: str,
+    context: dict[str, Any],
+    once: str = "",
+    holds_secret: bool = False,
+    urgent: bool = False,
+    task: str = "",
 ) -> None:
-    """A person gets at most one message for each `once` key."""
+    """A person gets at most one message for each `once` key. Only urgent and secret ones do not wait for a digest."""
     key = f"{once} {to.pk}" if once else None
-    if not to.is_active or (key and Message.objects.filter(key=key).exists()):
+    if not to.is_active or (key and any(model.objects.filter(key=key).exists() for model in (Message, DigestItem))):
         return
     context = {**context, "recipient": to}
+    subject = Truncator(" ".join(subject.split())).chars(200)
+    text = render_to_string(f"mail/{template}.txt", context).strip() + "\n"
+    if not (urgent or holds_secret) and (digest := Digest.objects.filter(user=to).first()):
+        url, due = context.get("url", ""), digest.next_time()
+        DigestItem.objects.create(user=to, subject=subject, text=text, url=url, key=key, task=task, due_at=due)
+        return
     Message.objects.create(
         recipient=to.email,
-        subject=Truncator(" ".join(subject.split())).chars(200),
-        text=render_to_string(f"mail/{template}.txt", context).strip() + "\n",
+        subject=subject,
+        text=text,
         html=render_to_string(f"mail/{template}.html", context),
         message_id=make_msgid(domain="weir.invalid"),
         key=key,

@@ -1,15 +1,28 @@
 from django.urls import path
 
-from accounts.views import account, people, sign_in
+from accounts.channels import api
+from accounts.views import account, channels, digest, people, sign_in
 
 urlpatterns = [
     path("sign-in", sign_in.sign_in, name="sign-in"),
     path("sign-in/<slug:secret>", sign_in.follow_link, name="sign-in-link"),
     path("sign-out", sign_in.sign_out, name="sign-out"),
     path("account", account.account, name="account"),
+    path("account/digest", digest.choose, name="digest"),
     path("tokens", account.tokens, name="tokens"),
     path("tokens/<int:pk>/revoke", account.revoke_token, name="revoke-token"),
     path("teams", people.teams, name="teams"),
     path("people/<int:pk>", people.person, name="person"),
     path("audit", people.audit_trail, name="audit"),
+    path("channels", channels.channels, name="channels"),
+    path("channels/<int:pk>/remove", channels.remove, name="remove-channel"),
+    path("channels/<int:pk>/test", channels.send_test, name="test-channel"),
+    path("deliveries", channels.deliveries, name="deliveries"),
+    path("deliveries/<int:pk>/retry", channels.retry, name="retry-delivery"),
+    path("api/v1/digest", digest.OwnDigest.as_view()),
+    path("api/v1/channels", api.Channels.as_view()),
+    path("api/v1/channels/<int:pk>", api.OneChannel.as_view()),
+    path("api/v1/channels/<int:pk>/test", api.ChannelTest.as_view()),
+    path("api/v1/deliveries", api.Deliveries.as_view()),
+    path("api/v1/deliveries/<int:pk>/retry", api.Retry.as_view()),
 ]

@@ -11,6 +11,7 @@ from accounts.access import Actor, audit, require
 from accounts.errors import BadInput
 from accounts.models import Team, User
 from accounts.roles import Right, UserRole
+from accounts.seats import FALLBACK_SEAT, note_seats, seats_of, team_seat
 
 FALLBACK_TEAM = "Data stewards"
 _LONGEST_NAME = 200
@@ -60,12 +61,14 @@ def update_user(actor: Actor, user: User, name: str, role: str, teams: Iterable[
         raise BadInput(f"Unknown role '{role}'. Use one of: {', '.join(UserRole)}.")
     if len(name) > _LONGEST_NAME:
         raise BadInput(f"A name takes {_LONGEST_NAME} characters at most.")
-    before = _described(user)
+    before, had = _described(user), seats_of(user)
     user.name, user.role, user.is_active = " ".join(name.split()), role.lower(), is_active
     if user == actor and not user.may(Right.ADMINISTER):
         raise BadInput("You cannot take away your own admin rights. Ask another admin.")
     user.save()
     user.teams.set([team_named(team) for team in teams])
+    has = seats_of(user)
+    note_seats(actor, user, gained=has - had, lost=had - has)
     audit(actor, "saved a person", user.email, before=before, after=_described(user))
     return user
 
@@ -82,6 +85,10 @@ def add_team(actor: Actor, name: str) -> Team:
 def make_fallback(actor: Actor, name: str) -> None:
     require(actor, Right.ADMINISTER)
     team = team_named(name)
+    for member in () if team.is_fallback else team.members.all():
+        note_seats(actor, member, gained=[FALLBACK_SEAT])
+    for member in User.objects.filter(teams__is_fallback=True).exclude(teams=team):
+        note_seats(actor, member, lost=[FALLBACK_SEAT])
     Team.objects.update(is_fallback=False)
     Team.objects.filter(pk=team.pk).update(is_fallback=True)
     audit(actor, "chose the fallback team", team)
@@ -94,6 +101,7 @@ def invite(actor: Actor, team: Team, emails: Iterable[str]) -> None:
             user = _user_with(email)
         except BadInput:
             continue
+        note_seats(actor, user, gained={team_seat(team.pk)} - seats_of(user))
         user.teams.add(team)
         team.invited.append(email)
         team.save(update_fields=["invited"])

@@ -1,0 +1,45 @@
+"""One mail a day, in place of those that can wait."""
+
+from collections.abc import Callable
+
+from django.db import transaction
+from django.urls import reverse
+from django.utils import timezone
+
+from accounts import outbox
+from accounts.access import audit
+from accounts.address import absolute
+from accounts.digest_models import Digest, DigestItem
+from accounts.errors import BadInput
+from accounts.models import User
+
+_IN_FULL = 20
+
+
+@transaction.atomic
+def choose(user: User, hour: int | None) -> None:
+    """Without an hour, mail comes singly again, and what was held goes out now."""
+    if hour is None:
+        Digest.objects.filter(user=user).delete()
+        due = timezone.now()
+    elif 0 <= hour <= 23:
+        due = Digest.objects.update_or_create(user=user, defaults={"hour": hour})[0].next_time()
+    else:
+        raise BadInput("The digest's hour is a whole number from 0 to 23, in UTC.")
+    DigestItem.objects.filter(user=user, due_at__isnull=False).update(due_at=due)
+    audit(user, "chose single mails" if hour is None else "chose a daily digest", user.email, hour=hour)
+
+
+def send_due(is_still_asked: Callable[[User, str], bool]) -> None:
+    """The app that gave a task says whether it is still there."""
+    due = DigestItem.objects.filter(due_at__lte=timezone.now())
+    for user in User.objects.filter(pk__in=due.values("user")):
+        with transaction.atomic():
+            held = list(due.filter(user=user).select_for_update().order_by("pk"))
+            DigestItem.objects.filter(pk__in=[item.pk for item in held]).update(due_at=None, text="")
+            latest = {item.task: item for item in held if item.task}
+            tasks = [item for task, item in latest.items() if is_still_asked(user, task)]
+            if items := [*tasks, *(item for item in held if not item.task)]:
+                subject = f"Your digest: {len(tasks)} to decide, {len(items) - len(tasks)} to read"
+                context = {"items": items[:_IN_FULL], "others": items[_IN_FULL:], "url": absolute(reverse("inbox"))}
+                outbox.send(user, subject, "digest", context, urgent=True)

@@ -1,0 +1,45 @@
+from urllib.parse import urlsplit
+from uuid import uuid4
+
+from django.db import models
+from django.utils import timezone
+
+from accounts.models import Claimable, Team
+
+
+class Channel(models.Model):
+    name = models.CharField(max_length=200)
+    kind = models.CharField(max_length=20)
+    # None hears of every team.
+    team = models.ForeignKey(Team, models.PROTECT, null=True, related_name="+")
+    # Both are secrets: whoever has a Slack address can post to it.
+    url = models.TextField()
+    secret = models.TextField(blank=True)
+
+    class Meta:
+        ordering = ("pk",)
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def host(self) -> str:
+        return urlsplit(self.url).hostname or ""
+
+
+class Delivery(Claimable):
+    """One event for one channel, written in the transaction that caused it."""
+
+    WAITING, DELIVERED, FAILED = "waiting", "delivered", "failed"
+
+    channel = models.ForeignKey(Channel, models.CASCADE, related_name="deliveries")
+    # The same on every attempt, so that a receiver can tell a repeat.
+    message_id = models.UUIDField(default=uuid4)
+    type = models.CharField(max_length=100)
+    summary = models.TextField()
+    link = models.TextField()
+    data = models.JSONField(default=dict)
+    created_at = models.DateTimeField(default=timezone.now)
+    state = models.CharField(max_length=20, default=WAITING, db_index=True)
+    tried_at = models.DateTimeField(null=True)
+    result = models.TextField(blank=True)

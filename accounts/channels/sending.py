@@ -1,0 +1,60 @@
+"""Posts each delivery until it is accepted, or has been tried for most of a day."""
+
+import logging
+from datetime import timedelta
+
+from django.conf import settings
+from django.db.models import Q
+from django.utils import timezone
+
+from accounts.channels.kinds import KINDS
+from accounts.channels.models import Delivery
+from accounts.queue import backoff, claims
+
+MAX_ATTEMPTS = 30
+_TIMEOUT_SECONDS = 15
+_LEASE = timedelta(minutes=2)
+_LONGEST_WAIT_SECONDS = 3600
+_GONE, _TOO_MANY = 410, 429
+# At INFO it logs each address, and a channel's address is a secret.
+logging.getLogger("httpx").setLevel(logging.WARNING)
+
+
+def deliver_pending() -> None:
+    waiting = Delivery.objects.filter(state=Delivery.WAITING)
+    for delivery in claims(waiting, _LEASE):
+        status, result, asked_wait = _post(delivery)
+        now = timezone.now()
+        again = now + max(backoff(delivery.attempts), asked_wait)
+        if 200 <= status < 300:
+            state = Delivery.DELIVERED
+        else:
+            state = Delivery.FAILED if status == _GONE or delivery.attempts >= MAX_ATTEMPTS else Delivery.WAITING
+        Delivery.objects.filter(pk=delivery.pk).update(state=state, result=result, tried_at=now, claimed_until=again)
+        if status in (0, _TOO_MANY):
+            # Its other deliveries would fare no better, and each timeout would hold up every other channel.
+            others = waiting.filter(Q(claimed_until=None) | Q(claimed_until__lte=now), channel=delivery.channel_id)
+            others.update(claimed_until=now + max(backoff(1), asked_wait))
+
+
+def _post(delivery: Delivery) -> tuple[int, str, timedelta]:
+    """The status, or 0 for none. Neither the answer's body nor an error's text is kept: both can quote the address."""
+    import httpx
+
+    body, headers = KINDS[delivery.channel.kind].message(delivery)
+    headers |= {"Content-Type": "application/json", "User-Agent": f"Weir/{settings.WEIR_VERSION}"}
+    try:
+        with httpx.stream(
+            "POST",
+            delivery.channel.url,
+            content=body,
+            headers=headers,
+            timeout=_TIMEOUT_SECONDS,
+            follow_redirects=False,
+        ) as answer:
+            status, wait = answer.status_code, answer.headers.get("Retry-After", "")
+    except (httpx.HTTPError, httpx.InvalidURL, OSError, ValueError) as error:
+        return 0, f"No answer ({type(error).__name__})", timedelta()
+    seconds = min(int(wait[:9]), _LONGEST_WAIT_SECONDS) if wait.isdecimal() else 0
+    note = ": redirects are not followed" if 300 <= status < 400 else ""
+    return status, f"HTTP {status}{note}", timedelta(seconds=seconds)

@@ -1,0 +1,32 @@
+"""Slack's incoming webhooks."""
+
+import json
+from html import escape
+
+from django.utils.text import Truncator
+
+from accounts.channels.models import Delivery
+
+# A section takes 3,000 characters, and escaping can make five of one.
+_LONGEST = 600
+
+
+def new_secret() -> str:
+    """The address is the secret."""
+    return ""
+
+
+def message(delivery: Delivery) -> tuple[bytes, dict[str, str]]:
+    # A mention needs < and >. Plain text is not searched for @names or markup either.
+    text = escape(Truncator(delivery.summary).chars(_LONGEST)[:_LONGEST], quote=False)
+    link = {"type": "mrkdwn", "text": f"<{escape(delivery.link, quote=False)}|Open in Weir>", "verbatim": True}
+    body = {
+        "text": text,
+        "mrkdwn": False,
+        "unfurl_links": False,
+        "blocks": [
+            {"type": "section", "text": {"type": "plain_text", "text": text, "emoji": False}},
+            {"type": "context", "elements": [link]},
+        ],
+    }
+    return json.dumps(body).encode(), {}

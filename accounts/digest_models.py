@@ -1,0 +1,32 @@
+from datetime import datetime, timedelta
+
+from django.db import models
+from django.utils import timezone
+
+from accounts.models import User
+
+
+class Digest(models.Model):
+    """Someone's choice of one mail a day."""
+
+    user = models.OneToOneField(User, models.CASCADE, related_name="digest")
+    hour = models.PositiveSmallIntegerField()
+
+    def next_time(self) -> datetime:
+        now = timezone.now()
+        today = now.replace(hour=self.hour, minute=0, second=0, microsecond=0)
+        return today if today > now else today + timedelta(days=1)
+
+
+class DigestItem(models.Model):
+    """A mail that waits for its recipient's digest. It stays afterwards, as its key must."""
+
+    user = models.ForeignKey(User, models.CASCADE, related_name="digest_items")
+    subject = models.TextField()
+    text = models.TextField()
+    url = models.TextField(blank=True)
+    key = models.CharField(max_length=400, unique=True, null=True)
+    # What it asks for, so that it can be left out once that is done.
+    task = models.CharField(max_length=100, blank=True)
+    # None once it has been dealt with.
+    due_at = models.DateTimeField(null=True, db_index=True)

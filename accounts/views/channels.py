@@ -1,0 +1,69 @@
+"""Channels and their delivery log."""
+
+from typing import Any
+
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.cache import never_cache
+from django.views.decorators.debug import sensitive_post_parameters
+from django.views.decorators.http import require_POST
+
+from accounts.access import SignedIn, require
+from accounts.actions import channels as actions
+from accounts.channels.kinds import KINDS
+from accounts.channels.models import Channel, Delivery
+from accounts.models import Team
+from accounts.pages import done, form_page, page_of
+from accounts.roles import Right
+
+
+@never_cache
+@sensitive_post_parameters("url")
+def channels(request: SignedIn) -> HttpResponse:
+    require(request.user, Right.ADMINISTER)
+    added: list[Channel] = []
+
+    def context() -> dict[str, Any]:
+        return {"channels": Channel.objects.select_related("team"), "kinds": list(KINDS), "teams": Team.objects.all()}
+
+    def submit() -> None:
+        typed = (request.POST.get(field, "") for field in ("name", "kind", "url", "team"))
+        added.append(actions.add_channel(request.user, *typed))
+        done(request, f"Added {added[0]}. Send it a test to see that it works.")
+
+    response = form_page(request, "accounts/channels.html", context, submit)
+    if added and added[0].secret:
+        # Not after a redirect, which would need the secret in a cookie or the session.
+        return render(request, "accounts/channels.html", {**context(), "secret": added[0].secret})
+    return response
+
+
+@require_POST
+def remove(request: SignedIn, pk: int) -> HttpResponse:
+    actions.remove_channel(request.user, get_object_or_404(Channel, pk=pk))
+    done(request, "The channel is removed.")
+    return redirect("channels")
+
+
+@require_POST
+def send_test(request: SignedIn, pk: int) -> HttpResponse:
+    actions.send_test(request.user, get_object_or_404(Channel, pk=pk))
+    done(request, "A test is on its way.")
+    return redirect("deliveries")
+
+
+def deliveries(request: SignedIn) -> HttpResponse:
+    require(request.user, Right.ADMINISTER)
+    found = Delivery.objects.select_related("channel").order_by("-pk")
+    if state := request.GET.get("state"):
+        found = found.filter(state=state)
+    page = page_of(request, found)
+    is_moving = any(each.state == Delivery.WAITING for each in page)
+    return render(request, "accounts/deliveries.html", {"page": page, "is_moving": is_moving})
+
+
+@require_POST
+def retry(request: SignedIn, pk: int) -> HttpResponse:
+    actions.retry(request.user, get_object_or_404(Delivery, pk=pk))
+    done(request, "It is being tried again.")
+    return redirect("deliveries")

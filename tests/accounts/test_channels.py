@@ -1,0 +1,159 @@
+import json
+import logging
+import threading
+from datetime import timedelta
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+from django.db import transaction
+from django.utils import timezone
+
+from accounts.actions import channels
+from accounts.channels import sending, webhook
+from accounts.channels.events import emit
+from accounts.channels.models import Channel, Delivery
+from accounts.errors import BadInput
+from accounts.models import AuditEntry
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        self.server.received.append((self.headers, self.rfile.read(int(self.headers["Content-Length"] or 0))))
+        status, headers = self.server.answers.pop(0) if self.server.answers else (200, {})
+        if status:
+            self.send_response(status)
+            for name, value in {"Content-Length": "0", **headers}.items():
+                self.send_header(name, value)
+            self.end_headers()
+
+    do_GET = do_POST
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def receiver(db, monkeypatch):
+    """Answers with `answers`, and then with 200. A status of 0 hangs up."""
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with HTTPServer(("127.0.0.1", 0), _Handler) as server:
+        server.received, server.answers, server.url = [], [], f"http://127.0.0.1:{server.server_port}/hush"
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+def sent(summary="Something happened"):
+    emit("incident.opened", summary, "/incidents/1", [], id=1)
+    sending.deliver_pending()
+    return Delivery.objects.latest("pk")
+
+
+def test_the_signature_is_that_of_the_specifications_test_vector():
+    secret, body = "whsec_" + "MfKQ9r8GKYqrTwjUPD8ILPZIo2LaLaSw", b'{"test": 2432232314}'
+    signed = webhook.signature(secret, "msg_p5jXN8AQM9LWM0D4loKWxJek", "1614265330", body)
+    assert signed == "v1,g0hM9SsE+OTPJTGt/tmIKtSyZlE3uFJELVlNIOLJ1OE="
+
+
+def test_a_webhook_is_signed_and_retried_under_one_id(receiver):
+    channel = channels.add_channel(None, "Bus", "webhook", receiver.url)
+    receiver.answers = [(500, {})]
+    delivery = sent("Größe")
+    assert (delivery.state, delivery.result, len(receiver.received)) == ("waiting", "HTTP 500", 1)
+    Delivery.objects.update(claimed_until=timezone.now())
+    sending.deliver_pending()
+    (first, _), (headers, body) = receiver.received
+    assert (Delivery.objects.get().state, first["webhook-id"]) == ("delivered", headers["webhook-id"])
+    expected = webhook.signature(channel.secret, headers["webhook-id"], headers["webhook-timestamp"], body)
+    assert headers["webhook-signature"] == expected
+    assert (json.loads(body)["type"], json.loads(body)["data"]["summary"]) == ("incident.opened", "Größe")
+
+
+def test_slack_gets_users_text_as_plain_text_that_fits(receiver):
+    channels.add_channel(None, "Chat", "slack", receiver.url)
+    sent("<!channel> @here <@U1> " + "&" * 5000)
+    body = json.loads(receiver.received[0][1])
+    shown = body["blocks"][0]["text"]
+    assert shown["text"].startswith("&lt;!channel&gt; @here &lt;@U1&gt; &amp;")
+    assert (shown["type"], len(shown["text"]) <= 3000, body["text"]) == ("plain_text", True, shown["text"])
+
+
+def test_a_redirect_is_not_followed(receiver):
+    channels.add_channel(None, "Bus", "webhook", receiver.url)
+    receiver.answers = [(307, {"Location": f"{receiver.url}/elsewhere"})]
+    assert (sent().result, len(receiver.received)) == ("HTTP 307: redirects are not followed", 1)
+
+
+def test_retry_after_is_heeded(receiver):
+    channels.add_channel(None, "Chat", "slack", receiver.url)
+    receiver.answers = [(429, {"Retry-After": "600"})]
+    assert sent().claimed_until > timezone.now() + timedelta(minutes=9)
+
+
+def test_a_dead_channel_holds_up_no_other(receiver):
+    dead, live = (channels.add_channel(None, name, "slack", receiver.url) for name in ("Dead", "Live"))
+    for channel in (dead, dead, dead, live):
+        channels.send_test(None, channel)
+    receiver.answers = [(0, {})]
+    sending.deliver_pending()
+    assert (len(receiver.received), live.deliveries.get().state) == (2, "delivered")
+
+
+def test_it_gives_up_in_the_end_and_an_admin_can_retry(receiver, person, browse):
+    channels.add_channel(None, "Bus", "webhook", receiver.url)
+    receiver.answers = [(500, {})] * 2
+    delivery, client = sent(), browse(person("ada", role="admin"))
+    Delivery.objects.update(attempts=sending.MAX_ATTEMPTS - 1, claimed_until=None)
+    sending.deliver_pending()
+    assert "Retry now" in client.get("/deliveries?state=failed").text
+    client.post(f"/deliveries/{delivery.pk}/retry")
+    sending.deliver_pending()
+    assert Delivery.objects.get().state == "delivered"
+    assert client.post(f"/deliveries/{delivery.pk}/retry").status_code == 409
+
+
+def test_an_event_that_is_rolled_back_is_never_sent(receiver):
+    channels.add_channel(None, "Bus", "webhook", receiver.url)
+    with pytest.raises(ZeroDivisionError), transaction.atomic():
+        emit("incident.opened", "No", "/", [])
+        raise ZeroDivisionError
+    sending.deliver_pending()
+    assert receiver.received == []
+
+
+def test_secrets_are_shown_once_and_kept_out_of_the_trail_and_the_logs(receiver, person, browse, api, caplog):
+    caplog.set_level(logging.INFO)
+    ada = person("ada", role="admin")
+    page = browse(ada).post("/channels", {"name": "Bus", "kind": "webhook", "url": receiver.url}).text
+    channel = Channel.objects.get()
+    assert channel.secret in page
+    receiver.answers = [(0, {})]
+    assert api(ada, "post", f"channels/{channel.pk}/test").status_code == 202
+    sending.deliver_pending()
+    sent()
+    later = [browse(ada).get(path).text for path in ("/channels", "/deliveries")]
+    later += [api(ada, "get", path).text for path in ("channels", "deliveries")]
+    assert api(ada, "delete", f"channels/{channel.pk}").status_code == 204
+    everything = " ".join([*later, caplog.text, str(list(AuditEntry.objects.values()))])
+    assert "No answer" in everything
+    assert channel.secret not in everything and "hush" not in everything
+
+
+def test_only_admins(receiver, person, browse, api):
+    stella, channel = person("stella", role="steward"), channels.add_channel(None, "Bus", "webhook", receiver.url)
+    answers = [
+        *(browse(stella).get(path) for path in ("/channels", "/deliveries")),
+        *(api(stella, "get", path) for path in ("channels", "deliveries")),
+        *(api(stella, "post", path) for path in (f"channels/{channel.pk}/test", f"deliveries/{sent().pk}/retry")),
+        api(stella, "post", "channels", {"name": "Mine", "kind": "slack", "url": receiver.url}),
+        api(stella, "delete", f"channels/{channel.pk}"),
+    ]
+    assert {answer.status_code for answer in answers} == {403}
+
+
+@pytest.mark.parametrize(
+    "url", ["", "ftp://a.invalid", "https://", "http://a.invalid:x", "http://a.invalid/\nb", "http://["]
+)
+def test_only_web_addresses(db, url):
+    with pytest.raises(BadInput, match="http://"):
+        channels.add_channel(None, "Bus", "webhook", url)
