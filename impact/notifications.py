@@ -2,36 +2,86 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from copy import copy
 from typing import Any
+
+from django.utils import timezone
 
 from accounts import outbox
 from accounts.address import absolute
 from accounts.models import Team, User
 from impact.deciders import Roster
+from impact.followup import notices, overrides, watchers
+from impact.followup.deadlines import NOTICE, chase_of, earliest_deadline, is_near
 from impact.models import ChangeRequest, Event, Record, Review
+from impact.models.followup import Chase, OverrideReview
 from impact.rules.assessment import consequence
 from impact.rules.overview import overview, verdict_sentence
 from impact.rules.routing import Share, shares
-from impact.states import ReviewState, State
+from impact.states import State
 from lineage.wording import joined
 
 _FINDINGS_SHOWN = 6
 
 
 def ask(request: ChangeRequest, reviews: Iterable[Review], handed_by: User | None = None) -> None:
-    roster, writers = Roster(), list(request.writers.all())
-    teams = defaultdict(list)
+    roster, writers, reviews = Roster(), list(request.writers.all()), list(reviews)
+    theirs = defaultdict(list)
     for review in reviews:
-        for user in roster.awaited(review, writers):
-            teams[user].append(review.team)
-    by_team = shares(request.shown_assessment or {}, roster.fallback.name) if teams else {}
-    for user, theirs in teams.items():
-        context = _about(request, theirs, by_team) | {"must_decide": True, "handed_by": handed_by}
-        outbox.send(user, f"Your decision: {context['opening']} (#{request.pk})", "review", context)
+        chase = _begin_chase(review, is_handed_over=bool(handed_by))
+        awaited = roster.awaited(review, writers)
+        chase.asked.set(awaited)
+        for user in awaited:
+            theirs[user].append(review)
+    mail_reviews(request, theirs, roster, handed_by)
+    if reviews and not handed_by:
+        teams, deadline = [review.team for review in reviews], earliest_deadline(reviews)
+        by = f", by {deadline}" if deadline else ""
+        news = f"Waiting for {joined([team.name for team in teams])}{by}. {request.summary}"
+        notices.publish("review.requested", request, news, teams, deadline=deadline and str(deadline))
+
+
+def mail_reviews(
+    request: ChangeRequest, theirs: Mapping[User, list[Review]], roster: Roster, handed_by: User | None = None
+) -> None:
+    by_team = shares(request.shown_assessment or {}, roster.fallback.name) if theirs else {}
+    for user, reviews in theirs.items():
+        # The mail gives the deadline of this person's reviews, which can be later than the request's.
+        shown = copy(request)
+        shown.deadline = deadline = earliest_deadline(reviews)
+        context = _about(shown, [review.team for review in reviews], by_team)
+        context |= {"must_decide": True, "handed_by": handed_by}
+        writers = list(request.writers.all())
+        person = next(filter(None, (roster.in_place_of(user, review, writers) for review in reviews)), None)
+        subject = f"Your decision{f', in place of {person}' if person else ''}: {context['opening']} (#{request.pk})"
+        is_urgent = is_near(deadline and deadline - NOTICE)
+        outbox.send(user, subject, "review", context, urgent=is_urgent, task=str(request.pk))
+
+
+def chased(review: Review, roster: Roster, writers: list[User]) -> Chase:
+    """For a review from before these were kept, whoever it waits for counts as asked."""
+    chase = chase_of(review)
+    if chase.pk is None:
+        chase.save()
+        chase.asked.set(roster.awaited(review, writers))
+    return chase
+
+
+def _begin_chase(review: Review, is_handed_over: bool) -> Chase:
+    chase, today = chase_of(review), timezone.localdate()
+    if is_handed_over:
+        chase.handed_at = timezone.now()
+    elif chase.deadline and chase.deadline < today:
+        # A team that is asked only now is not late yet.
+        chase.until = today + NOTICE
+    if is_near(chase.deadline):
+        chase.reminded_for = chase.deadline
+    chase.save()
+    return chase
 
 
 def tell(request: ChangeRequest, by_team: Mapping[str, Share]) -> None:
-    """Owners whose assets only stall hear of it once, and are given no task."""
+    """Watchers, and owners whose assets only stall, hear of it once and are given no task."""
     roster, writers = Roster(), list(request.writers.all())
     asked = {user for review in request.current_reviews() for user in roster.deciders(review, writers)}
     teams = defaultdict(list)
@@ -43,15 +93,25 @@ def tell(request: ChangeRequest, by_team: Mapping[str, Share]) -> None:
         context = _about(request, theirs, by_team)
         subject = f"For information: {context['opening']} (#{request.pk})"
         outbox.send(user, subject, "review", context, once=f"told of {request.pk}")
+    for user, lines in watchers.newly_reached(request).items():
+        if user not in asked and user not in writers:
+            opening = f'{request.author} proposes "{request.title}", which reaches what you watch.'
+            said = (opening, *lines[:_FINDINGS_SHOWN], request.summary, "Action required: none.")
+            notices.mail([user], request, "For information", *said, once=f"told of {request.pk}")
 
 
 def announce_outcome(request: ChangeRequest, record: Record | None, actor: User | None) -> None:
-    """The author hears of every outcome. An override is also news to the teams that it passed over."""
-    roster, writers = Roster(), list(request.writers.all())
-    people = {request.author}
+    """The author and watchers hear of every outcome. An override is a task for the teams that it passed over."""
+    label, roster = State(request.state).label.capitalize(), Roster()
+    watchers.newly_reached(request)
+    people = {request.author, *watchers.watching(request)}
     if request.state == State.OVERRIDDEN:
-        passed_over = request.current_reviews().filter(state__in=(ReviewState.PENDING, ReviewState.BLOCKED))
-        people.update(user for review in passed_over for user in roster.awaited(review, writers))
+        people -= ask_about_override(overrides.open_review(request), roster)
+    # The owner of what is changed has no review if the request passed by itself.
+    owners = [change["owner"] or roster.fallback.name for change in (request.shown_assessment or {}).get("changes", ())]
+    teams = {*(review.team for review in request.current_reviews()), *Team.objects.filter(name__in=owners)}
+    if record or teams:
+        notices.publish("request.outcome", request, f"{label}.", teams, record=record.sequence if record else None)
     context = {
         "change": request,
         "events": [event for event in request.events.all() if "decision" in event.detail],
@@ -59,7 +119,23 @@ def announce_outcome(request: ChangeRequest, record: Record | None, actor: User 
         "record_url": record and absolute(record.get_absolute_url()),
     }
     for user in people - {actor}:
-        outbox.send(user, f"{State(request.state).label.capitalize()}: {request}", "outcome", context)
+        outbox.send(user, f"{label}: {request}", "outcome", context)
+
+
+def ask_about_override(review: OverrideReview, roster: Roster) -> set[User]:
+    """Writes to its reviewers who have not been asked yet, and gives those."""
+    request, people = review.request, set(overrides.reviewers(review, roster)) - set(review.asked.all())
+    review.asked.add(*people)
+    passed_over = joined([each.team.name for each in review.passed_over.all()])
+    lines = (
+        f'{review.override.actor} overrode the review of "{request.title}", so the change goes ahead'
+        + (f" without the approval of {passed_over}." if passed_over else "."),
+        f"Their reason: {review.override.text}",
+        request.summary,
+        "Action required: uphold or dispute the override, with a comment. One answer settles it for everyone asked.",
+    )
+    notices.mail(people, request, "Overridden, for your review", *lines, urgent=True)
+    return people
 
 
 def announce_comment(request: ChangeRequest, comment: Event) -> None:

@@ -1,0 +1,69 @@
+"""What keeps reviews moving: who was asked and by when, stand-ins, watchers, and the reviews of overrides."""
+
+from datetime import date
+
+from django.db import models
+from django.utils import timezone
+
+from accounts.models import User
+from impact.models.requests import ChangeRequest, Event, Review
+from lineage.models import Asset
+
+
+class Chase(models.Model):
+    """What has been done to get a review decided."""
+
+    review = models.OneToOneField(Review, models.CASCADE, related_name="chase")
+    asked = models.ManyToManyField(User, related_name="+")
+    handed_at = models.DateTimeField(null=True)
+    # The review's own deadline, where that is later than the request's.
+    until = models.DateField(null=True)
+    # The deadlines that the reminder and the escalation were about. A later one earns another.
+    reminded_for = models.DateField(null=True)
+    escalated_for = models.DateField(null=True)
+
+    @property
+    def deadline(self) -> date | None:
+        return max(filter(None, (self.until, self.review.request.deadline)), default=None)
+
+
+class Delegation(models.Model):
+    person = models.ForeignKey(User, models.PROTECT, related_name="+")
+    stand_in = models.ForeignKey(User, models.PROTECT, related_name="+")
+    first_day = models.DateField()
+    last_day = models.DateField()
+    is_ended = models.BooleanField(default=False)
+
+    class Meta:
+        ordering = ("first_day", "pk")
+
+    @classmethod
+    def unexpired(cls) -> models.QuerySet["Delegation"]:
+        return cls.objects.filter(is_ended=False, last_day__gte=timezone.localdate())
+
+
+class Watch(models.Model):
+    user = models.ForeignKey(User, models.CASCADE, related_name="+")
+    asset = models.ForeignKey(Asset, models.CASCADE, related_name="+")
+    # Those that have reached the asset. Their outcome is news even if an edit has since spared it.
+    requests = models.ManyToManyField(ChangeRequest, related_name="watches")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["user", "asset"], name="one_watch")]
+
+
+class OverrideReview(models.Model):
+    OPEN, UPHELD, DISPUTED = "open", "upheld", "disputed"
+
+    request = models.ForeignKey(ChangeRequest, models.PROTECT, related_name="override_reviews")
+    override = models.OneToOneField(Event, models.PROTECT, related_name="+")
+    passed_over = models.ManyToManyField(Review, related_name="+")
+    asked = models.ManyToManyField(User, related_name="+")
+    state = models.CharField(max_length=20, default=OPEN, db_index=True)
+    finding = models.ForeignKey(Event, models.PROTECT, null=True, related_name="+")
+
+
+class Sweep(models.Model):
+    """A single row: how things stood when reviews were last followed up."""
+
+    marker = models.CharField(max_length=100)

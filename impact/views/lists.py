@@ -1,5 +1,7 @@
 """The inbox, and the list of all change requests."""
 
+from datetime import date
+
 from django.db.models import Prefetch, QuerySet
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, render
@@ -10,6 +12,8 @@ from accounts.roles import Right
 from curation.edges.reviewers import waiting_for
 from curation.metadata.reviews import due
 from impact.deciders import Roster
+from impact.followup import overrides
+from impact.followup.deadlines import earliest_deadline
 from impact.models import ChangeRequest, Review
 from impact.states import CLEARED, OPEN, UNDER_REVIEW, ReviewState, State
 from lineage.models import Asset
@@ -28,18 +32,20 @@ def inbox(request: SignedIn) -> HttpResponse:
     roster, user = Roster(), request.user
     under_review = _listed().filter(state__in=UNDER_REVIEW).prefetch_related("writers").order_by("deadline", "pk")
 
-    def with_my_review(state: ReviewState) -> list[ChangeRequest]:
-        return [
-            change
-            for change in under_review
-            if any(r.state == state and user in roster.awaited(r, change.writers.all()) for r in change.reviews.all())
-        ]
+    def mine(change: ChangeRequest, state: ReviewState) -> list[Review]:
+        return [r for r in change.reviews.all() if r.state == state and user in roster.awaited(r, change.writers.all())]
 
-    waiting, blocking = with_my_review(ReviewState.PENDING), with_my_review(ReviewState.BLOCKED)
+    waiting = [change for change in under_review if mine(change, ReviewState.PENDING)]
+    blocking = [change for change in under_review if mine(change, ReviewState.BLOCKED)]
+    for change in waiting:
+        # The list shows the reader's own deadline.
+        change.deadline = earliest_deadline(mine(change, ReviewState.PENDING))
+    waiting.sort(key=lambda change: change.deadline or date.max)
     others = _listed().exclude(state=State.DRAFT).exclude(author=user)
     context = {
         "waiting": waiting,
         "blocking": blocking,
+        "overrides": overrides.waiting_for(user, roster),
         "edges": waiting_for(user),
         "open_values": due(DEFAULT_ENVIRONMENT).values("asset", "column").distinct().count()
         if user.may(Right.CURATE)

@@ -1,0 +1,79 @@
+"""Naming a stand-in for a period. Only the person can: an admin who could would be able to pick a reviewer."""
+
+from datetime import date, timedelta
+
+from django.db import transaction
+from django.db.models import Q, QuerySet
+from django.urls import reverse
+from django.utils import timezone
+
+from accounts import outbox
+from accounts.access import audit, require
+from accounts.address import absolute
+from accounts.errors import BadInput, Conflict, Forbidden
+from accounts.models import User
+from accounts.roles import Right
+from impact.models.followup import Delegation
+
+LONGEST = timedelta(days=366)
+
+
+def involving(user: User) -> QuerySet[Delegation]:
+    """Those that the user may see and end."""
+    found = Delegation.unexpired().select_related("person", "stand_in")
+    return found if user.may(Right.ADMINISTER) else found.filter(Q(person=user) | Q(stand_in=user))
+
+
+@transaction.atomic
+def delegate(actor: User, stand_in: User, first_day: date | None, last_day: date | None) -> Delegation:
+    require(actor, Right.TAKE_PART)
+    today = timezone.localdate()
+    first_day = max(first_day or today, today)
+    if stand_in == actor:
+        raise BadInput("Name someone other than yourself.")
+    if not stand_in.may(Right.TAKE_PART):
+        raise BadInput(f"The account of {stand_in} may not decide changes.")
+    if last_day is None or last_day < first_day:
+        raise BadInput(f"The last day must be {first_day} or later.")
+    if last_day - first_day >= LONGEST:
+        raise BadInput(f"A stand-in is named for {LONGEST.days} days at most.")
+    # Holds off a second period that is being added at the same moment.
+    User.objects.select_for_update().get(pk=actor.pk)
+    if other := Delegation.unexpired().filter(person=actor, first_day__lte=last_day, last_day__gte=first_day).first():
+        raise Conflict(
+            f"{other.stand_in} stands in for you from {other.first_day} to {other.last_day}. End that first."
+        )
+    delegation = Delegation.objects.create(person=actor, stand_in=stand_in, first_day=first_day, last_day=last_day)
+    _audit(actor, "named a stand-in", delegation)
+    lines = [
+        f"{actor} has named you as their stand-in from {first_day} to {last_day}.",
+        "On those days you are asked whatever they are asked, and may decide in their place.",
+    ]
+    _mail(stand_in, f"You stand in for {actor}", lines)
+    return delegation
+
+
+@transaction.atomic
+def end(actor: User, delegation: Delegation) -> None:
+    """Decisions that were given under it stand."""
+    parties = {delegation.person, delegation.stand_in}
+    if actor not in parties and not actor.may(Right.ADMINISTER):
+        raise Forbidden("Only the person, their stand-in or an admin may end that.")
+    if not Delegation.unexpired().filter(pk=delegation.pk).update(is_ended=True):
+        raise Conflict("That has ended already.")
+    _audit(actor, "ended a delegation", delegation)
+    news = f"{delegation.stand_in} no longer stands in for {delegation.person}"
+    for user in parties - {actor}:
+        _mail(
+            user, news, [f"{news}.", f"{actor} ended the period from {delegation.first_day} to {delegation.last_day}."]
+        )
+
+
+def _audit(actor: User, action: str, delegation: Delegation) -> None:
+    days = {"first_day": str(delegation.first_day), "last_day": str(delegation.last_day)}
+    audit(actor, action, delegation.person.email, stand_in=delegation.stand_in.email, **days)
+
+
+def _mail(user: User, subject: str, lines: list[str]) -> None:
+    context = {"lines": lines, "url": absolute(reverse("stand-ins")), "action": "See the stand-ins"}
+    outbox.send(user, subject, "notice", context)

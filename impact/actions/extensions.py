@@ -1,0 +1,54 @@
+"""A reviewer who needs until a date moves their own review's deadline."""
+
+from datetime import date, timedelta
+
+from django.db import transaction
+from django.utils import timezone
+
+from accounts.access import audit, require
+from accounts.errors import BadInput, Conflict, Forbidden
+from accounts.models import User
+from accounts.roles import Right
+from impact import notifications
+from impact.actions.outcomes import locked
+from impact.actions.requests import checked_text
+from impact.deciders import Roster
+from impact.followup import notices
+from impact.followup.deadlines import LONGEST_EXTENSION, is_near, latest_allowed
+from impact.followup.decisions import log_for
+from impact.models import ChangeRequest
+from impact.models.followup import Chase
+from impact.states import UNDER_REVIEW, ReviewState
+
+
+@transaction.atomic
+def extend(actor: User, request: ChangeRequest, team: str, until: date | None, reason: str = "") -> Chase:
+    require(actor, Right.TAKE_PART)
+    request, reason = locked(request, UNDER_REVIEW), checked_text(reason, "reason")
+    roster, writers = Roster(), list(request.writers.all())
+    review = request.current_reviews().filter(team__key=" ".join(team.split()).casefold()).first()
+    if review is None or actor not in roster.deciders(review, writers):
+        raise Forbidden(f"This request has no review of '{team}' that is yours to decide.")
+    if review.state != ReviewState.PENDING:
+        raise Conflict(f"{review.team} has decided already.")
+    chase, today, latest = notifications.chased(review, roster, writers), timezone.localdate(), latest_allowed(request)
+    earliest = max(today, (chase.deadline or today) + timedelta(days=1))
+    bound = f"A review can be put off to {LONGEST_EXTENSION.days} days after the request's deadline at most."
+    if earliest > latest:
+        raise Conflict(f"{bound} That is {latest}.")
+    if until is None or not earliest <= until <= latest:
+        raise BadInput(f"Pick a date from {earliest} to {latest}. {bound}")
+    chase.until = until
+    if is_near(until):
+        chase.reminded_for = until
+    chase.save()
+    person, action = roster.in_place_of(actor, review, writers), f"needs until {until} for {review.team}"
+    event = log_for(request, actor, person, action, reason, until=str(until))
+    audit(actor, "put off a review", request, team=review.team.name, until=str(until))
+    news, is_too_late = f"{actor} {event.action}.", bool(request.effective_date and until > request.effective_date)
+    warning = f"That is after the change is meant to take effect, on {request.effective_date}." if is_too_late else ""
+    notices.mail(
+        [request.author], request, f"{review.team} needs until {until}", news, reason, warning, urgent=is_too_late
+    )
+    notices.publish("review.extended", request, news, [review.team], deadline=str(until))
+    return chase

@@ -1,0 +1,44 @@
+"""Upholding or disputing an override. Neither changes the request's outcome or its record."""
+
+from django.db import transaction
+
+from accounts.access import audit, require
+from accounts.errors import BadInput, Conflict, Forbidden
+from accounts.models import User
+from accounts.roles import Right, UserRole
+from impact.actions.outcomes import locked
+from impact.actions.requests import checked_text
+from impact.deciders import Roster
+from impact.followup import notices
+from impact.followup.decisions import log_for
+from impact.followup.overrides import reviewers
+from impact.models.followup import OverrideReview
+
+FINDINGS = {"uphold": OverrideReview.UPHELD, "dispute": OverrideReview.DISPUTED}
+
+
+@transaction.atomic
+def conclude(actor: User, review: OverrideReview, finding: str, comment: str) -> OverrideReview:
+    require(actor, Right.TAKE_PART)
+    request, roster = locked(review.request), Roster()
+    review = request.override_reviews.get(pk=review.pk)
+    people = reviewers(review, roster)
+    if actor not in people:
+        raise Forbidden("An override is reviewed by the teams that it passed over, never by its admin or the writers.")
+    if review.finding:
+        raise Conflict(f"{review.finding.actor} has {review.state} this override already.")
+    if finding not in FINDINGS:
+        raise BadInput(f"The finding is one of: {', '.join(FINDINGS)}.")
+    if not (comment := checked_text(comment, "comment")):
+        raise BadInput("Say in the comment why you uphold or dispute the override.")
+    review.state = state = FINDINGS[finding]
+    review.finding = log_for(request, actor, people[actor], f"{state} the override", comment, override_review=state)
+    review.save()
+    audit(actor, f"{state} an override", request, comment=comment)
+    is_disputed, news = state == OverrideReview.DISPUTED, f"{actor} {review.finding.action}."
+    told = {request.author, *filter(None, [review.override.user])}
+    told.update(roster.with_role(UserRole.ADMIN) if is_disputed else ())
+    notices.mail(told - {actor}, request, f"Override {state}", news, comment, urgent=is_disputed)
+    teams = [each.team for each in review.passed_over.all()] or [roster.fallback]
+    notices.publish("override.reviewed", request, f"{news} {comment}", teams, finding=state, by=actor.email)
+    return review

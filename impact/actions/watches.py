@@ -1,0 +1,34 @@
+"""Watching an asset. Anyone who may read it can."""
+
+from django.db import transaction
+from django.db.models import QuerySet
+
+from accounts.access import audit
+from accounts.models import User
+from impact.models.followup import Watch
+from lineage.models import Asset
+from lineage.store.graph import StoredGraph
+from lineage.vocabulary import DEFAULT_ENVIRONMENT
+
+
+def watches_on(user: User, asset: Asset) -> QuerySet[Watch]:
+    """Under any of its names."""
+    groups = StoredGraph(DEFAULT_ENVIRONMENT).groups
+    return Watch.objects.filter(user=user, asset__in=groups.members(groups.first(asset.pk)))
+
+
+def watched_by(user: User) -> list[Asset]:
+    return [each.asset for each in Watch.objects.filter(user=user).select_related("asset").order_by("asset__name")]
+
+
+@transaction.atomic
+def watch(user: User, asset: Asset) -> None:
+    if not watches_on(user, asset).exists():
+        Watch.objects.get_or_create(user=user, asset=asset)
+        audit(user, "began to watch", asset.key.full_reference)
+
+
+@transaction.atomic
+def unwatch(user: User, asset: Asset) -> None:
+    if watches_on(user, asset).delete()[0]:
+        audit(user, "stopped watching", asset.key.full_reference)

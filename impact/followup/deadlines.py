@@ -1,0 +1,31 @@
+"""When a review is due, and when its reminder is."""
+
+from collections.abc import Iterable
+from datetime import date, timedelta
+
+from django.utils import timezone
+
+from impact.models import ChangeRequest, Review
+from impact.models.followup import Chase
+
+NOTICE = timedelta(days=1)
+LONGEST_EXTENSION = timedelta(days=30)
+
+
+def chase_of(review: Review) -> Chase:
+    """A review that nobody has followed up yet gets one that is not saved."""
+    chase = Chase.objects.filter(review=review).first() or Chase()
+    chase.review = review
+    return chase
+
+
+def earliest_deadline(reviews: Iterable[Review]) -> date | None:
+    return min(filter(None, (chase_of(review).deadline for review in reviews)), default=None)
+
+
+def latest_allowed(request: ChangeRequest) -> date:
+    return (request.deadline or timezone.localdate()) + LONGEST_EXTENSION
+
+
+def is_near(deadline: date | None) -> bool:
+    return deadline is not None and deadline - NOTICE <= timezone.localdate()

@@ -1,0 +1,25 @@
+"""A decision's line in the timeline, which says in whose place it was given."""
+
+from typing import Any
+
+from accounts.models import User
+from impact.deciders import Roster
+from impact.followup import notices
+from impact.models import ChangeRequest, Event, Review
+
+
+def log_for(
+    request: ChangeRequest, actor: User, person: User | None, action: str, text: str = "", **detail: Any
+) -> Event:
+    if person:
+        action, detail = f"{action}, in place of {person}", {**detail, "on_behalf_of": person.email}
+    return request.log(actor, action, text, **detail)
+
+
+def log_decision(review: Review, actor: User, action: str, text: str, **detail: Any) -> Event:
+    request = review.request
+    person = Roster().in_place_of(actor, review, list(request.writers.all()))
+    event = log_for(request, actor, person, action, text, **detail)
+    said = {"decision": detail["decision"], "by": actor.email, "on_behalf_of": person.email if person else None}
+    notices.publish("review.decided", request, f"{actor} {event.action}. {text}".strip(), [review.team], **said)
+    return event

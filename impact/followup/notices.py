@@ -1,0 +1,23 @@
+"""Short news about a request, as mail and as an event for the channels."""
+
+from collections.abc import Collection, Iterable
+from typing import Any
+
+from accounts import outbox
+from accounts.address import absolute
+from accounts.channels.events import emit
+from accounts.models import Team, User
+from impact.models import ChangeRequest
+
+
+def mail(
+    people: Iterable[User], request: ChangeRequest, subject: str, *lines: str, urgent: bool = False, once: str = ""
+) -> None:
+    context = {"lines": [line for line in lines if line], "url": absolute(request.get_absolute_url())}
+    for user in people:
+        outbox.send(user, f"{subject}: {request}", "notice", context, once=once, urgent=urgent)
+
+
+def publish(event_type: str, request: ChangeRequest, summary: str, teams: Collection[Team], **data: Any) -> None:
+    about = {"id": request.pk, "title": request.title, "state": request.state, "environment": request.environment}
+    emit(event_type, f"{request}: {summary}", request.get_absolute_url(), teams, request=about, **data)

@@ -1,0 +1,31 @@
+"""Who watches the assets that a request reaches."""
+
+from collections import defaultdict
+
+from accounts.models import User
+from impact.models import ChangeRequest
+from impact.models.followup import Watch
+from lineage.store.graph import StoredGraph
+
+
+def newly_reached(request: ChangeRequest) -> dict[User, list[str]]:
+    """Notes the watches that it reaches for the first time. Gives their people, each with a line for each asset."""
+    assessment = request.shown_assessment
+    watches = list(Watch.objects.exclude(requests=request).select_related("asset", "user")) if assessment else []
+    if not assessment or not watches:
+        return {}
+    lines = {(each["namespace"], each["asset"], each["kind"]): each["why"] for each in assessment["findings"]}
+    lines |= {(each["namespace"], each["asset"], each["asset_kind"]): each["summary"] for each in assessment["changes"]}
+    # A table that was merged since is watched under each of its names.
+    nodes = StoredGraph(request.environment).nodes({watch.asset.key for watch in watches})
+    found = defaultdict(list)
+    for watch in watches:
+        node = nodes.get(watch.asset.key)
+        if line := lines.get(node.asset.key if node else watch.asset.key):
+            watch.requests.add(request)
+            found[watch.user].append(line)
+    return found
+
+
+def watching(request: ChangeRequest) -> set[User]:
+    return {watch.user for watch in request.watches.select_related("user")}

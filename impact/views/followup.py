@@ -1,0 +1,110 @@
+"""Stand-ins, watching, a review's own deadline, and the reviews of overrides."""
+
+from typing import Any
+
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.utils import timezone
+from django.views.decorators.http import require_POST
+
+from accounts.access import SignedIn
+from accounts.actions.people import find_user
+from accounts.pages import done, form_page, page_of
+from impact.actions import delegations, extensions, override_reviews, watches
+from impact.deciders import Roster
+from impact.followup import overrides
+from impact.followup.deadlines import chase_of, latest_allowed
+from impact.models import ChangeRequest
+from impact.models.followup import Delegation, OverrideReview
+from impact.states import UNDER_REVIEW, ReviewState
+from impact.views.proposal import typed_date
+from lineage.models import Asset
+
+
+def of_request(request: SignedIn, pk: int) -> HttpResponse:
+    """A fragment for the review page. A form that was refused comes back as a page of its own."""
+    change = get_object_or_404(ChangeRequest.objects.defer("assessment", "subgraph"), pk=pk)
+
+    def submit() -> str:
+        form = request.POST
+        until = typed_date(form.get("until", ""))
+        extensions.extend(request.user, change, form.get("team", ""), until, form.get("why", ""))
+        done(request, f"You have until {until}. {change.author} has been told.")
+        return change.get_absolute_url()
+
+    template = "impact/followup/panel.html" if request.htmx else "impact/followup/page.html"
+    return form_page(request, template, lambda: _panel(request, change), submit)
+
+
+@require_POST
+def conclude(request: SignedIn, pk: int) -> HttpResponse:
+    review = get_object_or_404(overrides.listed(), pk=pk)
+
+    def submit() -> str:
+        override_reviews.conclude(request.user, review, request.POST.get("finding", ""), request.POST.get("found", ""))
+        done(request, "Your review of the override is recorded.")
+        return review.request.get_absolute_url()
+
+    return form_page(request, "impact/followup/page.html", lambda: _panel(request, review.request), submit)
+
+
+def _panel(request: SignedIn, change: ChangeRequest) -> dict[str, Any]:
+    user, roster, writers = request.user, Roster(), list(change.writers.all())
+    pending = list(change.current_reviews().filter(state=ReviewState.PENDING)) if change.state in UNDER_REVIEW else []
+    chases = [chase_of(review) for review in pending]
+    return {
+        "change": change,
+        "today": timezone.localdate(),
+        "latest": latest_allowed(change),
+        "chases": chases,
+        "mine": [review for review in pending if user in roster.deciders(review, writers)],
+        "in_place_of": [(each.team, person) for each in pending if (person := roster.in_place_of(user, each, writers))],
+        "kept_out": [review.team for review in pending if roster.is_kept_out(user, review, writers)],
+        "overrides": [
+            (each, list(overrides.reviewers(each, roster))) for each in overrides.listed().filter(request=change)
+        ],
+    }
+
+
+def list_overrides(request: SignedIn) -> HttpResponse:
+    state, roster = request.GET.get("state", OverrideReview.OPEN), Roster()
+    page = page_of(request, overrides.listed().filter(state=state) if state else overrides.listed())
+    rows = [(each, [] if each.finding else list(overrides.reviewers(each, roster))) for each in page]
+    return render(request, "impact/followup/overrides.html", {"page": page, "rows": rows, "state": state})
+
+
+def stand_ins(request: SignedIn) -> HttpResponse:
+    def submit() -> None:
+        days = (typed_date(request.POST.get(field, "")) for field in ("first_day", "last_day"))
+        named = delegations.delegate(request.user, find_user(request.POST.get("stand_in", "")), *days)
+        done(request, f"{named.stand_in} stands in for you from {named.first_day} to {named.last_day}.")
+
+    def context() -> dict[str, Any]:
+        colleagues = [person for person in Roster().people if person != request.user]
+        return {"periods": delegations.involving(request.user), "colleagues": colleagues, "today": timezone.localdate()}
+
+    return form_page(request, "impact/followup/stand_ins.html", context, submit)
+
+
+@require_POST
+def end_delegation(request: SignedIn, pk: int) -> HttpResponse:
+    delegations.end(request.user, get_object_or_404(Delegation, pk=pk))
+    done(request, "The period is ended.")
+    return redirect("stand-ins")
+
+
+def watching(request: SignedIn) -> HttpResponse:
+    return render(
+        request, "impact/followup/watching.html", {"page": page_of(request, watches.watched_by(request.user))}
+    )
+
+
+def watch(request: SignedIn, pk: int) -> HttpResponse:
+    """The button on an asset's page."""
+    asset = get_object_or_404(Asset, pk=pk)
+    if request.method == "POST":
+        (watches.watch if request.POST.get("watch") == "yes" else watches.unwatch)(request.user, asset)
+        if not request.htmx:
+            return redirect("watching")
+    context = {"asset": asset, "is_watched": watches.watches_on(request.user, asset).exists()}
+    return render(request, "impact/followup/watch.html", context)
