@@ -121,10 +121,11 @@ class Roster:
         return any(_by_writer(gain, review, writers) for gain in gains)
 
 
-def is_a_writers(decision: Event, writers: Collection[int]) -> bool:
-    """Whether one of these people gave it, or someone in their place."""
-    person = decision.detail.get("on_behalf_of")
-    return decision.user_id in writers or bool(person and User.objects.filter(email=person, pk__in=writers).exists())
+def people_behind(decision: Event) -> set[int]:
+    """The ids of whoever gave it and of the person in whose place they did. Together they are one approver."""
+    email = decision.detail.get("on_behalf_of")
+    person = User.objects.filter(email=email).values_list("pk", flat=True).first() if email else None
+    return set(filter(None, (decision.user_id, person)))
 
 
 def _by_writer(change: SeatChange, review: Review, writers: Collection[User]) -> bool:
