@@ -1,9 +1,6 @@
 from celery import shared_task
 
-from impact.actions import analysis, checks
-
-
-from impact.actions import analysis, logins, publishing
+from impact.actions import analysis, checks, logins, publishing
 
 
 @shared_task

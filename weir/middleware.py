@@ -23,7 +23,7 @@ _MAX_BODY_BYTES = 2 * 1024 * 1024
 
 @cache
 def _larger_limits() -> dict[str, int]:
-    uploads = dict.fromkeys(("imports", "api-imports"), settings.FILE_UPLOAD_MAX_MEMORY_SIZE)
+    uploads = dict.fromkeys(("imports", "api-imports", "compare", "api-checks"), settings.FILE_UPLOAD_MAX_MEMORY_SIZE)
     return {
         reverse(name): limit
         for name, limit in (uploads | {"api-event": MAX_EVENT_BYTES, "api-events": MAX_BATCH_BYTES}).items()

@@ -2,8 +2,9 @@
 
 import json
 import logging
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from datetime import timedelta
+from functools import cache
 
 from django.db import transaction
 from django.db.models import F, OuterRef, Q, Subquery
@@ -16,14 +17,17 @@ from curation.actions import edge_upkeep
 from curation.actions.acceptances import announce_lapsed
 from impact.actions.outcomes import due_state, locked, move_to
 from impact.actions.reviews import route
+from impact.forges.codeowners import owner_of
+from impact.forges.teams import team_of
 from impact.models import ChangeRequest
+from impact.models.gate import PullRequest
 from impact.rules.assessment import Assessment, assess
 from impact.rules.changes import Change
 from impact.rules.overview import verdict_sentence
 from impact.rules.patch import MergedGraph, Patch
 from impact.rules.routing import passes_by_itself, shares
 from impact.states import UNDER_REVIEW
-from lineage.graph import Node
+from lineage.graph import Graph, Node
 from lineage.models import Environment
 from lineage.store.graph import StoredGraph, graph_version
 from lineage.vocabulary import AssetKey, highest_criticality
@@ -93,8 +97,28 @@ def asks_the_same(request: ChangeRequest, earlier: Assessment) -> bool:
 
 
 def _assessed(request: ChangeRequest, stored: _PinnedGraph) -> Assessment:
-    graph = stored if request.patch is None else MergedGraph(stored, Patch.from_json(request.patch))
+    graph: Graph = stored
+    if request.patch is not None:
+        patch = Patch.from_json(request.patch)
+        graph = MergedGraph(stored, patch, _by_codeowners(request, patch))
     return assess([Change.from_json(each) for each in request.changes], graph, with_subgraph=True)
+
+
+def _by_codeowners(request: ChangeRequest, patch: Patch) -> Callable[[Node], Node]:
+    """For an asset that the project makes and nobody else owns."""
+    forge = PullRequest.objects.filter(request=request).values_list("forge", flat=True).first() or ""
+    team = cache(lambda owner: team_of(owner, forge))
+
+    @cache
+    def owner(path: str) -> str | None:
+        written = owner_of(request.codeowners, f"{patch.folder.strip('/')}/{path}".removeprefix("./").lstrip("/"), forge)
+        return team(written) if written else None
+
+    def rate(node: Node) -> Node:
+        is_open = request.codeowners and not node.owner and node.asset.path
+        return node._replace(owner=owner(node.asset.path)) if is_open else node
+
+    return rate
 
 
 def _analyse(request: ChangeRequest) -> None:

@@ -6,6 +6,7 @@ from datetime import timedelta
 
 from django.db import OperationalError, transaction
 from django.db.models import Exists, OuterRef
+from django.utils import timezone
 
 from accounts.access import audit, require
 from accounts.errors import BadInput, Refusal
@@ -16,9 +17,10 @@ from impact.actions import analysis
 from impact.actions.outcomes import locked
 from impact.actions.requests import MAX_TITLE, checked_link, start_review
 from impact.detection.inputs import Format, format_of
-from impact.forges.authors import author_of, hold_for
+from impact.forges.authors import author_of, hold_for, opened_by
 from impact.gate.provenance import Options, Provenance
 from impact.models import ChangeRequest, Turn
+from impact.models.forges import Publication
 from impact.models.gate import Check, CheckFile, PullRequest
 from impact.states import CLEARED, UNDER_REVIEW, Origin, State
 from lineage.readers.files import InputFile, check_size
@@ -102,15 +104,19 @@ def _run(check: Check) -> None:
 
 
 def _keep(sender: User, found: ChangeRequest, provenance: Provenance, project: str) -> ChangeRequest:
-    author = author_of(provenance.forge, provenance.author) if provenance.author else None
-    is_unmapped = author is None and bool(provenance.author or provenance.forge) and bool(found.changes)
+    request = _earlier(sender, found, provenance, project)
+    name = (request and provenance.number and opened_by(request.pull_request)) or provenance.author
+    author = author_of(provenance.forge, name) if name else None
+    is_unmapped = author is None and bool(name or provenance.forge) and bool(found.changes)
+    found.hold = hold_for(provenance.forge, name) if is_unmapped else ""
     found.title = " ".join(provenance.title.split())[:MAX_TITLE] or _title(found)
-    if request := _earlier(sender, found, provenance, project):
-        _update(locked(request), found, sender, author, hold_for(provenance.forge, provenance.author) if is_unmapped else "")
+    same = {f"pull_request__{part}": getattr(provenance, part) for part in ("forge", "repository", "number")}
+    Publication.objects.filter(**same).update(look_at=timezone.now())
+    if request:
+        _update(locked(request), found, sender, author)
         PullRequest.objects.filter(request=request).update(base_commit=provenance.base_commit)
         return request
     found.author, found.state = author or sender, State.DRAFT
-    found.hold = hold_for(provenance.forge, provenance.author) if is_unmapped else ""
     found.save()
     found.writers.add(sender, found.author)
     if provenance.number:
@@ -132,11 +138,11 @@ def _earlier(sender: User, found: ChangeRequest, provenance: Provenance, project
     return next((each for each in own if each.fingerprint == found.fingerprint), None)
 
 
-def _update(request: ChangeRequest, found: ChangeRequest, sender: User, author: User | None, hold: str) -> None:
+def _update(request: ChangeRequest, found: ChangeRequest, sender: User, author: User | None) -> None:
     earlier, writers = request.shown_assessment, set(request.writers.all())
     newcomers = {sender, author or sender} - writers
     has_moved = request.fingerprint != found.fingerprint
-    is_edited = has_moved or bool(newcomers) or bool(hold and not request.hold)
+    is_edited = has_moved or bool(newcomers) or bool(found.hold and not request.hold)
     is_edited |= (request.patch, request.codeowners) != (found.patch, found.codeowners)
     if request.commit != found.commit or has_moved:
         what = "changed what it does" if has_moved else "left what it does as it was"
@@ -144,7 +150,7 @@ def _update(request: ChangeRequest, found: ChangeRequest, sender: User, author: 
     for name in ("changes", "patch", "commit", "codeowners", "title"):
         setattr(request, name, getattr(found, name))
     # Whatever else holds it, such as what the forge says of its author, is not CI's to lift.
-    request.hold, request.link = hold or request.hold, found.link or request.link
+    request.hold, request.link = found.hold or request.hold, found.link or request.link
     request.writers.add(*newcomers)
     if has_moved:
         audit(sender, "edited a change", request, commit=found.commit)

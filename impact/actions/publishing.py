@@ -94,7 +94,8 @@ def _publish(row: Publication) -> None:
     if awaits_head:
         row.look_at = timezone.now() + min(backoff(row.attempts), _LONGEST_WAIT)
     else:
-        row.attempts, row.look_at = 0, timezone.now() + _LOOK_EVERY if request.state in UNDER_REVIEW else None
+        may_move = request.state in UNDER_REVIEW or _of_other_projects(pull).exists()
+        row.attempts, row.look_at = 0, timezone.now() + _LOOK_EVERY if may_move else None
 
 
 def _send(row: Publication, client: Client) -> tuple[ChangeRequest, bool]:
@@ -130,6 +131,9 @@ def _send(row: Publication, client: Client) -> tuple[ChangeRequest, bool]:
 
 def _news(request: ChangeRequest, head: str) -> _News:
     passes, summary = standing(request)
+    for other in _of_other_projects(request.pull_request) if passes else ():
+        if not (its := standing(other)).passes:
+            passes, summary = False, f"Request #{other.pk}: {its.summary}"
     if passes and head.lower() != request.commit.lower():
         status, summary = Status.PENDING, _NOT_THE_HEAD
     elif passes:
@@ -141,6 +145,12 @@ def _news(request: ChangeRequest, head: str) -> _News:
     reviews = [{"team": each.team.name, "state": each.state} for each in request.current_reviews()]
     comment = report(assessment, reviews, url, summary, commit=request.commit)
     return _News(request.commit, status, summary, url, comment)
+
+
+def _of_other_projects(pull: PullRequest) -> QuerySet[ChangeRequest]:
+    """They share its one status."""
+    same = {f"pull_request__{name}": getattr(pull, name) for name in ("forge", "repository", "number")}
+    return ChangeRequest.objects.filter(**same, state__in=UNDER_REVIEW).exclude(pk=pull.request_id).order_by("pk")
 
 
 def _failed(row: Publication, error: Exception, seen: str) -> None:
