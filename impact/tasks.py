@@ -1,11 +1,6 @@
 from celery import shared_task
 
-from impact.actions import analysis, checks, logins, publishing
-
-
-@shared_task
-def analyse_requests() -> None:
-    analysis.analyse_pending()
+from impact.actions import analysis, chasing, checks, logins, publishing
 
 
 @shared_task
@@ -14,6 +9,16 @@ def run_checks() -> None:
 
 
 @shared_task
+def analyse_requests() -> None:
+    analysis.analyse_pending()
+
+
+@shared_task
 def update_forges() -> None:
     logins.release_addresses()
     publishing.publish_pending()
+
+
+@shared_task
+def follow_up() -> None:
+    chasing.follow_up()

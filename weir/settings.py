@@ -37,7 +37,9 @@ WEIR_TASKS = (
     "impact.tasks.run_checks",
     "impact.tasks.analyse_requests",
     "impact.tasks.update_forges",
+    "impact.tasks.follow_up",
     "accounts.tasks.deliver_messages",
+    "accounts.tasks.deliver_events",
 )
 
 SECRET_KEY = env.str("WEIR_SECRET_KEY", "") or secret_key(WEIR_HOME)

@@ -87,7 +87,9 @@ def asks_the_same(request: ChangeRequest, earlier: Assessment) -> bool:
     """Whether each team would be asked just what it was asked."""
 
     def asked(assessment: Assessment) -> dict[str, str]:
-        return {name: share.digest for name, share in shares(assessment, fallback_team().name).items() if share.is_asked}
+        return {
+            name: share.digest for name, share in shares(assessment, fallback_team().name).items() if share.is_asked
+        }
 
     try:
         now = _assessed(request, _PinnedGraph(request))
@@ -111,7 +113,9 @@ def _by_codeowners(request: ChangeRequest, patch: Patch) -> Callable[[Node], Nod
 
     @cache
     def owner(path: str) -> str | None:
-        written = owner_of(request.codeowners, f"{patch.folder.strip('/')}/{path}".removeprefix("./").lstrip("/"), forge)
+        written = owner_of(
+            request.codeowners, f"{patch.folder.strip('/')}/{path}".removeprefix("./").lstrip("/"), forge
+        )
         return team(written) if written else None
 
     def rate(node: Node) -> Node:

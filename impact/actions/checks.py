@@ -37,7 +37,12 @@ logger = logging.getLogger(__name__)
 
 @transaction.atomic
 def submit(
-    user: User, base: list[InputFile], head: list[InputFile], options: Options, provenance: Provenance, codeowners: str = ""
+    user: User,
+    base: list[InputFile],
+    head: list[InputFile],
+    options: Options,
+    provenance: Provenance,
+    codeowners: str = "",
 ) -> Check:
     require(user, Right.TAKE_PART)
     format_of(base, head)
@@ -52,7 +57,9 @@ def submit(
         provenance=provenance._replace(link=checked_link(provenance.link))._asdict(),
         codeowners=codeowners,
     )
-    sent = [CheckFile(sent_with=check, is_base=side is base, **file._asdict()) for side in (base, head) for file in side]
+    sent = [
+        CheckFile(sent_with=check, is_base=side is base, **file._asdict()) for side in (base, head) for file in side
+    ]
     CheckFile.objects.bulk_create(sent, batch_size=200)
     wake_workers()
     return check
@@ -122,7 +129,9 @@ def _keep(sender: User, found: ChangeRequest, provenance: Provenance, project: s
     if provenance.number:
         place = {name: getattr(provenance, name) for name in ("forge", "repository", "number", "author", "base_commit")}
         PullRequest.objects.create(request=found, project=project, **place)
-    found.log(found.author if author else None, f"detected {counted(len(found.changes), 'change')}", commit=found.commit)
+    found.log(
+        found.author if author else None, f"detected {counted(len(found.changes), 'change')}", commit=found.commit
+    )
     audit(sender, "proposed a change", found, commit=found.commit)
     start_review(found)
     return found
@@ -130,7 +139,9 @@ def _keep(sender: User, found: ChangeRequest, provenance: Provenance, project: s
 
 def _earlier(sender: User, found: ChangeRequest, provenance: Provenance, project: str) -> ChangeRequest | None:
     """Without a pull request, the same changes from the same sender are the same request."""
-    live = ChangeRequest.objects.filter(environment=found.environment, state__in=(*UNDER_REVIEW, *CLEARED)).order_by("-pk")
+    live = ChangeRequest.objects.filter(environment=found.environment, state__in=(*UNDER_REVIEW, *CLEARED)).order_by(
+        "-pk"
+    )
     if provenance.number:
         place = {f"pull_request__{name}": getattr(provenance, name) for name in ("forge", "repository", "number")}
         return live.filter(**place, pull_request__project=project).first()
@@ -155,7 +166,9 @@ def _update(request: ChangeRequest, found: ChangeRequest, sender: User, author: 
     if has_moved:
         audit(sender, "edited a change", request, commit=found.commit)
     if request.state in CLEARED:
-        is_edited = has_moved or bool(newcomers or request.hold) or not (earlier and analysis.asks_the_same(request, earlier))
+        is_edited = (
+            has_moved or bool(newcomers or request.hold) or not (earlier and analysis.asks_the_same(request, earlier))
+        )
     if is_edited:
         request.revision += 1
         request.deadline = None if request.state in CLEARED else request.deadline
@@ -172,6 +185,9 @@ def _title(request: ChangeRequest) -> str:
 
 @transaction.atomic
 def _end(check: Check, request: ChangeRequest | None = None, error: str = "") -> None:
-    state, text = Check.State.FAILED if error else Check.State.DONE, error.encode(errors="replace").decode().replace("\0", "")
+    state, text = (
+        Check.State.FAILED if error else Check.State.DONE,
+        error.encode(errors="replace").decode().replace("\0", ""),
+    )
     Check.objects.filter(pk=check.pk).update(state=state, error=text, request=request, codeowners="")
     check.files.all().delete()

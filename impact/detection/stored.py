@@ -52,7 +52,9 @@ def detected(base: list[InputFile], head: list[InputFile], options: Options) -> 
         raise BadInput(f"There is no import to compare with. Give --base, or --project. Imported: {imported}.")
     else:
         context, before = replace(context, memos=project.memos), batch_of(project)
-        readings = dbt.read_against(before, artifacts, context) if artifacts else sql.read_against(before, head, context)
+        readings = (
+            dbt.read_against(before, artifacts, context) if artifacts else sql.read_against(before, head, context)
+        )
     difference = compare(*readings)
     difference.patch.folder = options.folder
     _fit(difference, Side(readings.base), graph, project)
@@ -66,11 +68,19 @@ def batch_of(project: models.Project, known_at: datetime | None = None, targets:
     versions = list(graph.rows(models.AssetVersion).filter(project=project).defer("search_text"))
     processes = list(graph.rows(models.Process).filter(project=project, **into).defer("clauses"))
     gaps = list(graph.rows(models.Gap).filter(project=project))
-    keys = graph.keys_of({*(each.asset_id for each in (*versions, *gaps) if each.asset_id), *(each.target_id for each in processes)})
+    keys = graph.keys_of(
+        {*(each.asset_id for each in (*versions, *gaps) if each.asset_id), *(each.target_id for each in processes)}
+    )
     return Batch(
         tuple(rows.asset_from(each, keys[each.asset_id]) for each in versions),
         tuple(
-            Process(each.name, keys[each.target_id], each.code, each.dialect, each.binding and Binding.from_json(each.binding))
+            Process(
+                each.name,
+                keys[each.target_id],
+                each.code,
+                each.dialect,
+                each.binding and Binding.from_json(each.binding),
+            )
             for each in processes
         ),
         tuple(graph.edges(project=project, **into)),
@@ -118,8 +128,13 @@ def _fit(difference: Difference, base: Side, graph: StoredGraph, project: models
     stored = {edge.ends for edge in graph.edges_into(reached)}
     for key in sorted(reached):
         edges = [] if key in patch.replaced else base.edges[key]
-        is_ahead = any(each._replace(source=named.get(each.source, each.source), target=named.get(key, key)).ends not in stored for each in edges)
-        has_more = key in nodes and {each.name for each in base.assets[key].columns} - {each.name for each in nodes[key].asset.columns}
+        is_ahead = any(
+            each._replace(source=named.get(each.source, each.source), target=named.get(key, key)).ends not in stored
+            for each in edges
+        )
+        has_more = key in nodes and {each.name for each in base.assets[key].columns} - {
+            each.name for each in nodes[key].asset.columns
+        }
         if key not in nodes or is_ahead or has_more:
             patch.unimported.append(base.assets[key])
         if is_ahead:
@@ -130,6 +145,8 @@ def _fit(difference: Difference, base: Side, graph: StoredGraph, project: models
     for pk, project_id, name in own.values_list("target_id", "project_id", "name"):
         # The import may have called the same file by another path.
         for key, names in patch.replaced.items():
-            is_same = project_id == (project and project.pk) or PurePosixPath(name).name in {PurePosixPath(each).name for each in names}
+            is_same = project_id == (project and project.pk) or PurePosixPath(name).name in {
+                PurePosixPath(each).name for each in names
+            }
             if is_same and name not in names and named.get(key) == graph.keys_of([pk])[pk]:
                 names.append(name)

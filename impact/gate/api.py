@@ -21,7 +21,9 @@ from lineage.readers.files import InputFile
 
 
 def _files(help_text: str, required: bool) -> serializers.ListField:
-    return serializers.ListField(child=serializers.FileField(allow_empty_file=True), required=required, help_text=help_text)
+    return serializers.ListField(
+        child=serializers.FileField(allow_empty_file=True), required=required, help_text=help_text
+    )
 
 
 class CheckIn(serializers.Serializer):
@@ -70,7 +72,9 @@ class Checks(APIView):
         body["environment"] = environment_for(request, body["environment"])
         options, provenance = Options(*map(body.get, Options._fields)), Provenance(*map(body.get, Provenance._fields))  # type: ignore[arg-type]
         codeowners = InputFile("CODEOWNERS", body["codeowners"].read()).text if "codeowners" in body else ""
-        check = checks.submit(caller(request), _side(body, "base"), _side(body, "head"), options, provenance, codeowners)
+        check = checks.submit(
+            caller(request), _side(body, "base"), _side(body, "head"), options, provenance, codeowners
+        )
         return Response(CheckOut(check).data, 202)
 
 

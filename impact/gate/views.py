@@ -17,10 +17,17 @@ def compare(request: SignedIn) -> HttpResponse:
     from lineage.sql.dialects import NAMES
 
     def submit() -> str:
-        base, head = ([InputFile(each.name or "", each.read()) for each in request.FILES.getlist(side)] for side in ("base", "head"))
+        base, head = (
+            [InputFile(each.name or "", each.read()) for each in request.FILES.getlist(side)]
+            for side in ("base", "head")
+        )
         form = request.POST
-        options = Options(form.get("env", ""), form.get("project", ""), form.get("namespace", ""), form.get("dialect", ""))
-        return checks.submit(request.user, base, head, options, Provenance(title=form.get("title", ""))).get_absolute_url()
+        options = Options(
+            form.get("env", ""), form.get("project", ""), form.get("namespace", ""), form.get("dialect", "")
+        )
+        return checks.submit(
+            request.user, base, head, options, Provenance(title=form.get("title", ""))
+        ).get_absolute_url()
 
     context = {"dialects": NAMES, "environments": environments(), "env": request.POST.get("env", "prod")}
     return form_page(request, "impact/gate/compare.html", lambda: context, submit)

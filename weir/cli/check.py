@@ -44,7 +44,9 @@ def check(
     namespace: Annotated[str, _text("By default that of the import.")] = "",
     env: Annotated[str, _text("By default the token's environment, or prod.")] = "",
     folder: Annotated[str, _text("The project's folder in its repository, for CODEOWNERS.")] = "",
-    pull_request: Annotated[str, _text("REPOSITORY#NUMBER. GitHub Actions and GitLab CI need none of these four.")] = "",
+    pull_request: Annotated[
+        str, _text("REPOSITORY#NUMBER. GitHub Actions and GitLab CI need none of these four.")
+    ] = "",
     author: Annotated[str, _text("The e-mail address of its author.")] = "",
     commit: Annotated[str, _text("Its head commit.")] = "",
     title: Annotated[str, _text("Its title.")] = "",
@@ -97,7 +99,11 @@ def _on_the_server(
     from weir.cli.remote import Server
 
     server, sides, give_up = Server(wait), {"base": base, "head": head}, time.monotonic() + wait
-    data = options._asdict() | provenance._asdict() | {f"{name}_paths": [f.name for f in its] for name, its in sides.items()}
+    data = (
+        options._asdict()
+        | provenance._asdict()
+        | {f"{name}_paths": [f.name for f in its] for name, its in sides.items()}
+    )
     files = [(name, ("file", each.content)) for name, its in sides.items() for each in its]
     try:
         answer = server.call("POST", "checks", data=data, files=[*files, ("codeowners", ("file", codeowners.encode()))])
@@ -116,7 +122,9 @@ def _on_the_server(
     return dict(answer)
 
 
-def _print(assessment: dict[str, Any], answer: dict[str, Any], passes: bool, shown_as: Format, everything: bool) -> None:
+def _print(
+    assessment: dict[str, Any], answer: dict[str, Any], passes: bool, shown_as: Format, everything: bool
+) -> None:
     request = answer.get("request") or {}
     if shown_as == Format.JSON:
         told = {name: request[name] for name in ("id", "state", "url", "reviews")} if request else None
