@@ -1,5 +1,7 @@
+from typing import Any, NoReturn
+
 from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
-from django.db import models
+from django.db import IntegrityError, models
 from django.utils import timezone
 
 from accounts.roles import HOLDERS, Right, UserRole
@@ -62,10 +64,39 @@ class SignInLink(models.Model):
     used = models.BooleanField(default=False)
 
 
-class AuditEntry(models.Model):
+class _AppendOnlyRows(models.QuerySet[Any]):
+    def update(self, **values: Any) -> NoReturn:
+        _refuse(self.model)
+
+    def delete(self) -> NoReturn:
+        _refuse(self.model)
+
+
+class AppendOnly(models.Model):
+    """Its rows are never changed or removed. `accounts.triggers` has the database refuse that too."""
+
+    objects = _AppendOnlyRows.as_manager()
+
+    class Meta:
+        abstract = True
+
+    def save(self, **options: Any) -> None:
+        if not self._state.adding:
+            _refuse(type(self))
+        super().save(**options | {"force_insert": True})
+
+    def delete(self, *arguments: Any, **options: Any) -> NoReturn:
+        _refuse(type(self))
+
+
+def _refuse(model: type[models.Model]) -> NoReturn:
+    raise IntegrityError(f"{model._meta.db_table} is append-only")
+
+
+class AuditEntry(AppendOnly):
     """Names are text, frozen as they were."""
 
-    at = models.DateTimeField(default=timezone.now)
+    at = models.DateTimeField(default=timezone.now, db_index=True)
     actor = models.TextField()
     action = models.CharField(max_length=100)
     subject = models.TextField()

@@ -2,14 +2,30 @@
 
 import hashlib
 import json
+from collections import defaultdict
 from typing import Any
 
 import rfc8785
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from accounts.errors import BadInput
+from impact import signatures
 
 FORMAT = "weir.change-impact-record"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+UNSIGNED_VERSION = 1
+CHAIN_FORMAT, CHAIN_FILE = "weir.record-chain", "chain.jsonl"
+EXPORT_FORMAT, MANIFEST_FILE = "weir.audit-export", "manifest.json"
+_STATED: dict[str, dict[str, Any]] = {
+    CHAIN_FORMAT: {
+        "first": int | None,
+        "last": int | None,
+        "last_digest": str | None,
+        "period": dict,
+        "exported_at": str,
+    },
+    EXPORT_FORMAT: {"files": dict},
+}
 Document = dict[str, Any]
 
 
@@ -21,10 +37,17 @@ def digest_of(document: Document) -> str:
     return hashlib.sha256(rfc8785.dumps({key: value for key, value in document.items() if key != "digest"})).hexdigest()
 
 
-def seal(content: Document, sequence: int, previous_digest: str | None) -> tuple[str, str]:
+def seal(
+    content: Document, sequence: int, previous_digest: str | None, key: Ed25519PrivateKey | None = None
+) -> tuple[str, str]:
     """The record's canonical JSON, and its digest."""
-    chained = {"format": FORMAT, "format_version": FORMAT_VERSION, "sequence": sequence}
-    document = {**content, **chained, "previous_digest": previous_digest}
+    chained = {"format": FORMAT, "format_version": FORMAT_VERSION if key else UNSIGNED_VERSION, "sequence": sequence}
+    return sealed({**content, **chained, "previous_digest": previous_digest}, key)
+
+
+def sealed(document: Document, key: Ed25519PrivateKey | None) -> tuple[str, str]:
+    """The digest covers the signature, so a verifier that knows only digests still reads it."""
+    document = signatures.signed(document, key) if key else document
     digest = digest_of(document)
     return rfc8785.dumps({**document, "digest": digest}).decode(), digest
 
@@ -36,13 +59,34 @@ def verified(text: str, name: str) -> Document:
         raise BadInput(f"{name} is not JSON, or is cut short: {error}.") from None
     if not isinstance(document, dict) or (document.get("format") != FORMAT and "previous_digest" not in document):
         raise BadInput(f"{name} is not a Change Impact Record.")
+    _check_seal(document, must_be_signed=document.get("format_version") != UNSIGNED_VERSION)
+    return document
+
+
+def statement(text: str, form: str) -> Document:
+    """What an export says that it holds."""
+    try:
+        document = json.loads(text, object_pairs_hook=_without_repeats)
+    except (ValueError, RecursionError):
+        document = None
+    is_of_form = isinstance(document, dict) and document.get("format") == form
+    if not is_of_form or not all(isinstance(document.get(key, ...), kind) for key, kind in _STATED[form].items()):
+        raise Altered("it does not say what the export holds")
+    _check_seal(document, must_be_signed=True)
+    return dict(document)
+
+
+def _check_seal(document: Document, must_be_signed: bool) -> None:
     try:
         intact = digest_of(document) == document.get("digest")
-    except rfc8785.CanonicalizationError:
+    except (ValueError, RecursionError):
         intact = False
     if not intact:
         raise Altered("its content does not match its digest")
-    return document
+    if "signature" in document and not signatures.signer(document):
+        raise Altered("its content does not match its signature")
+    if "signature" not in document and must_be_signed:
+        raise Altered("its signature has been removed")
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> Document:
@@ -54,10 +98,12 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> Document:
 
 
 def breaks_in_chain(documents: list[Document]) -> list[str]:
-    digests = {each["sequence"]: each["digest"] for each in documents if isinstance(each.get("sequence"), int)}
+    numbered = [each for each in documents if isinstance(each.get("sequence"), int)]
+    digests = defaultdict(set)
+    for each in numbered:
+        digests[each["sequence"]].add(each["digest"])
     return [
-        f"Record {number + 1} does not follow from record {number}."
-        for each in documents
-        for number, digest in digests.items()
-        if each.get("sequence") == number + 1 and each.get("previous_digest") != digest
+        f"Record {each['sequence']} does not follow from record {each['sequence'] - 1}."
+        for each in numbered
+        if any(digest != each.get("previous_digest") for digest in digests.get(each["sequence"] - 1, ()))
     ]

@@ -1,5 +1,6 @@
 """Freezes a request's evidence and decisions, by value, into the chain of records."""
 
+import json
 from collections import Counter
 from importlib.metadata import version
 from typing import Any
@@ -10,10 +11,13 @@ from django.utils import timezone
 from accounts.actions.people import fallback_team
 from accounts.address import absolute
 from impact import record_format
+from impact.audit import keys
 from impact.evidence import policy_and_tests
 from impact.models import ChangeRequest, Event, Record
+from impact.models.gate import PullRequest
 from impact.rules.assessment import RULES_VERSION
 from impact.rules.overview import verdict_sentence
+from impact.signatures import PublicKey
 
 
 def freeze(request: ChangeRequest) -> Record:
@@ -21,7 +25,7 @@ def freeze(request: ChangeRequest) -> Record:
     last = Record.objects.defer("document").order_by("-sequence").first()
     sequence, now = last.sequence + 1 if last else 1, timezone.now()
     content = _content(request) | {"frozen_at": now.isoformat()}
-    document, digest = record_format.seal(content, sequence, last.digest if last else None)
+    document, digest = record_format.seal(content, sequence, last.digest if last else None, keys.signing_key())
     return request.records.create(
         sequence=sequence, outcome=request.state, title=request.title, frozen_at=now, document=document, digest=digest
     )
@@ -36,6 +40,21 @@ def check(record: Record) -> str:
     before = Record.objects.filter(sequence=record.sequence - 1).values_list("digest", flat=True).first()
     if document["digest"] != record.digest or document["previous_digest"] != before:
         return "it does not fit the chain of records"
+    if "signature" not in document:
+        return _check_unsigned(record)
+    key = PublicKey(document["signature"]["public_key"])
+    return "" if keys.is_known(key) else f"it is signed by a key that this installation has never used, {key.id}"
+
+
+def _check_unsigned(record: Record) -> str:
+    """Only its neighbours speak for it."""
+    near = Record.objects.filter(sequence__in=(record.sequence - 1, record.sequence + 1))
+    for sequence, text in near.values_list("sequence", "document"):
+        neighbour = json.loads(text)
+        if sequence < record.sequence and "signature" in neighbour:
+            return "it is not signed, though the record before it is"
+        if sequence > record.sequence and neighbour.get("previous_digest") != record.digest:
+            return "it does not fit the chain of records"
     return ""
 
 
@@ -59,7 +78,13 @@ def _content(request: ChangeRequest) -> dict[str, Any]:
             "created_at": request.created_at.isoformat(),
             "author": request.author.email,
             "writers": [user.email for user in request.writers.all()],
+            "commit": request.commit or None,
+            "pull_request": _pull_request(request),
         },
+        "diffs": [
+            {key: each.get(key) for key in ("asset", "label", "path", "diff")}
+            for each in (request.patch or {}).get("diffs", ())
+        ],
         "summary": verdict_sentence(assessment),
         "assessment": assessment,
         "subgraph": request.subgraph,
@@ -78,6 +103,11 @@ def _content(request: ChangeRequest) -> dict[str, Any]:
         "evidence_links": [absolute(request.get_absolute_url()), *filter(None, [request.link])],
         "analyser": {"weir": settings.WEIR_VERSION, "rules": RULES_VERSION, "sqlglot": version("sqlglot")},
     }
+
+
+def _pull_request(request: ChangeRequest) -> dict[str, Any] | None:
+    found = PullRequest.objects.filter(request=request).values("forge", "repository", "number", "author", "base_commit")
+    return next(map(dict, found), None)
 
 
 def _event(event: Event) -> dict[str, Any]:

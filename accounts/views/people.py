@@ -1,14 +1,18 @@
 """Teams, people and the audit trail."""
 
 from django.http import HttpResponse
-from django.shortcuts import get_object_or_404, render
+from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 
+from accounts import trail
 from accounts.access import SignedIn, require
 from accounts.actions import people
+from accounts.errors import BadInput
 from accounts.models import AuditEntry, Team, User
 from accounts.pages import done, form_page, page_of
 from accounts.roles import Right, UserRole
+
+_LINES_SHOWN = 10
 
 
 def teams(request: SignedIn) -> HttpResponse:
@@ -50,4 +54,21 @@ def person(request: SignedIn, pk: int) -> HttpResponse:
 
 def audit_trail(request: SignedIn) -> HttpResponse:
     require(request.user, Right.AUDIT)
-    return render(request, "accounts/audit.html", {"page": page_of(request, AuditEntry.objects.order_by("-pk"))})
+    actions = AuditEntry.objects.order_by("action").values_list("action", flat=True).distinct()
+    try:
+        page = page_of(request, trail.matching(request.GET))
+    except BadInput as error:
+        return render(request, "accounts/audit.html", {"actions": actions, "error": error}, status=400)
+    if "export" in request.GET:
+        return redirect(reverse("audit-export", query={end: request.GET.get(end, "") for end in ("since", "until")}))
+    rows = [_shown(entry, request.GET.get("subject", "").strip().lower()) for entry in page]
+    return render(request, "accounts/audit.html", {"actions": actions, "page": page, "rows": rows})
+
+
+def _shown(entry: AuditEntry, sought: str) -> dict[str, object]:
+    """An import can move thousands of assets. Those that the reader looks for come first."""
+    moved = sorted(trail.differences(entry.detail), key=lambda line: sought not in " ".join(line).lower())
+    rest = {name: value for name, value in entry.detail.items() if name not in ("before", "after")}
+    notes = sorted((line for line in trail.leaves(rest) if line[1]), key=lambda line: sought not in line[0].lower())
+    hidden = len(moved[_LINES_SHOWN:]) + len(notes[_LINES_SHOWN:])
+    return {"entry": entry, "moved": moved[:_LINES_SHOWN], "notes": notes[:_LINES_SHOWN], "hidden": hidden}

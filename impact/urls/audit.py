@@ -1,3 +1,17 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from impact.audit import api
+from impact.views import record
+
+urlpatterns = [
+    path("records/<int:sequence>/print", record.printable, name="record-print"),
+    path("records/chain.jsonl", record.chain_download, name="record-chain"),
+    path("records/public-keys.pem", record.keys_download, name="public-keys"),
+    path("audit/export.zip", record.audit_download, name="audit-export"),
+    path("api/v1/keys", api.Keys.as_view()),
+    path("api/v1/records", api.Records.as_view()),
+    path("api/v1/records/<int:sequence>", api.OneRecord.as_view()),
+    path("api/v1/records/chain", api.Chain.as_view()),
+    path("api/v1/audit", api.Trail.as_view()),
+    path("api/v1/audit/export", api.Export.as_view()),
+]

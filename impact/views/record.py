@@ -1,37 +1,55 @@
-"""Frozen records. Their pages show only what the record itself holds."""
+"""Frozen records and their exports. A record's pages show only what the record itself holds."""
 
 import json
+from collections.abc import Iterator
+from typing import Any, cast
 
-from django.http import HttpRequest, HttpResponse
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
 from django.shortcuts import get_object_or_404, render
+from django.template.loader import render_to_string
+from django.views.decorators.http import require_GET
 
+from accounts.errors import BadInput
+from accounts.models import User
 from accounts.pages import page_of
+from accounts.period import Period
+from accounts.trail import leaves
+from impact.audit import archive, chain, keys
 from impact.models import Record
 from impact.records import check
-from impact.rules.overview import overview
+from impact.rules.overview import Overview, overview
 from impact.views.paths import finding_path
 from lineage.gap_reasons import grouped
 
+JSON_LINES = "application/x-ndjson"
+
+
+def listed() -> QuerySet[Record, Any]:
+    return Record.objects.order_by("-sequence").values("sequence", "outcome", "frozen_at", "digest", "request", "title")
+
 
 def records(request: HttpRequest) -> HttpResponse:
-    listed = Record.objects.order_by("-sequence").values(
-        "sequence", "outcome", "frozen_at", "digest", "request", "title"
-    )
-    return render(request, "impact/records.html", {"page": page_of(request, listed)})
+    context: dict[str, Any] = {}
+    if "export" in request.GET:
+        try:
+            return cast(HttpResponse, chain_download(request))
+        except BadInput as error:
+            context["error"] = error
+    context |= {"page": page_of(request, listed()), "keyring": keys.keyring()}
+    return render(request, "impact/records.html", context, status=400 if "error" in context else 200)
 
 
 def record(request: HttpRequest, sequence: int) -> HttpResponse:
-    row = get_object_or_404(Record, sequence=sequence)
-    document = json.loads(row.document)
-    context = {
-        "row": row,
-        "record": document,
-        "problem": check(row),
-        "seen": overview(document["assessment"]["findings"]),
-        "gaps": grouped(document["assessment"]["gaps"]),
-        "env": document["change"]["environment"],
-    }
-    return render(request, "impact/record.html", context)
+    return render(request, "impact/record.html", _context(sequence))
+
+
+def printable(request: HttpRequest, sequence: int) -> HttpResponse:
+    context = _context(sequence)
+    assessment = context["record"]["assessment"]
+    context |= {"whole": True, "seen": Overview(assessment["findings"], []), "gaps": assessment["gaps"]}
+    # Opens the folds of every included template. Users' text is escaped by now, so this meets only markup.
+    return HttpResponse(render_to_string("impact/record.html", context, request).replace("<details", "<details open"))
 
 
 def path(request: HttpRequest, sequence: int) -> HttpResponse:
@@ -39,5 +57,45 @@ def path(request: HttpRequest, sequence: int) -> HttpResponse:
 
 
 def download(request: HttpRequest, sequence: int) -> HttpResponse:
-    headers = {"Content-Disposition": f'attachment; filename="weir-record-{sequence}.json"'}
+    headers = _attachment(f"weir-record-{sequence}.json")
     return HttpResponse(get_object_or_404(Record, sequence=sequence).document, "application/json", headers=headers)
+
+
+def keys_download(request: HttpRequest) -> HttpResponse:
+    return HttpResponse(keys.keyring().pem, "application/x-pem-file", headers=_attachment("weir-public-keys.pem"))
+
+
+@require_GET
+def chain_download(request: HttpRequest) -> StreamingHttpResponse:
+    return _streamed(chain.lines(_period(request)), JSON_LINES, "weir-chain.jsonl")
+
+
+@require_GET
+def audit_download(request: HttpRequest) -> StreamingHttpResponse:
+    return _streamed(archive.export(cast(User, request.user), _period(request)), "application/zip", "weir-audit.zip")
+
+
+def _context(sequence: int) -> dict[str, Any]:
+    row = get_object_or_404(Record, sequence=sequence)
+    document = json.loads(row.document)
+    return {
+        "row": row,
+        "record": document,
+        "problem": check(row),
+        "seen": overview(document["assessment"]["findings"]),
+        "gaps": grouped(document["assessment"]["gaps"]),
+        "env": document["change"]["environment"],
+        "policy_values": list(leaves(document["policy"])),
+    }
+
+
+def _period(request: HttpRequest) -> Period:
+    return Period.parse(request.GET.get("since"), request.GET.get("until"))
+
+
+def _attachment(name: str) -> dict[str, str]:
+    return {"Content-Disposition": f'attachment; filename="{name}"'}
+
+
+def _streamed(chunks: Iterator[bytes], content_type: str, name: str) -> StreamingHttpResponse:
+    return StreamingHttpResponse(chunks, content_type=content_type, headers=_attachment(name))

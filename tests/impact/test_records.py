@@ -6,6 +6,7 @@ import pytest
 from accounts.errors import BadInput
 from impact import record_format, records
 from impact.models import Record
+from tests.auditing import overwrite
 from tests.inputs import import_metadata, import_sql
 
 
@@ -46,8 +47,8 @@ def test_each_record_is_chained_to_the_one_before(shop, record):
     second = shop.propose("add orders.channel").records.get()
     assert json.loads(second.document)["previous_digest"] == record.digest
     assert records.check(second) == ""
-    document, digest = record_format.seal({"outcome": "forged"}, 1, None)
-    Record.objects.filter(pk=record.pk).update(document=document, digest=digest)
+    document, _ = record_format.seal({"outcome": "forged"}, 1, None)
+    overwrite(record, document)
     assert "chain" in records.check(second)
     assert record_format.breaks_in_chain([json.loads(document), json.loads(second.document)])
 

@@ -3,34 +3,60 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Exit
+from typer import Argument, Exit, Option
 
-from impact import record_format
 from lineage.readers import files
 from weir.cli import printing
 from weir.cli.options import Json
 
+_UNPROVEN = (
+    "Who signed is not established: anyone can make a record that fits its own digest and signature. "
+    "To check that, add --key FILE with the installation's public key."
+)
+
 
 def verify(
-    record_files: Annotated[list[Path], Argument(help="With several, neighbours in the chain must fit together.")],
+    record_files: Annotated[
+        list[Path], Argument(help="Records, exported chains or audit zips. Neighbours in the chain must fit together.")
+    ],
+    key: Annotated[
+        list[Path] | None, Option(metavar="FILE", help="Public keys that you trust, in PEM. Can be repeated.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Check that Change Impact Records are unaltered. Exits 1 if one is not. Needs no database."""
-    intact: list[dict[str, Any]] = []
-    problems = []
-    for file in files.load((str(path), path) for path in record_files):
-        try:
-            intact.append(record_format.verified(file.text, file.name))
-        except record_format.Altered as error:
-            problems.append(f"{file.name} has been altered: {error}.")
-    problems += record_format.breaks_in_chain(intact)
+    from impact.audit.verifying import Verification
+    from impact.signatures import public_keys
+
+    key_files = files.load((str(path), path) for path in key or ())
+    found = Verification({each for file in key_files for each in public_keys(file.text, file.name)} if key else None)
+    for path in record_files:
+        found.read(path)
+    found.finish()
     if as_json:
-        records = [{key: record.get(key) for key in ("sequence", "outcome", "digest")} for record in intact]
-        printing.emit({"valid": not problems, "records": records, "problems": problems})
+        verdict = {"valid": not found.problems, "signer_established": bool(key) and not found.problems}
+        printing.emit({**verdict, "records": found.records, "exports": found.exports, "problems": found.problems})
     else:
-        for record in intact:
-            printing.say(f"Record {record.get('sequence')} ({record.get('outcome')}) is intact: {record['digest']}")
-        for problem in problems:
+        for record in found.records:
+            if key and not record["signer_established"]:
+                continue
+            printing.say(f"Record {record['sequence']} ({record['outcome']}) is intact: {record['digest']}")
+            if record["vouched_by"]:
+                printing.say(f"It is not signed itself; {record['vouched_by']} vouches for it.", 2)
+        for export in () if found.problems else found.exports:
+            printing.say(_described(export))
+        for problem in found.problems:
             printing.say(problem)
-    if problems:
+        if not key:
+            printing.say(_UNPROVEN)
+        elif not found.problems:
+            signers = sorted({each["key_id"] for each in (*found.records, *found.exports) if each["key_id"]})
+            printing.say(f"Signed by the key that you gave: {', '.join(signers)}.")
+    if found.problems:
         raise Exit(1)
+
+
+def _described(export: dict[str, Any]) -> str:
+    held = f"records {export['first']} to {export['last']}, all there and in order" if export["last"] else "no records"
+    period = f"from {export['period'].get('since') or 'the start'} to {export['period'].get('before') or 'its export'}"
+    return f"{export['file']} holds {held}: the period {period}, exported at {export['exported_at']}."

@@ -1,0 +1,45 @@
+"""A stretch of time, as an auditor types it."""
+
+from datetime import UTC, date, datetime, timedelta
+from typing import NamedTuple, Self
+
+from django.db.models import Q
+
+from accounts.errors import BadInput
+
+
+class Period(NamedTuple):
+    since: datetime | None = None
+    before: datetime | None = None
+
+    @classmethod
+    def parse(cls, since: str | None, until: str | None) -> Self:
+        """Either end may be open. A day given as `until` counts in full."""
+        start, end = _moment(since, timedelta()), _moment(until, timedelta(days=1))
+        if start and end and end <= start:
+            raise BadInput(f"The period would end ({until}) before it starts ({since}).")
+        return cls(start, end)
+
+    def holds(self, field: str) -> Q:
+        ends = {f"{field}__gte": self.since, f"{field}__lt": self.before}
+        return Q(**{lookup: moment for lookup, moment in ends.items() if moment})
+
+    def to_json(self) -> dict[str, str | None]:
+        return {name: moment.isoformat() if moment else None for name, moment in self._asdict().items()}
+
+
+def _moment(text: str | None, into_the_day: timedelta) -> datetime | None:
+    if not (text := (text or "").strip().upper()):
+        return None
+    try:
+        moment = datetime.fromisoformat(text) + (into_the_day if _is_day(text) else timedelta())
+        return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    except (ValueError, OverflowError):
+        raise BadInput(f"'{text[:60]}' is not a time. Write it as 2026-03-31 or 2026-03-31T14:00:00Z.") from None
+
+
+def _is_day(text: str) -> bool:
+    try:
+        return bool(date.fromisoformat(text))
+    except ValueError:
+        return False

@@ -1,0 +1,19 @@
+"""A curated edge as the audit trail keeps it."""
+
+from dataclasses import asdict
+from datetime import date
+from typing import Any
+
+from curation.models.edges import CuratedEdge, EdgeVersion
+
+
+def described(edge: CuratedEdge) -> dict[str, Any]:
+    return {"approved": _version(edge.approved), "pending": _version(edge.pending)}
+
+
+def _version(version: EdgeVersion | None) -> dict[str, Any] | None:
+    if version is None:
+        return None
+    said = asdict(version.claim) | {"lines": list(map(str, version.claim.lines)), "retires": version.retires}
+    claim = {name: value.isoformat() if isinstance(value, date) else value for name, value in said.items() if value}
+    return {"version": version.number, **claim}

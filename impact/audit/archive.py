@@ -1,0 +1,75 @@
+"""All that an auditor needs of a period, as one zip that is sent while it is written."""
+
+import hashlib
+import io
+import json
+from collections.abc import Iterator
+from typing import Any
+from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
+
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from django.db.models import Max
+from django.utils import timezone
+
+from accounts import trail
+from accounts.access import Actor, audit, require
+from accounts.models import AuditEntry
+from accounts.period import Period
+from accounts.roles import Right
+from impact import record_format
+from impact.audit import chain, keys, sheets
+
+
+class _Pipe(io.RawIOBase):
+    """Holds what the zip has written until it is sent."""
+
+    def __init__(self) -> None:
+        self.held = bytearray()
+
+    def write(self, data: Any) -> int:
+        self.held += data
+        return len(data)
+
+    def drain(self) -> Iterator[bytes]:
+        if self.held:
+            yield bytes(self.held)
+            self.held.clear()
+
+
+def export(actor: Actor, period: Period) -> Iterator[bytes]:
+    require(actor, Right.AUDIT)
+    key, records = keys.signing_key(), chain.lines(period)
+    audit(actor, "exported a period", "records and audit trail", **period.to_json())
+    # Both forms of the trail end at the same entry.
+    newest = AuditEntry.objects.aggregate(pk=Max("pk"))["pk"]
+    entries = AuditEntry.objects.filter(period.holds("at"), pk__lte=newest)
+    files = {
+        record_format.CHAIN_FILE: records,
+        "trail.csv": sheets.as_csv(sheets.trail(entries)),
+        "trail.jsonl": (json.dumps(trail.to_json(each)).encode() + b"\n" for each in chain.in_batches(entries)),
+        **{name: sheets.as_csv(rows(period)) for name, rows in sheets.SHEETS.items()},
+        "public-keys.pem": iter([keys.keyring().pem.encode()]),
+    }
+    return _zipped(files, period, key)
+
+
+def _zipped(files: dict[str, Iterator[bytes]], period: Period, key: Ed25519PrivateKey) -> Iterator[bytes]:
+    pipe, digests = _Pipe(), {}
+    with ZipFile(pipe, "w") as archive:
+        for name, chunks in files.items():
+            digest = hashlib.sha256()
+            with archive.open(_member(name), "w", force_zip64=True) as member:
+                for chunk in chunks:
+                    member.write(chunk)
+                    digest.update(chunk)
+                    yield from pipe.drain()
+            digests[name] = digest.hexdigest()
+        manifest = chain.statement(record_format.EXPORT_FORMAT, period, {"files": digests}, key)
+        archive.writestr(_member(record_format.MANIFEST_FILE), manifest)
+    yield from pipe.drain()
+
+
+def _member(name: str) -> ZipInfo:
+    member = ZipInfo(name, timezone.now().timetuple()[:6])
+    member.compress_type = ZIP_DEFLATED
+    return member

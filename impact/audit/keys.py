@@ -1,0 +1,98 @@
+"""The key that this process signs with, and the public keys of all that have signed here."""
+
+import os
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from django.conf import settings
+from django.db import transaction
+from filelock import FileLock
+
+from accounts.models import AuditEntry
+from impact.models.audit import SigningKey
+from impact.signatures import ALGORITHM, CannotSign, PublicKey, private_key
+
+VARIABLE = "WEIR_SIGNING_KEY"
+FILE = "signing-key.pem"
+
+
+class Known(NamedTuple):
+    key: PublicKey
+    since: datetime
+    is_current: bool
+
+    def to_json(self) -> dict[str, Any]:
+        about = {"key_id": self.key.id, "algorithm": ALGORITHM, "public_key": self.key.encoded, "pem": self.key.pem}
+        return {**about, "since": self.since.isoformat(), "current": self.is_current}
+
+
+class Keyring(NamedTuple):
+    keys: list[Known]
+    problem: str
+    """Why this process cannot sign. The public keys are needed most when that is so."""
+
+    @property
+    def pem(self) -> str:
+        return "".join(each.key.pem for each in self.keys)
+
+    def to_json(self) -> dict[str, Any]:
+        return {"keys": [each.to_json() for each in self.keys], "problem": self.problem or None}
+
+
+def signing_key() -> Ed25519PrivateKey:
+    """A key signs nothing before its public half is stored and on the trail."""
+    key = _configured()
+    public = PublicKey.of(key.public_key())
+    if not is_known(public):
+        _introduce(public)
+    return key
+
+
+def is_known(key: PublicKey) -> bool:
+    return SigningKey.objects.filter(public_key=key.encoded).exists()
+
+
+def keyring() -> Keyring:
+    """This process's key, then the others, newest first."""
+    try:
+        current, problem = PublicKey.of(signing_key().public_key()).encoded, ""
+    except CannotSign as error:
+        current, problem = "", str(error)
+    rows = sorted(SigningKey.objects.order_by("-pk"), key=lambda row: row.public_key != current)
+    return Keyring([Known(PublicKey(row.public_key), row.since, row.public_key == current) for row in rows], problem)
+
+
+@transaction.atomic
+def _introduce(key: PublicKey) -> None:
+    before = [PublicKey(each).id for each in SigningKey.objects.order_by("pk").values_list("public_key", flat=True)]
+    if SigningKey.objects.get_or_create(public_key=key.encoded)[1]:
+        detail = {"before": before, "after": [*before, key.id]}
+        AuditEntry.objects.create(actor="Weir", action="began to use a signing key", subject=key.id, detail=detail)
+
+
+def _configured() -> Ed25519PrivateKey:
+    text = os.environ.get(VARIABLE, "").strip()
+    source = VARIABLE if text else f"{FILE} in WEIR_HOME"
+    try:
+        key, problem = private_key(text or _from_home()), "is not an Ed25519 private key (PEM, or 32 bytes in Base64)"
+    except OSError as error:
+        key, problem = None, f"cannot be used ({error.strerror})"
+    if key is None:
+        raise CannotSign(f"Weir cannot sign, so it records no outcome: {source} {problem}. An admin has to mend that.")
+    return key
+
+
+def _from_home() -> str:
+    file = settings.WEIR_HOME / FILE
+    if not file.exists():
+        with FileLock(file.with_suffix(".lock")):
+            if not file.exists():
+                form = serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
+                # Renamed into place, so that nobody reads half a key.
+                draft = file.with_suffix(".new")
+                draft.touch(mode=0o600)
+                draft.write_bytes(Ed25519PrivateKey.generate().private_bytes(*form))
+                draft.replace(file)
+    return file.read_text(errors="replace")

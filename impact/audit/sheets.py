@@ -1,0 +1,75 @@
+"""The tables of an auditor's export. Each yields its headings, then its rows."""
+
+import csv
+import io
+import json
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
+
+from django.db.models import Prefetch, Q, QuerySet
+
+from accounts.models import AuditEntry
+from accounts.period import Period
+from impact.audit.chain import in_batches
+from impact.models import ChangeRequest, Event, Record, Review
+
+Rows = Iterator[Sequence[object]]
+# A spreadsheet takes these for the start of a formula, also after white space.
+_FORMULA = ("=", "+", "-", "@")
+
+
+def trail(entries: QuerySet[AuditEntry]) -> Rows:
+    yield "id", "at", "actor", "action", "subject", "before", "after", "detail"
+    for entry in in_batches(entries):
+        rest = dict(entry.detail)
+        before, after = rest.pop("before", None), rest.pop("after", None)
+        yield entry.pk, entry.at.isoformat(), entry.actor, entry.action, entry.subject, before, after, rest or None
+
+
+def requests(period: Period) -> Rows:
+    """Those on which anything happened in the period, as they stand now."""
+    yield (
+        *("id", "title", "environment", "origin", "commit", "author", "created_at", "state", "verdict", "summary"),
+        *("changes", "reviews", "overridden_by", "records"),
+    )
+    active = Q(pk__in=Event.objects.filter(period.holds("at")).values("request"))
+    active |= Q(pk__in=Record.objects.filter(period.holds("frozen_at")).values("request"))
+    found = ChangeRequest.objects.filter(active).select_related("author").defer("assessment", "subgraph", "patch")
+    found = found.prefetch_related(
+        Prefetch("reviews", Review.objects.filter(is_current=True).select_related("team", "decision").order_by("pk")),
+        Prefetch("events", Event.objects.filter(detail__decision="override")),
+        Prefetch("records", Record.objects.defer("document").order_by("sequence")),
+    )
+    for each in in_batches(found, size=100):
+        yield (
+            *(each.pk, each.title, each.environment, each.origin, each.commit, each.author.email),
+            *(each.created_at.isoformat(), each.state, each.verdict, each.summary),
+            "; ".join(change["summary"] for change in each.changes),
+            "; ".join(map(_review, each.reviews.all())),
+            "; ".join(event.email for event in each.events.all()),
+            "; ".join(str(record.sequence) for record in each.records.all()),
+        )
+
+
+# Besides the trail. A table that is named here is in every export, and under its signature.
+SHEETS: dict[str, Callable[[Period], Rows]] = {"requests.csv": requests}
+
+
+def as_csv(rows: Iterable[Sequence[object]]) -> Iterator[bytes]:
+    # Without the byte order mark, Excel misreads UTF-8.
+    yield "\ufeff".encode()
+    for row in rows:
+        line = io.StringIO()
+        csv.writer(line, quoting=csv.QUOTE_ALL).writerow(map(_cell, row))
+        yield line.getvalue().encode(errors="backslashreplace")
+
+
+def _cell(value: Any) -> str:
+    text = (
+        json.dumps(value, ensure_ascii=False) if isinstance(value, dict | list) else "" if value is None else str(value)
+    )
+    return f"'{text}" if text.lstrip().startswith(_FORMULA) or text.startswith(("\t", "\r")) else text
+
+
+def _review(review: Review) -> str:
+    return f"{review.team}: {review.state}" + (f" by {review.decision.email}" if review.decision else "")

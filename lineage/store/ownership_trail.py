@@ -1,0 +1,31 @@
+"""One audit entry for all the owners and ratings that a setting, a rule, an import or a merge has moved."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from accounts.models import AuditEntry, Team
+from lineage.models import Asset
+from lineage.wording import counted
+
+_ORIGINS = {"owner": "owner_origin", "criticality": "criticality_origin"}
+
+
+def log_moves(by: str, rewritten: Sequence[tuple[Asset, Mapping[str, Any]]]) -> None:
+    """Each asset as it was, with its new values."""
+    moved = [
+        (row, new) for row, new in rewritten if (row.owner_id, row.criticality) != (new["owner_id"], new["criticality"])
+    ]
+    if not moved:
+        return
+    teams = dict(Team.objects.values_list("pk", "name"))
+
+    def described(values: Mapping[str, Any]) -> dict[str, str]:
+        return {"owner": teams.get(values["owner_id"], ""), "criticality": values["criticality"]}
+
+    detail: dict[str, dict[str, Any]] = {"before": {}, "after": {}, "because": {}}
+    for row, new in moved:
+        name, before, after = row.key.full_reference, described(vars(row)), described(new)
+        detail["before"][name], detail["after"][name] = before, after
+        detail["because"][name] = {key: new[origin] for key, origin in _ORIGINS.items() if before[key] != after[key]}
+    subject = moved[0][0].key.reference if len(moved) == 1 else counted(len(moved), "asset")
+    AuditEntry.objects.create(actor=by, action="changed owners or criticality", subject=subject, detail=detail)
