@@ -83,7 +83,8 @@ class AppendOnly(models.Model):
     def save(self, **options: Any) -> None:
         if not self._state.adding:
             _refuse(type(self))
-        super().save(**options | {"force_insert": True})
+        options["force_insert"] = True
+        super().save(**options)
 
     def delete(self, *arguments: Any, **options: Any) -> NoReturn:
         _refuse(type(self))

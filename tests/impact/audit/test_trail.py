@@ -50,6 +50,7 @@ def test_a_merge(shop):
 
 
 def test_people_and_teams(shop):
+    assert last("added a person")["active"] == ("", "yes")
     people.update_user(shop.admin, shop.finance, "", "viewer", ["Support"], False)
     assert last("saved a person") == {
         "role": ("member", "viewer"),
