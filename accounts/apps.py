@@ -1,12 +1,18 @@
 from importlib import import_module
 
 from django.apps import AppConfig
+from django.db.models.signals import post_migrate
 
 
-class AccountsConfig(AppConfig):
+class Accounts(AppConfig):
     name = "accounts"
 
     def import_models(self) -> None:
         super().import_models()
         for module in ("channels.models", "digest_models", "seats"):
             import_module(f"accounts.{module}")
+
+    def ready(self) -> None:
+        from accounts.triggers import restore
+
+        post_migrate.connect(restore, sender=self)
