@@ -6,7 +6,6 @@ from typing import Any
 from django.apps import apps
 from django.db import connections
 from django.db.backends.base.base import BaseDatabaseWrapper
-from django.db.migrations.operations.base import Operation
 from django.db.models import Model
 
 from accounts.models import AppendOnly
@@ -51,25 +50,6 @@ def protected_models(connection: BaseDatabaseWrapper) -> Iterator[type[Model]]:
 
 
 def restore(using: str, **signal: Any) -> None:
-    """SQLite alters a table by building a new one, which has none of the old one's triggers."""
+    """After each migration: SQLite alters a table by building a new one, which has none of the old one's triggers."""
     for model in protected_models(connections[using]):
         protect(connections[using], model)
-
-
-class MakeAppendOnly(Operation):
-    reduces_to_sql = False
-
-    def __init__(self, model_name: str) -> None:
-        self.model_name = model_name
-
-    def state_forwards(self, app_label: str, state: Any) -> None:
-        """Django's picture of a model has no triggers."""
-
-    def database_forwards(self, app_label: str, schema_editor: Any, from_state: Any, to_state: Any) -> None:
-        protect(schema_editor.connection, to_state.apps.get_model(app_label, self.model_name))
-
-    def database_backwards(self, app_label: str, schema_editor: Any, from_state: Any, to_state: Any) -> None:
-        release(schema_editor.connection, from_state.apps.get_model(app_label, self.model_name))
-
-    def describe(self) -> str:
-        return f"Make {self.model_name} append-only"

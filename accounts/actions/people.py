@@ -49,7 +49,10 @@ def find_user(email: str) -> User:
 def add_user(actor: Actor, email: str, teams: Iterable[str] = (), role: str | None = None, name: str = "") -> User:
     """For someone already there, this adds the teams and sets only what is given."""
     require(actor, Right.ADMINISTER)
+    is_new = not User.objects.filter(email=email.strip().lower()).exists()
     user = _user_with(email)
+    if is_new:
+        audit(actor, "added a person", user.email, before=None, after=_described(user))
     teams = [*teams, *(team.name for team in user.teams.all())]
     return update_user(actor, user, name or user.name, role or user.role, teams, is_active=True)
 
@@ -76,8 +79,9 @@ def update_user(actor: Actor, user: User, name: str, role: str, teams: Iterable[
 @transaction.atomic
 def add_team(actor: Actor, name: str) -> Team:
     require(actor, Right.ADMINISTER)
+    before = Team.objects.filter(key=" ".join(name.split()).casefold()).first()
     team = team_named(name)
-    audit(actor, "added a team", team)
+    audit(actor, "added a team", team, before=before and before.name, after=team.name)
     return team
 
 
@@ -89,9 +93,10 @@ def make_fallback(actor: Actor, name: str) -> None:
         note_seats(actor, member, gained=[FALLBACK_SEAT])
     for member in User.objects.filter(teams__is_fallback=True).exclude(teams=team):
         note_seats(actor, member, lost=[FALLBACK_SEAT])
+    before = Team.objects.filter(is_fallback=True).first()
     Team.objects.update(is_fallback=False)
     Team.objects.filter(pk=team.pk).update(is_fallback=True)
-    audit(actor, "chose the fallback team", team)
+    audit(actor, "chose the fallback team", team, before=before and before.name, after=team.name)
 
 
 def invite(actor: Actor, team: Team, emails: Iterable[str]) -> None:
@@ -102,10 +107,11 @@ def invite(actor: Actor, team: Team, emails: Iterable[str]) -> None:
         except BadInput:
             continue
         note_seats(actor, user, gained={team_seat(team.pk)} - seats_of(user))
+        before = _described(user)
         user.teams.add(team)
         team.invited.append(email)
         team.save(update_fields=["invited"])
-        audit(actor, "invited an owner", email, team=team.name)
+        audit(actor, "invited an owner", email, team=team.name, before=before, after=_described(user))
 
 
 def _user_with(email: str) -> User:

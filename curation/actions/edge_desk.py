@@ -18,6 +18,7 @@ from curation.edges import notifications
 from curation.edges.claims import Claim
 from curation.edges.reviewers import Stewards, may_edit
 from curation.edges.states import UNREVIEWED, State
+from curation.edges.trail import described
 from curation.models.edges import CuratedEdge, EdgeCheck, EdgeVersion
 from lineage.store import ownership
 from lineage.store.graph import StoredGraph
@@ -96,6 +97,8 @@ class Desk:
             self.letters.add(self._stewards.awaited(version), notifications.TO_REVIEW, edge, f"{self.actor} {what}")
 
     def save(self, edge: CuratedEdge, action: str, version: EdgeVersion, **detail: Any) -> None:
+        stored = CuratedEdge.objects.select_related("approved", "pending").get(pk=edge.pk)
+        detail |= {"before": described(stored), "after": described(edge)}
         edge.due_at = min(edge.due_at or self.now, self.now)
         edge.save()
         if edge.environment not in self._environments:

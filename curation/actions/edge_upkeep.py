@@ -15,6 +15,7 @@ from curation.edges.projection import project
 from curation.edges.reviewers import Stewards
 from curation.edges.standing import Survey
 from curation.edges.states import OPEN, State
+from curation.edges.trail import described
 from curation.models.edges import CuratedEdge, EdgeCheck, EdgeVersion
 from lineage.models import Environment
 from lineage.names import listing
@@ -91,8 +92,9 @@ def _expire(edge: CuratedEdge, at: datetime) -> None:
         if version and version.state != State.DRAFT and version.claim.expires and version.claim.expires <= at:
             version.state = edge.state = State.EXPIRED
             version.save(update_fields=["state"])
+            before = described(edge)
             setattr(edge, place, None)
-            _record("a curated edge expired", edge, version=version.number)
+            _record("a curated edge expired", edge, version=version.number, before=before, after=described(edge))
             if place == "pending" and version.displaced:
                 edge.pending = restored(version.displaced)
                 return _expire(edge, at)

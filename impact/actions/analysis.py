@@ -19,6 +19,7 @@ from impact.actions.outcomes import due_state, locked, move_to
 from impact.actions.reviews import route
 from impact.forges.codeowners import owner_of
 from impact.forges.teams import team_of
+from impact.gate.pins import inherited_pins
 from impact.models import ChangeRequest
 from impact.models.gate import PullRequest
 from impact.rules.assessment import Assessment, assess
@@ -41,7 +42,7 @@ class _PinnedGraph(StoredGraph):
 
     def __init__(self, request: ChangeRequest) -> None:
         super().__init__(request.environment)
-        self.pinned: dict[str, list[str | None]] = dict(request.pinned)
+        self.pinned: dict[str, list[str | None]] = inherited_pins(request) | request.pinned
 
     def nodes(self, keys: Collection[AssetKey]) -> Mapping[AssetKey, Node]:
         return {key: self._pin(node) for key, node in super().nodes(keys).items()}

@@ -7,7 +7,7 @@ from django.db.models import QuerySet
 from django.urls import reverse
 from django.utils import timezone
 
-from accounts.models import Claimable, Team, User
+from accounts.models import AppendOnly, Claimable, Team, User
 from impact.states import OPEN, ReviewState
 
 IDENTIFYING = ("kind", "namespace", "asset", "asset_kind", "column", "to", "logic")
@@ -125,7 +125,7 @@ class Review(models.Model):
         constraints = [models.UniqueConstraint(fields=["request", "team"], name="one_review_per_team")]
 
 
-class Record(models.Model):
+class Record(AppendOnly):
     request = models.ForeignKey(ChangeRequest, models.PROTECT, related_name="records")
     sequence = models.PositiveBigIntegerField(unique=True)
     outcome = models.CharField(max_length=30)

@@ -71,7 +71,8 @@ def _key(stored: Sequence[str]) -> AssetKey:
 def _asset(stored: dict[str, Any]) -> Asset:
     owner = stored["owner"] and Owner(stored["owner"][0], tuple(stored["owner"][1]))
     stored = stored | {"key": _key(stored["key"]), "columns": remade(Column, stored["columns"]), "owner": owner}
-    return Asset(**stored | {name: tuple(stored[name]) for name in ("aliases", "tags", "other_keys")})
+    stored.update({name: tuple(stored[name]) for name in ("aliases", "tags", "other_keys")})
+    return Asset(**stored)
 
 
 def _edge(source: Any, column: Any, target: Any, fed: Any, role: str, steps: Any, *rest: Any) -> Edge:

@@ -47,7 +47,7 @@ def decide(
             reason=reason.strip()[:1000],
             decided_by=actor_name(actor),
         )
-        aftermath.follow_up(graph.environment, {one.pk, other.pk})
+        aftermath.follow_up(graph.environment, {one.pk, other.pk}, by=actor_name(actor))
         groups = Groups(graph.environment)
         if (groups.first(one.pk) == groups.first(other.pk)) != same:
             raise Conflict("An earlier decision on other names of these tables says the opposite. Undo that one first.")
@@ -62,7 +62,7 @@ def undo(actor: Actor, decision: models.IdentityDecision) -> None:
         ownership.lock_graph()
         if not models.IdentityDecision.objects.filter(pk=decision.pk, undone_at=None).update(undone_at=timezone.now()):
             raise Conflict("This decision was already undone.")
-        aftermath.follow_up(decision.environment, {decision.first_id, decision.second_id})
+        aftermath.follow_up(decision.environment, {decision.first_id, decision.second_id}, by=actor_name(actor))
         audit(actor, "undid a decision on identity", decision)
     _catch_up(actor)
 

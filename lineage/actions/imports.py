@@ -7,7 +7,7 @@ from importlib import import_module
 from django.db import DataError, transaction
 from django.db.models import Q
 
-from accounts.access import Actor, audit, require
+from accounts.access import Actor, actor_name, audit, require
 from accounts.errors import BadInput
 from accounts.roles import Right
 from lineage import import_report, models
@@ -106,7 +106,7 @@ def _store(actor: Actor, project: models.Project, batch: Batch, options: ImportO
             ownership.invite_declared_owners(actor, batch.assets)
         moved = Q(recorded_at=written.recorded_at) | Q(closed_at=written.recorded_at)
         reshaped = models.AssetVersion.objects.filter(moved, project=project).values_list("asset_id", flat=True)
-        aftermath.follow_up(options.environment, written.asset_ids, set(reshaped))
+        aftermath.follow_up(options.environment, written.asset_ids, set(reshaped), by=actor_name(actor))
     return import_report.of_batch(batch, project, written)
 
 

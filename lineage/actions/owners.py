@@ -18,6 +18,7 @@ from lineage.rule_matching import Match
 from lineage.store import ownership
 from lineage.store.bulk import among
 from lineage.store.identity import Groups
+from lineage.store.ownership_trail import log_moves
 from lineage.store.writer import identities
 from lineage.vocabulary import DEFAULT_ENVIRONMENT, Criticality, Sensitivity, Term, in_words
 
@@ -38,9 +39,10 @@ def save_rule(actor: Actor, match: str, pattern: str, team: str = "", criticalit
     ownership.lock_graph()
     rating = Criticality.parse(criticality) if criticality else ""
     gives = {"team": team_named(team) if team.strip() else None, "criticality": rating}
+    before = _given_by(OwnershipRule.objects.filter(match=kind, pattern=pattern).first())
     rule, _ = OwnershipRule.objects.update_or_create(match=kind, pattern=pattern, defaults=gives)
-    audit(actor, "saved an ownership rule", rule, team=team, criticality=rating)
-    ownership.refresh()
+    audit(actor, "saved an ownership rule", rule, team=team, criticality=rating, before=before, after=_given_by(rule))
+    log_moves(actor_name(actor), ownership.refresh())
     return rule
 
 
@@ -49,8 +51,8 @@ def remove_rule(actor: Actor, rule: OwnershipRule) -> None:
     require(actor, Right.CURATE)
     ownership.lock_graph()
     rule.delete()
-    audit(actor, "removed an ownership rule", rule)
-    ownership.refresh()
+    audit(actor, "removed an ownership rule", rule, before=_given_by(rule), after=None)
+    log_moves(actor_name(actor), ownership.refresh())
 
 
 @transaction.atomic
@@ -88,10 +90,14 @@ def store_values(actor: Actor, entries: Sequence[Entry]) -> int:
     void = [pk for pk, asset, column, field in rulings if (groups.first(asset), column, field) in changed]
     Ruling.objects.filter(pk__in=among(void)).delete()
     if any(field not in SETTABLE for _, _, field in changed):
-        ownership.refresh(ids.values())
+        log_moves(name, ownership.refresh(ids.values()))
     if any(field in SETTABLE for _, _, field in changed):
         ownership.announce_change()
     return len(changed)
+
+
+def _given_by(rule: OwnershipRule | None) -> dict[str, str] | None:
+    return {"team": rule.team.name if rule.team else "", "criticality": rule.criticality} if rule else None
 
 
 def _refuse_lowering(subject: str, field: str, before: str, value: str, setter: str) -> None:

@@ -8,6 +8,7 @@ from lineage import models
 from lineage.store import datasets, identity, ownership
 from lineage.store.bulk import among
 from lineage.store.identity import Groups
+from lineage.store.ownership_trail import log_moves
 
 # A merge can end a dropped table's other names, which can in turn undo a guess.
 _MOST_ROUNDS = 4
@@ -19,6 +20,7 @@ def follow_up(
     reshaped: Collection[int] = (),
     reported: Collection[int] = (),
     is_news: bool = True,
+    by: str = "Weir",
 ) -> None:
     """Call it under the graph's lock.
 
@@ -40,7 +42,7 @@ def follow_up(
             break
     if is_news:
         _reconsider(environment, Groups(environment).widened(reshaped), with_sql=True)
-        ownership.refresh(changed)
+        log_moves(by, ownership.refresh(changed))
         ownership.announce_change(environment)
 
 

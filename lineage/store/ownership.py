@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from django.db.models import F
 
@@ -41,8 +41,8 @@ def invite_declared_owners(actor: Actor, assets: Iterable[Asset]) -> None:
         invite(actor, team_named(team_name(owner)), owner.emails)
 
 
-def refresh(ids: Iterable[int] | None = None) -> None:
-    """Call it in the transaction that changed a setting, a rule, a version or a merge."""
+def refresh(ids: Iterable[int] | None = None) -> list[tuple[models.Asset, dict[str, Any]]]:
+    """Call it in the transaction that changed a setting, a rule, a version or a merge. Give `log_moves` the result."""
     groups = Groups(DEFAULT_ENVIRONMENT)
     scope = {} if ids is None else {"asset__in": among(groups.widened(ids) | _test_ids())}
     rules = list(models.OwnershipRule.objects.select_related("team"))
@@ -80,10 +80,11 @@ def refresh(ids: Iterable[int] | None = None) -> None:
             if member.kind == AssetKind.DATASET:
                 owners[member.namespace, member.name] = owner.value
             if any(getattr(member, name) != value for name, value in values.items()):
-                changed.append(values | {"id": member.pk})
-    bulk.update(models.Asset, changed, _FIELDS)
+                changed.append((member, values))
+    bulk.update(models.Asset, [values | {"id": member.pk} for member, values in changed], _FIELDS)
     if changed:
         announce_change()
+    return changed
 
 
 def announce_change(environment: str | None = None) -> None:

@@ -20,7 +20,7 @@ from weir.cli.options import Json
 from weir.cli.startup import open_database
 
 _POLL_SECONDS = 0.3
-_NO_CHANGE = {"verdict": "safe", "changes": [], "findings": [], "gaps": [], "only_adds": True}
+_NO_CHANGE: dict[str, Any] = {"verdict": "safe", "changes": [], "findings": [], "gaps": [], "only_adds": True}
 
 
 class Format(Term):

@@ -10,6 +10,7 @@ from accounts.errors import Refusal
 from weir import __version__
 from weir.cli import (
     check,
+    audit,
     explain,
     identity,
     impact,
@@ -40,6 +41,8 @@ app.command()(stewardship.conflicts)
 app.command()(stewardship.coverage)
 app.command()(queries.show)
 app.command()(verify.verify)
+app.command()(audit.key)
+app.add_typer(audit.exports, name="export")
 app.add_typer(imports.app, name="import")
 app.command()(metadata.personal_data)
 app.add_typer(metadata.app, name="metadata")

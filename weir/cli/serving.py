@@ -21,6 +21,7 @@ def serve(
 ) -> None:
     """Serve the pages and the API. Without REDIS_URL, background tasks run here too."""
     open_database()
+    _require_signing_key()
     _listen(host, port, _advise_first_admin)
 
 
@@ -63,8 +64,17 @@ def _celery(*arguments: str) -> None:
 
     from weir.celery import app
 
+    if arguments[0] == "worker":
+        _require_signing_key()
     connections.close_all()
     app.start([*arguments, "--loglevel=WARNING"])
+
+
+def _require_signing_key() -> None:
+    """Better now than when someone decides."""
+    from impact.audit.keys import signing_key
+
+    signing_key()
 
 
 def _advise_first_admin() -> str:
