@@ -9,8 +9,8 @@ import typer
 from accounts.errors import Refusal
 from weir import __version__
 from weir.cli import (
-    check,
     audit,
+    check,
     explain,
     identity,
     impact,

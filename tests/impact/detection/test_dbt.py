@@ -32,7 +32,10 @@ def checked(base, head, **metadata):
 
 def test_another_schema_and_the_time_of_the_run_are_no_change():
     def build(schema, day):
-        stamped = {"sql": "select id, amount, '%s 02:00:00' as built from db.{}.orders" % day, "raw_code": "{{ run_started_at }}"}  # noqa: UP031
+        stamped = {
+            "sql": "select id, amount, '%s 02:00:00' as built from db.{}.orders" % day,
+            "raw_code": "{{ run_started_at }}",
+        }
         return [manifest(*project(schema, sales=stamped), generated_at=f"{day}T02:00:01Z")]
 
     assert assess_alone(build("main", "2026-03-01"), build("pr_7", "2026-03-09"), "")["changes"] == []
@@ -51,7 +54,10 @@ def test_a_reader_that_names_the_table_without_ref_is_reached():
 
 
 def test_a_new_alias_breaks_only_what_does_not_use_ref():
-    rogue, renamed = model("rogue", "select id from db.main.sales"), {"alias": "revenue", "config": {"alias": "revenue"}}
+    rogue, renamed = (
+        model("rogue", "select id from db.main.sales"),
+        {"alias": "revenue", "config": {"alias": "revenue"}},
+    )
     head = project(sales=renamed, total={"sql": "select sum(amount) as n from db.{}.revenue"})
     assessment = checked([*project(), rogue], [*head, rogue])
     assert (changes(assessment), effects(assessment)) == (["rename revenue"], {"db.main.rogue": "breaks"})
@@ -83,7 +89,9 @@ def test_the_first_build_of_an_incremental_model_is_no_change():
     assert changes(checked(project(sales=said), project(sales=keyed))) == ["regrain (accumulation)"]
 
 
-@pytest.mark.parametrize(("hook", "verdict"), [("grant select on x to y", "safe"), ("delete from {{ this }}", "unknown")])
+@pytest.mark.parametrize(
+    ("hook", "verdict"), [("grant select on x to y", "safe"), ("delete from {{ this }}", "unknown")]
+)
 def test_a_hook_that_can_alter_rows_is_unknown(hook, verdict):
     assert checked(project(), project(sales={"config": {"post-hook": [{"sql": hook}]}}))["verdict"] == verdict
 
@@ -92,12 +100,18 @@ def test_a_contract_that_promises_less_is_a_change_that_alters_no_data():
     columns = {name: {"name": name, "data_type": "int"} for name in ("id", "amount")}
     enforced = {"config": {"contract": {"enforced": True}}, "columns": columns}
     assessment = checked(project(sales=enforced), project(sales={"columns": columns}))
-    assert (changes(assessment), assessment["verdict"], assessment["only_adds"]) == (["redefine (contract)"], "safe", False)
+    assert (changes(assessment), assessment["verdict"], assessment["only_adds"]) == (
+        ["redefine (contract)"],
+        "safe",
+        False,
+    )
 
 
 def test_a_class_in_meta_is_a_reclassification_and_an_owner_is_nothing():
     def classed(level, owner):
-        return project(orders={"columns": {"amount": {"name": "amount", "meta": {"sensitivity": level}}}, "meta": {"owner": owner}})
+        return project(
+            orders={"columns": {"amount": {"name": "amount", "meta": {"sensitivity": level}}}, "meta": {"owner": owner}}
+        )
 
     assert checked(classed("restricted", "Sales"), classed("Restricted", "Mine"))["changes"] == []
     [change] = checked(classed("restricted", "Sales"), classed("internal", "Mine"))["changes"]
@@ -123,9 +137,14 @@ def test_a_source_that_points_elsewhere_is_a_change_unless_ci_moved_it():
 
 def test_a_seed_is_compared_by_its_file_and_its_catalog():
     def build(checksum, *columns):
-        seed = node("codes", kind="seed", checksum={"name": "sha256", "checksum": checksum}, relation_name="db.main.codes")
+        seed = node(
+            "codes", kind="seed", checksum={"name": "sha256", "checksum": checksum}, relation_name="db.main.codes"
+        )
         listed = {name: {"name": name, "type": "text", "index": at} for at, name in enumerate(columns)}
-        catalog = {"metadata": {"dbt_schema_version": "/catalog/v1.json"}, "nodes": {"seed.shop.codes": {"columns": listed}}}
+        catalog = {
+            "metadata": {"dbt_schema_version": "/catalog/v1.json"},
+            "nodes": {"seed.shop.codes": {"columns": listed}},
+        }
         reader = model("m", "select code from db.main.codes", ["seed.shop.codes"])
         return [manifest(seed, reader), file("catalog.json", json.dumps(catalog))]
 

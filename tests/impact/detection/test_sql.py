@@ -20,7 +20,9 @@ def checked(base, head, dialect="postgres"):
 
 def changes(assessment):
     return [
-        " ".join(filter(None, (".".join(filter(None, (each["kind"], each["column"]))), each["to"], aspect and f"({aspect})")))
+        " ".join(
+            filter(None, (".".join(filter(None, (each["kind"], each["column"]))), each["to"], aspect and f"({aspect})"))
+        )
         for each in assessment["changes"]
         for aspect in [each.get("aspect")]
     ]
@@ -45,7 +47,13 @@ def test_case(name):
 PIECES = (
     ("x", "x + 1", "y", "coalesce(x, 0)", "1 + x", "sum(x) over ()"),
     ("", "where y > 1", "where y > 2", "where x is not null", "where (y > 1)"),
-    ("s", "s left join b on b.id = s.id", "s join b on b.id = s.id", "b left join s on b.id = s.id", "s join b on s.id = b.id"),
+    (
+        "s",
+        "s left join b on b.id = s.id",
+        "s join b on b.id = s.id",
+        "b left join s on b.id = s.id",
+        "s join b on s.id = b.id",
+    ),
     ("n", "coalesce(n, 0)", "n + 1", "sum(n) over ()", "(n)"),
     ("", "where s.y > 1", "where n > 2"),
     ("", "distinct"),
@@ -56,13 +64,17 @@ PIECES = (
 def test_what_is_called_the_same_gives_the_same_rows_in_duckdb(seed):
     chance, database = random.Random(seed), duckdb.connect()
     database.execute(TABLES)
-    database.executemany("INSERT INTO a VALUES (?, ?, ?, '')", [(n, chance.choice([None, 1, 2, 3]), n % 4) for n in range(30)])
+    database.executemany(
+        "INSERT INTO a VALUES (?, ?, ?, '')", [(n, chance.choice([None, 1, 2, 3]), n % 4) for n in range(30)]
+    )
     database.executemany("INSERT INTO b VALUES (?, 1, 1)", [(n,) for n in range(20, 40)])
     base, head = {"tables": TABLES}, {}
     queries = {}
     for number in range(60):
         picks = [chance.choice(each) for each in PIECES]
-        other = [chance.choice(each) if chance.random() < 0.3 else pick for each, pick in zip(PIECES, picks, strict=True)]
+        other = [
+            chance.choice(each) if chance.random() < 0.3 else pick for each, pick in zip(PIECES, picks, strict=True)
+        ]
         queries[f"v{number}"] = [
             "with s as (select id, y, {0} as n from a {1}) select {5} {3} as out from {2} {4}".format(*each)
             for each in (picks, other)
@@ -149,7 +161,9 @@ def test_a_lost_primary_key_is_another_grain():
 def test_statements_that_fill_a_table_are_compared_too():
     base = BASE | {"load": "INSERT INTO a (id, x) SELECT id, z FROM b", "mend": "UPDATE a SET y = 0 WHERE y < 0"}
     assert changes(checked(base, {"mend": "update a\nset y = 0 where y < 0 -- tidy"})) == []
-    assert changes(checked(base, {"load": "INSERT INTO a (id, x) SELECT id, z * 2 FROM b"})) == ["redefine.x (expression)"]
+    assert changes(checked(base, {"load": "INSERT INTO a (id, x) SELECT id, z * 2 FROM b"})) == [
+        "redefine.x (expression)"
+    ]
     assert effects(checked(base, {"mend": "UPDATE a SET y = 1 WHERE y < 0"})).keys() == {"star", "total"}
     assert effects(checked(base, {"load": None})).keys() == {"star", "total"}
 

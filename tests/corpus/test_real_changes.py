@@ -1,0 +1,36 @@
+import json
+
+from impact.detection import inputs
+from impact.detection.detect import assess_alone
+from tests.inputs import file, read_dbt
+
+
+def test_two_builds_of_tuva_in_different_databases_have_no_changes(corpus):
+    base, head = (inputs.load(corpus / "dbt" / "tuva_snowflake_v11" / each) for each in ("base", "current"))
+    assessment = assess_alone(base, head, "")
+    assert (assessment["verdict"], assessment["changes"]) == ("safe", [])
+
+
+def test_a_filter_in_tuva_reaches_all_that_reads_the_model(corpus):
+    base = inputs.load(corpus / "dbt" / "tuva_snowflake_v11" / "base")
+    document, batch = json.loads(base[0].text), read_dbt(base)
+    [edited] = (each for each in document["nodes"].values() if each["name"] == "normalized_input__medical_claim")
+    edited["compiled_code"] = f"select * from (\n{edited['compiled_code']}\n) as edited where random() > 0"
+    assessment = assess_alone(base, [file("manifest.json", json.dumps(document)), base[1]], "")
+    [change] = assessment["changes"]
+    below, reads = {change["asset"]}, [edge for edge in batch.edges if edge.role == "reads" and not edge.meaning.idle]
+    while more := {edge.target.name for edge in reads if edge.source.name in below} - below:
+        below |= more
+    assert change["aspect"] == "filter" and len(below) > 200
+    assert {each["asset"]: each["effect"] for each in assessment["findings"]} == dict.fromkeys(
+        below - {change["asset"]}, "changes"
+    )
+
+
+def test_the_recce_pull_request_adds_two_models_and_rewrites_one(corpus):
+    assessment = assess_alone(
+        *(inputs.load(corpus / "dbt" / "recce_pr_duckdb" / each) for each in ("base", "current")), ""
+    )
+    kinds = {each["label"]: each["kind"] == "add" for each in assessment["changes"]}
+    assert kinds == {"customers": False, "int_customer_orders": True, "int_customer_payments": True}
+    assert assessment["verdict"] == "changes"
