@@ -9,6 +9,7 @@ from typing import Any
 from impact.detection.dbt_places import Place
 from lineage.readers.dbt import assets
 from lineage.readers.dbt.artifacts import Artifacts, Node, config, meta, parents
+from lineage.readers.dbt.run_stamps import mask_run_stamps
 
 _SEMANTIC = ("semantic_model", "metric", "saved_query")
 _VOLATILE = ("created_at", "node_relation", "description", "build_path", "compiled_path", "root_path", "checksum")
@@ -86,6 +87,9 @@ def evened(base: Artifacts, head: Artifacts, paired: Mapping[str, str]) -> tuple
         was, now = before[old], after[new]
         if was.get("compiled_code") == now.get("compiled_code") and (was.get("compiled_code") or same_macros):
             continue
+        was, now = before[old], after[new] = _unstamped(was, base), _unstamped(now, head)
+        if was.get("compiled_code") and was["compiled_code"] == now.get("compiled_code"):
+            continue
         if (was.get("raw_code") or "").split() != (now.get("raw_code") or "").split():
             continue
         if not same_macros and (now.get("depends_on") or {}).get("macros"):
@@ -96,6 +100,11 @@ def evened(base: Artifacts, head: Artifacts, paired: Mapping[str, str]) -> tuple
         elif not now.get("compiled_code") or _is_first_build(was, now):
             after[new] = now | {"compiled_code": was["compiled_code"]}
     return replace(base, nodes=before), replace(head, nodes=after)
+
+
+def _unstamped(node: Node, build: Artifacts) -> Node:
+    sql = node.get("compiled_code")
+    return node | {"compiled_code": mask_run_stamps(sql, node, build.metadata)} if sql else node
 
 
 def _is_first_build(was: Node, now: Node) -> bool:

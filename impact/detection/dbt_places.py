@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from lineage.readers.dbt import assets
 from lineage.readers.dbt.artifacts import Artifacts, Node, parents
-from lineage.readers.dbt.run_stamps import mask_run_stamps
 from lineage.sql.dialects import Dialect
 
 _PART = re.compile(r'"[^"]*"|`[^`]*`|\[[^\]]*\]|[^.]+')
@@ -50,7 +49,7 @@ def _spelt(part: str, like: str, dialect: Dialect) -> str:
 
 
 def moved(artifacts: Artifacts, places: Mapping[str, Place], dialect: Dialect) -> Artifacts:
-    """A node that has no place goes where the others of its schema went. The run's stamps are masked too."""
+    """A node that has no place goes where the others of its schema went."""
     nodes = artifacts.nodes
     tables = {key: node for key, node in nodes.items() if node.get("resource_type") in assets.DATASET_TYPES}
     neighbours: dict[tuple[str | None, ...], Counter[str]] = defaultdict(Counter)
@@ -70,7 +69,7 @@ def moved(artifacts: Artifacts, places: Mapping[str, Place], dialect: Dialect) -
         if (old := nodes[key].get("relation_name")) and place.relation and old != place.relation
     }
     return replace(
-        artifacts, nodes={key: _rewritten(key, node, places, spellings, artifacts) for key, node in nodes.items()}
+        artifacts, nodes={key: _rewritten(key, node, places, spellings) for key, node in nodes.items()}
     )
 
 
@@ -81,8 +80,7 @@ def _at(node: Node, place: Place) -> Node:
 
 
 def _rewritten(
-    key: str, node: Node, places: Mapping[str, Place], spellings: Mapping[str, tuple[str, str]], artifacts: Artifacts
-) -> Node:
+    key: str, node: Node, places: Mapping[str, Place], spellings: Mapping[str, tuple[str, str]]) -> Node:
     result = _at(node, places[key]) if key in places else node
     if not (sql := node.get("compiled_code")):
         return result
@@ -93,4 +91,4 @@ def _rewritten(
     if names:
         pattern = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
         sql = re.sub(f"(?:{pattern})(?!\\w)", lambda found: names[found[0]], sql)
-    return result | {"compiled_code": mask_run_stamps(sql, node, artifacts.metadata), "extra_ctes": []}
+    return result | {"compiled_code": sql, "extra_ctes": []}

@@ -32,10 +32,8 @@ def checked(base, head, **metadata):
 
 def test_another_schema_and_the_time_of_the_run_are_no_change():
     def build(schema, day):
-        stamped = {
-            "sql": "select id, amount, '%s 02:00:00' as built from db.{}.orders" % day,
-            "raw_code": "{{ run_started_at }}",
-        }
+        sql = f"select id, amount, '{day} 02:00:00' as built from db.{schema}.orders"
+        stamped = {"sql": sql, "raw_code": "{{ run_started_at }}"}
         return [manifest(*project(schema, sales=stamped), generated_at=f"{day}T02:00:01Z")]
 
     assert assess_alone(build("main", "2026-03-01"), build("pr_7", "2026-03-09"), "")["changes"] == []

@@ -9,7 +9,8 @@ from impact.detection.detect import assess_alone
 from tests.inputs import file
 
 CASES = YAML(typ="safe").load(Path(__file__).with_name("cases.yaml"))
-TABLES = "CREATE TABLE a (id int PRIMARY KEY, x int, y int, code text); CREATE TABLE b (id int PRIMARY KEY, a_id int, z int);"
+TABLES = """CREATE TABLE a (id int PRIMARY KEY, x int, y int, code text);
+ CREATE TABLE b (id int PRIMARY KEY, a_id int, z int);"""
 
 
 def checked(base, head, dialect="postgres"):

@@ -161,4 +161,4 @@ def test_the_route_and_the_page_take_files(shop, client, browse):
     failed = client.get(f"/api/v1/checks/{sent.json()['id']}", headers=headers).json()
     assert failed["passes"] is False and "klingon" in failed["error"]
     shown = client.get(page, follow=True).text
-    assert "sales is filtered differently" in shown and ""&lt;b&gt; */</ins>"lt;b&gt; */ &gt; 0</ins>" in shown
+    assert "sales is filtered differently" in shown and "/* &lt;b&gt; */ &gt; 0" in shown
