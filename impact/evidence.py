@@ -2,14 +2,23 @@
 
 from typing import Any
 
-from django.conf import settings
-
 from impact.models import ChangeRequest
-from impact.rules.required_tests import required_tests
+from impact.testing.ledger import Ledger
 
 
 def policy_and_tests(request: ChangeRequest) -> dict[str, Any]:
-    return {
-        "required_tests": required_tests((request.shown_assessment or {})["findings"]),
-        "policy": {"version": 1, "review_days": settings.WEIR_REVIEW_DAYS, "tests_hold_approval": False},
+    ledger = Ledger(request)
+    applied = {
+        "review_days": request.review_days or ledger.policy.at(None).days,
+        "tests_hold_approval": ledger.waits_for_missing,
+        "reviews": [
+            {
+                "team": review.team.name,
+                "advisory": review.is_advisory,
+                "approvals_needed": review.approvals_needed,
+                "approvers": [each.email for each in review.standing_approvals()],
+            }
+            for review in request.current_reviews()
+        ],
     }
+    return {"required_tests": ledger.to_json(), "policy": ledger.policy.to_json() | applied}

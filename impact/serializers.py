@@ -5,9 +5,11 @@ from typing import Any
 from rest_framework import serializers
 
 from accounts.address import absolute
-from impact.models import ChangeRequest
+from impact.models import ChangeRequest, Review
+from impact.policy.progress import moved_since_deciding, waiting_for
 from impact.rules.changes import MAX_CHANGES, ChangeKind
 from impact.states import Decision, Origin
+from impact.testing.ledger import Ledger
 
 
 def _optional_text(help_text: str = "") -> serializers.CharField:
@@ -53,6 +55,9 @@ class DecisionIn(serializers.Serializer):
     comment = _optional_text("Required for a block.")
     plan = _optional_text("Required, with the date, for a migration.")
     date = serializers.DateField(required=False, allow_null=True)
+    waive_tests = serializers.BooleanField(
+        default=False, help_text="With an approval, waive the missing tests of your assets. The comment is the reason."
+    )
 
 
 class UsedColumns(serializers.Serializer):
@@ -80,6 +85,16 @@ class ReviewOut(serializers.Serializer):
     state = serializers.CharField()
     digest = serializers.CharField()
     assignee = serializers.EmailField(source="assignee.email", default=None, allow_null=True)
+    advisory = serializers.BooleanField(source="is_advisory")
+    approvals_needed = serializers.IntegerField()
+    approved_by = serializers.SerializerMethodField()
+    moved = serializers.SerializerMethodField(help_text="What is new, gone or different since the team last decided.")
+
+    def get_approved_by(self, review: Review) -> list[str]:
+        return [each.email for each in review.standing_approvals()]
+
+    def get_moved(self, review: Review) -> dict[str, Any] | None:
+        return moved_since_deciding(review.request, review)
 
 
 class RequestSummary(serializers.ModelSerializer):
@@ -97,9 +112,30 @@ class RequestSummary(serializers.ModelSerializer):
 class RequestOut(RequestSummary):
     assessment = serializers.JSONField(source="shown_assessment", allow_null=True)
     reviews = ReviewOut(source="current_reviews", many=True)
+    fingerprint = serializers.CharField()
+    policy_version = serializers.SerializerMethodField()
+    tests = serializers.SerializerMethodField()
+    waiting_for = serializers.SerializerMethodField()
 
     class Meta(RequestSummary.Meta):
-        fields = (*RequestSummary.Meta.fields, "reason", "origin", "link", "changes", "error", "assessment", "reviews")
+        fields = (
+            *RequestSummary.Meta.fields,
+            *("reason", "origin", "link", "changes", "error", "assessment", "reviews"),
+            *("commit", "fingerprint", "hold", "policy_version", "tests", "waiting_for"),
+        )
+
+    def to_representation(self, request: ChangeRequest) -> dict[str, Any]:
+        self._ledger = Ledger(request)
+        return super().to_representation(request)
+
+    def get_policy_version(self, request: ChangeRequest) -> int:
+        return self._ledger.policy.version
+
+    def get_tests(self, request: ChangeRequest) -> list[dict[str, Any]]:
+        return self._ledger.to_json()
+
+    def get_waiting_for(self, request: ChangeRequest) -> list[str]:
+        return waiting_for(request, list(request.current_reviews()), self._ledger)
 
 
 def given(values: dict[str, Any]) -> dict[str, Any]:

@@ -42,6 +42,13 @@ class Decision(Term):
         }[self]
 
 
+class PlanState(Term):
+    OPEN = "open"
+    DUE = "due"
+    OVERDUE = "overdue"
+    DONE = "done"
+
+
 class Origin(Term):
     MANUAL = "manual"
     SCHEMA_COMPARISON = "schema_comparison"

@@ -15,11 +15,17 @@ from impact import notifications
 from impact.actions.analysis import catch_up
 from impact.actions.outcomes import due_state, locked, move_to
 from impact.actions.requests import checked_text
+from impact.actions.results import Tested, store_waivers
 from impact.actions.reviews import end_block, spread_block
 from impact.deciders import Roster
 from impact.models import Block, ChangeRequest, Event, Review
-from impact.rules.routing import shares
+from impact.models.policy import DecisionBasis
+from impact.rules.movement import basis_of
+from impact.rules.routing import Share, shares
 from impact.states import UNDER_REVIEW, Decision, ReviewState, State
+from impact.testing.ledger import Entry, Ledger
+from impact.testing.notices import announce_wait
+from impact.testing.outcomes import Status
 
 _WORDS = {
     Decision.APPROVE: "approved for {}",
@@ -35,6 +41,8 @@ class Verdict(NamedTuple):
     comment: str = ""
     plan: str = ""
     date: datetime.date | None = None
+    waive_tests: bool = False
+    """With an approval: the missing tests of the team's own assets are waived, for the reason in the comment."""
 
 
 def decide(actor: User, request: ChangeRequest, verdict: Verdict) -> Review:
@@ -47,18 +55,29 @@ def decide(actor: User, request: ChangeRequest, verdict: Verdict) -> Review:
         if verdict.digest != review.digest:
             raise Conflict(f"What reaches {review.team} has changed since you looked. Read it again, then decide.")
         detail = {"team": review.team.name, "decision": decision, "digest": review.digest, **migration}
-        review.decision = request.log(actor, _WORDS[decision].format(review.team), text, **detail)
+        event = request.log(actor, _WORDS[decision].format(review.team), text, **detail)
+        share = shares(request.shown_assessment or {}, fallback_team().name).get(review.team.name, Share())
+        DecisionBasis.objects.create(decision=event, review=review, digest=review.digest, content=basis_of(share))
         earlier = review.block
-        review.block = _block(request, review, review.decision) if decision == Decision.BLOCK else None
-        review.state = decision.leads_to
+        review.block = _block(request, review, event, share) if decision == Decision.BLOCK else None
+        _count(review, event, decision)
         review.save()
+        if verdict.waive_tests and decision != Decision.BLOCK:
+            _waive_missing(actor, request, review, text)
         if earlier:
             end_block(earlier)
         if review.block:
             spread_block(review.block)
         audit(actor, "decided", request, **detail)
         move_to(request, due_state(request), actor, again=decision == Decision.BLOCK)
+        announce_wait(request)
         return review
+
+
+def missing_tests(ledger: Ledger, teams: set[str], fallback: str) -> list[Entry]:
+    """What `waive_tests` would waive. A failure is never among them: that is waived with open eyes."""
+    required = (each for each in ledger.entries.values() if each.is_required and each.status == Status.MISSING)
+    return [each for each in required if (each.subject.owner or fallback) in teams]
 
 
 @transaction.atomic
@@ -141,9 +160,34 @@ def _checked(verdict: Verdict) -> tuple[Decision, str, dict[str, str]]:
     return decision, text, {"plan": plan, "date": verdict.date.isoformat()}
 
 
-def _block(request: ChangeRequest, review: Review, decision: Event) -> Block:
-    share = shares(request.shown_assessment or {}, fallback_team().name).get(review.team.name)
-    changes = list(share.changes.values()) if share else []
+def _count(review: Review, event: Event, decision: Decision) -> None:
+    """Each person's latest word counts, and of more approvals than are needed, the latest."""
+    if decision == Decision.BLOCK:
+        review.state, review.decision, review.approvals = ReviewState.BLOCKED, event, []
+        return
+    # Someone and their stand-in are one voice.
+    people = {event.user_id, *User.objects.filter(email=event.detail.get("on_behalf_of")).values_list("pk", flat=True)}
+    others = [each for each in review.approvals if people.isdisjoint(each["people"])]
+    given = {"event": event.pk, "name": event.actor, "state": decision.leads_to, "people": list(people)}
+    review.approvals = [*others, given][-review.approvals_needed :]
+    if len(review.approvals) < review.approvals_needed:
+        review.state, review.decision = ReviewState.PENDING, None
+        # A colleague who was handed the review has done their part, and it goes back to the team.
+        review.assignee_id = None if review.assignee_id == event.user_id else review.assignee_id
+        return
+    migrates = any(each["state"] == ReviewState.APPROVED_WITH_MIGRATION for each in review.approvals)
+    review.state, review.decision = ReviewState.APPROVED_WITH_MIGRATION if migrates else ReviewState.APPROVED, event
+
+
+def _waive_missing(actor: User, request: ChangeRequest, review: Review, reason: str) -> None:
+    if entries := missing_tests(Ledger(request), {review.team.name}, fallback_team().name):
+        if not reason:
+            raise BadInput("Waiving tests needs a reason: give it in the comment.")
+        store_waivers(actor, request, entries, reason, Tested())
+
+
+def _block(request: ChangeRequest, review: Review, decision: Event, share: Share) -> Block:
+    changes = list(share.changes.values())
     # Blocking again after an edit must not release what was blocked before.
     changes += review.block.changes if review.state == ReviewState.BLOCKED and review.block else []
     return Block.objects.create(team=review.team, environment=request.environment, changes=changes, decision=decision)

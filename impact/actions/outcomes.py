@@ -1,17 +1,26 @@
 """A request's state follows from its reviews. Each outcome freezes a record."""
 
+from django.utils import timezone
+
 from accounts.errors import Conflict
 from accounts.models import User
 from impact import notifications, records
 from impact.models import ChangeRequest, Turn
+from impact.models.policy import MigrationPlan
+from impact.policy.versions import in_force
 from impact.rules.routing import passes_by_itself
 from impact.states import ReviewState, State
+from impact.testing.ledger import Ledger
 from lineage.store.graph import graph_version
+
+
+def take_turn() -> None:
+    Turn.objects.select_for_update().get_or_create(pk=1)
 
 
 def locked(request: ChangeRequest, among: tuple[State, ...] | None = None) -> ChangeRequest:
     """The request as it is now, with every other writer held off until the transaction ends."""
-    Turn.objects.select_for_update().get_or_create(pk=1)
+    take_turn()
     request = ChangeRequest.objects.get(pk=request.pk)
     if among and request.state not in among:
         raise Conflict(f"That cannot be done while the request is {State(request.state).label}.")
@@ -31,6 +40,8 @@ def due_state(request: ChangeRequest) -> State:
         return State.BLOCKED
     if request.hold or ReviewState.PENDING in states or not (states or passes_by_itself(assessment)):
         return State.IN_REVIEW
+    if Ledger(request).holding():
+        return State.IN_REVIEW
     if not is_current(request):
         # Everyone agreed, but the graph has moved. The next analysis says whether that matters.
         return State.IN_REVIEW if states else State.ANALYSING
@@ -40,8 +51,21 @@ def due_state(request: ChangeRequest) -> State:
 def move_to(request: ChangeRequest, state: State, actor: User | None = None, again: bool = False) -> None:
     """With `again`, an outcome that the request already has is frozen anew."""
     is_news = again or state != request.state
+    if state == State.ANALYSING and request.policy is None and not request.analysed_revision:
+        request.filed_at, request.policy = timezone.now(), in_force().to_json()
     request.state = state
     request.save()
+    track_plans(request)
     if is_news and state not in (State.ANALYSING, State.IN_REVIEW, State.DEPLOYED):
         record = records.freeze(request) if request.is_analysed else None
         notifications.announce_outcome(request, record, actor)
+
+
+def track_plans(request: ChangeRequest) -> None:
+    """A plan is tracked while its decision stands. One that is done stays on the list."""
+    reviews = request.current_reviews().select_related("decision") if request.state != State.WITHDRAWN else ()
+    planned = [(each.team, event) for each in reviews for event in each.standing_decisions() if "plan" in event.detail]
+    request.plans.filter(done=None).exclude(decision__in=[event for _, event in planned]).delete()
+    for team, event in planned:
+        plan = {"request": request, "team": team, "plan": event.detail["plan"], "date": event.detail["date"]}
+        MigrationPlan.objects.get_or_create(decision=event, defaults=plan)

@@ -1,5 +1,6 @@
 """Keeps a request's reviews in step with its assessment."""
 
+from datetime import timedelta
 from typing import Any
 
 from django.utils import timezone
@@ -9,7 +10,9 @@ from accounts.queue import wake_workers
 from impact import notifications
 from impact.actions.outcomes import due_state, move_to
 from impact.models import Block, ChangeRequest, Review
+from impact.policy.versions import policy_of
 from impact.rules.changes import Change, ChangeKind
+from impact.rules.policy import LEVELS, Policy
 from impact.rules.routing import Share, passes_by_itself, shares
 from impact.states import UNDER_REVIEW, ReviewState
 from lineage.store.graph import StoredGraph
@@ -27,12 +30,16 @@ def route(request: ChangeRequest) -> None:
     blocks = {block.team.name: block for block in _standing_blocks(request)}
     asked = {name for name, share in by_team.items() if share.is_asked}
     writers = set(request.writers.values_list("pk", flat=True))
-    to_ask = []
+    policy, to_ask = policy_of(request), []
+    _set_deadline(request, policy.of_request(by_team[name] for name in asked).days)
     for name in sorted({*asked, *blocks, *reviews}):
         review = reviews.get(name) or Review(request=request, team=team_named(name), is_current=False)
         was_waiting = review.is_current and review.state == ReviewState.PENDING
-        _update(review, by_team.get(name, Share()).digest, blocks.get(name), writers)
-        review.needs_steward = by_team.get(name, Share()).needs_steward
+        share, approvals = by_team.get(name, Share()), len(review.approvals)
+        _set_terms(review, policy, share)
+        _update(review, share.digest, blocks.get(name), writers)
+        review.needs_steward = share.needs_steward
+        was_waiting = was_waiting and len(review.approvals) == approvals
         is_current = name in asked or review.state == ReviewState.BLOCKED
         if review.is_current and not is_current:
             request.log(None, f"no longer needs a decision from {name}")
@@ -65,12 +72,34 @@ def end_block(block: Block) -> None:
     wake_workers()
 
 
+def _set_deadline(request: ChangeRequest, days: int) -> None:
+    """Only when the policy's days move, so that a date that was set since is left alone."""
+    if request.filed_at and days != request.review_days:
+        today = timezone.localdate()
+        usual = timezone.localdate(request.filed_at) + timedelta(days=days)
+        request.review_days, request.deadline = days, max(today, min(usual, request.effective_date or usual))
+
+
+def _set_terms(review: Review, policy: Policy, share: Share) -> None:
+    terms = policy.of_share(share)
+    # An edit must not turn a block into advice, not even by no longer reaching the team.
+    is_advisory = terms.is_advisory if share.is_asked else policy.strictest(LEVELS).is_advisory
+    review.is_advisory = is_advisory and (review.is_advisory or review.state != ReviewState.BLOCKED)
+    review.approvals_needed = terms.approvals if share.is_asked else 1
+
+
 def _update(review: Review, digest: str, block: Block | None, writers: set[int]) -> None:
     request, cause = review.request, ""
-    if review.state in _APPROVALS and review.digest != digest:
-        cause = "what reaches it has changed"
-    elif review.state in _APPROVALS and review.decision and review.decision.user_id in writers:
+    is_approved = review.state in _APPROVALS
+    approvers = {person for each in review.approvals for person in each["people"]}
+    approvers |= {review.decision.user_id} if is_approved and review.decision else set()
+    if (is_approved or approvers) and review.digest != digest:
+        cause, review.approvals = "what reaches it has changed", []
+    elif approvers & writers:
         cause = "its approver has since edited the request"
+        review.approvals = [each for each in review.approvals if writers.isdisjoint(each["people"])]
+    elif is_approved and max(1, len(review.approvals)) < review.approvals_needed:
+        cause = f"it now needs {review.approvals_needed} approvals"
     elif review.block and review.block.ended_at:
         cause = "its block has ended"
     if cause:
@@ -80,6 +109,7 @@ def _update(review: Review, digest: str, block: Block | None, writers: set[int])
     is_later = block and review.state in _APPROVALS and (review.decision_id or 0) < block.decision_id
     if block and (review.state == ReviewState.PENDING or is_later):
         review.state, review.decision, review.block = ReviewState.BLOCKED, block.decision, block
+        review.approvals = []
         request.log(None, f"kept the block of {review.team} from #{block.decision.request_id}", block.decision.text)
     review.digest = digest
 

@@ -3,8 +3,11 @@
 from typing import NamedTuple
 
 from impact.models import ChangeRequest
+from impact.policy.progress import waiting_for
 from impact.rules.assessment import SAFE
 from impact.states import CLEARED, ReviewState, State
+from impact.testing.ledger import Ledger, in_phrases
+from lineage.store.graph import graph_version
 from lineage.wording import joined
 
 
@@ -21,12 +24,25 @@ def standing(request: ChangeRequest) -> Standing:
         return Standing(False, "Withdrawn.")
     if (assessment := request.shown_assessment) is None:
         return Standing(False, request.error) if request.error else Standing(None, "Working out what this affects.")
-    reviews = list(request.current_reviews())
-    if blocking := [each.team.name for each in reviews if each.state == ReviewState.BLOCKED]:
-        return Standing(False, f"Blocked by {joined(blocking)}.")
-    if request.hold:
-        return Standing(False, request.hold)
+    reviews, ledger = list(request.current_reviews()), Ledger(request)
+    blocked = [each for each in reviews if each.state == ReviewState.BLOCKED]
     pending = [each for each in reviews if each.state == ReviewState.PENDING]
-    if assessment["verdict"] == SAFE and not any(each.needs_steward for each in pending):
+    if blocking := [each.team.name for each in blocked if not each.is_advisory]:
+        return Standing(False, f"Blocked by {joined(blocking)}.")
+    levels = (each.criticality for each in ledger.subjects.values())
+    is_advisory = ledger.policy.strictest(levels).is_advisory and all(each.is_advisory for each in reviews)
+    if request.hold and not is_advisory:
+        return Standing(False, request.hold)
+    tests = in_phrases(each for each in ledger.holding() if not each.terms.is_advisory)
+    if assessment["verdict"] == SAFE and not (tests or blocked or any(each.needs_steward for each in pending)):
         return Standing(True, request.summary)
-    return Standing(False, f"Waiting for {joined([each.team.name for each in pending]) or 'the analysis'}.")
+    if awaited := [*(each.team.name for each in pending if not each.is_advisory), *tests]:
+        return Standing(False, f"Waiting for {joined(awaited)}.")
+    advice = waiting_for(request, reviews, ledger)
+    # Approvals count only on the graph as it is now, but a policy that enforces nothing here needs none.
+    is_current = request.analysed_graph == graph_version(request.environment)
+    if (advice or request.hold) and (is_advisory or is_current):
+        return Standing(
+            True, f"Advisory: it may merge. {f'It waits for {joined(advice)}.' if advice else request.hold}"
+        )
+    return Standing(False, "Waiting for the analysis.")

@@ -27,6 +27,10 @@ class ChangeRequest(Claimable):
     state = models.CharField(max_length=30, db_index=True)
     created_at = models.DateTimeField(default=timezone.now)
     deadline = models.DateField(null=True)
+    # When it was sent for review, the policy that was then in force, and the days that its deadline rests on.
+    filed_at = models.DateTimeField(null=True)
+    policy = models.JSONField(null=True)
+    review_days = models.PositiveIntegerField(null=True)
 
     # For changes that were detected in code: the statements that replace stored ones, and the commit that has them.
     patch = models.JSONField(null=True)
@@ -120,9 +124,25 @@ class Review(models.Model):
     # Only a steward lowers a sensitivity, so no other member of the team will do.
     needs_steward = models.BooleanField(default=False)
     assignee = models.ForeignKey(User, models.PROTECT, null=True, related_name="+")
+    # The policy's terms. An advisory review holds the approval, but not the merge.
+    is_advisory = models.BooleanField(default=False)
+    approvals_needed = models.PositiveIntegerField(default=1)
+    # Those that stand, one for each person: {"event", "name", "state", "people"}. A stand-in's names two people.
+    approvals = models.JSONField(default=list)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["request", "team"], name="one_review_per_team")]
+
+    def has_heard_from(self, user: User) -> bool:
+        """They have approved, and it waits for someone else."""
+        return self.state == ReviewState.PENDING and any(user.pk in each["people"] for each in self.approvals)
+
+    def standing_decisions(self) -> list[Event]:
+        ids = {each["event"] for each in self.approvals} - {self.decision_id}
+        return [*Event.objects.filter(pk__in=ids), *filter(None, [self.decision])]
+
+    def standing_approvals(self) -> list[Event]:
+        return [] if self.state == ReviewState.BLOCKED else self.standing_decisions()
 
 
 class Record(models.Model):

@@ -19,6 +19,10 @@ class CheckKind(Term):
     AI_FEATURE_AND_EVALUATION = "ai_feature_and_evaluation"
     POLICY_ENFORCEMENT = "policy_enforcement"
 
+    @classmethod
+    def noun(cls) -> str:
+        return "kind of test"
+
 
 _BY_KIND = {
     AssetKind.METRIC: CheckKind.METRIC_COMPARISON,
@@ -36,13 +40,17 @@ _BY_CLASS = {
 }
 
 
+def kind_for(finding: Finding) -> CheckKind | None:
+    if finding["effect"] == Effect.STALLS:
+        return None
+    general = _BY_CLASS.get(finding["technical"], CheckKind.DATA_QUALITY_REGRESSION)
+    fails = finding["effect"] == Effect.BREAKS
+    return _BY_KIND.get(finding["kind"], CheckKind.COMPILE_AND_DEPLOY if fails else general)
+
+
 def required_tests(findings: Sequence[Finding]) -> list[dict[str, Any]]:
+    """Before any policy or result."""
     assets = defaultdict(list)
     for finding in findings:
-        if finding["effect"] == Effect.STALLS:
-            continue
-        general = _BY_CLASS.get(finding["technical"], CheckKind.DATA_QUALITY_REGRESSION)
-        fails = finding["effect"] == Effect.BREAKS
-        kind = _BY_KIND.get(finding["kind"], CheckKind.COMPILE_AND_DEPLOY if fails else general)
-        assets[kind].append(finding["label"])
+        assets[kind_for(finding)].append(finding["label"])
     return [{"kind": kind, "assets": assets[kind], "result": None} for kind in CheckKind if kind in assets]

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from impact.rules.assessment import SAFE, Assessment, Finding
+from impact.rules.changes import ChangeKind
 from impact.rules.signals import Effect
 from lineage.vocabulary import is_critical
 
@@ -23,25 +24,30 @@ class Share:
     """The changes that reach the team, by their position in the request."""
     findings: list[Finding] = field(default_factory=list)
     owns_a_change: bool = False
+    owned_levels: list[str | None] = field(default_factory=list)
+    """The criticality of each changed asset that the team owns."""
     needs_steward: bool = False
     """A change lowers the protection of some data."""
     doubts: list[dict[str, Any]] = field(default_factory=list)
 
     @property
     def is_asked(self) -> bool:
-        return (
-            self.owns_a_change
-            or self.needs_steward
-            or any(
-                finding["effect"] != Effect.STALLS or is_critical(finding["criticality"]) for finding in self.findings
-            )
-        )
+        return self.owns_a_change or self.needs_steward or any(map(_needs_a_decision, self.findings))
+
+    @property
+    def criticalities(self) -> list[str | None]:
+        """Of what the team is asked about. A gap may hide anything, so it counts as unrated."""
+        affected = (each["criticality"] for each in self.findings if _needs_a_decision(each))
+        return [*self.owned_levels, *affected, *(None for _ in self.doubts[:1])]
 
     @property
     def digest(self) -> str:
         """Leaves out confidence, times and versions, so that a rebuild of the same logic reopens nothing."""
         parts = [
-            *([change[key] for key in _OF_A_CHANGE] for change in self.changes.values()),
+            *(
+                [change[key] for key in _OF_A_CHANGE] + ([change["logic"]] if change.get("logic") else [])
+                for change in self.changes.values()
+            ),
             *(
                 [finding[key] for key in _OF_A_FINDING] + [[hop[key] for key in _OF_A_HOP] for hop in finding["path"]]
                 for finding in self.findings
@@ -61,17 +67,35 @@ def shares(assessment: Assessment, fallback: str) -> dict[str, Share]:
     by_team: dict[str, Share] = defaultdict(Share)
     changes = assessment["changes"]
     for position, change in enumerate(changes):
-        share = by_team[change["owner"] or fallback]
-        share.changes[position], share.owns_a_change = change, True
-        share.doubts += [
-            gap
-            for gap in assessment["gaps"]
-            if gap["unbounded"] or (gap["category"] == "analysis" and gap["asset"] == change["asset"])
-        ]
+        if not _is_new_table(change):
+            _own(by_team[change["owner"] or fallback], position, assessment)
         if change.get("lowers"):
             by_team[fallback].changes[position], by_team[fallback].needs_steward = change, True
     for finding in assessment["findings"]:
         share = by_team[finding["owner"] or fallback]
         share.findings.append(finding)
         share.changes.update({position: changes[position] for position in finding["changes"]})
+    # A new table is no task for anyone, unless the request would otherwise wait with nobody to decide on it.
+    if not passes_by_itself(assessment) and not any(share.is_asked for share in by_team.values()):
+        for position, change in enumerate(changes):
+            _own(by_team[change["owner"] or fallback], position, assessment)
     return dict(by_team)
+
+
+def _own(share: Share, position: int, assessment: Assessment) -> None:
+    change = assessment["changes"][position]
+    share.changes[position], share.owns_a_change = change, True
+    share.owned_levels.append(change.get("criticality"))
+    share.doubts += [
+        gap
+        for gap in assessment["gaps"]
+        if gap["unbounded"] or (gap["category"] == "analysis" and gap["asset"] == change["asset"])
+    ]
+
+
+def _is_new_table(change: dict[str, Any]) -> bool:
+    return change["kind"] == ChangeKind.ADD and not change["column"]
+
+
+def _needs_a_decision(finding: Finding) -> bool:
+    return finding["effect"] != Effect.STALLS or is_critical(finding["criticality"])

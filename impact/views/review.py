@@ -13,13 +13,14 @@ from accounts.actions.people import find_user
 from accounts.errors import BadInput
 from accounts.models import User
 from accounts.pages import done, form_page
-from impact.actions import analysis, decisions, requests, ticking
+from impact.actions import analysis, decisions, requests, results, ticking
 from impact.deciders import Roster
 from impact.models import ChangeRequest, Review
+from impact.policy.progress import moved_since_deciding, waiting_for
 from impact.rules.assessment import Assessment
 from impact.rules.overview import overview
-from impact.rules.required_tests import required_tests
 from impact.states import CLEARED, UNDER_REVIEW, ReviewState, State
+from impact.testing.ledger import Ledger, in_phrases
 from impact.views.paths import finding_path
 from impact.views.proposal import typed_date
 from lineage.gap_reasons import grouped
@@ -32,6 +33,14 @@ class _Seat(NamedTuple):
     awaited: list[User]
     stands_in: bool
     is_mine: bool
+    deciders: list[User]
+    """Without those whose approval already counts."""
+
+    @property
+    def is_short(self) -> bool:
+        lacking = self.review.approvals_needed - len(self.review.approvals)
+        is_pending = self.review.state == ReviewState.PENDING
+        return is_pending and self.review.approvals_needed > 1 and len(self.deciders) < lacking
 
 
 def review(request: SignedIn, pk: int) -> HttpResponse:
@@ -69,7 +78,7 @@ def _act(request: SignedIn, change: ChangeRequest) -> None:
 
 def _decide(request: SignedIn, change: ChangeRequest) -> None:
     form = request.POST
-    said = (form.get("comment", ""), form.get("plan", ""), typed_date(form.get("date", "")))
+    said = (form.get("comment", ""), form.get("plan", ""), typed_date(form.get("date", "")), "waive_tests" in form)
     if not (chosen := [value.partition(" ") for value in form.getlist("review")]):
         raise BadInput("Tick at least one team to decide for.")
     # Outside the transaction, so that the page shows the new findings even if the decision is refused.
@@ -115,11 +124,8 @@ def _context(pk: int, request: SignedIn) -> dict[str, Any]:
     user = request.user
     change, roster = ChangeRequest.objects.defer("subgraph").select_related("author").get(pk=pk), Roster()
     writers = list(change.writers.all())
-    seats = [
-        _Seat(each, roster.awaited(each, writers), roster.stands_in(each.team, writers), is_mine)
-        for each in change.current_reviews().select_related("decision")
-        for is_mine in [user in roster.deciders(each, writers)]
-    ]
+    reviews = list(change.current_reviews().select_related("decision"))
+    seats = [_seat(each, user, roster, writers) for each in reviews]
     assessment, mine = change.shown_assessment, [seat.review for seat in seats if seat.is_mine]
     decidable = bool(assessment) and change.state in UNDER_REVIEW
     my_teams = {team.name for team in (*user.teams.all(), *(each.team for each in mine))}
@@ -129,17 +135,43 @@ def _context(pk: int, request: SignedIn) -> dict[str, Any]:
         "seats": seats,
         "mine": mine if decidable else [],
         "offers": _offers(change, user, request.POST) if mine else [],
-        "must_decide": any(each.state == ReviewState.PENDING for each in mine),
+        "must_decide": any(each.state == ReviewState.PENDING and not each.has_heard_from(user) for each in mine),
         "decidable": decidable,
         "is_writer": user in writers,
         "nobody_eligible": decidable
-        and any(not s.awaited and not s.review.state.startswith("approved") for s in seats),
+        and any(not (s.awaited or s.review.approvals or s.review.state.startswith("approved")) for s in seats),
         "colleagues": [person for person in roster.people if person != user and person not in writers],
         "may_manage": requests.may_manage(user, change),
         "is_cleared": change.state in CLEARED,
         "record": change.records.defer("document").order_by("-sequence").first(),
         "events": change.events.all(),
+        "movements": list(filter(None, (moved_since_deciding(change, each) for each in mine if decidable))),
+        **_tests(change, reviews, mine, my_teams, roster.fallback.name),
         **(_findings(assessment, my_teams, roster.fallback.name) if assessment else {}),
+    }
+
+
+def _seat(review: Review, user: User, roster: Roster, writers: list[User]) -> _Seat:
+    deciders = roster.deciders(review, writers)
+    left = [each for each in deciders if not review.has_heard_from(each)]
+    awaited = [each for each in roster.awaited(review, writers) if each in left] or left
+    return _Seat(review, awaited, roster.stands_in(review.team, writers), user in deciders, left)
+
+
+def _tests(
+    change: ChangeRequest, reviews: list[Review], mine: list[Review], my_teams: set[str], fallback: str
+) -> dict[str, Any]:
+    ledger = Ledger(change)
+    missing = decisions.missing_tests(ledger, {each.team.name for each in mine}, fallback)
+    return {
+        "ledger": ledger,
+        "tests": ledger.to_json(),
+        "tests_hold": bool(ledger.holding()),
+        "takes_results": results.takes_results(change),
+        "comparisons": ledger.comparisons(my_teams, fallback),
+        "my_missing": in_phrases(filter(ledger.holds, missing)),
+        "waiting_for": waiting_for(change, reviews, ledger),
+        "is_advisory": all(each.is_advisory for each in reviews),
     }
 
 
@@ -150,5 +182,4 @@ def _findings(assessment: Assessment, my_teams: set[str], fallback: str) -> dict
         "own": overview([each for each in findings if (each["owner"] or fallback) in my_teams]),
         "others": overview([each for each in findings if (each["owner"] or fallback) not in my_teams]),
         "gaps": grouped(assessment["gaps"]),
-        "tests": required_tests(findings),
     }

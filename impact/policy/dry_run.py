@@ -1,0 +1,43 @@
+"""What a draft policy would have asked of past requests, against what was asked."""
+
+from typing import Any
+
+from accounts.actions.people import fallback_team
+from impact.models import ChangeRequest
+from impact.policy.versions import policy_of
+from impact.rules.policy import Policy
+from impact.rules.required_tests import kind_for
+from impact.rules.routing import Share, passes_by_itself, shares
+
+MAX_REQUESTS = 200
+
+
+def dry_run(draft: Policy) -> dict[str, Any]:
+    past = ChangeRequest.objects.filter(assessment__isnull=False).defer("subgraph", "pinned", "codeowners")
+    fallback, results = fallback_team().name, []
+    for request in past.order_by("-pk")[:MAX_REQUESTS].iterator(chunk_size=10):
+        assert request.assessment
+        by_team = {} if passes_by_itself(request.assessment) else shares(request.assessment, fallback)
+        asked = {team: share for team, share in sorted(by_team.items()) if share.is_asked}
+        policy = policy_of(request)
+        was, would = _demands(policy, request, asked), _demands(draft, request, asked)
+        about = {"id": request.pk, "title": request.title, "state": request.state, "version": policy.version}
+        results.append(about | {"asked": was, "would_ask": would, "differs": was != would})
+    return {"compared": len(results), "different": sum(each["differs"] for each in results), "results": results}
+
+
+def _demands(policy: Policy, request: ChangeRequest, asked: dict[str, Share]) -> dict[str, Any]:
+    tests: dict[str, int] = {}
+    for finding in (request.assessment or {})["findings"]:
+        if (kind := kind_for(finding)) and kind in policy.at(finding["criticality"]).tests:
+            tests[kind] = tests.get(kind, 0) + 1
+    return {
+        "reviews": [
+            {"team": team, "mode": terms.mode, "approvals": terms.approvals}
+            for team, share in asked.items()
+            for terms in [policy.of_share(share)]
+        ],
+        "days": policy.of_request(asked.values()).days if asked else None,
+        "tests": [{"kind": kind, "assets": count} for kind, count in tests.items()],
+        "tests_hold_approval": bool(tests) and policy.waits_for_tests(request.patch is not None),
+    }

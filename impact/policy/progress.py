@@ -1,0 +1,43 @@
+"""What a request still waits for, and what has moved since a team decided."""
+
+from typing import Any
+
+from accounts.actions.people import fallback_team
+from impact.models import ChangeRequest, Review
+from impact.rules.movement import basis_of, moved
+from impact.rules.routing import Share, shares
+from impact.states import UNDER_REVIEW, ReviewState
+from impact.testing.ledger import Ledger, in_phrases
+
+
+def waiting_for(request: ChangeRequest, reviews: list[Review], ledger: Ledger) -> list[str]:
+    """Each completes "It waits for"."""
+    if request.state not in UNDER_REVIEW:
+        return []
+    if not request.is_analysed:
+        return ["the analysis"]
+    return [
+        *(f"{each.team} to lift its block" for each in reviews if each.state == ReviewState.BLOCKED),
+        *(_decision(each) for each in reviews if each.state == ReviewState.PENDING),
+        *in_phrases(ledger.holding()),
+    ]
+
+
+def _decision(review: Review) -> str:
+    if review.approvals_needed == 1:
+        return f"a decision from {review.team}"
+    return f"{review.approvals_needed} approvals from {review.team} ({len(review.approvals)} given)"
+
+
+def moved_since_deciding(request: ChangeRequest, review: Review) -> dict[str, Any] | None:
+    last = review.bases.select_related("decision").defer("content").order_by("-pk").first()
+    if last is None or last.digest == review.digest or not request.shown_assessment:
+        return None
+    share = shares(request.shown_assessment, fallback_team().name).get(review.team.name, Share())
+    return {
+        "team": review.team.name,
+        "decision": last.decision.detail["decision"],
+        "by": last.decision.actor,
+        "at": last.decision.at,
+        "items": moved(last.content, basis_of(share)),
+    }

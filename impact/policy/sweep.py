@@ -1,0 +1,16 @@
+"""The periodic work on tests and migration plans. A call with nothing due touches no database."""
+
+import time
+from collections.abc import Callable
+
+from impact.actions import plans, results
+
+_EVERY_SECONDS: dict[Callable[[], None], int] = {results.collect_pending: 30, plans.remind: 600}
+_due: dict[Callable[[], None], float] = {}
+
+
+def sweep() -> None:
+    for job, seconds in _EVERY_SECONDS.items():
+        if time.monotonic() >= _due.get(job, 0):
+            _due[job] = time.monotonic() + seconds
+            job()

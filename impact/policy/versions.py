@@ -1,0 +1,29 @@
+"""Which version of the policy applies."""
+
+from django.conf import settings
+from django.db.models import Q
+
+from impact.models import ChangeRequest
+from impact.models.policy import PolicyVersion
+from impact.rules.policy import Policy
+
+
+def in_force() -> Policy:
+    return _latest(Q())
+
+
+def policy_of(request: ChangeRequest) -> Policy:
+    """A draft would be judged by the one in force, and a request from before there were versions by the first."""
+    if request.policy:
+        return Policy.from_json(request.policy)
+    return _latest(Q(saved_at=None) | Q(saved_at__lte=request.created_at)) if request.analysed_revision else in_force()
+
+
+def history() -> list[PolicyVersion]:
+    """Newest first."""
+    return list(PolicyVersion.objects.order_by("-number")) or [PolicyVersion(number=1, document=in_force().to_json())]
+
+
+def _latest(among: Q) -> Policy:
+    stored = PolicyVersion.objects.filter(among).order_by("-number").values_list("document", flat=True).first()
+    return Policy.from_json(stored) if stored else Policy.default(settings.WEIR_REVIEW_DAYS)

@@ -1,0 +1,17 @@
+from django import template
+
+from accounts.actions.people import fallback_team
+from accounts.models import User
+from impact.models import ChangeRequest
+from impact.testing.ledger import Entry, Ledger
+
+register = template.Library()
+_SHOWN = 5
+
+
+@register.simple_tag
+def comparisons_for(request: ChangeRequest, reader: User) -> list[Entry]:
+    """The figures that lead an e-mail, the reader's own first."""
+    if not request.results.filter(figures__isnull=False).exists():
+        return []
+    return Ledger(request).comparisons({team.name for team in reader.teams.all()}, fallback_team().name)[:_SHOWN]

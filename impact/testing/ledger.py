@@ -1,0 +1,217 @@
+"""Where each test of a request stands, going by the results for its present changes."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from accounts.errors import BadInput
+from impact.models import ChangeRequest
+from impact.models.policy import Result
+from impact.policy.versions import policy_of
+from impact.rules.policy import Terms
+from impact.rules.required_tests import CheckKind, kind_for
+from impact.testing.outcomes import Outcome, Source, Status, comparison
+from lineage.names import leaf_of, listing
+from lineage.vocabulary import AssetKey, AssetKind
+
+
+class Subject(NamedTuple):
+    """An asset that the request changes or affects."""
+
+    key: AssetKey
+    label: str
+    owner: str | None
+    criticality: str | None
+    calls_for: CheckKind | None
+
+
+@dataclass(eq=False)
+class Entry:
+    """One kind of test on one asset."""
+
+    kind: CheckKind
+    subject: Subject
+    terms: Terms
+    checks: dict[tuple[str, str], str] = field(default_factory=dict)
+    """The latest outcome of each, by source and name."""
+    results: list[Result] = field(default_factory=list)
+    waiver: Result | None = None
+
+    def add(self, result: Result) -> None:
+        if result.source == Source.WAIVER:
+            self.waiver = result
+            return
+        self.results.append(result)
+        for name, outcome in result.checks.items():
+            key = (result.source, name)
+            # A waiver accepts what was known when it was given.
+            if outcome == Outcome.FAILED and self.checks.get(key) != Outcome.FAILED:
+                self.waiver = None
+            if outcome != Outcome.SKIPPED or key not in self.checks:
+                self.checks[key] = outcome
+
+    def named(self, outcome: Outcome) -> list[str]:
+        return [name for (_, name), each in self.checks.items() if each == outcome]
+
+    @property
+    def status(self) -> Status:
+        seen = set(self.checks.values())
+        if Outcome.FAILED in seen:
+            return Status.WAIVED if self.waiver else Status.FAILED
+        by_hand = any(source == Source.HAND for source, _ in self.checks)
+        is_whole = by_hand or Outcome.SKIPPED not in seen
+        if Outcome.PASSED in seen and is_whole and (self.figures or self.kind != CheckKind.METRIC_COMPARISON):
+            return Status.PASSED
+        return Status.WAIVED if self.waiver else Status.MISSING
+
+    @property
+    def is_required(self) -> bool:
+        """A failure counts even where no finding called for that kind."""
+        matters = self.kind == self.subject.calls_for or Outcome.FAILED in self.checks.values()
+        return matters and self.kind in self.terms.tests
+
+    @property
+    def figures(self) -> dict[str, str] | None:
+        return next((each.figures for each in reversed(self.results) if each.figures), None)
+
+    @property
+    def comparison(self) -> str:
+        return comparison(self.subject.label, self.figures) if self.figures else ""
+
+    @property
+    def evidence(self) -> Result | None:
+        """The result that its status rests on."""
+        if self.status == Status.WAIVED:
+            return self.waiver
+        failing = {key for key, outcome in self.checks.items() if outcome == Outcome.FAILED}
+        for each in reversed(self.results):
+            if not failing or any((each.source, name) in failing for name in each.checks):
+                return each
+        return None
+
+
+class Ledger:
+    def __init__(self, request: ChangeRequest) -> None:
+        self.request, self.policy = request, policy_of(request)
+        self.waits_for_missing = self.policy.waits_for_tests(request.patch is not None)
+        self.subjects = {each.key.full_reference: each for each in _subjects(request.shown_assessment or {})}
+        self.writers = set(request.writers.values_list("pk", flat=True))
+        self.entries: dict[tuple[CheckKind, AssetKey], Entry] = {}
+        for subject in self.subjects.values():
+            if subject.calls_for:
+                self.entry(subject.calls_for, subject)
+        for result in request.results.filter(fingerprint=request.fingerprint).order_by("pk"):
+            is_void = result.source == Source.WAIVER and result.user_id in self.writers
+            if result.asset in self.subjects and not is_void:
+                self.entry(CheckKind(result.kind), self.subjects[result.asset]).add(result)
+
+    def entry(self, kind: CheckKind, subject: Subject) -> Entry:
+        return self.entries.setdefault((kind, subject.key), Entry(kind, subject, self.policy.at(subject.criticality)))
+
+    def holds(self, entry: Entry) -> bool:
+        is_awaited = entry.status == Status.MISSING and self.waits_for_missing
+        return entry.is_required and (is_awaited or entry.status == Status.FAILED)
+
+    def holding(self) -> list[Entry]:
+        return [each for each in self.entries.values() if self.holds(each)]
+
+    def comparisons(self, teams: set[str], fallback: str) -> list[Entry]:
+        """Those of these teams' assets first."""
+        found = (each for each in self.entries.values() if each.figures)
+        return sorted(found, key=lambda each: (each.subject.owner or fallback) not in teams)
+
+    def called(self, name: str) -> list[Subject]:
+        """By full name, or else by label or dotted suffix."""
+        if name in self.subjects:
+            return [self.subjects[name]]
+        return self._by_name.get(name.strip().lower(), [])
+
+    def subject(self, name: str) -> Subject:
+        if len(found := self.called(name)) == 1:
+            return found[0]
+        problem = "is ambiguous. It could be" if found else "is not changed or affected by this request. These are"
+        names = [each.key.full_reference for each in found or self.subjects.values()]
+        raise BadInput(f"'{name}' {problem}: {listing(names)}.")
+
+    @cached_property
+    def _by_name(self) -> Mapping[str, list[Subject]]:
+        found = defaultdict(list)
+        for each in self.subjects.values():
+            parts = each.key.name.split(".")
+            suffixes = (".".join(parts[at:]) for at in range(len(parts)))
+            names = (each.label, each.key.reference, f"{each.key.kind}:{leaf_of(each.key.name)}", *suffixes)
+            for name in {name.lower() for name in names}:
+                found[name].append(each)
+        return found
+
+    def to_json(self) -> list[dict[str, Any]]:
+        """One item for each kind, with the worst status among its required assets, or else among its results."""
+        listed, order = [], list(Status)
+        for kind in CheckKind:
+            entries = [each for each in self.entries.values() if each.kind == kind]
+            entries.sort(key=lambda each: (not each.is_required, not each.evidence, order.index(each.status)))
+            required = [each for each in entries if each.is_required]
+            status = min((each.status for each in required or entries), key=order.index, default=None)
+            if status:
+                listed.append(
+                    {
+                        "kind": kind,
+                        "assets": [each.subject.label for each in entries],
+                        "result": None if status == Status.MISSING else status,
+                        "required": bool(required),
+                        "holds": any(map(self.holds, required)),
+                        "results": [self._described(each) for each in entries if each.is_required or each.evidence],
+                    }
+                )
+        return listed
+
+    def _described(self, entry: Entry) -> dict[str, Any]:
+        evidence = entry.evidence
+        return {
+            "asset": entry.subject.key.full_reference,
+            "label": entry.subject.label,
+            "owner": entry.subject.owner,
+            "required": entry.is_required,
+            "holds": self.holds(entry),
+            "status": entry.status,
+            "checks": {outcome.value: entry.named(outcome) for outcome in Outcome},
+            "figures": entry.figures,
+            "comparison": entry.comparison,
+            "evidence": evidence
+            and {
+                "source": evidence.source,
+                "by": evidence.actor,
+                "by_a_writer": evidence.user_id in self.writers,
+                "at": evidence.at.isoformat(),
+                "reason": evidence.reason,
+                "link": evidence.link,
+                "commit": evidence.commit,
+                "fingerprint": evidence.fingerprint,
+            },
+        }
+
+
+def in_phrases(entries: Iterable[Entry]) -> list[str]:
+    """Each completes "It waits for"."""
+    grouped = defaultdict(list)
+    for each in entries:
+        grouped[each.status, each.kind].append(each.subject.label)
+    return [
+        f"the failed {kind.label} test of {listing(labels, 3)} to pass or be waived"
+        if status == Status.FAILED
+        else f"the {kind.label} test of {listing(labels, 3)}"
+        for (status, kind), labels in sorted(grouped.items())
+    ]
+
+
+def _subjects(assessment: Mapping[str, Any]) -> Iterable[Subject]:
+    found = {}
+    for each in assessment.get("findings", ()):
+        key = AssetKey(each["namespace"], each["asset"], AssetKind(each["kind"]))
+        found[key] = Subject(key, each["label"], each["owner"], each["criticality"], kind_for(each))
+    for each in assessment.get("changes", ()):
+        key = AssetKey(each["namespace"], each["asset"], AssetKind(each["asset_kind"]))
+        found.setdefault(key, Subject(key, each["label"] or key.name, each["owner"], each["criticality"], None))
+    return found.values()

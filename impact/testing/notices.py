@@ -1,0 +1,57 @@
+"""The e-mail about test results."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from accounts import outbox
+from accounts.address import absolute
+from accounts.models import User
+from impact.deciders import Roster
+from impact.models import ChangeRequest
+from impact.states import ReviewState, State
+from impact.testing.ledger import Entry, Ledger, in_phrases
+from impact.testing.outcomes import Status
+
+_SHOWN = 10
+
+
+def announce_results(request: ChangeRequest, entries: Sequence[Entry], actor: User | None) -> None:
+    """New figures and new failures go to the asset's owners, even those who have decided. Failures to the author."""
+    roster, writers = Roster(), list(request.writers.all())
+    owners = {each.team.name: roster.deciders(each, writers) for each in request.current_reviews()} if entries else {}
+    news = defaultdict(list)
+    for entry in entries:
+        author = [request.author] if entry.status == Status.FAILED else []
+        for user in {*owners.get(entry.subject.owner or roster.fallback.name, ()), *author}:
+            if user != actor:
+                news[user].append(entry)
+    for user, theirs in news.items():
+        lines = [_line(each) for each in sorted(theirs, key=lambda each: not each.figures)]
+        _send(user, request, lines[0], lines[1:])
+
+
+def announce_wait(request: ChangeRequest) -> None:
+    """The author hears once that only tests are left, as nobody else has a task by then."""
+    if request.state != State.IN_REVIEW or request.current_reviews().filter(state=ReviewState.PENDING).exists():
+        return
+    if phrases := in_phrases(Ledger(request).holding()):
+        lines = [f"It waits for {each}" for each in phrases]
+        once = f"tests of {request.pk} {request.fingerprint}"
+        _send(request.author, request, "Every team has approved, but tests are outstanding", lines, once)
+
+
+def _line(entry: Entry) -> str:
+    if entry.figures:
+        return entry.comparison + (": the comparison failed" if entry.status == Status.FAILED else "")
+    return f"The {entry.kind.label} test of {entry.subject.label} failed"
+
+
+def _send(user: User, request: ChangeRequest, opening: str, lines: list[str], once: str = "") -> None:
+    context = {
+        "change": request,
+        "opening": opening,
+        "lines": lines[:_SHOWN],
+        "more": len(lines[_SHOWN:]),
+        "url": absolute(request.get_absolute_url()),
+    }
+    outbox.send(user, f"{opening} (#{request.pk})", "test_results", context, once=once)

@@ -1,0 +1,70 @@
+"""The words for test results, and the figures of a metric comparison."""
+
+from collections.abc import Mapping
+from decimal import Decimal, InvalidOperation
+
+from accounts.errors import BadInput
+from lineage.vocabulary import Term
+
+MAX_DIGITS = 30
+MAX_MEASURE = 200
+
+
+class Outcome(Term):
+    """Of one check, worst first."""
+
+    FAILED = "failed"
+    SKIPPED = "skipped"
+    WARNED = "warned"
+    PASSED = "passed"
+
+
+class Status(Term):
+    """Of one kind of test on one asset, worst first."""
+
+    FAILED = "failed"
+    MISSING = "missing"
+    WAIVED = "waived"
+    PASSED = "passed"
+
+
+class Source(Term):
+    DBT = "dbt"
+    JUNIT = "junit"
+    OPENLINEAGE = "openlineage"
+    HAND = "hand"
+    WAIVER = "waiver"
+
+
+def worst(*outcomes: Outcome) -> Outcome:
+    return min(outcomes, key=list(Outcome).index)
+
+
+def number(text: str, what: str) -> Decimal:
+    try:
+        value = Decimal(text.strip())
+        if value.is_finite() and len(text) <= 2 * MAX_DIGITS and abs(value.adjusted()) <= MAX_DIGITS:
+            return value
+    except InvalidOperation:
+        pass
+    raise BadInput(f"The {what} must be a plain number such as 1234.5, of {MAX_DIGITS} digits at most.")
+
+
+def figures_of(before: str, after: str, measure: str = "") -> dict[str, str] | None:
+    """Kept as text, as a record's canonical JSON would round them."""
+    if not (before.strip() or after.strip()):
+        return None
+    if len(measure) > MAX_MEASURE:
+        raise BadInput(f"What was measured may be {MAX_MEASURE} characters at most.")
+    old, new = number(before, "figure before"), number(after, "figure after")
+    return {"before": f"{old:f}", "after": f"{new:f}", "measure": " ".join(measure.split())}
+
+
+def comparison(label: str, figures: Mapping[str, str]) -> str:
+    old, new = Decimal(figures["before"]), Decimal(figures["after"])
+    subject = f"{label} ({figures['measure']})" if figures["measure"] else label
+    if old == new:
+        return f"{subject} stays at {old:,f}"
+    share = abs((new - old) / old) if old else None
+    size = "" if share is None else "under 0.1%" if share < Decimal("0.001") else f"{share:,.1%}"
+    return f"{subject} goes from {old:,f} to {new:,f}" + (f", {'up' if new > old else 'down'} {size}" if size else "")

@@ -1,0 +1,118 @@
+"""A dbt run_results.json or a JUnit XML file, as a list of cases."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+from xml.etree.ElementTree import Element, TreeBuilder
+from xml.parsers import expat
+
+from accounts.errors import BadInput, TooLarge
+from impact.testing.outcomes import Outcome, Source, figures_of
+from lineage.readers.files import InputFile
+
+MAX_REPORT_BYTES = 64 * 1024 * 1024
+_LONGEST_NAME = 600
+_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+# `compile` and `docs generate` also write the file, and call every node a success without running it.
+_DBT_COMMANDS = ("build", "run", "test", "seed", "snapshot", "retry")
+_DBT_FAILURES = dict.fromkeys(("error", "fail", "runtime error", "partial success"), Outcome.FAILED)
+_DBT_BUILDS = {**_DBT_FAILURES, "success": Outcome.PASSED}
+_DBT_TESTS = {**_DBT_FAILURES, "pass": Outcome.PASSED, "warn": Outcome.WARNED}
+_NOT_RUN = ("notrun", "skipped", "disabled", "ignored", "pending", "suppressed")
+
+
+class Case(NamedTuple):
+    name: str
+    outcome: Outcome
+    assets: tuple[str, ...] = ()
+    """As the report names them."""
+    kind: str = ""
+    figures: Mapping[str, str] | None = None
+
+
+class Report(NamedTuple):
+    source: Source
+    cases: list[Case]
+
+
+def read_report(file: InputFile) -> Report:
+    if len(file.content) > MAX_REPORT_BYTES:
+        raise TooLarge(f"A test report may be {MAX_REPORT_BYTES // 2**20} MB at most.")
+    if file.content.lstrip(b"\xef\xbb\xbf \t\r\n").startswith((b"{", b"[")):
+        report = Report(Source.DBT, list(_dbt_cases(file)))
+    else:
+        report = Report(Source.JUNIT, list(_junit_cases(file)))
+    if not report.cases:
+        raise BadInput(f"{file.name} holds no test results.")
+    return report
+
+
+def _dbt_cases(file: InputFile) -> Iterator[Case]:
+    try:
+        document = json.loads(file.text)
+        command, is_empty = document["args"]["which"], document["args"].get("empty") is True
+        results = [(str(each["unique_id"]), str(each["status"])) for each in document["results"]]
+    except (ValueError, RecursionError) as error:
+        raise BadInput(f"{file.name} is not JSON, or is cut short: {error}.") from None
+    except (KeyError, TypeError):
+        raise BadInput(f"{file.name} is not a run_results.json of dbt.") from None
+    if command not in _DBT_COMMANDS:
+        raise BadInput(f"{file.name} is from a dbt command that runs nothing. Send that of `dbt build` or `dbt test`.")
+    for node, status in results:
+        is_test = node.startswith("test.")
+        outcome = (_DBT_TESTS if is_test else _DBT_BUILDS).get(status, Outcome.SKIPPED)
+        # With --empty the tables have no rows for a test to fail on.
+        proves_nothing = is_test and is_empty and outcome == Outcome.PASSED
+        yield Case(check_name(node), Outcome.SKIPPED if proves_nothing else outcome)
+
+
+def _junit_cases(file: InputFile) -> Iterator[Case]:
+    pending: list[tuple[Element, str, dict[str, list[str]]]] = [(_parsed(file), "", {})]
+    while pending:
+        element, suite, inherited = pending.pop()
+        said = inherited | _properties(element)
+        if element.tag != "testcase":
+            inside = (each for each in element if each.tag in ("testsuite", "testcase"))
+            pending += [(each, element.get("name", ""), said) for each in inside]
+            continue
+        name = ".".join(filter(None, (element.get("classname") or suite, element.get("name"))))
+        kind, *figures = (said.get(key, [""])[0] for key in ("kind", "before", "after", "measure"))
+        yield Case(check_name(name), _outcome(element), tuple(said.get("asset", ())), kind, figures_of(*figures))
+
+
+def _properties(element: Element) -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {}
+    for each in element.iterfind("properties/property"):
+        if (name := each.get("name", "")).startswith("weir."):
+            found.setdefault(name.removeprefix("weir."), []).append(each.get("value", ""))
+    return found
+
+
+def _outcome(case: Element) -> Outcome:
+    signs = {each.tag for each in case} | {case.get(name, "").lower() for name in ("status", "result")}
+    if signs & {"failure", "error", "failed", "fail"}:
+        return Outcome.FAILED
+    return Outcome.SKIPPED if signs.intersection(_NOT_RUN) else Outcome.PASSED
+
+
+def _parsed(file: InputFile) -> Element:
+    def refuse(*_: Any) -> None:
+        raise BadInput(f"{file.name} has a DOCTYPE, which a JUnit report does not need. Remove it.")
+
+    # Entities can only be declared in a DOCTYPE, so without one nothing is expanded or fetched.
+    builder, parser = TreeBuilder(), expat.ParserCreate()
+    parser.StartDoctypeDeclHandler = refuse
+    parser.StartElementHandler, parser.EndElementHandler = builder.start, builder.end
+    try:
+        parser.Parse(file.content, True)
+    except (expat.ExpatError, LookupError, ValueError) as error:
+        raise BadInput(f"{file.name} is neither dbt's run_results.json nor JUnit XML: {error}.") from None
+    root = builder.close()
+    if root.tag not in ("testsuites", "testsuite"):
+        raise BadInput(f"{file.name} is XML, but not a JUnit report.")
+    return root
+
+
+def check_name(text: str) -> str:
+    return _UNSTORABLE.sub("?", text[:_LONGEST_NAME]) or "unnamed"

@@ -1,0 +1,23 @@
+"""A request's tests, as the API and the command give them."""
+
+from typing import Any
+
+from accounts.address import absolute
+from impact.models import ChangeRequest
+from impact.policy.progress import waiting_for
+from impact.testing.ledger import Ledger
+
+
+def summary(pk: int, **extra: Any) -> dict[str, Any]:
+    request = ChangeRequest.objects.defer("subgraph").get(pk=pk)
+    ledger = Ledger(request)
+    return {
+        "id": request.pk,
+        "state": request.state,
+        "url": absolute(request.get_absolute_url()),
+        "commit": request.commit,
+        "fingerprint": request.fingerprint,
+        "tests": ledger.to_json(),
+        "waiting_for": waiting_for(request, list(request.current_reviews()), ledger),
+        **extra,
+    }

@@ -1,0 +1,93 @@
+"""The policy, with its dry run and its history; and the list of migration plans."""
+
+from itertools import pairwise
+from typing import Any
+
+from django.http import HttpResponse, QueryDict
+from django.shortcuts import get_object_or_404, render
+
+from accounts.access import SignedIn
+from accounts.errors import BadInput
+from accounts.pages import done, form_page, page_of
+from impact.actions import plans
+from impact.actions.policy import save_policy
+from impact.policy.dry_run import dry_run
+from impact.policy.versions import history, in_force
+from impact.rules.policy import LEVELS, MAX_APPROVALS, MAX_DAYS, Mode, Policy
+from impact.rules.required_tests import CheckKind
+from impact.states import PlanState
+
+_TEMPLATE = "impact/policy/policy.html"
+
+
+def policy(request: SignedIn) -> HttpResponse:
+    form = request.POST
+
+    def save() -> None:
+        version = _number(form.get("version", ""))
+        saved = save_policy(request.user, _draft(form), form.get("note", ""), version)
+        is_new = saved.version != version
+        done(
+            request, f"Version {saved.version} applies to requests filed from now on." if is_new else "Nothing changed."
+        )
+
+    if form.get("action") != "dry_run":
+        return form_page(request, _TEMPLATE, lambda: _context(form), save)
+    context = _context(form) | {"typed": form, "version": form.get("version")}
+    try:
+        draft = context["policy"].amended(_draft(form))
+    except BadInput as error:
+        return render(request, _TEMPLATE, context | {"error": error}, status=error.status)
+    return render(
+        request, _TEMPLATE, context | {"trial": dry_run(draft), "edits": draft.differences(context["policy"])}
+    )
+
+
+def migration_plans(request: SignedIn) -> HttpResponse:
+    def context() -> dict[str, Any]:
+        page = page_of(request, plans.plans_in(request.GET.get("state", "")))
+        rows = [(each, not each.done_id and plans.may_finish(request.user, each)) for each in page]
+        return {"page": page, "rows": rows, "counts": [(each, plans.plans_in(each).count()) for each in PlanState]}
+
+    def finish() -> None:
+        plan = get_object_or_404(plans.plans_in(), pk=_number(request.POST.get("plan", "")))
+        plans.mark_done(request.user, plan, request.POST.get("note", ""))
+        done(request, f"The migration of {plan.team} is marked as done.")
+
+    return form_page(request, "impact/policy/plans.html", context, finish)
+
+
+def _number(text: str) -> int:
+    """Anything else is 0, which is no version, no id and out of every range."""
+    return int(text) if text.isdecimal() and len(text) < 10 else 0
+
+
+def _typed(form: QueryDict, level: str) -> dict[str, Any]:
+    said = {name: form.get(f"{level}.{name}", "") for name in ("mode", "approvals", "days")}
+    return said | {"tests": form.getlist(f"{level}.tests")}
+
+
+def _draft(form: QueryDict) -> dict[str, Any]:
+    levels = {
+        level: said | {name: _number(said[name]) for name in ("approvals", "days")}
+        for level in LEVELS
+        for said in [_typed(form, level)]
+    }
+    return {"levels": levels, "tests_hold": form.get("tests_hold", "")}
+
+
+def _context(form: QueryDict) -> dict[str, Any]:
+    now, versions = in_force(), history()
+    edits = [
+        Policy.from_json(new.document).differences(Policy.from_json(old.document)) for new, old in pairwise(versions)
+    ]
+    return {
+        "policy": now,
+        "version": now.version,
+        "levels": [(level, _typed(form, level) if form else now.levels[level]) for level in LEVELS],
+        "tests_hold": form.get("tests_hold", now.tests_hold),
+        "modes": list(Mode),
+        "kinds": list(CheckKind),
+        "most": {"approvals": MAX_APPROVALS, "days": MAX_DAYS},
+        "versions": list(zip(versions, [*edits, []], strict=True)),
+    }

@@ -1,0 +1,65 @@
+"""The page on which a request's test results are sent, entered and waived."""
+
+from typing import Any
+
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404
+
+from accounts.access import SignedIn
+from accounts.errors import BadInput
+from accounts.pages import done, form_page
+from impact.actions import results
+from impact.models import ChangeRequest
+from impact.rules.required_tests import CheckKind
+from impact.testing import operations
+from impact.testing.ledger import Ledger
+from lineage.readers.files import InputFile
+from lineage.wording import counted
+
+
+def page(request: SignedIn) -> HttpResponse:
+    """The request is in the query, as the larger limit for uploads goes by the path."""
+    number = request.GET.get("request", "")
+    change = get_object_or_404(ChangeRequest, pk=int(number) if number.isdecimal() and len(number) < 18 else 0)
+    return form_page(
+        request, "impact/policy/results.html", lambda: _context(request, change), lambda: _act(request, change)
+    )
+
+
+def _act(request: SignedIn, change: ChangeRequest) -> str:
+    user, form = request.user, request.POST
+    said: dict[str, Any] = {**form.dict(), "assets": list(filter(None, form.getlist("assets")))}
+    action = form.get("action")
+    if action == "record":
+        operations.record(user, change, said)
+        done(request, "The result is recorded.")
+    elif action == "waive":
+        if not said["assets"]:
+            raise BadInput("Tick the assets whose test you waive.")
+        operations.waive(user, change, said)
+        done(request, "The waiver is recorded.")
+    elif action == "collect":
+        covered = operations.collect(user, change, said)
+        done(request, f"The assertions of its runs cover {counted(covered, 'asset')} of this request.")
+    elif file := request.FILES.get("file"):
+        covered = operations.report(user, change, said | {"file": InputFile(file.name or "The file", file.read())})
+        done(request, f"The report covers {counted(covered, 'asset')} of this request.")
+    else:
+        raise BadInput("Choose a run_results.json or a JUnit XML file.")
+    return f"{change.get_absolute_url()}#tests"
+
+
+def _context(request: SignedIn, change: ChangeRequest) -> dict[str, Any]:
+    change.refresh_from_db()
+    ledger = Ledger(change)
+    mine = [each for each in results.waivable(request.user, ledger) if each.is_required]
+    return {
+        "change": change,
+        "takes_results": results.takes_results(change),
+        "tests": ledger.to_json(),
+        "kinds": list(CheckKind),
+        "subjects": ledger.subjects,
+        "hand": request.POST if request.POST.get("action") == "record" else {"kind": ""},
+        "ticked": request.POST.getlist("assets"),
+        "waivable": [(kind, its) for kind in CheckKind if (its := [each for each in mine if each.kind == kind])],
+    }

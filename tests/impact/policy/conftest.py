@@ -1,0 +1,12 @@
+import pytest
+
+from impact.actions.policy import save_policy
+from impact.rules.policy import LEVELS
+
+
+@pytest.fixture
+def set_policy(shop):
+    def save(*levels, tests_hold="detected", **terms):
+        return save_policy(shop.admin, {"levels": dict.fromkeys(levels or LEVELS, terms), "tests_hold": tests_hold})
+
+    return save

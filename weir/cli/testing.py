@@ -1,0 +1,152 @@
+"""`weir test`: the results that a change request waits for."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option, Typer
+
+from accounts.errors import BadInput
+from lineage.readers import files
+from lineage.vocabulary import in_words
+from lineage.wording import counted
+from weir.cli import printing
+from weir.cli.options import Json
+from weir.cli.startup import open_database
+
+app = Typer(no_args_is_help=True, help="Send, record, waive and list the tests of a change request.")
+_ROUTES = {"record": "tests", "waive": "tests/waivers", "collect": "tests/assertions"}
+
+Words = Annotated[list[str], Argument(metavar="[REQUEST] KIND [ASSET]...", show_default=False)]
+Number = Annotated[str, Argument(metavar="[REQUEST]", show_default=False)]
+Commit = Annotated[str, Option(help="The commit tested. In CI, by default the pull request's.", show_default=False)]
+Link = Annotated[str, Option(metavar="URL", help="Where the evidence is.", show_default=False)]
+As = Annotated[str, Option("--as", metavar="EMAIL", help="On a server, the token's user.", show_default=False)]
+
+
+@app.command("list")
+def show(request: Number = "", commit: Commit = "", as_json: Json = False) -> None:
+    """Say where each test stands, and what the request waits for."""
+    _run("list", request, {"commit": commit}, "", as_json)
+
+
+@app.command()
+def report(
+    words: Annotated[list[str], Argument(metavar="[REQUEST] FILE", show_default=False)],
+    kind: Annotated[str, Option(help="The kind of test, for JUnit cases that give none.", show_default=False)] = "",
+    asset: Annotated[list[str] | None, Option(help="An asset that those cases cover.", show_default=False)] = None,
+    commit: Commit = "",
+    link: Link = "",
+    actor: As = "",
+    as_json: Json = False,
+) -> None:
+    """Send dbt's run_results.json or a JUnit XML file. Without REQUEST, it is found by the commit."""
+    if len(words) > 2:
+        raise BadInput("Send one file at a time.")
+    said = {"file": files.one_file(Path(words[-1])), "kind": kind, "assets": asset or [], "link": link}
+    _run("report", "".join(words[:-1]), said | {"commit": commit}, actor, as_json)
+
+
+@app.command()
+def record(
+    words: Words,
+    passed: Annotated[bool | None, Option("--passed/--failed", show_default=False)] = None,
+    before: Annotated[str, Option(help="The figure without the change.", show_default=False)] = "",
+    after: Annotated[str, Option(help="The figure with it.", show_default=False)] = "",
+    measure: Annotated[str, Option(help="What the figures are of.", show_default=False)] = "",
+    tolerance: Annotated[str, Option(help="In per cent. Judges figures that come without an outcome.")] = "0",
+    note: Annotated[str, Option(help="What was tested, and how.", show_default=False)] = "",
+    commit: Commit = "",
+    link: Link = "",
+    actor: As = "",
+    as_json: Json = False,
+) -> None:
+    """Record a result by hand, such as a metric comparison with its figures."""
+    request, said = _split(words)
+    said |= {"before": before, "after": after, "measure": measure, "tolerance": tolerance, "reason": note}
+    said |= {"outcome": {True: "passed", False: "failed", None: ""}[passed], "commit": commit, "link": link}
+    _run("record", request, said, actor, as_json)
+
+
+@app.command()
+def waive(
+    words: Words,
+    reason: Annotated[str, Option(help="It goes into the record.", show_default=False)],
+    commit: Commit = "",
+    link: Link = "",
+    actor: As = "",
+    as_json: Json = False,
+) -> None:
+    """Waive a missing or failed test. Without ASSET, on all that are yours to waive."""
+    request, said = _split(words)
+    _run("waive", request, said | {"reason": reason, "commit": commit, "link": link}, actor, as_json)
+
+
+@app.command()
+def collect(request: Number = "", commit: Commit = "", actor: As = "", as_json: Json = False) -> None:
+    """Read the OpenLineage assertions of the commit's runs now."""
+    _run("collect", request, {"commit": commit}, actor, as_json)
+
+
+def _split(words: list[str]) -> tuple[str, dict[str, Any]]:
+    request, rest = (words[0], words[1:]) if words[0].removeprefix("#").isdecimal() else ("", words)
+    if not rest:
+        raise BadInput("Name the kind of test.")
+    return request, {"kind": rest[0], "assets": rest[1:]}
+
+
+def _run(operation: str, request: str, said: dict[str, Any], actor: str, as_json: bool) -> None:
+    from weir.cli import ci
+
+    digits = request.removeprefix("#")
+    if request and not (digits.isdecimal() and len(digits) < 18):
+        raise BadInput(f"'{request}' is not the number of a request.")
+    number = int(digits) if request else None
+    said["commit"] = said["commit"] or ci.provenance().commit
+    if number is None and not said["commit"]:
+        raise BadInput("Name the request by its number, or its commit with --commit.")
+    answer = (
+        _remotely(operation, number, said) if os.environ.get("WEIR_URL") else _locally(operation, number, said, actor)
+    )
+    printing.emit(answer) if as_json else _print(answer)
+
+
+def _remotely(operation: str, number: int | None, said: dict[str, Any]) -> Any:
+    from weir.cli.remote import Server
+
+    server = Server()
+    if number is None:
+        number = server.call("GET", "tests", params={"commit": said["commit"]})["id"]
+    if operation == "list":
+        return server.call("GET", f"changes/{number}/tests")
+    if operation == "report":
+        file = tuple(said.pop("file"))
+        return server.call("POST", "test-reports", data=said | {"request": number}, files={"file": file})
+    return server.call("POST", f"changes/{number}/{_ROUTES[operation]}", json=said)
+
+
+def _locally(operation: str, number: int | None, said: dict[str, Any], email: str) -> Any:
+    if not email and operation in ("record", "waive"):
+        raise BadInput("Say who does this with --as EMAIL.")
+    open_database()
+    from accounts.actions.people import find_user
+    from impact.testing import operations
+    from impact.testing.summary import summary
+
+    request, actor = operations.find(number, said["commit"]), find_user(email) if email else None
+    covered = None if operation == "list" else getattr(operations, operation)(actor, request, said)
+    return summary(request.pk, **({} if covered is None else {"covered": covered}))
+
+
+def _print(answer: dict[str, Any]) -> None:
+    if "covered" in answer:
+        printing.say(f"The results cover {counted(answer['covered'], 'asset')} of this request.")
+    printing.say(f"Request #{answer['id']} is {in_words(answer['state'])}: {answer['url']}")
+    rows = (
+        (each["status"], in_words(test["kind"]), each["label"], "required" * each["required"], each["comparison"])
+        for test in answer["tests"]
+        for each in test["results"]
+    )
+    printing.table(rows, 2)
+    for each in answer["waiting_for"]:
+        printing.say(f"It waits for {each}.")
