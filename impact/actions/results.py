@@ -138,6 +138,9 @@ def record(actor: User, request: ChangeRequest, said: Statement, tested: Tested)
         entries = [ledger.entry(kind, ledger.subject(name)) for name in said.assets]
         for entry in entries if outcome == Outcome.PASSED else ():
             _require_passable(actor, ledger, entry)
+        # On a writer's bare word, a pass would be a waiver by another name.
+        if outcome == Outcome.PASSED and actor.pk in ledger.writers and not (figures or tested.link.strip()):
+            raise BadInput("You wrote or edited this request, so a pass by hand needs a link to its evidence.")
         claims = [Claim(kind, each.subject, _BY_HAND, outcome, figures) for each in entries]
         _store(actor, ledger, Source.HAND, claims, tested, reason)
 

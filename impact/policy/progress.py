@@ -8,6 +8,7 @@ from impact.rules.movement import basis_of, moved
 from impact.rules.routing import Share, shares
 from impact.states import UNDER_REVIEW, ReviewState
 from impact.testing.ledger import Ledger, in_phrases
+from lineage.wording import joined
 
 
 def waiting_for(request: ChangeRequest, reviews: list[Review], ledger: Ledger) -> list[str]:
@@ -16,16 +17,17 @@ def waiting_for(request: ChangeRequest, reviews: list[Review], ledger: Ledger) -
         return []
     if not request.is_analysed:
         return ["the analysis"]
+    pending = [each for each in reviews if each.state == ReviewState.PENDING]
+    single = [each.team.name for each in pending if each.approvals_needed == 1]
     return [
         *(f"{each.team} to lift its block" for each in reviews if each.state == ReviewState.BLOCKED),
-        *(_decision(each) for each in reviews if each.state == ReviewState.PENDING),
+        *([f"a decision from {joined(single)}"] if single else []),
+        *(_approvals(each) for each in pending if each.approvals_needed > 1),
         *in_phrases(ledger.holding()),
     ]
 
 
-def _decision(review: Review) -> str:
-    if review.approvals_needed == 1:
-        return f"a decision from {review.team}"
+def _approvals(review: Review) -> str:
     return f"{review.approvals_needed} approvals from {review.team} ({len(review.approvals)} given)"
 
 

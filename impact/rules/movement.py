@@ -18,7 +18,7 @@ def basis_of(share: Share) -> Basis:
         basis[key + (f" {each['to']}" if key in basis else "")] = _item("change", each["summary"], facts)
     for each in share.findings:
         key = f"finding {each['namespace']} {each['kind']} {each['asset']}"
-        basis[key] = _item("finding", f"{each['label']}: {each['why']}", _facts(each))
+        basis[key] = _item("finding", each["why"], _facts(each))
     for each in share.doubts:
         text = f"{each['asset'] or 'The project'}: {in_words(each['reason'])}"
         basis[f"gap {text}"] = _item("gap", text, {})

@@ -43,11 +43,12 @@ class Entry:
         if result.source == Source.WAIVER:
             self.waiver = result
             return
+        has_new_figures = result.figures and result.figures != self.figures
         self.results.append(result)
         for name, outcome in result.checks.items():
             key = (result.source, name)
             # A waiver accepts what was known when it was given.
-            if outcome == Outcome.FAILED and self.checks.get(key) != Outcome.FAILED:
+            if outcome == Outcome.FAILED and (has_new_figures or self.checks.get(key) != Outcome.FAILED):
                 self.waiver = None
             if outcome != Outcome.SKIPPED or key not in self.checks:
                 self.checks[key] = outcome
@@ -74,7 +75,8 @@ class Entry:
 
     @property
     def figures(self) -> dict[str, str] | None:
-        return next((each.figures for each in reversed(self.results) if each.figures), None)
+        """Those of a comparison that passed never hide those of one that still fails."""
+        return next((each.figures for each in self._by_weight() if each.figures), None)
 
     @property
     def comparison(self) -> str:
@@ -83,13 +85,17 @@ class Entry:
     @property
     def evidence(self) -> Result | None:
         """The result that its status rests on."""
-        if self.status == Status.WAIVED:
-            return self.waiver
-        failing = {key for key, outcome in self.checks.items() if outcome == Outcome.FAILED}
-        for each in reversed(self.results):
-            if not failing or any((each.source, name) in failing for name in each.checks):
-                return each
-        return None
+        return self.waiver if self.status == Status.WAIVED else next(iter(self._by_weight()), None)
+
+    def _by_weight(self) -> list[Result]:
+        """Those with a failure that still stands, then the others; the latest first."""
+
+        def fails(result: Result) -> bool:
+            return any(
+                Outcome.FAILED == said == self.checks[result.source, name] for name, said in result.checks.items()
+            )
+
+        return sorted(self.results, key=fails)[::-1]
 
 
 class Ledger:

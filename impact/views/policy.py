@@ -33,14 +33,12 @@ def policy(request: SignedIn) -> HttpResponse:
 
     if form.get("action") != "dry_run":
         return form_page(request, _TEMPLATE, lambda: _context(form), save)
-    context = _context(form) | {"typed": form, "version": form.get("version")}
+    now, context = in_force(), _context(form) | {"typed": form, "version": form.get("version")}
     try:
-        draft = context["policy"].amended(_draft(form))
+        draft = now.amended(_draft(form))
     except BadInput as error:
         return render(request, _TEMPLATE, context | {"error": error}, status=error.status)
-    return render(
-        request, _TEMPLATE, context | {"trial": dry_run(draft), "edits": draft.differences(context["policy"])}
-    )
+    return render(request, _TEMPLATE, context | {"trial": dry_run(draft), "edits": draft.differences(now)})
 
 
 def migration_plans(request: SignedIn) -> HttpResponse:

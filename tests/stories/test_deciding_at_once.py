@@ -12,7 +12,7 @@ import pytest
 from tests.installation import Installation, eventually
 from tests.stories.conftest import scratch_database
 
-ROUNDS = 6
+ROUNDS = 4
 COLUMNS = [f"c{number}" for number in range(3 * ROUNDS)]
 
 

@@ -2,6 +2,7 @@ import json
 
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
+from django.template.loader import render_to_string
 
 from accounts.errors import BadInput, Conflict, Forbidden
 from impact import notifications
@@ -259,3 +260,23 @@ def test_the_page_sends_waives_and_keeps_what_was_typed(shop, change, browse):
     assert (refused.status_code, "Long note" in refused.text) == (400, True)
     client.post(url, {"action": "waive", "kind": QUALITY, "assets": "revenue", "reason": "Known"})
     assert status(change) == "waived"
+
+
+def test_a_writers_bare_word_passes_nothing(shop, change):
+    said = Statement(QUALITY, ["revenue"], "passed", "Looks fine")
+    with pytest.raises(BadInput, match="needs a link"):
+        results.record(shop.author, change, said, NOW)
+    results.record(shop.author, change, said, results.Tested(link="https://ci.example/1"))
+    assert status(change) == "passed"
+
+
+def test_a_waiver_does_not_cover_figures_that_came_after_it(shop, change):
+    results.record(shop.author, change, FIGURES._replace(outcome="failed", after="1001"), NOW)
+    results.waive(shop.finance, change, "metric_comparison", [], "Rounding", NOW)
+    results.record(shop.author, change, FIGURES._replace(outcome="failed"), NOW)
+    assert status(change, kind="metric_comparison") == "failed"
+
+
+def test_the_tests_of_an_older_record_are_still_shown():
+    listed = [{"kind": "api_contract", "assets": ["orders_api"], "result": None}]
+    assert "orders_api" in render_to_string("impact/tests.html", {"tests": listed})
