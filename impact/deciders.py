@@ -84,8 +84,11 @@ class Roster:
 
     def awaited(self, review: Review, writers: Collection[User]) -> list[User]:
         """Whose inbox it is in: the colleague it was handed to, or else the team; and whoever stands in for them."""
-        people = self.handed_to(review, writers) or self.standing_for(review, writers)
-        return list(self._with_stand_ins(people, review, writers))
+        for group in (self.handed_to(review, writers), self.standing_for(review, writers)):
+            silent = [user for user in group if not review.has_heard_from(user)]
+            if people := [u for u in self._with_stand_ins(silent, review, writers) if not review.has_heard_from(u)]:
+                return people
+        return []
 
     def principals(self, review: Review, writers: Collection[User]) -> list[User]:
         """Those who decide in their own right. Count these for distinct approvers: a stand-in is no further voice."""

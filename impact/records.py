@@ -64,7 +64,7 @@ def _content(request: ChangeRequest) -> dict[str, Any]:
     findings, reviews = assessment["findings"], list(request.current_reviews().select_related("decision"))
     events = list(request.events.all())
     carried = [review.decision for review in reviews if review.decision and review.decision not in events]
-    standing = [review.decision for review in reviews if review.decision]
+    standing = [event for review in reviews for event in review.standing_decisions()]
     return {
         "outcome": request.state,
         "change": {

@@ -1,6 +1,7 @@
 from celery import shared_task
 
 from impact.actions import analysis, chasing, checks, logins, publishing
+from impact.policy.sweep import sweep
 
 
 @shared_task
@@ -22,3 +23,8 @@ def update_forges() -> None:
 @shared_task
 def follow_up() -> None:
     chasing.follow_up()
+
+
+@shared_task
+def track_tests_and_plans() -> None:
+    sweep()

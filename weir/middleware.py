@@ -15,6 +15,7 @@ from django.utils.deprecation import MiddlewareMixin
 from django_htmx.http import HttpResponseClientRedirect
 
 from accounts.errors import Refusal
+from impact.testing.reports import MAX_REPORT_BYTES
 from lineage.api.events import MAX_BATCH_BYTES
 from lineage.readers.openlineage.events import MAX_EVENT_BYTES
 
@@ -24,6 +25,7 @@ _MAX_BODY_BYTES = 2 * 1024 * 1024
 @cache
 def _larger_limits() -> dict[str, int]:
     uploads = dict.fromkeys(("imports", "api-imports", "compare", "api-checks"), settings.FILE_UPLOAD_MAX_MEMORY_SIZE)
+    uploads |= dict.fromkeys(("test-results", "api-test-reports"), MAX_REPORT_BYTES)
     return {
         reverse(name): limit
         for name, limit in (uploads | {"api-event": MAX_EVENT_BYTES, "api-events": MAX_BATCH_BYTES}).items()

@@ -38,6 +38,7 @@ WEIR_TASKS = (
     "impact.tasks.analyse_requests",
     "impact.tasks.update_forges",
     "impact.tasks.follow_up",
+    "impact.tasks.track_tests_and_plans",
     "accounts.tasks.deliver_messages",
     "accounts.tasks.deliver_events",
 )

@@ -133,12 +133,7 @@ class _Round:
             notices.mail([user], request, "Overdue", *lines, request.summary, advice, urgent=True)
 
     def _silent(self, review: Review) -> list[User]:
-        """Where a review takes several approvals, those who have given theirs are left in peace."""
-        awaited = self.roster.awaited(review, self.writers)
-        said = self.request.events.filter(detail__team=review.team.name, detail__digest=review.digest)
-        approvals = [each for each in said if each.detail.get("decision", "").startswith("approve")]
-        done = {email for each in approvals for email in (each.email, each.detail.get("on_behalf_of"))}
-        return [user for user in awaited if user.email not in done] or awaited
+        return self.roster.awaited(review, self.writers)
 
 
 def _is_new(deadline: date, dealt_with: date | None) -> bool:

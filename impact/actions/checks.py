@@ -14,12 +14,12 @@ from accounts.models import User
 from accounts.queue import claims, wake_workers
 from accounts.roles import Right
 from impact.actions import analysis
-from impact.actions.outcomes import locked
+from impact.actions.outcomes import locked, take_turn
 from impact.actions.requests import MAX_TITLE, checked_link, start_review
 from impact.detection.inputs import Format, format_of
 from impact.forges.authors import author_of, hold_for, opened_by
 from impact.gate.provenance import Options, Provenance
-from impact.models import ChangeRequest, Turn
+from impact.models import ChangeRequest
 from impact.models.forges import Publication
 from impact.models.gate import Check, CheckFile, PullRequest
 from impact.states import CLEARED, UNDER_REVIEW, Origin, State
@@ -103,7 +103,7 @@ def _run(check: Check) -> None:
         link=provenance.link,
     )
     with transaction.atomic():
-        Turn.objects.select_for_update().get_or_create(pk=1)
+        take_turn()
         request = _keep(check.user, found, provenance, project) if found.changes or provenance.number else None
         _end(check, request)
     if request:
@@ -171,7 +171,9 @@ def _update(request: ChangeRequest, found: ChangeRequest, sender: User, author: 
         )
     if is_edited:
         request.revision += 1
-        request.deadline = None if request.state in CLEARED else request.deadline
+        if request.state in CLEARED:
+            # Its reviewers get their full time again.
+            request.deadline, request.review_days, request.filed_at = None, None, timezone.now()
         start_review(request)
     else:
         request.save()

@@ -17,7 +17,8 @@ from impact.actions.outcomes import due_state, locked, move_to
 from impact.actions.requests import checked_text
 from impact.actions.results import Tested, store_waivers
 from impact.actions.reviews import end_block, spread_block
-from impact.deciders import Roster
+from impact.deciders import Roster, people_behind
+from impact.followup.decisions import log_decision
 from impact.models import Block, ChangeRequest, Event, Review
 from impact.models.policy import DecisionBasis
 from impact.rules.movement import basis_of
@@ -55,7 +56,7 @@ def decide(actor: User, request: ChangeRequest, verdict: Verdict) -> Review:
         if verdict.digest != review.digest:
             raise Conflict(f"What reaches {review.team} has changed since you looked. Read it again, then decide.")
         detail = {"team": review.team.name, "decision": decision, "digest": review.digest, **migration}
-        event = request.log(actor, _WORDS[decision].format(review.team), text, **detail)
+        event = log_decision(review, actor, _WORDS[decision].format(review.team), text, **detail)
         share = shares(request.shown_assessment or {}, fallback_team().name).get(review.team.name, Share())
         DecisionBasis.objects.create(decision=event, review=review, digest=review.digest, content=basis_of(share))
         earlier = review.block
@@ -166,7 +167,7 @@ def _count(review: Review, event: Event, decision: Decision) -> None:
         review.state, review.decision, review.approvals = ReviewState.BLOCKED, event, []
         return
     # Someone and their stand-in are one voice.
-    people = {event.user_id, *User.objects.filter(email=event.detail.get("on_behalf_of")).values_list("pk", flat=True)}
+    people = people_behind(event)
     others = [each for each in review.approvals if people.isdisjoint(each["people"])]
     given = {"event": event.pk, "name": event.actor, "state": decision.leads_to, "people": list(people)}
     review.approvals = [*others, given][-review.approvals_needed :]

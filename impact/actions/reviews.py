@@ -9,6 +9,7 @@ from accounts.actions.people import fallback_team, team_named
 from accounts.queue import wake_workers
 from impact import notifications
 from impact.actions.outcomes import due_state, move_to
+from impact.gate.pins import writers_edited_lineage
 from impact.models import Block, ChangeRequest, Review
 from impact.policy.versions import policy_of
 from impact.rules.changes import Change, ChangeKind
@@ -36,11 +37,23 @@ def route(request: ChangeRequest) -> None:
         review = reviews.get(name) or Review(request=request, team=team_named(name), is_current=False)
         was_waiting = review.is_current and review.state == ReviewState.PENDING
         share, approvals = by_team.get(name, Share()), len(review.approvals)
+        digest = review.digest
         _set_terms(review, policy, share)
         _update(review, share.digest, blocks.get(name), writers)
         review.needs_steward = share.needs_steward
         was_waiting = was_waiting and len(review.approvals) == approvals
         is_current = name in asked or review.state == ReviewState.BLOCKED
+        if (
+            review.is_current
+            and not is_current
+            and review.state == ReviewState.PENDING
+            and writers_edited_lineage(request)
+        ):
+            is_current = True
+            if review.digest != digest:
+                request.log(
+                    None, f"still needs a decision from {name}, as a writer of the request has edited the lineage"
+                )
         if review.is_current and not is_current:
             request.log(None, f"no longer needs a decision from {name}")
         review.is_current = is_current

@@ -68,9 +68,7 @@ def moved(artifacts: Artifacts, places: Mapping[str, Place], dialect: Dialect) -
         for key, place in places.items()
         if (old := nodes[key].get("relation_name")) and place.relation and old != place.relation
     }
-    return replace(
-        artifacts, nodes={key: _rewritten(key, node, places, spellings) for key, node in nodes.items()}
-    )
+    return replace(artifacts, nodes={key: _rewritten(key, node, places, spellings) for key, node in nodes.items()})
 
 
 def _at(node: Node, place: Place) -> Node:
@@ -79,8 +77,7 @@ def _at(node: Node, place: Place) -> Node:
     return node | {"database": place.database, "schema": place.schema, name: place.table, "relation_name": relation}
 
 
-def _rewritten(
-    key: str, node: Node, places: Mapping[str, Place], spellings: Mapping[str, tuple[str, str]]) -> Node:
+def _rewritten(key: str, node: Node, places: Mapping[str, Place], spellings: Mapping[str, tuple[str, str]]) -> Node:
     result = _at(node, places[key]) if key in places else node
     if not (sql := node.get("compiled_code")):
         return result

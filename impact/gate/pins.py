@@ -1,4 +1,4 @@
-"""Owners and ratings that a request takes over, so that filing again does not get round a review."""
+"""What keeps a request's writers from getting round a review by changing the catalog."""
 
 from datetime import timedelta
 from typing import Any
@@ -6,10 +6,17 @@ from typing import Any
 from django.db.models import Q
 from django.utils import timezone
 
+from accounts.models import AuditEntry
 from impact.models import ChangeRequest
 from impact.states import UNDER_REVIEW, State
 
 REMEMBERED = timedelta(days=30)
+# As the audit trail calls them. Imports of code are not among them, as CI's token often sends both those and checks.
+_CAN_REMOVE_A_PATH = (
+    *("proposed a curated edge", "withdrew a curated edge", "reviewed a curated edge", "imported declarations"),
+    *("accepted gaps", "bounded gaps", "retired lapsed edges"),
+    *("kept two tables apart", "undid a decision on identity", "removed a namespace mapping"),
+)
 
 
 def inherited_pins(request: ChangeRequest) -> dict[str, list[str | None]]:
@@ -23,6 +30,13 @@ def inherited_pins(request: ChangeRequest) -> dict[str, list[str | None]]:
         if assets & _assets(changes):
             pins.update(pinned)
     return pins
+
+
+def writers_edited_lineage(request: ChangeRequest) -> bool:
+    emails = request.writers.values("email")
+    return AuditEntry.objects.filter(
+        at__gt=request.created_at, actor__in=emails, action__in=_CAN_REMOVE_A_PATH
+    ).exists()
 
 
 def _assets(changes: list[dict[str, Any]]) -> set[tuple[str, str]]:

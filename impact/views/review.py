@@ -34,7 +34,7 @@ class _Seat(NamedTuple):
     stands_in: bool
     is_mine: bool
     deciders: list[User]
-    """Without those whose approval already counts."""
+    """Without stand-ins, and those whose approval already counts."""
 
     @property
     def is_short(self) -> bool:
@@ -155,7 +155,8 @@ def _seat(review: Review, user: User, roster: Roster, writers: list[User]) -> _S
     deciders = roster.deciders(review, writers)
     left = [each for each in deciders if not review.has_heard_from(each)]
     awaited = [each for each in roster.awaited(review, writers) if each in left] or left
-    return _Seat(review, awaited, roster.stands_in(review.team, writers), user in deciders, left)
+    voices = [each for each in roster.principals(review, writers) if each in left]
+    return _Seat(review, awaited, roster.stands_in(review.team, writers), user in deciders, voices)
 
 
 def _tests(

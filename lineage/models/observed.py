@@ -70,7 +70,7 @@ class Run(models.Model):
     footprint = models.ForeignKey(Footprint, models.PROTECT, null=True, related_name="runs")
     code = models.CharField(max_length=32, blank=True)
     """A digest, or empty if the run does not say what code it ran."""
-    revision = models.TextField(blank=True)
+    revision = models.TextField(blank=True, db_index=True)
     parent_run_id = models.TextField(blank=True, db_index=True)
     user = models.TextField(blank=True)
     count = models.PositiveBigIntegerField(default=1)

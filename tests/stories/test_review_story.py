@@ -1,9 +1,7 @@
-import re
-
 from playwright.sync_api import expect
 
 from tests.inputs import manifest, node
-from tests.installation import eventually
+from tests.stories.mail import arrive_from_mail, link_in_mail
 
 MANIFEST = manifest(
     node("orders", "select 1 as id, 10 as amount, 'north' as region", original_file_path="models/staging/orders.sql"),
@@ -11,22 +9,6 @@ MANIFEST = manifest(
     node("regions", "select region from db.main.orders", ["orders"], group="Marketing"),
     groups=[{"name": team, "owner": {"email": f"{team}@example.com"}} for team in ("Finance", "Marketing")],
 )
-
-
-def link_in_mail(weir, name, subject):
-    def find():
-        return [each for each in weir.mail() if each["To"] == f"{name}@example.com" and subject in each["Subject"]]
-
-    return re.search(r"http://\S+", eventually(find)[-1].get_body(["plain"]).get_content())[0]
-
-
-def arrive_from_mail(weir, page, name):
-    page.goto(link_in_mail(weir, name, "Your decision"))
-    page.get_by_label("E-mail address").fill(f"{name}@example.com")
-    page.get_by_role("button", name="E-mail me a sign-in link").click()
-    page.goto(link_in_mail(weir, name, "Sign in"))
-    page.get_by_role("button", name="Continue").click()
-    return page
 
 
 def test_from_an_empty_installation_to_a_verified_record(stack, new_page):

@@ -14,16 +14,22 @@ pytestmark = pytest.mark.django_db
 def test_the_grain_change_reaches_revenue_and_the_regulator_comes_first():
     load_company()
     load_company()
-    request = ChangeRequest.objects.get()
+    request = ChangeRequest.objects.get(patch=None)
     findings = {finding["asset"]: finding for finding in request.assessment["findings"]}
     assert next(iter(findings.values()))["criticality"] == "regulatory_reporting"
     assert findings["revenue"]["why"].startswith("Revenue may be counted twice: its SUM(net_amount)")
     asked = {review.team.name for review in request.current_reviews()}
     assert asked == {"ERP", "Analytics engineering", "Finance", "Compliance", "Data science"}
-    assert (request.state, Message.objects.filter(subject__startswith="Your decision").count()) == (
+    assert (request.state, Message.objects.filter(subject__regex=rf"^Your decision.*#{request.pk}").count()) == (
         "in_review",
         len(asked),
     )
+
+
+def test_one_pull_request_passes_by_itself_and_one_waits():
+    load_company()
+    detected = ChangeRequest.objects.exclude(patch=None).order_by("pk")
+    assert [(each.state, each.verdict) for each in detected] == [("approved", "safe"), ("in_review", "changes")]
 
 
 def test_a_new_status_code_travels_from_the_crm_to_the_ai_model_and_beyond():

@@ -23,6 +23,7 @@ from weir.cli import (
     schema,
     serving,
     stewardship,
+    testing,
     trace,
     verify,
 )
@@ -46,6 +47,7 @@ app.add_typer(audit.exports, name="export")
 app.add_typer(imports.app, name="import")
 app.command()(metadata.personal_data)
 app.add_typer(metadata.app, name="metadata")
+app.add_typer(testing.app, name="test")
 app.add_typer(schema.app, name="schema")
 app.add_typer(rules.app, name="rule")
 app.add_typer(identity.app, name="identity")

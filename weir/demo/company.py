@@ -11,7 +11,7 @@ from accounts.actions import people
 from accounts.errors import Conflict
 from accounts.models import User
 from accounts.roles import UserRole
-from impact.actions import analysis, decisions, requests
+from impact.actions import analysis, decisions, requests, results
 from impact.states import Decision, Origin
 from lineage.actions.identity import map_namespace
 from lineage.actions.imports import import_files
@@ -20,7 +20,7 @@ from lineage.import_options import ImportOptions, Reader
 from lineage.models import Project
 from lineage.readers import files
 from lineage.vocabulary import DEFAULT_ENVIRONMENT, DEFAULT_NAMESPACE
-from weir.demo import DOMAIN, history, stewardship
+from weir.demo import DOMAIN, history, pull_requests, stewardship
 
 _PROJECT = "fernhill-warehouse"
 _FILES = Path(__file__).parent / "files"
@@ -68,6 +68,7 @@ def load_company() -> None:
         save_rule(None, *rule)
     _import_a_month()
     stewardship.curate()
+    pull_requests.open_both(_PROJECT, files.sql_files([_FILES / "warehouse"]))
     _propose_grain_change()
 
 
@@ -97,6 +98,11 @@ def _propose_grain_change() -> None:
     )
     request = requests.propose(people.find_user(f"sam@{DOMAIN}"), proposal)
     analysis.catch_up(request)
+    measure = "Last month on the test system, in euros"
+    statement = results.Statement(
+        "metric_comparison", ["metric:revenue"], "passed", before="1204300", after="2408600", measure=measure
+    )
+    results.record(request.author, request, statement, results.Tested())
     for name, team, comment in _EARLY_APPROVALS:
         digest = request.reviews.get(team__name=team).digest
         verdict = decisions.Verdict(team, Decision.APPROVE, digest, comment)

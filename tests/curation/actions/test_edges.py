@@ -144,3 +144,11 @@ def test_a_file_is_not_a_column_of_its_namesake(curating):
     curating.propose(source="orders.xlsx.total", target="sales.xlsx", new=NewAsset("dataset"))
     assert curating.effects("redefine orders.amount")["sales.xlsx"] == "changes"
     assert {edge.evidence for edge in StoredGraph().edges(project=None)} == {"curated"}
+
+
+def test_a_steward_cannot_lift_a_review_of_their_own_request_by_rejecting_its_edge(curating, shop, person):
+    edge, steward = curating.propose(("note",), target="regions"), person("sly", role="steward")
+    own, others = shop.propose("drop orders.note", author=steward), shop.propose("rename orders.note text")
+    edges.review(steward, {edge.pk: 1}, "reject", "I know better.")
+    assert shop.reviews(shop.settled(own)) == {"Marketing": "pending", "Source": "pending"}
+    assert shop.reviews(shop.settled(others)) == {"Source": "pending"}

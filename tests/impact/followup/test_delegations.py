@@ -94,3 +94,14 @@ def test_by_page_and_api(shop, change, day, browse, api):
     assert api(shop.source, "delete", f"delegations/{period['id']}").status_code == 403
     assert api(shop.marketing, "delete", f"delegations/{period['id']}").status_code == 204
     assert browse(shop.marketing).get("/").context["waiting"] == []
+
+
+def test_someone_and_their_stand_in_are_one_approver(shop, change, day, person):
+    fay = person("fay", "Finance")
+    delegations.delegate(shop.finance, shop.marketing, None, day(3))
+    change.reviews.update(approvals_needed=2)
+    shop.decide(change, "Finance", by=shop.marketing)
+    shop.decide(change, "Finance")
+    assert shop.reviews(change)["Finance"] == "pending"
+    shop.decide(change, "Finance", by=fay)
+    assert shop.reviews(change)["Finance"] == "approved"

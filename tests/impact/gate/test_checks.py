@@ -26,7 +26,9 @@ def push(shop, person):
     robot = person("ci")
 
     def send(head, base=SQL, number="7", author="author@example.com", commit="a" * 40, codeowners="", **options):
-        sides = [[each] if not isinstance(each, str) else [file("model.sql", each)] if each else [] for each in (base, head)]
+        sides = [
+            [each] if not isinstance(each, str) else [file("model.sql", each)] if each else [] for each in (base, head)
+        ]
         provenance = Provenance("", "acme/data", number, author, commit)
         check = checks.submit(robot, *sides, Options(**options), provenance, codeowners)
         checks.run_pending()
@@ -43,7 +45,11 @@ def effects(request):
 
 def test_a_pull_request_has_one_request_that_its_author_cannot_approve(shop, push):
     request = push(REGIONS)
-    assert (request.author, request.origin, shop.reviews(request)) == (shop.author, "pull_request", {"Marketing": "pending"})
+    assert (request.author, request.origin, shop.reviews(request)) == (
+        shop.author,
+        "pull_request",
+        {"Marketing": "pending"},
+    )
     assert "+CREATE TABLE regions AS SELECT DISTINCT UPPER" in request.patch["diffs"][0]["diff"]
     again = push(SQL.replace("region text", "region int"), commit="b" * 40)
     assert (again.pk, again.commit, ChangeRequest.objects.count()) == (request.pk, "b" * 40, 1)
@@ -143,9 +149,13 @@ def test_a_dbt_build_is_judged_in_the_stored_names_and_by_the_stored_owners(shop
     owned = {"meta": {"owner": "Finance"}}
     import_files(None, Reader.DBT, [manifest(*project("prod", total=owned))], ImportOptions(namespace="warehouse"))
     import_metadata("asset,owner\nprod.orders,Source\nprod.sales,Source\n")
-    head = project("pr_7", orders={"sql": "select 1 as id, 3 as amount, 'x' as note"}, total={"meta": {"owner": "Source"}})
+    head = project(
+        "pr_7", orders={"sql": "select 1 as id, 3 as amount, 'x' as note"}, total={"meta": {"owner": "Source"}}
+    )
     request = push(manifest(*head), manifest(*project("ci_base", total=owned)) if has_base else "")
-    assert [(each["namespace"], each["asset"], each["column"]) for each in request.changes] == [("warehouse", "db.prod.orders", "amount")]
+    assert [(each["namespace"], each["asset"], each["column"]) for each in request.changes] == [
+        ("warehouse", "db.prod.orders", "amount")
+    ]
     assert set(shop.reviews(request)) == {"Source", "Finance"}
 
 
