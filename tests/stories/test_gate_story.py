@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 from tests.inputs import manifest, node
 from tests.stories.mail import arrive_from_mail, link_in_mail
 
-RESULTS = """<testsuite><testcase classname="data_quality_regression" name="revenue is as it was"/></testsuite>"""
+RESULTS = """<testsuite><testcase classname="regression" name="test_revenue"/></testsuite>"""
 
 
 def build(weir, folder, schema, where=""):

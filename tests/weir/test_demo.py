@@ -14,7 +14,7 @@ pytestmark = pytest.mark.django_db
 def test_the_grain_change_reaches_revenue_and_the_regulator_comes_first():
     load_company()
     load_company()
-    request = ChangeRequest.objects.get(patch=None)
+    request = ChangeRequest.objects.get(patch__isnull=True)
     findings = {finding["asset"]: finding for finding in request.assessment["findings"]}
     assert next(iter(findings.values()))["criticality"] == "regulatory_reporting"
     assert findings["revenue"]["why"].startswith("Revenue may be counted twice: its SUM(net_amount)")
@@ -28,7 +28,7 @@ def test_the_grain_change_reaches_revenue_and_the_regulator_comes_first():
 
 def test_one_pull_request_passes_by_itself_and_one_waits():
     load_company()
-    detected = ChangeRequest.objects.exclude(patch=None).order_by("pk")
+    detected = ChangeRequest.objects.filter(patch__isnull=False).order_by("pk")
     assert [(each.state, each.verdict) for each in detected] == [("approved", "safe"), ("in_review", "changes")]
 
 
