@@ -1,0 +1,52 @@
+"""The routes for changes that shipped without approval."""
+
+from django.shortcuts import get_object_or_404
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import OpenApiParameter, extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from accounts.address import absolute
+from accounts.api import caller, validated
+from accounts.pages import page_of
+from impact.actions import shipped
+from impact.drift.listing import STATES, as_json, listed, uncompared
+
+
+class AcknowledgementIn(serializers.Serializer):
+    comment = serializers.CharField()
+
+
+class ShippedChanges(APIView):
+    @extend_schema(
+        parameters=[
+            OpenApiParameter("state", enum=STATES),
+            OpenApiParameter("shipment", int),
+            OpenApiParameter("page", int),
+        ],
+        responses=OpenApiTypes.OBJECT,
+    )
+    def get(self, request: Request) -> Response:
+        """Changes that shipped without approval. Newest first, 50 to a page."""
+        asked = request.query_params
+        page = page_of(request, listed(asked.get("state") or "all", asked.get("shipment", "")))
+        results = [as_json(row) for row in page]
+        return Response({"count": page.paginator.count, "page": page.number, "results": results, **uncompared()})
+
+
+class Acknowledgement(APIView):
+    @extend_schema(request=AcknowledgementIn, responses={201: OpenApiTypes.OBJECT, 403: None, 409: None})
+    def post(self, request: Request, pk: int) -> Response:
+        """Acknowledge one, as a steward or its owner."""
+        row, body = get_object_or_404(listed(), pk=pk), validated(AcknowledgementIn, request)
+        return Response(as_json(shipped.acknowledge(caller(request), row, body["comment"])), status=201)
+
+
+class DriftProposal(APIView):
+    @extend_schema(request=None, responses={201: OpenApiTypes.OBJECT, 403: None, 409: None})
+    def post(self, request: Request, pk: int) -> Response:
+        """Propose schema drift as a change request."""
+        change = shipped.propose(caller(request), get_object_or_404(listed(), pk=pk))
+        return Response({"id": change.pk, "state": change.state, "url": absolute(change.get_absolute_url())}, 201)

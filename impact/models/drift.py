@@ -1,0 +1,49 @@
+"""What shipped, and which approvals that used. Rows are never deleted."""
+
+from django.db import models
+from django.urls import reverse
+
+from accounts.models import Team, User
+from impact.models.requests import ChangeRequest
+from lineage.models import Asset, Shipment
+
+
+class ShippedChange(models.Model):
+    class Standing(models.TextChoices):
+        UNAPPROVED = "unapproved"
+        APPROVED = "approved"
+        HARMLESS = "harmless"
+        REPEATED = "repeated"
+
+    shipment = models.ForeignKey(Shipment, models.PROTECT, related_name="+")
+    asset = models.ForeignKey(Asset, models.PROTECT, related_name="+")
+    change = models.JSONField()
+    standing = models.CharField(max_length=10, choices=Standing, db_index=True)
+    # The rest is only for the unapproved, and as it was then.
+    owner = models.ForeignKey(Team, models.PROTECT, null=True, related_name="+")
+    diff = models.TextField(blank=True)
+    affected_count = models.PositiveIntegerField(default=0)
+    affected = models.JSONField(default=list)
+    open_requests = models.JSONField(default=list)
+
+    acknowledged_by = models.ForeignKey(User, models.PROTECT, null=True, related_name="+")
+    acknowledged_at = models.DateTimeField(null=True)
+    comment = models.TextField(blank=True)
+    proposal = models.ForeignKey(ChangeRequest, models.PROTECT, null=True, related_name="after_the_fact")
+
+    def __str__(self) -> str:
+        return str(self.change["summary"])
+
+    def get_absolute_url(self) -> str:
+        return reverse("shipped-change", args=[self.pk])
+
+
+class Fulfilment(models.Model):
+    """One change of a request has shipped, so its approval covers no other."""
+
+    request = models.ForeignKey(ChangeRequest, models.PROTECT, related_name="fulfilments")
+    digest = models.CharField(max_length=64)
+    shipment = models.ForeignKey(Shipment, models.PROTECT, related_name="+")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["request", "digest"], name="one_fulfilment")]

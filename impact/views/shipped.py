@@ -1,0 +1,36 @@
+"""Changes that shipped without approval."""
+
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, render
+
+from accounts.access import SignedIn
+from accounts.pages import done, form_page, page_of
+from impact.actions import shipped
+from impact.drift.listing import STATES, listed, uncompared
+
+
+def changes(request: SignedIn) -> HttpResponse:
+    state, shipment = request.GET.get("state") or "open", request.GET.get("shipment", "")
+    page = page_of(request, listed(state, shipment))
+    context = {"page": page, "state": state, "states": STATES, "shipment": shipment, **uncompared()}
+    return render(request, "impact/drift/list.html", context)
+
+
+def change(request: SignedIn, pk: int) -> HttpResponse:
+    row = get_object_or_404(listed(), pk=pk)
+
+    def submit() -> str:
+        if "propose" in request.POST:
+            return shipped.propose(request.user, row).get_absolute_url()
+        shipped.acknowledge(request.user, row, request.POST.get("comment", ""))
+        done(request, "It is acknowledged, and stays on the record.")
+        return row.get_absolute_url()
+
+    context = {
+        "row": row,
+        "env": "prod",
+        "may_acknowledge": shipped.may_acknowledge(request.user, row),
+        "obstacle": shipped.obstacle(row),
+        "code": {"patch": {"diffs": [{"label": row.change["label"], "diff": row.diff}] if row.diff else []}},
+    }
+    return form_page(request, "impact/drift/change.html", lambda: context, submit)

@@ -1,0 +1,114 @@
+"""An export of information_schema.columns, or of Oracle's ALL_TAB_COLUMNS."""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping
+
+from accounts.errors import BadInput
+from lineage.batch import Asset, Batch, Column
+from lineage.readers import shapes
+from lineage.readers.collector import Context, with_keys
+from lineage.readers.files import InputFile
+from lineage.readers.shapes import Known, Place
+from lineage.readers.sheets import read_sheet
+
+Row = Mapping[str, str]
+_MAX_BYTES = 100 * 2**20
+_FIELDS = {
+    **{name: name for name in ("table_catalog", "table_schema", "table_name", "column_name", "ordinal_position")},
+    **{name: name for name in ("data_type", "column_type", "udt_name", "column_key", "owner", "data_length")},
+    **{name: name for name in ("datetime_precision", "is_partitioning_column", "is_system_defined")},
+    **dict.fromkeys(("character_maximum_length", "char_length"), "length"),
+    **dict.fromkeys(("numeric_precision", "data_precision"), "precision"),
+    **dict.fromkeys(("numeric_scale", "data_scale"), "scale"),
+    "column_id": "ordinal_position",
+}
+_NUMBERS = ("ordinal_position", "length", "data_length", "precision", "scale", "datetime_precision")
+_NAMES = ("table_name", "column_name")
+_NULLS = ("null", "(null)", "[null]", "<null>", "\\n")
+_TELLTALES = {"column_type": "mysql", "udt_name": "postgres", "owner": "oracle", "is_partitioning_column": "bigquery"}
+_SYSTEM_SCHEMA = re.compile(r"information_schema|performance_schema|pg_(catalog|toast.*|temp_\d+)|mysql|sys", re.I)
+_ORACLES_OWN = re.compile(
+    r"system|xdb|outln|dbsnmp|appqossys|(ctx|md|ord|wm|olap|lbac|dv|aud|ojvm)sys|orddata|gsmadmin_internal", re.I
+)
+_SIZED = re.compile(r"n?(var)?char2?|character( varying)?|(var)?binary|bit varying|raw")
+_TIMED = re.compile(r"(timestamp(?:_[lnt]+z)?|time|datetime2|datetimeoffset)( with.*)?")
+# What a database reports for text whose length nobody chose.
+_UNCHOSEN = (65535, 8388608, 16777216, 134217728, 2147483647)
+_USUAL_FRACTION = {"tsql": 7, "snowflake": 9, "mysql": 0}
+
+
+def read(files: list[InputFile], context: Context) -> Batch:
+    tables: dict[Place, dict[str, Row]] = defaultdict(dict)
+    for file in files:
+        for number, cells in read_sheet(file, _FIELDS, "column_name", max_bytes=_MAX_BYTES).rows:
+            where = f"{file.name}, row {number}"
+            if not ((row := _checked(cells, where)) and (place := _place(row))):
+                continue
+            if tables[place].setdefault(row["column_name"], row) != row:
+                raise BadInput(f"{where}: {place}.{row['column_name']} is listed twice, and differently.")
+    if not tables:
+        raise BadInput(f"{files[0].name} lists no columns outside the system schemas.")
+    filled = {name for rows in tables.values() for row in rows.values() for name in row}
+    dialect = next((dialect for name, dialect in _TELLTALES.items() if name in filled), "")
+    known = shapes.known(tables, context, dialect)
+    return Batch(tuple(_asset(known[place], list(rows.values())) for place, rows in tables.items()))
+
+
+def _checked(cells: Row, where: str) -> Row | None:
+    """None for a client's footer, such as `(12 rows)`, or its line under the header."""
+    row = {name: cell for name, cell in cells.items() if name in _NAMES or cell.lower() not in _NULLS}
+    is_footer = len(row) == 1 and re.match(r"\(?\d+ rows?\b|completion time", next(iter(row.values())), re.I)
+    if is_footer or not "".join(row.values()).strip("-+"):
+        return None
+    if missing := next((name for name in _NAMES if name not in row), None):
+        raise BadInput(f"{where} has no {missing}.")
+    for name in row.keys() & _NUMBERS:
+        found = re.fullmatch(r"(-?\d{1,12}|\d{1,3}(?:[,. '\xa0\u202f]\d{3}){1,3})(?:[.,]00?)?", row[name])
+        if not found:
+            raise BadInput(f"{where}: the {name.replace('_', ' ')} '{row[name][:40]}' is not a whole number.")
+        row[name] = str(int(re.sub(r"[^-\d]", "", found[1])))
+    return row
+
+
+def _place(row: Row) -> Place | None:
+    schema, database = row.get("table_schema") or row.get("owner", ""), row.get("table_catalog", "")
+    is_system = _SYSTEM_SCHEMA.fullmatch(schema) or _ORACLES_OWN.fullmatch(row.get("owner", ""))
+    if is_system or row.get("is_system_defined", "").upper() == "YES":
+        return None
+    # MySQL calls every catalog `def`.
+    return Place("" if database == "def" else database, schema, row["table_name"])
+
+
+def _asset(known: Known, rows: list[Row]) -> Asset:
+    is_ordered = all("ordinal_position" in row for row in rows)
+    if is_ordered:
+        rows.sort(key=lambda row: int(row["ordinal_position"]))
+    spelt = known.spelling([row["column_name"] for row in rows])
+    columns = tuple(Column(spelt[row["column_name"]], _type(row, known.dialect)) for row in rows)
+    primary, unique = (
+        [spelt[row["column_name"]] for row in rows if row.get("column_key", "").upper() == kind]
+        for kind in ("PRI", "UNI")
+    )
+    attributes = {"dialect": known.dialect, "is_ordered": is_ordered}
+    asset = Asset(known.key, known.label, columns, complete=True, attributes=attributes)
+    return with_keys(asset, [key for key in (primary, *([name] for name in unique)) if key])
+
+
+def _type(row: Row, dialect: str) -> str:
+    if whole := row.get("column_type"):
+        return whole
+    name, own = " ".join(row.get("data_type", "").lower().split()), row.get("udt_name", "")
+    if own and name in ("array", "user-defined", ""):
+        return f"{own.removeprefix('_')}[]" if name == "array" else own
+    length = int(row.get("length", 0)) or int(row.get("data_length", 0))
+    if length and (_SIZED.fullmatch(name) or name == "text"):
+        if length in _UNCHOSEN:
+            return name
+        return f"{'varchar' if name == 'text' else name}({'max' if length < 0 else length})"
+    if name in ("numeric", "decimal", "number") and ("precision" in row or "scale" in row):
+        return f"{name}({row.get('precision', 38)}, {row.get('scale', 0)})"
+    timed, fraction = _TIMED.fullmatch(name), row.get("datetime_precision")
+    if timed and fraction and int(fraction) != _USUAL_FRACTION.get(dialect, 6):
+        return f"{timed[1]}({fraction}){timed[2] or ''}"
+    return name

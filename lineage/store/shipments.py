@@ -1,0 +1,57 @@
+"""Queues what changes in production. It is compared later, so that no import or event waits for that."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from itertools import pairwise
+from typing import Any
+
+from django.utils import timezone
+
+from lineage import models
+from lineage.import_options import Reader
+from lineage.observed.facts import Fact, Facts
+from lineage.store.bulk import among
+from lineage.store.writer import Written
+from lineage.vocabulary import DEFAULT_ENVIRONMENT
+
+
+def note_import(project: models.Project, written: Written, upload: models.Import) -> None:
+    is_code = project.reader in (Reader.SQL, Reader.DBT)
+    if is_code and project.environment == DEFAULT_ENVIRONMENT and written.changed_anything and project.generation > 1:
+        models.Shipment.objects.create(
+            project=project,
+            upload=upload,
+            revision=project.revision,
+            recorded_at=written.recorded_at,
+            valid_from=project.imported_at or written.recorded_at,
+        )
+
+
+def note_schemas(reports: models.Project, said: Mapping[int, Facts]) -> None:
+    """Call it before the versions catch up with the facts. A late event sorts before the stored schema."""
+    several = {pk: schemas for pk, facts in said.items() if len(schemas := _written(facts)) > 1}
+    if not several or reports.environment != DEFAULT_ENVIRONMENT:
+        return
+    from_events = models.ReportedDataset.objects.filter(asset__in=among(several), project__reader=Reader.OPENLINEAGE)
+    versions = models.AssetVersion.objects.filter(project=reports, asset__in=among(several), retracted_at=None)
+    stored = dict(versions.order_by("valid_from").values_list("asset_id", "columns"))
+    for pk in sorted(set(from_events.values_list("asset_id", flat=True))):
+        schemas = several[pk]
+        start = max((at for at, each in enumerate(schemas) if _shape(each[2]) == _shape(stored.get(pk, []))), default=0)
+        for (ended, _, before), (last, first, after) in pairwise(schemas[start:]):
+            if _shape(before) != _shape(after):
+                since = datetime.fromisoformat(first if first > ended else last)
+                models.Shipment.objects.create(
+                    asset_id=pk, schemas=[before, after], recorded_at=timezone.now(), valid_from=since
+                )
+
+
+def _written(facts: Facts) -> list[tuple[str, str, Any]]:
+    """In the order last heard, since the schema was last unknown."""
+    heard = sorted((last, first, name) for name, (fact, _, first, last) in facts.items() if fact == Fact.SCHEMA)
+    unknown = max((last for last, _, name in heard if not facts[name][1]), default="")
+    return [(last, first, facts[name][1]) for last, first, name in heard if last > unknown]
+
+
+def _shape(columns: Any) -> dict[str, str]:
+    return {name: kind for name, kind, *_ in columns}

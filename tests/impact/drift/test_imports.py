@@ -1,0 +1,204 @@
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+
+from impact.actions import checks, requests
+from impact.actions.reconciling import reconcile_pending
+from impact.drift.listing import listed, shipped_without_approval, uncompared
+from impact.gate.provenance import Options, Provenance
+from lineage.models import Shipment
+from tests.inputs import file, import_dbt, import_sql, manifest, node
+from tests.shop import SQL
+
+NO_NOTE = SQL.replace(", note text", "")
+FILTERED = SQL.replace("amount FROM orders", "amount FROM orders WHERE amount > 0")
+
+
+def unapproved():
+    reconcile_pending()
+    assert uncompared() == {"waiting": 0, "failed": []}
+    return sorted(map(str, listed()))
+
+
+def ship(sql, **options):
+    import_sql(sql, **options)
+    return unapproved()
+
+
+def approved(shop, *changes):
+    request = shop.propose(*changes)
+    shop.approve_all(request)
+    assert request.state == "approved"
+    return request
+
+
+def checked(shop, base, head, dialect=""):
+    check = checks.submit(shop.author, [base], [head], Options(dialect=dialect), Provenance())
+    checks.run_pending()
+    check.refresh_from_db()
+    request = shop.settled(check.request)
+    for review in request.current_reviews():
+        shop.decide(request, review.team.name, by=getattr(shop, review.team.name.lower(), shop.admin))
+    assert request.state == "approved"
+    return request
+
+
+def state(request):
+    request.refresh_from_db()
+    return request.state
+
+
+def test_an_unapproved_change_is_listed_and_its_owner_told_once(shop):
+    shop.new_mail()
+    assert ship(FILTERED.replace("id, amount FROM", "id, amount * 2 AS amount FROM"), revision="abc") == [
+        "sales is filtered differently",
+        "sales.amount is computed differently",
+    ]
+    row = next(iter(shipped_without_approval(None, None)))
+    assert (row["owner"], row["revision"], row["imported_by"]) == ("Analytics", "abc", "command line")
+    assert "WHERE amount > 0" in row["diff"] and {each["asset"] for each in row["affected"]} == {"revenue", "ids"}
+    assert shop.newly_mailed() == ["analytics"]
+    assert not list(shipped_without_approval(timezone.now(), None))
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        SQL.replace("SELECT id, amount", "select /* all */ id,\n amount"),
+        SQL.replace("note text", "note text, extra int"),
+        SQL.replace("orders (id int", "orders (id bigint"),
+        SQL + "CREATE TABLE more AS SELECT id FROM ids;",
+    ],
+)
+def test_rebuilds_additions_and_widenings_are_not_listed(shop, sql):
+    assert ship(sql) == []
+
+
+def test_only_later_imports_into_prod_are_compared(shop):
+    import_sql(SQL, environment="dev")
+    assert ship(NO_NOTE, environment="dev") == [] and not Shipment.objects.exists()
+
+
+def test_a_backdated_import_hides_nothing(db):
+    import_sql(SQL, at=(timezone.now() - timedelta(9)).isoformat())
+    assert ship(NO_NOTE, at=(timezone.now() - timedelta(3)).isoformat()) == ["orders.note is dropped"]
+
+
+def test_an_approval_deploys_over_several_imports_and_is_used_once(shop):
+    request = approved(shop, "deprecate orders.note", "redefine sales", "reclassify orders.region confidential")
+    assert (ship(NO_NOTE), state(request)) == ([], "approved")
+    assert (ship(FILTERED.replace(", note text", ""), revision="r2"), state(request)) == ([], "deployed")
+    event = request.events.get(action="marked the change as deployed")
+    assert (event.actor, event.detail["revision"]) == ("Weir", "r2")
+    assert ship(NO_NOTE) == ["sales is filtered differently"]
+
+
+def test_a_request_marked_as_deployed_ahead_of_its_import_still_covers_it(shop):
+    requests.mark_deployed(shop.author, approved(shop, "drop orders.note"))
+    assert ship(NO_NOTE) == []
+
+
+def test_an_approval_that_came_after_the_import_does_not_cover_it(shop):
+    request = shop.propose("redefine sales")
+    import_sql(FILTERED)
+    shop.approve_all(shop.settled(request))
+    assert unapproved() == ["sales is filtered differently"]
+
+
+def test_a_detected_change_must_ship_as_approved(shop):
+    request = checked(shop, file("model.sql", SQL), file("model.sql", FILTERED), "postgres")
+    assert (ship(FILTERED.replace("> 0", "> 5")), state(request)) == (["sales is filtered differently"], "approved")
+    assert (len(ship(FILTERED)), state(request)) == (1, "deployed")
+
+
+def test_another_new_name_is_not_the_approved_one(shop):
+    approved(shop, "rename orders.note remark")
+    assert ship(SQL.replace("note", "memo")) == ["orders.note is renamed to memo"]
+
+
+def test_what_follows_through_a_star_is_no_change(shop):
+    star = "CREATE TABLE copy AS SELECT * FROM orders;"
+    ship(SQL + star)
+    request = shop.propose("drop orders.note")
+    for review in request.current_reviews():
+        shop.decide(request, review.team.name, by=getattr(shop, review.team.name.lower(), shop.admin))
+    assert (ship(NO_NOTE + star), state(request)) == ([], "deployed")
+
+
+def test_a_blocked_request_is_named_and_does_not_hang(shop):
+    request = shop.propose("drop ids")
+    shop.decide(request, "Support", "block", comment="We need it.")
+    import_sql(SQL.replace("CREATE TABLE ids AS SELECT id FROM sales;", ""))
+    assert shop.settled(request).error
+    assert (unapproved(), state(request)) == (["ids is dropped"], "withdrawn")
+    assert [each["state"] for each in listed().get().open_requests] == ["blocked"]
+
+
+def models(table="base", where="", **more):
+    return [
+        node("base", "select 1 as id, 2 as n", raw_code="b", alias=table, relation_name=f'"db"."main"."{table}"'),
+        node(
+            "top", f'select id from "db"."main"."{table}" {where}', ["base"], relation_name='"db"."main"."top"', **more
+        ),
+    ]
+
+
+def test_a_dbt_model_that_moved_is_one_rename(shop):
+    import_dbt(*models())
+    import_dbt(*models("moved"))
+    assert unapproved() == ["base is renamed to db.main.moved"]
+
+
+def test_a_dbt_pull_request_deploys(shop):
+    base, head = models(raw_code="1"), models("moved", "where n > 1", raw_code="2")
+    head[0]["config"] = {"materialized": "table", "alias": "moved"}
+    import_dbt(*base)
+    request = checked(shop, manifest(*base), manifest(*head))
+    import_dbt(*head)
+    assert (len(request.changes), unapproved(), state(request)) == (2, [], "deployed")
+
+
+def test_a_changed_ephemeral_model_deploys_without_its_readers(shop):
+    def build(sql):
+        pasted = f" __dbt__cte__step as (\n{sql}\n)"
+        ctes = [{"id": "model.shop.step", "sql": pasted}]
+        return [
+            models()[0],
+            node("step", sql, ["base"], raw_code=sql, config={"materialized": "ephemeral"}),
+            node("end", f"with{pasted} select id from __dbt__cte__step", ["step"], raw_code="e", extra_ctes=ctes),
+        ]
+
+    base, head = build("select id from db.main.base"), build("select id from db.main.base where n > 1")
+    import_dbt(*base)
+    request = checked(shop, manifest(*base), manifest(*head))
+    import_dbt(*head)
+    assert (unapproved(), state(request)) == ([], "deployed")
+
+
+def test_a_full_refresh_is_no_change_but_an_edit_is(shop):
+    incremental = {"config": {"materialized": "incremental"}, "raw_code": "{% if is_incremental() %}"}
+    import_dbt(*models(**incremental))
+    import_dbt(*models(where="where id > (select max(id) from db.main.top)", **incremental))
+    import_dbt(*models(**incremental))
+    assert unapproved() == []
+    import_dbt(*models(where="where n > 1", **incremental | {"raw_code": "where n > 1 {% if is_incremental() %}"}))
+    assert unapproved() == ["top is filtered differently"]
+
+
+def test_the_owner_or_a_steward_acknowledges_once(shop, api, browse):
+    ship(NO_NOTE)
+    row = listed().get()
+    route, comment = f"shipped/{row.pk}/acknowledgement", {"comment": "<b>Hotfix</b>"}
+    assert api(shop.finance, "post", route, comment).status_code == 403
+    assert browse(shop.source).post(row.get_absolute_url(), {"comment": " "}).status_code == 400
+    assert [api(each, "post", route, comment).status_code for each in (shop.source, shop.admin)] == [201, 409]
+    assert [api(shop.finance, "get", f"shipped?state={each}").json()["count"] for each in ("open", "all")] == [0, 1]
+    assert api(shop.source, "post", f"shipped/{row.pk}/proposal").status_code == 409
+    assert "&lt;b&gt;Hotfix" in browse(shop.finance).get(row.get_absolute_url()).text
+    assert "orders.note is dropped" in browse(shop.finance).get("/records/shipped?state=all").text
+
+
+def test_an_idle_sweep_is_two_queries(shop, django_assert_num_queries):
+    with django_assert_num_queries(2):
+        reconcile_pending()

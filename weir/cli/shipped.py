@@ -1,0 +1,56 @@
+"""`weir shipped`."""
+
+from typing import Annotated
+
+from typer import Option
+
+from accounts.errors import BadInput
+from weir.cli import printing
+from weir.cli.options import Json
+from weir.cli.startup import open_database
+
+
+def shipped(
+    everything: Annotated[bool, Option("--all", help="Also list those that are acknowledged.")] = False,
+    acknowledge: Annotated[int | None, Option(metavar="ID", help="Acknowledge this one first.")] = None,
+    comment: Annotated[str, Option(help="With --acknowledge: what happened.")] = "",
+    actor: Annotated[str, Option("--as", metavar="EMAIL", help="With --acknowledge: a steward or the owner.")] = "",
+    as_json: Json = False,
+) -> None:
+    """List the changes that reached production without approval, newest first."""
+    open_database()
+    from accounts.actions.people import find_user
+    from impact.actions import reconciling, shipped
+    from impact.drift.listing import as_json as described
+    from impact.drift.listing import listed, uncompared
+
+    # No worker may be running.
+    reconciling.reconcile_pending()
+    if acknowledge is not None:
+        if not (row := listed().filter(pk=acknowledge).first()):
+            raise BadInput(f"No change with the id {acknowledge} shipped without approval.")
+        if not actor:
+            raise BadInput("Say who acknowledges it with --as EMAIL.")
+        shipped.acknowledge(find_user(actor), row, comment)
+    rows = [described(row) for row in listed("all" if everything else "open")]
+    if as_json:
+        printing.emit(rows)
+        return
+    printing.say(
+        "Shipped without approval:" if rows else f"No {'' if everything else 'open '}changes shipped without approval."
+    )
+    for each in rows:
+        printing.say(
+            f"{each['id']}. {each['summary']} ({each['owner'] or 'no owner'}; affects {each['affected_count']:,})", 2
+        )
+        source = (each["shipped_with"], each["revision"], each["imported_by"], each["shipped_at"][:10])
+        printing.say(f"With {', '.join(filter(None, source))}", 4)
+        for request in each["open_requests"]:
+            printing.say(f"Request #{request['id']} was {request['state'].replace('_', ' ')}.", 4)
+        if each["acknowledged_by"]:
+            printing.say(f"Acknowledged by {each['acknowledged_by']}: {each['comment']}", 4)
+    missing = uncompared()
+    for failure in missing["failed"]:
+        printing.say(f"Not covered here: {failure}")
+    if missing["waiting"]:
+        printing.say(f"Still to be compared: {missing['waiting']:,}.")
