@@ -40,7 +40,8 @@ def read_against(graph: Graph, head: Batch) -> Readings:
 
 
 def _shared(stored: Asset, head: Asset) -> tuple[Asset, Asset]:
-    columns = [each._replace(type=_SERIALS.get(each.type.lower(), each.type)) for each in stored.columns]
+    typed = {each.name: each.type for each in head.columns}
+    columns = [each._replace(type=_as_listed(each.type, typed.get(each.name, ""))) for each in stored.columns]
     if not stored.complete:
         # The columns that are known to be read can still be missed.
         listed = {each.name for each in columns}
@@ -64,6 +65,11 @@ def _shared(stored: Asset, head: Asset) -> tuple[Asset, Asset]:
         ),
         replace(head, attributes=cut(head, now, "keys", "grain", "is_ordered", "logical_types")),
     )
+
+
+def _as_listed(stored: str, listed: str) -> str:
+    """A list names a user's own type without its schema."""
+    return listed if stored.lower().endswith(f".{listed.lower()}") else _SERIALS.get(stored.lower(), stored)
 
 
 def _stated(asset: Asset) -> dict[tuple[str, str], str]:
