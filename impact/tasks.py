@@ -1,12 +1,17 @@
 from celery import shared_task
 
-from impact.actions import analysis, chasing, checks, logins, publishing
+from impact.actions import analysis, chasing, checks, logins, publishing, reconciling
 from impact.policy.sweep import sweep
 
 
 @shared_task
 def run_checks() -> None:
     checks.run_pending()
+
+
+@shared_task
+def reconcile() -> None:
+    reconciling.reconcile_pending()
 
 
 @shared_task

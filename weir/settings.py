@@ -35,6 +35,7 @@ WEIR_TASKS = (
     "curation.tasks.keep_current",
     "curation.tasks.propagate_metadata",
     "impact.tasks.run_checks",
+    "impact.tasks.reconcile",
     "impact.tasks.analyse_requests",
     "impact.tasks.update_forges",
     "impact.tasks.follow_up",

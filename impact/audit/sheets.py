@@ -11,6 +11,7 @@ from django.db.models import Prefetch, Q, QuerySet
 from accounts.models import AuditEntry
 from accounts.period import Period
 from impact.audit.chain import in_batches
+from impact.drift.listing import shipped_without_approval
 from impact.models import ChangeRequest, Event, Record, Review
 
 Rows = Iterator[Sequence[object]]
@@ -51,8 +52,18 @@ def requests(period: Period) -> Rows:
         )
 
 
+def shipped(period: Period) -> Rows:
+    headings = (
+        *("id", "summary", "namespace", "asset", "column", "owner", "shipped_with", "revision", "imported_by"),
+        *("shipped_at", "recorded_at", "affected_count", "acknowledged_by", "acknowledged_at", "comment"),
+    )
+    yield headings
+    for change in shipped_without_approval(*period):
+        yield [change[heading] for heading in headings]
+
+
 # Besides the trail. A table that is named here is in every export, and under its signature.
-SHEETS: dict[str, Callable[[Period], Rows]] = {"requests.csv": requests}
+SHEETS: dict[str, Callable[[Period], Rows]] = {"requests.csv": requests, "shipped-without-approval.csv": shipped}
 
 
 def as_csv(rows: Iterable[Sequence[object]]) -> Iterator[bytes]:

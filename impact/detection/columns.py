@@ -19,7 +19,10 @@ def of_table(before: Asset, after: Asset) -> Iterator[Change]:
     renamed = {
         old.name: new.name
         for old, new in zip(before.columns, after.columns, strict=False)
-        if len(was) == len(now) and old.name not in now and new.name not in was and old.type == new.type
+        if len(was) == len(now)
+        and old.name not in now
+        and new.name not in was
+        and types.same_type(old.type, new.type, dialect_of(before))
     }
     yield from _reshaped(before, after, was, now, renamed)
     for name in (name for name in was if name in now):

@@ -5,9 +5,11 @@ from collections.abc import Iterator
 from curation.propagation import quality, scales
 from impact.detection.logic import digest
 from impact.rules.changes import Aspect, Change, ChangeKind
+from impact.rules.seeds import dialect_of
 from lineage import governance
 from lineage.batch import Asset
 from lineage.governance import PROTECTIVE, WHOLE, Field
+from lineage.sql.types import same_type
 from lineage.vocabulary import AssetKind
 
 # What a metric's SQL does not show.
@@ -70,8 +72,10 @@ def _loosened_contract(before: Asset, after: Asset) -> str:
     """A contract that only gains columns or constraints still promises all that it did."""
     was, now = before.attributes["contract"], after.attributes.get("contract") or {}
     present = {column.name for column in after.columns}
-    lost = [name for name, kind in was.items() if name in present and now.get(name, "").lower() != kind.lower()]
+    dialect, gone = dialect_of(before), {column.name for column in before.columns} - present
+    lost = [name for name, kind in was.items() if name in present and not same_type(kind, now.get(name, ""), dialect)]
     dropped = set(before.attributes.get("constraints", ())) - set(after.attributes.get("constraints", ()))
+    dropped = {each for each in dropped if each.partition(": ")[0] not in gone}
     return digest(sorted(now.items()), sorted(dropped)) if lost or dropped else ""
 
 

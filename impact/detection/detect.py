@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from impact.detection import dbt, sql
-from impact.detection.comparing import Hints, compare
+from impact.detection import dbt, shapes, sql
+from impact.detection.comparing import compare
 from impact.detection.inputs import Format, format_of
 from impact.detection.readings import Readings
 from impact.rules.assessment import Assessment, assess
@@ -28,7 +28,7 @@ def read_both(base: list[InputFile], head: list[InputFile], context: Context) ->
         case Format.SQL:
             return sql.read_both(base, head, context)
         case other:
-            return Readings(SHAPE_READERS[other](base, context), SHAPE_READERS[other](head, context), Hints())
+            return shapes.read_both(SHAPE_READERS[other](base, context), SHAPE_READERS[other](head, context))
 
 
 def assess_alone(base: list[InputFile], head: list[InputFile], dialect: str) -> Assessment:

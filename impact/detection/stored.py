@@ -7,10 +7,9 @@ from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from accounts.errors import BadInput
-from impact.detection import dbt, detect, sql
-from impact.detection.comparing import Difference, Hints, Side, compare
+from impact.detection import dbt, detect, shapes, sql
+from impact.detection.comparing import Difference, Side, compare
 from impact.detection.inputs import Format, format_of
-from impact.detection.readings import Readings
 from impact.gate.provenance import Options
 from lineage import models
 from lineage.batch import Batch, Gap, Process
@@ -38,10 +37,11 @@ def detected(base: list[InputFile], head: list[InputFile], options: Options) -> 
     name = options.project or (artifacts.project_name if artifacts else "")
     project = _project(kind, name, [each.name for each in base or head], graph)
     context = _context(project, options)
+    if kind in detect.SHAPE_READERS:
+        # A table that only events report has its place in the graph too.
+        context = replace(context, elsewhere=graph)
     if kind in detect.SHAPE_READERS and not base:
-        after = detect.SHAPE_READERS[kind](head, context)
-        known = [node.asset for node in graph.nodes([each.key for each in after.assets]).values()]
-        readings = Readings(Batch(tuple(replace(each, defined=True, attributes={}) for each in known)), after, Hints())
+        readings = shapes.read_against(graph, detect.SHAPE_READERS[kind](head, context))
     elif base and artifacts:
         readings = dbt.read_both(load(base), artifacts, context, _dbt_names(project, graph))
     elif base:

@@ -1,4 +1,4 @@
-from impact.models import audit, followup, forges, gate, policy
+from impact.models import audit, drift, followup, forges, gate, policy
 from impact.models.requests import Block, ChangeRequest, Event, Record, Review, Turn
 
 __all__ = [
@@ -9,6 +9,7 @@ __all__ = [
     "Review",
     "Turn",
     "audit",
+    "drift",
     "followup",
     "forges",
     "gate",

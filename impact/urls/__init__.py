@@ -1,3 +1,3 @@
-from impact.urls import audit, followup, forges, gate, policy, requests
+from impact.urls import audit, drift, followup, forges, gate, policy, requests
 
-urlpatterns = [each for part in (requests, gate, forges, policy, followup, audit) for each in part.urlpatterns]
+urlpatterns = [each for part in (requests, gate, forges, policy, followup, audit, drift) for each in part.urlpatterns]

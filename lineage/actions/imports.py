@@ -20,7 +20,7 @@ from lineage.import_options import ImportOptions, Reader
 from lineage.moments import parse_moment
 from lineage.readers import metadata
 from lineage.readers.files import InputFile
-from lineage.store import aftermath, bulk, ownership, writer
+from lineage.store import aftermath, bulk, ownership, shipments, writer
 from lineage.store.graph import StoredGraph, known_environment
 from lineage.vocabulary import DEFAULT_ENVIRONMENT
 
@@ -72,7 +72,8 @@ def _replace_project(
         with transaction.atomic():
             project = _locked_project(reader, name, options)
             if project.generation == generation or not batch.unchanged:
-                return _logged(actor, reader, options, _store(actor, project, batch, options), upload)
+                upload = upload or models.Import.objects.create(reader=reader, options=asdict(options), user=actor)
+                return _logged(actor, reader, options, _store(actor, project, batch, options, upload), upload)
 
 
 def _read(reader: Reader, files: list[InputFile], options: ImportOptions, progress: Progress) -> tuple[str, int, Batch]:
@@ -97,8 +98,11 @@ def _locked_project(reader: Reader, name: str, options: ImportOptions) -> models
     return projects.get_or_create(reader=reader, name=name, environment=options.environment)[0]
 
 
-def _store(actor: Actor, project: models.Project, batch: Batch, options: ImportOptions) -> import_report.Report:
+def _store(
+    actor: Actor, project: models.Project, batch: Batch, options: ImportOptions, upload: models.Import
+) -> import_report.Report:
     written = writer.write(batch, project, parse_moment(options.at), options.revision, options.confirmed)
+    shipments.note_import(project, written, upload)
     if written.changed_anything:
         bulk.refresh_statistics(_TABLES)
         # A branch must not be able to make its author an owner.

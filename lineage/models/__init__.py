@@ -12,6 +12,7 @@ from lineage.models.observed import (
     Run,
     Usage,
 )
+from lineage.models.shipments import Shipment
 from lineage.models.stewardship import OwnershipRule, Ruling, Setting, Tightening
 
 __all__ = [
@@ -37,6 +38,7 @@ __all__ = [
     "Ruling",
     "Run",
     "Setting",
+    "Shipment",
     "Statement",
     "Suspect",
     "Tightening",

@@ -9,7 +9,7 @@ from itertools import zip_longest
 from lineage import models
 from lineage.observed import facts
 from lineage.observed.facts import Facts
-from lineage.store import rows
+from lineage.store import rows, shipments
 from lineage.store.bulk import among
 from lineage.store.identity import Groups, Namespaces
 from lineage.store.reconciling import reconcile
@@ -47,8 +47,9 @@ def describe(environment: str, ids: Collection[int], drops: Drops) -> list[rows.
     project, _ = models.Project.objects.get_or_create(
         reader=models.DATASET_REPORTS, name="datasets", environment=environment
     )
-    wanted = []
-    for pk, key, its in _reported(environment, ids):
+    wanted, reported = [], list(_reported(environment, ids))
+    shipments.note_schemas(project, {pk: its for pk, _, its in reported})
+    for pk, key, its in reported:
         end = drops.of_name.get(pk)
         versions = list(facts.history(key, its))
         versions = versions[:1] + [each for each in versions[1:] if not end or each[0] <= end]

@@ -10,8 +10,8 @@ from lineage.actions import owners
 from tests.curating import TOTAL
 from tests.weir.test_urls import routes
 
-# Their own password, tokens and session.
-THEIR_OWN = ("/account", "/tokens", "/sign-in", "/sign-out")
+# Their own password, tokens, watches and session.
+THEIR_OWN = ("/account", "/tokens", "/watching", "/api/v1/watches", "/sign-in", "/sign-out")
 
 
 def everything():
@@ -73,5 +73,8 @@ def test_no_route_lets_an_auditor_write(shop, curating, browse, who):
     shown = {address: client.get(address) for address in addresses if not address.startswith("/api/")}
     pages = {address: each.text for address, each in shown.items() if each.status_code == 200 and not each.streaming}
     assert {
-        (address, action) for address, html in pages.items() for action, _ in forms_of(html) if action != "/sign-out"
+        (address, action)
+        for address, html in pages.items()
+        for action, _ in forms_of(html)
+        if not (action or "").startswith(THEIR_OWN)
     } == set()

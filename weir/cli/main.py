@@ -22,6 +22,7 @@ from weir.cli import (
     rules,
     schema,
     serving,
+    shipped,
     stewardship,
     testing,
     trace,
@@ -40,6 +41,7 @@ app.command()(queries.edges)
 app.command()(queries.gaps)
 app.command()(stewardship.conflicts)
 app.command()(stewardship.coverage)
+app.command()(shipped.shipped)
 app.command()(queries.show)
 app.command()(verify.verify)
 app.command()(audit.key)

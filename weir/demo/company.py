@@ -11,7 +11,7 @@ from accounts.actions import people
 from accounts.errors import Conflict
 from accounts.models import User
 from accounts.roles import UserRole
-from impact.actions import analysis, decisions, requests, results
+from impact.actions import analysis, decisions, reconciling, requests, results
 from impact.states import Decision, Origin
 from lineage.actions.identity import map_namespace
 from lineage.actions.imports import import_files
@@ -75,7 +75,14 @@ def load_company() -> None:
 def _import_a_month() -> None:
     began = ImportOptions(at=history.days_ago(history.DAYS + 1).isoformat())
     warehouse = replace(began, project=_PROJECT, dialect="postgres")
-    import_files(None, Reader.SQL, files.sql_files([_FILES / "warehouse"]), warehouse)
+    today = files.sql_files([_FILES / "warehouse"])
+    # The filter then arrives without a request, so the list of such changes has an entry.
+    unfiltered = [
+        each._replace(content=each.content.replace(b"\nWHERE wants_newsletter\nGROUP", b"\nGROUP")) for each in today
+    ]
+    import_files(None, Reader.SQL, unfiltered, warehouse)
+    import_files(None, Reader.SQL, today, replace(warehouse, at=history.days_ago(history.DAYS).isoformat()))
+    reconciling.reconcile_pending()
     for reader, name, options in (
         (Reader.DECLARATIONS, "consumers.yaml", began),
         (Reader.DECLARATIONS, "history/signups_before.yaml", began),

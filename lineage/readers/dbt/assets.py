@@ -1,5 +1,6 @@
 """A dbt node as an asset: its name, columns, owner and contract."""
 
+import hashlib
 import re
 from typing import Any
 
@@ -91,6 +92,7 @@ def describe(node: Node, key: AssetKey, artifacts: Artifacts, dialect: Dialect) 
         "accumulation": _accumulation(node),
         "hooks": [each.get("sql") if isinstance(each, dict) else each for each in _hooks(node)],
         "content": _content(node),
+        "template": _template(node),
         "url": node.get("url"),
         "maturity": node.get("maturity"),
         "reported_as": _reported_as(node),
@@ -141,6 +143,12 @@ def _hooks(node: Node) -> list[Any]:
     return [
         each for each in hooks if not _HARMLESS_HOOK.match(str(each.get("sql") if isinstance(each, dict) else each))
     ]
+
+
+def _template(node: Node) -> str:
+    """Of a model that compiles differently once its table exists: a digest of what its author wrote."""
+    words = (node.get("raw_code") or "").split()
+    return hashlib.sha256(ascii(words).encode()).hexdigest()[:16] if any("is_incremental" in w for w in words) else ""
 
 
 def _content(node: Node) -> str:

@@ -3,8 +3,10 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
+from accounts.period import Period
 from impact.actions import checks, requests
 from impact.actions.reconciling import reconcile_pending
+from impact.audit import sheets
 from impact.drift.listing import listed, shipped_without_approval, uncompared
 from impact.gate.provenance import Options, Provenance
 from lineage.models import Shipment
@@ -47,6 +49,13 @@ def checked(shop, base, head, dialect=""):
 def state(request):
     request.refresh_from_db()
     return request.state
+
+
+def test_the_auditors_export_lists_those_of_its_period(shop):
+    [summary] = ship(NO_NOTE)
+    headings, row = sheets.SHEETS["shipped-without-approval.csv"](Period(before=timezone.now()))
+    assert dict(zip(headings, row, strict=True))["summary"] == summary
+    assert list(sheets.shipped(Period(since=timezone.now()))) == [headings]
 
 
 def test_an_unapproved_change_is_listed_and_its_owner_told_once(shop):
