@@ -45,6 +45,14 @@ def of_query(before: Asset, after: Asset, was: Mapping[str, Value], now: Mapping
         yield each._replace(logic=now[each.column].digest) if each.kind == ChangeKind.ADD and each.column else each
 
 
+def shifted(before: Asset, after: Asset) -> Iterator[Change]:
+    """Of a table that is filled by position: the columns that now get another's values."""
+    was, now = ([column.name for column in each.columns] for each in (before, after))
+    for position, name in enumerate(now):
+        if name in was and was.index(name) != position:
+            yield change(ChangeKind.REDEFINE, before, name, aspect=Aspect.EXPRESSION, logic=digest(position))
+
+
 def retyped(before: Asset, after: Asset, name: str, cast_to: str = "") -> Iterator[Change]:
     """A cast in the code outranks a catalog, which may be older."""
     old, new = (next((each.type for each in asset.columns if each.name == name), "") for asset in (before, after))

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from impact.detection import columns, definitions
 from impact.detection.logic import digest
 from impact.detection.rewrites import Rewrite
-from impact.detection.statements import Logic, logic_of
+from impact.detection.statements import FormerNames, Logic, logic_of
 from impact.rules.changes import Aspect, Change, ChangeKind
 from impact.rules.patch import Patch
 from lineage.batch import Asset, Batch, Edge, Gap, Process
@@ -65,12 +65,23 @@ class Side:
 
 
 def compare(base: Batch, head: Batch, hints: Hints | None = None) -> Difference:
-    return _Comparison(Side(base), Side(head), hints or Hints()).run()
+    """A reader that follows a column to its new name has not changed, and may pass that name on in turn."""
+    former: dict[str, dict[str, str]] = defaultdict(dict)
+    while True:
+        comparison = _Comparison(Side(base), Side(head), hints or Hints(), former)
+        difference = comparison.run()
+        renames = [each for each in comparison.proven_renames if each.to not in former.get(each.asset.name, ())]
+        if not renames:
+            return difference
+        for each in renames:
+            former[each.asset.name][each.to] = each.column or ""
 
 
 class _Comparison:
-    def __init__(self, base: Side, head: Side, hints: Hints) -> None:
-        self.base, self.head, self.hints = base, head, hints
+    def __init__(self, base: Side, head: Side, hints: Hints, former: FormerNames) -> None:
+        self.base, self.head, self.hints, self.former = base, head, hints, former
+        # In DDL a rename is only a guess, so its readers may get other data.
+        self.proven_renames: list[Change] = []
         self.patch = Patch(followers=set(hints.followers))
 
     def run(self) -> Difference:
@@ -125,7 +136,8 @@ class _Comparison:
         asset = self.head.assets[key]
         self.patch.added.append(asset)
         self._replace(key)
-        if any(gap.unbounded for gap in self.head.gaps[key]) or (key.kind == AssetKind.PROCESS and self.head.gaps[key]):
+        is_hidden = any(gap.unbounded or key.kind == AssetKind.PROCESS for gap in self.head.gaps[key])
+        if is_hidden or (not is_renamed and self._would_fail(key)):
             yield self._unknown(asset)
         elif not is_renamed:
             yield definitions.change(ChangeKind.ADD, asset)
@@ -144,6 +156,8 @@ class _Comparison:
             yield from self._rewritten(before, after, rewrite, has_own_columns)
         elif has_own_columns:
             yield from columns.of_table(before, after)
+            if any(each.binding and each.binding.positional for each in self.head.processes[key]):
+                yield from columns.shifted(before, after)
 
     def _rewrite(self, key: AssetKey) -> Rewrite | None:
         base, head = self.base, self.head
@@ -166,6 +180,22 @@ class _Comparison:
 
     def _rewritten(self, before: Asset, after: Asset, rewrite: Rewrite, has_own_columns: bool) -> Iterator[Change]:
         key = before.key
+        is_unreadable = any(
+            each.binding is None and each.code for side in (self.base, self.head) for each in side.processes[key]
+        )
+        if is_unreadable or self._would_fail(key):
+            yield self._unknown(before)
+        if has_own_columns or is_unreadable:
+            yield from columns.of_table(before, after)
+        only_follows = not (rewrite.before or rewrite.after) and self.base.read_by(key) == self.head.read_by(key)
+        if not (is_unreadable or only_follows):
+            found = list(rewrite.changes(before, after, with_shape=not has_own_columns))
+            is_exact = len(rewrite.before) == len(rewrite.after) == 1 and rewrite.before[0].rows
+            self.proven_renames += [each for each in found if each.kind == ChangeKind.RENAME and is_exact]
+            yield from found
+
+    def _would_fail(self, key: AssetKey) -> bool:
+        """For another reason than a name that the change itself takes away, which the rules explain better."""
         failures = {gap.detail for gap in self.head.gaps[key] if gap.reason in _WOULD_FAIL} - {
             gap.detail for gap in self.base.gaps[key]
         }
@@ -175,15 +205,7 @@ class _Comparison:
             if process.target == key and process.binding
             for name in process.binding.names
         }
-        is_unreadable = any(
-            each.binding is None and each.code for side in (self.base, self.head) for each in side.processes[key]
-        )
-        if is_unreadable or any(detail.split()[0] not in dangling for detail in failures):
-            yield self._unknown(before)
-        if has_own_columns or is_unreadable:
-            yield from columns.of_table(before, after)
-        if not is_unreadable:
-            yield from rewrite.changes(before, after, with_shape=not has_own_columns)
+        return any(detail.split()[0] not in dangling for detail in failures)
 
     def _unknown(self, asset: Asset) -> Change:
         logic = digest([each.whole for each in self._logic(self.head, asset.key, self.head)])
@@ -193,7 +215,8 @@ class _Comparison:
         """`shapes` gives the columns of its sources."""
         read = {edge.source for edge in side.edges[key]}
         sources = [found for each in sorted(read) if (found := shapes.assets.get(each) or side.assets.get(each))]
-        return [logic_of(process, side.assets[key], sources) for process in side.processes[key]]
+        former = self.former if shapes is self.head else {}
+        return [logic_of(process, side.assets[key], sources, former) for process in side.processes[key]]
 
     def _replace(self, key: AssetKey) -> None:
         """Its head statements were written for the head's tables. All that can still break them is a name they kept."""

@@ -4,8 +4,10 @@ Names of CTEs and aliases, layout, comments, and wrappers that only pass rows on
 """
 
 import hashlib
-from collections.abc import Callable, Iterator, Sequence
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 from sqlglot import exp
@@ -17,6 +19,11 @@ _ORDER_MATTERS = ("limit", "offset")
 _NOT_CLAUSES = ("expressions", "from_", "joins", "laterals", "with_", "hint", "order", "distinct", "kind")
 _AFTER_GROUPING = ("having", "qualify", *_ORDER_MATTERS)
 _MAKES_ROWS = (exp.Explode, exp.Unnest, exp.GenerateSeries, exp.Inline)
+_NAMES_THAT_MAKE_ROWS = re.compile(
+    r"jsonb?_(array_elements|each|object_keys|path_query|to_recordset|populate_recordset)(_text)?"
+    r"|(regexp_split|string)_to_table|regexp_matches|generate_subscripts|stack|inline_outer|arrayjoin|skeys|svals"
+)
+_HEEDS_ORDER = (exp.ArrayAgg, exp.GroupConcat, exp.List, exp.First, exp.Last, exp.AnyValue, exp.Window)
 _SYMMETRIC = (exp.EQ, exp.NEQ, exp.NullSafeEQ)
 _ITS_NAME: tuple[str, ...] = ("this", "db", "catalog", "alias", "hints")
 
@@ -44,6 +51,8 @@ class Relation:
     rest: str = ""
     """Stands for the columns that are not listed."""
     facets: frozenset[tuple[Facet, str]] = frozenset()
+    order: str = ""
+    """Matters only to a reader that cuts the rows or collects them."""
 
     def get(self, name: str) -> Value | None:
         found = next((value for each, value in self.outputs if each == name), None)
@@ -85,6 +94,8 @@ class Reader:
     """The name that a table has in the catalog."""
     is_exact: bool
     """Whether an aggregate's digest includes its rows. It must to prove two equal, and must not to say what differs."""
+    former_names: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    """For a table whose columns the same change renames: what each was called."""
 
     def query(self, node: exp.Expr, outer: _Scope | None = None, keeps_order: bool = False) -> Relation:
         scope = _Scope(outer)
@@ -148,7 +159,7 @@ class Reader:
         after = [self._clause(name, given[name], scope) for name in ("having", "qualify") if name in given]
         plain = [each for item in node.expressions for each in item.walk(prune=_is_own_scope)]
         aggregates = any(isinstance(each, exp.AggFunc) and not _is_windowed(each) for each in plain)
-        after += [self.value(each, scope).digest for each in plain if isinstance(each, _MAKES_ROWS)]
+        after += [self.value(each, scope).digest for each in plain if _makes_rows(each)]
         is_by_all = bool(group and group.args.get("all"))
         if (distinct := node.args.get("distinct")) or is_by_all:
             on = distinct and distinct.args.get("on")
@@ -157,8 +168,14 @@ class Reader:
         after += ["one row"] if aggregates and not group else []
         scope.facets |= {(Facet.GRAIN, each) for each in after[len(given.keys() & {"having", "qualify"}) :]}
         after += self._ending(node, scope, keeps_order)
+        after += [digest([name for name, _ in outputs])] if node.args.get("kind") or node.args.get("for_") else []
+        order, own_order = "".join(each.order for each in scope.sources.values()), node.args.get("order")
+        cuts = not own_order and (keeps_order or given.keys() & _ORDER_MATTERS)
+        after += [order] if order and (cuts or any(isinstance(each, _HEEDS_ORDER) for each in plain)) else []
+        order = self.value(own_order, replace(scope, outer=scope, sources={})).digest if own_order else order
         rows = inputs[0] if len(inputs) == 1 and not (before or after) else digest(inputs, before, after)
-        return Relation(rows, outputs, rest, frozenset(scope.facets).union(*(s.facets for s in scope.sources.values())))
+        facets = frozenset(scope.facets).union(*(each.facets for each in scope.sources.values()))
+        return Relation(rows, outputs, rest, facets, order)
 
     def _from(self, node: exp.Select, scope: _Scope) -> list[str]:
         first = [node.args["from_"]] if node.args.get("from_") else []
@@ -188,6 +205,9 @@ class Reader:
             cte = None if node.db else next((s.ctes[node.name] for s in scope.chain() if node.name in s.ctes), None)
             name = "" if cte else self.table(node)
             relation = cte or Relation(digest(name), rest=name, facets=frozenset({(Facet.SOURCE, name)}))
+            if former := self.former_names.get(name):
+                renamed = [(now, Value(digest("column", name, was))) for now, was in former.items()]
+                relation = replace(relation, outputs=renamed)
             known = _ITS_NAME
         elif isinstance(node, exp.Query | exp.Paren):
             relation = self.query(node, scope, keeps_order)
@@ -235,7 +255,8 @@ class Reader:
 
     def _clause(self, name: str, clause: Any, scope: _Scope) -> str:
         if name == "group":
-            keys = sorted({self.value(each, scope).digest for each in clause.expressions})
+            keys = [self.value(each, scope).digest for each in clause.expressions]
+            keys = keys if clause.args.get("rollup") else sorted(set(keys))
             said = digest(name, keys, self._arguments(clause, scope, ("expressions",)))
         else:
             said = digest(name, self._argument(clause, scope))
@@ -254,7 +275,7 @@ class Reader:
         if isinstance(node, exp.Table):
             return Value(self._source(node, scope).rows)
         if isinstance(node, exp.And | exp.Or | exp.EQ | exp.NEQ | exp.NullSafeEQ):
-            parts = (node.this, node.expression) if isinstance(node, _SYMMETRIC) else node.flatten()
+            parts = (node.this, node.expression) if isinstance(node, _SYMMETRIC) else _terms(node, type(node))
             return Value(digest(node.key, sorted(self.value(each, scope).digest for each in parts)))
         if isinstance(node, exp.Cast):
             inner = self.value(node.this, scope)
@@ -289,7 +310,7 @@ class Reader:
             )
             if found:
                 value = found[0] if len(found) == 1 else Value(digest("any of", found))
-                return Value(digest("outer", value.digest)) if depth and scope.sources else value
+                return Value(digest("outer", _levels(scope, each), value.digest)) if depth and scope.sources else value
         # A field of a struct, a lambda's variable, or a name that nothing has.
         head = table and self._column(exp.column(node.args["table"], node.args.get("db")), scope).digest
         return Value(digest("name", head, name))
@@ -315,6 +336,26 @@ class Reader:
 
 def _branches(node: exp.Expr) -> int:
     return _branches(node.this) + _branches(node.expression) if isinstance(node, exp.SetOperation) else 1
+
+
+def _terms(node: exp.Expr, connective: type[exp.Expr]) -> list[exp.Expr]:
+    found, left = [], [node]
+    while left:
+        each = left.pop().unnest()
+        if type(each) is connective:
+            left += each.this, each.expression
+        else:
+            found.append(each)
+    return found
+
+
+def _levels(inner: _Scope, outer: _Scope) -> int:
+    return sum(bool(each.sources) for each in takewhile(lambda each: each is not outer, inner.chain()))
+
+
+def _makes_rows(node: exp.Expr) -> bool:
+    is_named_so = isinstance(node, exp.Anonymous) and _NAMES_THAT_MAKE_ROWS.fullmatch(node.name.lower())
+    return bool(is_named_so) or isinstance(node, _MAKES_ROWS)
 
 
 def _is_own_scope(node: exp.Expr) -> bool:

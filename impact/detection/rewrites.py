@@ -8,7 +8,9 @@ from impact.detection.definitions import change
 from impact.detection.logic import Facet, Value, digest
 from impact.detection.statements import Logic
 from impact.rules.changes import Aspect, Change, ChangeKind
+from impact.rules.seeds import dialect_of
 from lineage.batch import Asset, Edge
+from lineage.sql import types
 from lineage.vocabulary import AssetKind, Role, Transformation
 
 
@@ -75,15 +77,20 @@ class Rewrite(NamedTuple):
     ) -> Iterator[Change]:
         logic = digest(new and new.digest)
         retyped = list(columns.retyped(before, after, name, new.cast_to if new else ""))
-        if old and new and retyped and (old.uncast or old.digest) == (new.uncast or new.digest):
-            yield from retyped
-            return
         yield from retyped
+        is_only_cast = old and new and retyped and (old.uncast or old.digest) == (new.uncast or new.digest)
+        if old and is_only_cast and not _may_have_cut(old.cast_to, retyped[0].to, dialect_of(before)):
+            return
         if new and new.codes and old and old.codes and not any("," in code for code in new.codes):
             yield change(ChangeKind.RECODE, before, name, ", ".join(new.codes), Aspect.MAPPING, logic)
         else:
             aspect = Aspect.EXPRESSION if before.key.kind == AssetKind.DATASET else Aspect.DEFINITION
             yield change(ChangeKind.REDEFINE, before, name, aspect=aspect, logic=logic)
+
+
+def _may_have_cut(old: str, new: str, dialect: str) -> bool:
+    """A wider type keeps every stored value, but a wider cast lets through what the old one rounded or cut off."""
+    return types.widens(old, new, dialect) and not types.same_decimals(old, new, dialect)
 
 
 def _by_column(values: dict[str, Value], asset: Asset) -> dict[str, Value]:

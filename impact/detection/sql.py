@@ -1,10 +1,12 @@
 """The changes between two folders of SQL, or between a folder and its project's last import."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from sqlglot import exp
 
+from impact.detection import scripts
 from impact.detection.comparing import Hints
 from impact.detection.definitions import change
 from impact.detection.logic import digest
@@ -33,10 +35,34 @@ def read_against(before: Batch, head: list[InputFile], context: Context, base: S
     old = {each.content for each in base}
     edited = [each for each in head if each.content not in old and file_digest(each, context) not in context.memos]
     same = {each.content for each in head}
-    known = {text for each in base if each.content not in same for text, _ in _ends(each, dialect)}
+    former = [each for each in base if each.content not in same]
+    known = {text for each in former for text, _ in _ends(each, dialect)}
     ending = [statement for each in edited for text, statement in _ends(each, dialect) if text not in known]
     changes = [each for statement in ending for each in _changes(statement, before, after, context, dialect)]
-    return Readings(before, after, Hints(changes=changes))
+    if base:
+        changes += _beside_queries(former, [each for each in head if each.content not in old], before, context, dialect)
+    # An import takes a table's new name for a copy of it.
+    followers = {
+        (each.asset, asset.key)
+        for each in changes
+        if each.kind == ChangeKind.RENAME and not each.column
+        for asset in after.assets
+        if leaf_of(asset.key.name) == leaf_of(each.to)
+    }
+    return Readings(before, after, Hints(changes=changes, followers=followers))
+
+
+def _beside_queries(
+    base: list[InputFile], head: list[InputFile], before: Batch, context: Context, dialect: Dialect
+) -> Iterator[Change]:
+    for name in scripts.loaded_differently(base, head, dialect):
+        for asset in _called(name, before, context):
+            yield change(ChangeKind.REGRAIN, asset, aspect=Aspect.ACCUMULATION)
+    for name, now in scripts.altered_functions(base, head, dialect).items():
+        call = re.compile(rf"\b{re.escape(name)}\W?\s*\(", re.IGNORECASE)
+        callers = {each.target for each in before.processes if call.search(each.code)}
+        for asset in (each for each in before.assets if each.key in callers):
+            yield change(ChangeKind.REDEFINE, asset, aspect=Aspect.UNKNOWN, logic=digest(now))
 
 
 def _ends(file: InputFile, dialect: Dialect) -> Iterator[tuple[str, exp.Expr]]:
@@ -54,6 +80,10 @@ def _ends(file: InputFile, dialect: Dialect) -> Iterator[tuple[str, exp.Expr]]:
 
 def _changes(statement: exp.Expr, before: Batch, after: Batch, context: Context, dialect: Dialect) -> Iterator[Change]:
     kind = statement.text("kind").upper()
+    if isinstance(statement, exp.Drop) and kind == "SCHEMA":
+        schemas = {(dialect.identifier(each.parts[-1]),) for each in statement.find_all(exp.Table)}
+        inside = (each for each in before.assets if tuple(each.key.name.split(".")[-2:-1]) in schemas)
+        yield from (change(ChangeKind.DROP, each) for each in inside if each.key.kind == AssetKind.DATASET)
     tables = list(statement.find_all(exp.Table)) if isinstance(statement, exp.Drop) else [statement.this]
     for name in filter(None, (".".join(dialect.table_parts(table)) for table in tables)):
         for asset in _called(name, before, context) if kind.endswith(("TABLE", "VIEW")) else ():

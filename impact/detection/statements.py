@@ -1,6 +1,6 @@
 """What one stored statement means, as far as that can be told."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
@@ -22,6 +22,9 @@ from lineage.sql.script.plans import EPHEMERAL_PREFIX
 _GIVING_UP = (SqlglotError, RecursionError, AttributeError, IndexError, KeyError, TypeError, ValueError, AssertionError)
 
 
+FormerNames = Mapping[str, Mapping[str, str]]
+
+
 class Logic(NamedTuple):
     whole: str
     """Equal only if the two statements give the same result."""
@@ -33,13 +36,13 @@ class Logic(NamedTuple):
     facets: frozenset[tuple[Facet, str]] = frozenset()
 
 
-def logic_of(process: Process, target: Asset, sources: Sequence[Asset]) -> Logic:
+def logic_of(process: Process, target: Asset, sources: Sequence[Asset], former: FormerNames | None = None) -> Logic:
     if process.binding is None or not process.dialect:
         return Logic(digest(_words(process)))
     dialect = find_dialect(process.dialect)
     with suppress(*_GIVING_UP):
         trees = [each.tree for each in parse_script(process.code, dialect)]
-        if len(trees) == 1 and trees[0] and (found := _of_query(trees[0], target, sources, dialect)):
+        if len(trees) == 1 and trees[0] and (found := _of_query(trees[0], target, sources, dialect, former or {})):
             return found
         if all(trees):
             written = (dialect.text(normalize_identifiers(tree, dialect.grammar), True) for tree in trees if tree)
@@ -56,7 +59,9 @@ def _words(process: Process) -> list[str]:
     return process.code.strip().splitlines()
 
 
-def _of_query(tree: exp.Expr, target: Asset, sources: Sequence[Asset], dialect: Dialect) -> Logic | None:
+def _of_query(
+    tree: exp.Expr, target: Asset, sources: Sequence[Asset], dialect: Dialect, former: FormerNames
+) -> Logic | None:
     query, names, how = tree, [], ""
     if isinstance(tree, exp.Create | exp.Insert):
         query = tree.expression
@@ -74,7 +79,7 @@ def _of_query(tree: exp.Expr, target: Asset, sources: Sequence[Asset], dialect: 
         return None
     tables = _Tables(sources, dialect)
     query = tables.qualified(query)
-    exact, loose = (_read(query, Reader(dialect, tables.name_of, flag), names) for flag in (True, False))
+    exact, loose = (_read(query, Reader(dialect, tables.name_of, flag, former), names) for flag in (True, False))
     if len(dict(exact.outputs)) < len(exact.outputs):
         return None
     rows = digest(how, exact.rows, exact.rest)

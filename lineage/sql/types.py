@@ -55,6 +55,12 @@ def gains_decimals(old: str, new: str, dialect: str) -> bool:
     return bool(was and now and now[1] > was[1])
 
 
+def same_decimals(old: str, new: str, dialect: str) -> bool:
+    """Both are exact numbers, and round alike."""
+    was, now = (parsed and _digits(parsed, dialect) for parsed in (parse_type(old, dialect), parse_type(new, dialect)))
+    return bool(was and now and now[1] == was[1])
+
+
 def loses_integer_division(old: str, new: str, dialect: str) -> bool:
     before, after = parse_type(old, dialect), parse_type(new, dialect)
     truncates = find_dialect(dialect).grammar.TYPED_DIVISION

@@ -123,3 +123,32 @@ a name that no table has:
   - select x from a where nothing > 0
   - redefine (unknown)
   - redefine (filter)
+a wider cast, where the old one rounded:
+  - select cast(x / 3.0 as decimal(10, 2)) as n from a
+  - select cast(x / 3.0 as decimal(12, 4)) as n from a
+  - retype.n DECIMAL(12, 4)
+  - redefine.n (expression)
+a wider cast, where the old one cut:
+  - select cast(code as varchar(2)) as n from a
+  - select cast(code as varchar(20)) as n from a
+  - retype.n VARCHAR(20)
+  - redefine.n (expression)
+an inner order that an outer limit cuts:
+  - with s as (select x from a order by y) select x from s limit 1
+  - with s as (select x from a order by y desc) select x from s limit 1
+  - redefine (logic)
+an inner order that nothing heeds:
+  - with s as (select x from a order by y) select x from s
+  - with s as (select x from a order by y desc) select x from s
+a function that makes rows:
+  - select id from a
+  - select id, regexp_split_to_table(code, ',') as part from a
+  - redefine (logic)
+  - add.part
+another outer query's column:
+  - select x from a o where exists (select 1 from a m where exists (select 1 from a i where i.x > o.x))
+  - select x from a o where exists (select 1 from a m where exists (select 1 from a i where i.x > m.x))
+  - redefine (filter)
+brackets among conditions:
+  - select id from a where x > 0 and (y > 0 and id > 0)
+  - select id from a where (x > 0 and y > 0) and id > 0

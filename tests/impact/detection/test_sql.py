@@ -171,3 +171,74 @@ def test_statements_that_fill_a_table_are_compared_too():
 
 def test_new_dynamic_sql_is_never_safe():
     assert checked(BASE, {"job": "DO $$ BEGIN EXECUTE 'DELETE FROM ' || name; END $$;"})["verdict"] == "unknown"
+
+
+LOAD = "INSERT INTO b SELECT id, x, y FROM a;"
+LOADED = {"tables": TABLES} | view("v", "select sum(z) as n from b")
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        (f"TRUNCATE TABLE b; {LOAD}", LOAD),
+        (LOAD, f"DELETE FROM b; {LOAD}"),
+        (None, "truncate b;"),
+        (f"DELETE FROM b WHERE z > 0; {LOAD}", f"{LOAD} DELETE FROM b WHERE z > 0;"),
+    ],
+)
+def test_emptying_a_table_and_the_order_of_writes_count(before, after):
+    assessment = checked(LOADED | {"load": before}, {"load": after})
+    assert (changes(assessment), effects(assessment)) == (["regrain (accumulation)"], {"v": "changes"})
+
+
+def test_another_way_to_empty_a_table_is_no_change():
+    assert changes(checked(LOADED | {"load": f"TRUNCATE b; {LOAD}"}, {"load": f"DELETE FROM b; {LOAD}"})) == []
+
+
+@pytest.mark.parametrize(
+    ("dialect", "function"),
+    [
+        ("postgres", "CREATE FUNCTION util.next(i int) RETURNS int AS $$ SELECT i + 1 $$ LANGUAGE sql;"),
+        ("duckdb", "CREATE OR REPLACE MACRO next(i) AS i + 1;"),
+    ],
+)
+def test_an_edited_function_reaches_its_callers_alone(dialect, function):
+    base = LOADED | {"function": function} | view("caller", "select next(x) as n from a")
+    for edited in (function.replace("+ 1", "+ 2"), None):
+        assessment = checked(base, {"function": edited}, dialect)
+        assert "caller" in {each["asset"] for each in assessment["changes"]} - {"v"}
+        assert assessment["verdict"] == "unknown" and "v" not in effects(assessment)
+    assert checked(base, {"function": f"-- Counts on.\n{function}"}, dialect)["changes"] == []
+
+
+def test_a_table_that_is_filled_by_position_cannot_be_reordered_safely():
+    swapped = {"tables": TABLES.replace("a_id int, z int", "z int, a_id int")}
+    assert effects(checked(LOADED | {"load": LOAD}, swapped)) == {"v": "changes"}
+    assert checked(LOADED | {"load": LOAD.replace("b SELECT", "b (id, a_id, z) SELECT")}, swapped)["verdict"] == "safe"
+
+
+def test_a_new_view_of_a_column_that_nothing_has_is_not_safe():
+    assert checked(BASE, view("bad", "select nope from a"))["verdict"] == "unknown"
+
+
+def test_a_dropped_schema_takes_its_tables():
+    base = {"t": "CREATE TABLE s.t (x int);"} | view("v", "select x from s.t")
+    assert effects(checked(base, {"v2": "DROP SCHEMA s CASCADE;"})) == {"v": "breaks"}
+
+
+def test_a_renamed_table_does_not_break_itself():
+    assert "breaks" not in effects(checked({"tables": TABLES}, {"v2": "ALTER TABLE b RENAME TO c"})).values()
+
+
+def test_a_rename_that_its_readers_follow_changes_nothing_below_them():
+    def chain(name, last="{} as o"):
+        return (
+            view("one", f"select id, x as {name} from a")
+            | view("two", f"with s as (select * from one) select id, {name} from s where {name} > 0")
+            | view("three", f"select {last.format(name)} from two")
+        )
+
+    base = {"tables": TABLES} | chain("p") | view("four", "select o from three")
+    assessment = checked(base, chain("q"))
+    assert (changes(assessment), assessment["verdict"]) == (["rename.p q", "rename.p q"], "safe")
+    assert effects(checked(base, chain("q", "{} + 1 as o")))["four"] == "changes"

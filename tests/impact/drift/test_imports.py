@@ -4,11 +4,12 @@ import pytest
 from django.utils import timezone
 
 from accounts.period import Period
-from impact.actions import checks, requests
+from impact.actions import checks, requests, results
 from impact.actions.reconciling import reconcile_pending
 from impact.audit import sheets
 from impact.drift.listing import listed, shipped_without_approval, uncompared
 from impact.gate.provenance import Options, Provenance
+from impact.testing.ledger import Ledger
 from lineage.models import Shipment
 from tests.inputs import file, import_dbt, import_sql, manifest, node
 from tests.shop import SQL
@@ -40,6 +41,8 @@ def checked(shop, base, head, dialect=""):
     checks.run_pending()
     check.refresh_from_db()
     request = shop.settled(check.request)
+    for kind in {each.kind for each in Ledger(request).holding()}:
+        results.waive(shop.admin, request, kind, [], "Not the point here", results.Tested())
     for review in request.current_reviews():
         shop.decide(request, review.team.name, by=getattr(shop, review.team.name.lower(), shop.admin))
     assert request.state == "approved"
