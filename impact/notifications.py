@@ -102,6 +102,9 @@ def tell(request: ChangeRequest, by_team: Mapping[str, Share]) -> None:
 
 def announce_outcome(request: ChangeRequest, record: Record | None, actor: User | None) -> None:
     """The author and watchers hear of every outcome. An override is a task for the teams that it passed over."""
+    if not request.changes and request.state == State.APPROVED:
+        # A pull request that only edits documentation is no news.
+        return
     label, roster = State(request.state).label.capitalize(), Roster()
     watchers.newly_reached(request)
     people = {request.author, *watchers.watching(request)}

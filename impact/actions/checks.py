@@ -153,6 +153,7 @@ def _update(request: ChangeRequest, found: ChangeRequest, sender: User, author: 
     earlier, writers = request.shown_assessment, set(request.writers.all())
     newcomers = {sender, author or sender} - writers
     has_moved = request.fingerprint != found.fingerprint
+    overridden_hold = request.hold if request.state == State.OVERRIDDEN else ""
     is_edited = has_moved or bool(newcomers) or bool(found.hold and not request.hold)
     is_edited |= (request.patch, request.codeowners) != (found.patch, found.codeowners)
     if request.commit != found.commit or has_moved:
@@ -166,8 +167,9 @@ def _update(request: ChangeRequest, found: ChangeRequest, sender: User, author: 
     if has_moved:
         audit(sender, "edited a change", request, commit=found.commit)
     if request.state in CLEARED:
+        is_held = request.hold not in ("", overridden_hold)
         is_edited = (
-            has_moved or bool(newcomers or request.hold) or not (earlier and analysis.asks_the_same(request, earlier))
+            has_moved or bool(newcomers) or is_held or not (earlier and analysis.asks_the_same(request, earlier))
         )
     if is_edited:
         request.revision += 1

@@ -121,8 +121,9 @@ def override(admin: User, request: ChangeRequest, reason: str) -> ChangeRequest:
         request.log(admin, "overrode the review", reason, decision="override")
         audit(admin, "overrode a review", request, reason=reason)
         move_to(request, State.OVERRIDDEN, admin)
-        # The change now goes ahead, so a block on it has nothing left to hold.
-        for block in Block.objects.filter(reviews__request=request, ended_at=None):
+        # The change now goes ahead, so a block on it has nothing left to hold, unless it was placed on another.
+        blocks = Block.objects.filter(reviews__request=request, ended_at=None)
+        for block in blocks.exclude(decision__request__state__in=UNDER_REVIEW):
             end_block(block)
         return request
 

@@ -85,7 +85,7 @@ def _context(sequence: int) -> dict[str, Any]:
         "seen": overview(document["assessment"]["findings"]),
         "gaps": grouped(document["assessment"]["gaps"]),
         "env": document["change"]["environment"],
-        "policy_values": list(leaves(document["policy"])),
+        "policy_values": list(leaves({name: each for name, each in document["policy"].items() if name != "levels"})),
     }
 
 

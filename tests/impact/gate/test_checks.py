@@ -5,7 +5,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 
 from accounts.actions import credentials
 from accounts.errors import Conflict, Forbidden
-from impact.actions import checks
+from impact.actions import checks, decisions
 from impact.gate.provenance import Options, Provenance
 from impact.gate.standing import standing
 from impact.models import ChangeRequest
@@ -86,6 +86,27 @@ def test_a_new_affected_asset_reopens_only_its_team(shop, push):
 def test_a_block_survives_an_edit_and_a_new_pull_request(shop, push):
     shop.decide(push(REGIONS), "Marketing", "block", comment="Not yet")
     assert push(REGIONS.replace("UPPER", "LOWER")).state == push(REGIONS, number="8").state == "blocked"
+
+
+def test_an_override_stands_over_an_unmapped_author(shop, push):
+    decisions.override(shop.admin, push(REGIONS, author="bot@example.com"), "It is our bot")
+    assert push(REGIONS, author="bot@example.com", commit="b" * 40).state == "overridden"
+    assert push(FILTERED, author="bot@example.com", commit="c" * 40).state == "in_review"
+
+
+def test_an_override_leaves_the_block_on_another_pull_request(shop, push):
+    first = push(REGIONS)
+    shop.decide(first, "Marketing", "block", comment="Not now")
+    second = push(REGIONS.replace("UPPER", "LOWER"), number="8")
+    assert second.state == "blocked"
+    assert decisions.override(shop.admin, second, "Urgent").state == "overridden"
+    assert shop.settled(first).state == "blocked"
+
+
+def test_a_pull_request_without_a_change_sends_no_mail(shop, push):
+    shop.new_mail()
+    assert push(f"-- Tidied.\n{SQL}").state == "approved"
+    assert not shop.new_mail()
 
 
 def test_an_unmapped_author_holds_the_request(shop, push):
