@@ -27,6 +27,12 @@ def detected(request):
     return request
 
 
+def pushed(shop, request, *changes, **fields):
+    """Stands in for a push, as a detected request cannot be edited."""
+    ChangeRequest.objects.filter(pk=request.pk).update(patch=None)
+    return detected(shop.edit(request, *changes, **fields))
+
+
 @pytest.fixture
 def change(shop):
     return detected(shop.propose("drop orders.amount"))
@@ -115,7 +121,7 @@ def test_results_belong_to_the_revision_tested(shop, change):
     results.report(shop.author, change, junit("test_revenue"), results.Tested(COMMIT))
     ChangeRequest.objects.update(commit="rebased0")
     assert status(change) == "passed"
-    edited = shop.edit(change, "redefine orders.amount")
+    edited = pushed(shop, change, "redefine orders.amount")
     assert status(edited) == "missing"
     with pytest.raises(Conflict, match="edited since"):
         results.report(shop.author, edited, junit("test_revenue"), results.Tested(fingerprint=change.fingerprint[::-1]))
@@ -129,7 +135,7 @@ def test_only_an_owner_or_admin_who_is_no_writer_waives(shop, change):
         results.waive(shop.finance, change, QUALITY, [], " ", NOW)
     results.waive(shop.admin, change, QUALITY, ["revenue"], "Checked at the close", NOW)
     assert status(change) == "waived"
-    edited = shop.edit(change, "drop orders.amount", title="Mine now", editor=shop.admin)
+    edited = pushed(shop, change, "drop orders.amount", title="Mine now", editor=shop.admin)
     assert status(edited) == "missing"
 
 

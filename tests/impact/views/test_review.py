@@ -3,6 +3,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from accounts.models import User
+from tests.auditing import overwrite
 from tests.inputs import import_sql
 from tests.shop import SQL
 
@@ -77,5 +78,5 @@ def test_the_record_page_says_when_the_stored_record_was_altered(shop, change, b
     shop.approve_all(change)
     record = change.records.get()
     assert "Intact" in browse(shop.finance).get(record.get_absolute_url()).text
-    change.records.update(document=record.document.replace("finance@", "other@"))
+    overwrite(record, record.document.replace("finance@", "other@"))
     assert "has been altered" in browse(shop.finance).get(record.get_absolute_url()).text
