@@ -4,19 +4,20 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from accounts.errors import BadInput
-from impact.detection import dbt_builds
+from impact.detection import dbt_builds, dbt_doubts
 from impact.detection.comparing import Hints
 from impact.detection.dbt_places import Place, moved
 from impact.detection.definitions import change
 from impact.detection.readings import Readings
-from impact.rules.changes import ChangeKind
+from impact.rules.changes import Aspect, Change, ChangeKind
 from lineage.batch import Asset, Batch
 from lineage.names import leaf_of
 from lineage.readers import dbt
 from lineage.readers.collector import Context
-from lineage.readers.dbt import assets
-from lineage.readers.dbt.artifacts import Artifacts, parents, refusing_damage
+from lineage.readers.dbt import assets, jinja
+from lineage.readers.dbt.artifacts import Artifacts, Node, parents, refusing_damage
 from lineage.sql.dialects import Dialect, find_dialect
+from lineage.vocabulary import AssetKind
 
 
 def read_both(base: Artifacts, head: Artifacts, context: Context, names: Mapping[str, str]) -> Readings:
@@ -31,8 +32,9 @@ def read_both(base: Artifacts, head: Artifacts, context: Context, names: Mapping
         paired_places = dbt_builds.places(base, head, paired)
         base = moved(base, _stored_places(base, names, dialect), dialect)
         head = moved(head, {new: Place.of(base.nodes[paired[new]]) for new in paired_places}, dialect)
+        unseen = _unseen(head, {new: jinja.branches(base.nodes[old], base) for new, old in paired.items()})
         base, head = dbt_builds.evened(base, head, paired)
-        changed = dbt_builds.differing(base, head, paired) | renamed.keys()
+        changed = dbt_builds.differing(base, head, paired) | renamed.keys() | unseen.keys()
         if not changed:
             return Readings(Batch(()), Batch(()), Hints())
         above = dbt_builds.ancestors(base, changed) | dbt_builds.ancestors(head, changed)
@@ -45,6 +47,10 @@ def read_both(base: Artifacts, head: Artifacts, context: Context, names: Mapping
     hints.candidates = {asset.key for side in (was, now) for key, asset in side.items() if key in changed}
     # An export is a table, but no node.
     hints.candidates |= {a.key for side in (was, now) for key, a in side.items() if key.rpartition(".")[0] in changed}
+    if any(side[key].key.kind == AssetKind.SEMANTIC_MODEL for side in (was, now) for key in changed & side.keys()):
+        # A measure's aggregation is written in its semantic model, but shows in the metrics.
+        hints.candidates |= {asset.key for asset in now.values() if asset.key.kind == AssetKind.METRIC}
+    hints.changes += [each for each in _doubts(before, after, unseen) if each.asset in hints.candidates]
     hints.sources = {
         asset.key: (
             base.nodes.get(paired.get(key, key), {}).get("raw_code") or "",
@@ -63,15 +69,88 @@ def read_against(stored: Batch, head: Artifacts, context: Context) -> Readings:
         tables = {key: node for key, node in head.nodes.items() if key in was and node.get("relation_name")}
         leaves = {key: assets.table_parts(node, dialect)[-1] for key, node in tables.items()}
         other = {key: leaf for key, leaf in leaves.items() if leaf.lower() != leaf_of(was[key].key.name)}
-        # A source under another name is another table. A model under another name has been renamed.
-        repointed = {key for key in other if tables[key]["resource_type"] == "source"}
-        names = {key: asset.key.name for key, asset in was.items() if key not in repointed}
+        # A source in another place is another table. A model in another place has been renamed.
+        renamed = {key: leaf for key, leaf in other.items() if tables[key]["resource_type"] not in ("source", "test")}
+        known = _by_any_id(stored, head)
+        moves, repointed = _moves(known, head, dialect)
+        names = {key: asset.key.name for key, asset in known.items() if key not in repointed}
         head = moved(head, _stored_places(head, names, dialect), dialect)
-    renamed = {
-        key: leaf for key, leaf in other.items() if key not in repointed and tables[key]["resource_type"] != "test"
-    }
+        branches = {key: _branches(was[key], node, head) for key, node in head.nodes.items() if key in was}
+        unseen = _unseen(head, branches)
+        code = {each.name: each.code for each in stored.processes if each.binding}
+        head = replace(
+            head,
+            nodes={
+                key: _as_imported(node, head, was[key], code[key], branches[key])
+                if key in was and key in code
+                else node
+                for key, node in head.nodes.items()
+            },
+        )
     after = dbt.read(head, context)
-    return Readings(stored, after, _hints(head, _by_id(after) | was, renamed, {}))
+    hints = _hints(head, _by_id(after) | was, renamed | moves, {})
+    hints.changes += _doubts(stored, after, unseen)
+    return Readings(stored, after, hints)
+
+
+def _by_any_id(stored: Batch, head: Artifacts) -> dict[str, Asset]:
+    """A source that is the same table as a seed or a model is only an alias of that."""
+    return {name: asset for asset in stored.assets for name in asset.aliases if name in head.nodes} | _by_id(stored)
+
+
+def _moves(known: Mapping[str, Asset], head: Artifacts, dialect: Dialect) -> tuple[dict[str, str], set[str]]:
+    """The new names of the models that their authors moved, and the sources that now point elsewhere."""
+
+    def outline(node: Node, parts: list[str], placement: list[str]) -> Node:
+        *_, database, schema, table = None, None, *(part.lower() for part in parts)
+        place: Node = {"database": database, "schema": schema, "identifier": table, "unrendered_config": {}}
+        said = {"database": placement[0], "schema": placement[1]}
+        return node | place | {"config": said} | {f"unrendered_{part}": text for part, text in said.items()}
+
+    before, after = {}, {}
+    for key, node in head.nodes.items():
+        if key in known and node["resource_type"] in assets.DATASET_TYPES and not assets.is_ephemeral(node):
+            old, new = known[key].key.name.split("."), list(assets.table_parts(node, dialect))
+            now = assets.placement(node)
+            was = known[key].attributes.get("placement") if known[key].attributes.get("dbt_id") == key else None
+            # The graph may know a source under a shorter name, and an older import has no placements.
+            old = [*new[: -len(old)], *old]
+            before[key] = outline(node, old, was or (["", ""] if node["resource_type"] == "source" else now))
+            after[key] = outline(node, new, now)
+    staying = dbt_builds.places(replace(head, nodes=before), replace(head, nodes=after), {key: key for key in after})
+    moves = {key: name for key in after if (name := dbt_builds.new_name(before[key], after[key]))}
+    return moves, after.keys() - staying.keys()
+
+
+def _branches(imported: Asset, node: Node, head: Artifacts) -> Mapping[str, str]:
+    """An older import has only a digest of the whole file."""
+    said = imported.attributes
+    is_same_file = "written" not in said and said.get("template") == assets.template(node)
+    return jinja.branches(node, head) if is_same_file else dict(said.get("branches", {}))
+
+
+def _as_imported(node: Node, head: Artifacts, imported: Asset, sql: str, branches: Mapping[str, str]) -> Node:
+    """Gives it the import's SQL where only the way that dbt was run made it differ."""
+    if node.get("compiled_code"):
+        return dbt_builds.built_like(dbt_builds.unstamped(node, head), head, sql, branches) if branches else node
+    is_unedited = imported.attributes.get("written") == jinja.written(node, head)
+    return node | {"compiled_code": sql} if is_unedited else node
+
+
+def _unseen(head: Artifacts, branches: Mapping[str, Mapping[str, str]]) -> dict[str, str]:
+    return {
+        key: logic for key, was in branches.items() if (logic := dbt_doubts.unseen_edit(was, head.nodes[key], head))
+    }
+
+
+def _doubts(before: Batch, after: Batch, unseen: Mapping[str, str]) -> list[Change]:
+    now = _by_id(after)
+    edits = [
+        change(ChangeKind.REDEFINE, now[key], aspect=Aspect.UNKNOWN, logic=logic)
+        for key, logic in unseen.items()
+        if key in now
+    ]
+    return [*edits, *dbt_doubts.refused(before, after)]
 
 
 def _dialect(artifacts: Artifacts, context: Context) -> Dialect:

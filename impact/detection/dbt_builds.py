@@ -1,13 +1,12 @@
 """Two dbt builds, cut down to what differs and what lies around that."""
 
-import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
 from impact.detection.dbt_places import Place
-from lineage.readers.dbt import assets
+from lineage.readers.dbt import assets, jinja
 from lineage.readers.dbt.artifacts import Artifacts, Node, config, meta, parents
 from lineage.readers.dbt.run_stamps import mask_run_stamps
 
@@ -70,9 +69,8 @@ def new_name(old: Node, new: Node) -> str:
     if old["resource_type"] == "source" or not (old.get("relation_name") and new.get("relation_name")):
         return ""
     was, now = ({**config(each), **(each.get("unrendered_config") or {})} for each in (old, new))
-    moved = [
-        part for part in ("database", "schema") if was.get(part) != now.get(part) and old.get(part) != new.get(part)
-    ]
+    placed = zip(("database", "schema"), assets.placement(old), assets.placement(new), strict=True)
+    moved = [part for part, before, after in placed if before != after and old.get(part) != new.get(part)]
     is_renamed = Place.of(old).table != Place.of(new).table and (was.get("alias"), old["name"]) != (
         now.get("alias"),
         new["name"],
@@ -82,38 +80,39 @@ def new_name(old: Node, new: Node) -> str:
 
 def evened(base: Artifacts, head: Artifacts, paired: Mapping[str, str]) -> tuple[Artifacts, Artifacts]:
     """Gives both builds the same SQL where only the way that dbt was run made it differ."""
-    before, after, same_macros = dict(base.nodes), dict(head.nodes), base.macros == head.macros
+    before, after = dict(base.nodes), dict(head.nodes)
     for new, old in paired.items():
         was, now = before[old], after[new]
-        if was.get("compiled_code") == now.get("compiled_code") and (was.get("compiled_code") or same_macros):
-            continue
-        was, now = before[old], after[new] = _unstamped(was, base), _unstamped(now, head)
         if was.get("compiled_code") and was["compiled_code"] == now.get("compiled_code"):
             continue
-        if (was.get("raw_code") or "").split() != (now.get("raw_code") or "").split():
+        was, now = before[old], after[new] = unstamped(was, base), unstamped(now, head)
+        if was.get("compiled_code") and now.get("compiled_code"):
+            after[new] = built_like(now, head, was["compiled_code"], jinja.branches(was, base))
+        elif (was.get("raw_code") or "").split() != (now.get("raw_code") or "").split():
             continue
-        if not same_macros and (now.get("depends_on") or {}).get("macros"):
+        elif base.macros_of(was) != head.macros_of(now):
             if not now.get("compiled_code") and now.get("resource_type") in ("model", "snapshot"):
                 after[new] = now | {"raw_code": f"{now.get('raw_code')}\n-- Its macros may have changed."}
         elif not was.get("compiled_code"):
             before[old] = was | {"compiled_code": now.get("compiled_code")}
-        elif not now.get("compiled_code") or _is_first_build(was, now):
+        else:
             after[new] = now | {"compiled_code": was["compiled_code"]}
     return replace(base, nodes=before), replace(head, nodes=after)
 
 
-def _unstamped(node: Node, build: Artifacts) -> Node:
+def unstamped(node: Node, build: Artifacts) -> Node:
     sql = node.get("compiled_code")
     return node | {"compiled_code": mask_run_stamps(sql, node, build.metadata)} if sql else node
 
 
-def _is_first_build(was: Node, now: Node) -> bool:
+def built_like(node: Node, head: Artifacts, sql: str, branches: Mapping[str, str]) -> Node:
     """An incremental model's SQL has its extra filter only once its table exists."""
-    if config(now).get("materialized") != "incremental" or "is_incremental" not in (now.get("raw_code") or ""):
-        return False
-    shorter, longer = sorted((re.findall(r"\w+|\S", each["compiled_code"]) for each in (was, now)), key=len)
-    rest = iter(longer)
-    return all(word in rest for word in shorter)
+    if config(node).get("materialized") != "incremental" or not branches or branches != jinja.branches(node, head):
+        return node
+    if node["compiled_code"] == sql:
+        return node
+    evened = jinja.built_like(node, sql)
+    return node | {"compiled_code": sql if evened.split() == sql.split() else evened}
 
 
 def differing(base: Artifacts, head: Artifacts, paired: Mapping[str, str]) -> set[str]:
@@ -156,6 +155,10 @@ def around(artifacts: Artifacts, changed: Collection[str], above: Iterable[str],
     kept = _closure(above, upwards) | (_below(nodes, changed) if with_readers else set())
     if any(nodes[key]["resource_type"] in _SEMANTIC for key in kept):
         kept |= {key for key, node in nodes.items() if node["resource_type"] in _SEMANTIC}
+        # Metrics join these without depending on them.
+        kept |= {
+            key for key, node in nodes.items() if node.get("time_spine") or node["name"] == "metricflow_time_spine"
+        }
     # Uniqueness tests give tables their keys.
     kept |= {
         key

@@ -1,6 +1,8 @@
 """Changes to what is said of an asset beside its SQL: its contract, classes, units, settings or definition."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
 
 from curation.propagation import quality, scales
 from impact.detection.logic import digest
@@ -24,7 +26,10 @@ _DEFINING = (
     "entities",
     "formula",
     "filters",
+    "options",
 )
+_WORD = re.compile(r"""'[^']*'|"[^"]*"|\w+|\S""")
+_ACCUMULATING = ("incremental", "snapshot")
 _DEFINED = (AssetKind.METRIC, AssetKind.SEMANTIC_MODEL)
 _UNSET = {
     Field.PERSONAL_DATA: "none",
@@ -50,9 +55,13 @@ def changes(before: Asset, after: Asset) -> Iterator[Change]:
 
     if "contract" in was and (logic := _loosened_contract(before, after)):
         yield change(ChangeKind.REDEFINE, before, aspect=Aspect.CONTRACT, logic=logic)
-    if before.key.kind in _DEFINED and (logic := differs(*_DEFINING)):
-        yield change(ChangeKind.REDEFINE, before, aspect=Aspect.DEFINITION, logic=logic)
-    if logic := differs("key_columns", "accumulation"):
+    if before.key.kind in _DEFINED:
+        old, new = ([_meant(each.get(name)) for name in _DEFINING] for each in (was, now))
+        if old != new:
+            yield change(ChangeKind.REDEFINE, before, aspect=Aspect.DEFINITION, logic=digest(new))
+    kinds = (was.get("type"), now.get("type"))
+    starts_or_stops = "dbt_id" in was and all(kinds) and len({kind in _ACCUMULATING for kind in kinds}) == 2
+    if logic := differs("key_columns", "accumulation") or (digest(kinds[1]) if starts_or_stops else ""):
         yield change(ChangeKind.REGRAIN, before, aspect=Aspect.ACCUMULATION, logic=logic)
     if "content" in was and "content" in now and (logic := differs("content")):
         yield change(ChangeKind.REDEFINE, before, aspect=Aspect.CONTENT, logic=logic)
@@ -60,7 +69,45 @@ def changes(before: Asset, after: Asset) -> Iterator[Change]:
         yield change(ChangeKind.REDEFINE, before, aspect=Aspect.UNKNOWN, logic=logic)
     if now.get("type") == "ephemeral" and was.get("type") not in (None, "ephemeral"):
         yield change(ChangeKind.RENAME, before, aspect=Aspect.EPHEMERAL)
+    yield from _of_column_settings(before, after)
     yield from _of_governance(before, after)
+
+
+def said_once(found: Iterable[Change]) -> list[Change]:
+    """A definition and the SQL that is drafted from it can show one edit. Both digests count."""
+    merged: dict[Change, Change] = {}
+    for each in found:
+        is_whole = each.asset.kind == AssetKind.METRIC and each.aspect == Aspect.DEFINITION
+        said = each._replace(logic="", column=None if is_whole else each.column)
+        merged[said] = said._replace(logic=digest(merged[said].logic, each.logic)) if said in merged else each
+    return list(merged.values())
+
+
+def _meant(value: Any) -> Any:
+    """Without layout, letter case outside quotes, or the order of a list."""
+    if isinstance(value, list | tuple):
+        return sorted(map(_meant, value))
+    return [word if word[0] in "'\"" else word.lower() for word in _WORD.findall(str(value or ""))]
+
+
+def _of_column_settings(before: Asset, after: Asset) -> Iterator[Change]:
+    def differing(setting: str) -> Iterator[tuple[str, str, str]]:
+        was, now = (each.attributes.get(setting, {}) for each in (before, after))
+        return ((key, was.get(key, ""), now.get(key, "")) for key in sorted(was | now) if was.get(key) != now.get(key))
+
+    for name, old, new in differing("granularities"):
+        if old and new:
+            yield change(ChangeKind.REDEFINE, before, name, aspect=Aspect.DEFINITION, logic=digest(new))
+    for usual, old, new in differing("meta_columns"):
+        if (old or usual) != (new or usual):
+            yield change(ChangeKind.RENAME, before, old or usual, new or usual)
+    had, has = ({column.name.lower(): column.type for column in each.columns} for each in (before, after))
+    for name, old, new in differing("column_types"):
+        real, dialect = had.get(name.lower(), ""), dialect_of(before)
+        is_catalogued = before.complete and after.complete and real != has.get(name.lower(), "")
+        is_added = before.complete and name.lower() not in had
+        if not (is_catalogued or is_added or (new and (old or real) and same_type(old or real, new, dialect))):
+            yield change(ChangeKind.RETYPE, before, name, new)
 
 
 def classes_of(asset: Asset, column: str) -> str:

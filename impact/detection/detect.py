@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from impact.detection import dbt, shapes, sql
-from impact.detection.comparing import compare
+from impact.detection import dbt, dbt_doubts, definitions, shapes, sql
+from impact.detection.comparing import Difference, compare
 from impact.detection.inputs import Format, format_of
 from impact.detection.readings import Readings
 from impact.rules.assessment import Assessment, assess
@@ -31,8 +31,14 @@ def read_both(base: list[InputFile], head: list[InputFile], context: Context) ->
             return shapes.read_both(SHAPE_READERS[other](base, context), SHAPE_READERS[other](head, context))
 
 
+def compared(readings: Readings) -> Difference:
+    difference = compare(*readings)
+    changes = [*difference.changes, *dbt_doubts.against_contracts(difference.changes, readings.head)]
+    return Difference(definitions.said_once(changes), difference.patch)
+
+
 def assess_alone(base: list[InputFile], head: list[InputFile], dialect: str) -> Assessment:
     """With no database: the base is all that is known."""
     readings = read_both(base, head, Context(BatchGraph(), dialect=dialect))
-    difference = compare(*readings)
+    difference = compared(readings)
     return assess(difference.changes, MergedGraph(BatchGraph(readings.base), difference.patch))

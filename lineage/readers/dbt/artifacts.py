@@ -22,8 +22,21 @@ class Artifacts:
     """Every section's nodes, by unique id."""
     groups: dict[str, Node]
     catalog: dict[str, Node] | None
-    macros: str
-    """The code of them all."""
+    macros: dict[str, Node]
+
+    def macros_of(self, node: Node) -> list[str]:
+        """The code of those that it calls, at any depth. dbt's own are left out, as they vary with its version."""
+        found: dict[str, Node] = {}
+        pending = [node]
+        while pending:
+            for key in (pending.pop().get("depends_on") or {}).get("macros") or ():
+                if key in self.macros and key not in found:
+                    found[key] = self.macros[key]
+                    pending.append(found[key])
+        built_in = ("dbt", f"dbt_{self.metadata.get('adapter_type')}")
+        return [
+            each.get("macro_sql") or "" for _, each in sorted(found.items()) if each.get("package_name") not in built_in
+        ]
 
     @property
     def project_name(self) -> str:
@@ -56,7 +69,7 @@ def load(files: list[InputFile]) -> Artifacts:
     if not nodes:
         raise BadInput(f"{name} holds no models, sources or seeds.")
     groups = {group["name"]: group for group in _nodes(name, manifest, ("groups",)).values()}
-    macros = "\n".join(macro.get("macro_sql") or "" for macro in _nodes(name, manifest, ("macros",)).values())
+    macros = _nodes(name, manifest, ("macros",))
     tables = _nodes(*catalog, ("nodes", "sources")) if catalog else None
     return Artifacts(manifest["metadata"], nodes, groups, tables, macros)
 

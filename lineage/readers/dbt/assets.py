@@ -9,7 +9,7 @@ from sqlglot.errors import SqlglotError
 
 from lineage import governance
 from lineage.batch import Asset, Column, Owner, remade
-from lineage.readers.dbt import checks
+from lineage.readers.dbt import checks, jinja
 from lineage.readers.dbt.artifacts import Artifacts, Node, as_list, config, meta
 from lineage.sql.dialects import Dialect
 from lineage.vocabulary import AssetKey, AssetKind
@@ -34,6 +34,7 @@ _ACCUMULATING = (
     "incremental_predicates",
     "merge_update_columns",
     "merge_exclude_columns",
+    "dbt_valid_to_current",
 )
 _HARMLESS_HOOK = re.compile(r"\s*(grant|revoke|comment|analyze|vacuum|create (unique )?index)\b[^;]*;?\s*$", re.I)
 _EXPOSURE_KINDS = {"ml": AssetKind.AI_MODEL, "application": AssetKind.API}
@@ -92,7 +93,18 @@ def describe(node: Node, key: AssetKey, artifacts: Artifacts, dialect: Dialect) 
         "accumulation": _accumulation(node),
         "hooks": [each.get("sql") if isinstance(each, dict) else each for each in _hooks(node)],
         "content": _content(node),
-        "template": _template(node),
+        "template": template(node),
+        "written": jinja.written(node, artifacts) if node["resource_type"] in ("model", "snapshot") else "",
+        "branches": jinja.branches(node, artifacts),
+        "placement": placement(node) if node["resource_type"] in DATASET_TYPES else None,
+        "column_types": {
+            column_name(name, dialect): kind for name, kind in (config(node).get("column_types") or {}).items()
+        },
+        "meta_columns": {
+            dialect.fold(usual): dialect.fold(name)
+            for usual, name in (config(node).get("snapshot_meta_column_names") or {}).items()
+            if name
+        },
         "url": node.get("url"),
         "maturity": node.get("maturity"),
         "reported_as": _reported_as(node),
@@ -111,6 +123,15 @@ def describe(node: Node, key: AssetKey, artifacts: Artifacts, dialect: Dialect) 
         owner=_owner(node, artifacts),
         attributes={name: value for name, value in attributes.items() if value},
     )
+
+
+def placement(node: Node) -> list[str]:
+    """The database and schema as its author wrote them, which no target of dbt's alters."""
+    if node["resource_type"] == "source":
+        return [str(node.get(f"unrendered_{part}") or "") for part in ("database", "schema")]
+    written = node.get("unrendered_config") or {}
+    settings = config(node) | written
+    return [str(settings.get(part) or written.get(f"target_{part}") or "") for part in ("database", "schema")]
 
 
 def column_name(name: str, dialect: Dialect, quoted: bool | None = False) -> str:
@@ -140,12 +161,13 @@ def _accumulation(node: Node) -> list[str]:
 def _hooks(node: Node) -> list[Any]:
     """Those that can alter rows. A grant or an index alters none."""
     hooks = [each for name in ("pre-hook", "post-hook") for each in config(node).get(name) or ()]
+    hooks += as_list(config(node).get("sql_header"))
     return [
         each for each in hooks if not _HARMLESS_HOOK.match(str(each.get("sql") if isinstance(each, dict) else each))
     ]
 
 
-def _template(node: Node) -> str:
+def template(node: Node) -> str:
     """Of a model that compiles differently once its table exists: a digest of what its author wrote."""
     words = (node.get("raw_code") or "").split()
     return hashlib.sha256(ascii(words).encode()).hexdigest()[:16] if any("is_incremental" in w for w in words) else ""

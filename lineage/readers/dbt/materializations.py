@@ -29,7 +29,17 @@ def built_asset(asset: Asset, shape: Shape, node: Node, dialect: Dialect) -> Ass
     # A snapshot or an incremental model keeps the rows of earlier runs, so its query's keys are not its own.
     accumulates = config(node).get("materialized") in ("incremental", "snapshot")
     built = replace(asset, columns=enriched(list(columns.values()), list(asset.columns)), complete=shape.complete)
+    if shape.complete and (misfits := _misfits(asset, shape)):
+        built = replace(built, attributes={**built.attributes, "misfits": misfits})
     return with_keys(built, [*asset.attributes.get("keys", ()), *(() if accumulates else shape.keys)])
+
+
+def _misfits(asset: Asset, shape: Shape) -> list[str]:
+    """Columns over which dbt would refuse the model: its SQL and its contract disagree, or its key is not selected."""
+    selected = {column.name.lower() for column in shape.columns}
+    promised = {name.lower() for name in asset.attributes.get("contract", ())}
+    needed = {name.lower() for name in asset.attributes.get("key_columns", ()) if name.isidentifier()}
+    return sorted((needed - selected) | (promised ^ selected if promised else set()))
 
 
 def built_edges(asset: Asset, analysis: Analysis, node: Node) -> Analysis:

@@ -113,7 +113,8 @@ class ModelTracer:
 
     @cached_property
     def _macro_words(self) -> set[str]:
-        return set(re.findall(r"\w+", self.artifacts.macros))
+        codes = (macro.get("macro_sql") or "" for macro in self.artifacts.macros.values())
+        return set(re.findall(r"\w+", "\n".join(codes)))
 
     def _expected_references(self, node: Node, asset: Asset) -> list[Reference]:
         """How the SQL most likely names its tables. Any other is looked up when the analyser asks for it."""

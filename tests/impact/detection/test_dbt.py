@@ -6,6 +6,11 @@ from impact.detection.detect import assess_alone
 from tests.impact.detection.test_sql import changes, effects
 from tests.inputs import file, manifest, node
 
+INCREMENTAL = (
+    "select id, amount from {{ ref('orders') }}"
+    " {% if is_incremental() %} where id > (select max(id) from {{ this }}) {% endif %}"
+)
+
 
 def model(name, sql, parents=(), schema="main", **fields):
     """`{}` in the SQL stands for the schema."""
@@ -80,7 +85,7 @@ def test_python_cannot_be_compared():
 
 
 def test_the_first_build_of_an_incremental_model_is_no_change():
-    said = {"raw_code": "… is_incremental() …", "config": {"materialized": "incremental"}}
+    said = {"raw_code": INCREMENTAL, "config": {"materialized": "incremental"}}
     later = said | {"sql": "select id, amount from db.{}.orders where id > (select max(id) from db.{}.sales)"}
     assert checked(project(sales=later), project("pr_7", sales=said))["changes"] == []
     keyed = said | {"config": {"materialized": "incremental", "unique_key": "id"}}

@@ -60,6 +60,11 @@ def _of_model(model: SemanticModel) -> dict[str, Any]:
         "entities": [f"{name} ({each.get('type')})" for name, each in model.entities.items()],
         "dimensions": list(model.dimensions),
         "measures": [f"{name} = {_formula(Measure(model, name))}" for name in model.measures],
+        "granularities": {
+            name: str(grain).lower()
+            for name, each in model.dimensions.items()
+            if (grain := (each.get("type_params") or {}).get("time_granularity"))
+        },
         "time_dimension": (model.node.get("defaults") or {}).get("agg_time_dimension"),
     }
 
@@ -92,7 +97,22 @@ def _of_metric(node: Node, layer: Layer) -> dict[str, Any]:
         "offsets": [f"{each.get('alias') or each['name']}: {text}" for each in inputs if (text := _offset(each))],
         "conversion_entity": given.get("entity"),
         "nulls_filled_with": str(fillers[0]) if fillers else "",
+        "options": list(_options(given, parts, [measure for _, measure in own if measure])),
     }
+
+
+def _options(given: Node, parts: list[Node], measures: list[Measure]) -> Iterator[str]:
+    """Settings that alter its figures, where they are not dbt's defaults."""
+    if (period := str(given.get("period_agg", "first")).lower()) != "first":
+        yield f"period_agg: {period}"
+    if any(each.get("join_to_timespine") for each in (given, *parts)):
+        yield "join_to_timespine"
+    for measure in measures:
+        options = measure.node.get("agg_params") or {}
+        yield from (name for name in ("use_discrete_percentile", "use_approximate_percentile") if options.get(name))
+        if snapshot := measure.node.get("non_additive_dimension"):
+            groups = ", ".join(sorted(as_list(snapshot.get("window_groupings"))))
+            yield f"{str(snapshot.get('window_choice') or 'min').lower()} of {snapshot['name']} by ({groups})"
 
 
 def _has_filler(part: Node) -> bool:

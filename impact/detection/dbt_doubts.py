@@ -1,0 +1,63 @@
+"""Edits to a dbt project whose result its compiled SQL does not show."""
+
+from collections.abc import Iterable, Iterator, Mapping
+
+from impact.detection.comparing import Side
+from impact.detection.definitions import change
+from impact.detection.logic import digest
+from impact.rules.changes import Aspect, Change, ChangeKind
+from impact.rules.seeds import dialect_of
+from lineage.batch import Asset, Batch
+from lineage.readers.dbt import jinja
+from lineage.readers.dbt.artifacts import Artifacts, Node, config
+from lineage.sql.types import same_type
+
+
+def unseen_edit(was: Mapping[str, str], node: Node, head: Artifacts) -> str:
+    """A digest, if an `is_incremental()` branch was edited that this build did not take."""
+    if config(node).get("materialized") != "incremental" or not node.get("compiled_code"):
+        return ""
+    now = jinja.branches(node, head)
+    if was == now:
+        return ""
+    unseen = "later" if jinja.is_first_build(node) else "first"
+    return digest(sorted(now.items())) if was.get(unseen) != now.get(unseen) else ""
+
+
+def refused(before: Batch, after: Batch) -> Iterator[Change]:
+    """Models that dbt would no longer build. What an unedited one loses through a * is a finding, and no change."""
+    base, head = Side(before), Side(after)
+    for key, asset in head.assets.items():
+        old = base.assets.get(key)
+        was, now = old.attributes if old else {}, asset.attributes
+        is_rewritten = key not in after.unchanged and base.code(key) != head.code(key)
+        if not is_rewritten and all(was.get(name) == now.get(name) for name in ("contract", "key_columns")):
+            continue
+        misfits = set(now.get("misfits", ())) - set(was.get("misfits", ()))
+        if misfits := misfits | (_retyped_on_paper(old, asset) if old and not is_rewritten else set()):
+            yield change(ChangeKind.REDEFINE, asset, aspect=Aspect.UNKNOWN, logic=digest(sorted(misfits)))
+
+
+def against_contracts(changes: Iterable[Change], head: Batch) -> Iterator[Change]:
+    """Nor would dbt build a model whose SQL gives a column another type than its contract does."""
+    models = {asset.key: asset for asset in head.assets if {"dbt_id", "contract"} <= asset.attributes.keys()}
+    for each in changes:
+        if each.kind == ChangeKind.RETYPE and each.to and (asset := models.get(each.asset)):
+            promised = asset.attributes["contract"].get(each.column)
+            if promised and _differ(each.to, promised, asset):
+                yield change(ChangeKind.REDEFINE, asset, aspect=Aspect.UNKNOWN, logic=digest(each.column, promised))
+
+
+def _retyped_on_paper(before: Asset, after: Asset) -> set[str]:
+    """Columns whose contract names a new type that the table does not have."""
+    was, now = (each.attributes.get("contract", {}) for each in (before, after))
+    return {
+        f"{name} {now[name]}"
+        for name, kind, *_ in after.columns
+        if name in was and name in now and _differ(was[name], now[name], after) and _differ(kind, now[name], after)
+    }
+
+
+def _differ(first: str, second: str, asset: Asset) -> bool:
+    """dbt's contracts ignore length and scale."""
+    return not same_type(first.partition("(")[0], second.partition("(")[0], dialect_of(asset))
