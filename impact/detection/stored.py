@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from accounts.errors import BadInput
 from impact.detection import dbt, detect, shapes, sql
-from impact.detection.comparing import Difference, Side, compare
+from impact.detection.comparing import Difference, Side
 from impact.detection.inputs import Format, format_of
 from impact.gate.provenance import Options
 from lineage import models
@@ -49,13 +49,15 @@ def detected(base: list[InputFile], head: list[InputFile], options: Options) -> 
     elif project is None:
         known_projects = models.Project.objects.filter(reader=kind, environment=graph.environment)
         imported = listing(sorted(known_projects.values_list("name", flat=True))) or "none"
+        if options.project:
+            raise BadInput(f"No {kind} project is called {options.project}. Imported: {imported}.")
         raise BadInput(f"There is no import to compare with. Give --base, or --project. Imported: {imported}.")
     else:
         context, before = replace(context, memos=project.memos), batch_of(project)
         readings = (
             dbt.read_against(before, artifacts, context) if artifacts else sql.read_against(before, head, context)
         )
-    difference = compare(*readings)
+    difference = detect.compared(readings)
     difference.patch.folder = options.folder
     _fit(difference, Side(readings.base), graph, project)
     return Detected(difference, kind, project.name if project else name)
