@@ -3,7 +3,7 @@
 import difflib
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from impact.detection import columns, definitions
 from impact.detection.logic import digest
@@ -51,6 +51,9 @@ class Side:
             self.edges[edge.target].append(edge)
         for gap in batch.gaps:
             self.gaps[gap.asset].append(gap)
+        of_dbt = [each for each in batch.assets if each.key.kind == AssetKind.DATASET and "dbt_id" in each.attributes]
+        # An earlier version of Weir imported it, and did not keep every setting.
+        self.lacks_settings = bool(of_dbt) and not any("placement" in each.attributes for each in of_dbt)
 
     def read_by(self, key: AssetKey) -> set[AssetKey]:
         return {edge.source for edge in self.edges[key] if edge.role == Role.READS and not edge.meaning.idle}
@@ -144,7 +147,8 @@ class _Comparison:
 
     def _edited(self, key: AssetKey) -> Iterator[Change]:
         before, after = self.base.assets[key], self.head.assets[key]
-        yield from definitions.changes(before, after)
+        known = {name: each for name, each in after.attributes.items() if name in before.attributes}
+        yield from definitions.changes(before, replace(after, attributes=known) if self.base.lacks_settings else after)
         if before.attributes.get("contract") != after.attributes.get("contract"):
             self.patch.contracts[key] = after.attributes.get("contract")
         is_derived = bool(self.base.processes[key] or self.head.processes[key])

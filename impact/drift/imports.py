@@ -8,8 +8,10 @@ from datetime import timedelta
 
 from django.db.models import Q
 
-from impact.detection.comparing import Difference, Hints, Side, compare
+from impact.detection.comparing import Difference, Hints, Side
 from impact.detection.definitions import change
+from impact.detection.detect import compared
+from impact.detection.readings import Readings
 from impact.detection.stored import batch_of
 from impact.rules.changes import ChangeKind
 from lineage import models
@@ -40,7 +42,7 @@ def difference(shipment: models.Shipment) -> Difference:
         [change(ChangeKind.RENAME, before.assets[old], to=new.name) for new, old in moves.items()],
         {(edge.source, edge.target) for edge in head.edges if edge.source in moves.values()},
     )
-    return compare(base, head, hints)
+    return compared(Readings(base, head, hints))
 
 
 def _moves(base: Side, head: Side) -> dict[AssetKey, AssetKey]:
@@ -94,8 +96,9 @@ def _as_built_before(base: Side, head: Batch) -> Batch:
     """The same incremental model compiles with its extra filter only while its table exists."""
     after, same = Side(head), {}
     for key, asset in after.assets.items():
-        template = asset.attributes.get("template")
-        if template and key in base.assets and base.assets[key].attributes.get("template") == template:
+        was, now = base.assets[key].attributes if key in base.assets else {}, asset.attributes
+        is_same_file = "template" in now and was.get("template") == now["template"]
+        if is_same_file and was.get("first_build") != now.get("first_build"):
             codes = (re.findall(r"\w+|\S", " ".join(side.code(key))) for side in (base, after))
             shorter, longer = sorted(codes, key=len)
             rest = iter(longer)

@@ -4,8 +4,9 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django_htmx.http import HttpResponseClientRefresh
 
-from accounts.access import SignedIn
+from accounts.access import SignedIn, require
 from accounts.pages import form_page
+from accounts.roles import Right
 from impact.actions import checks
 from impact.gate.provenance import Options, Provenance
 from impact.models.gate import Check
@@ -15,6 +16,8 @@ from lineage.store.graph import environments
 
 def compare(request: SignedIn) -> HttpResponse:
     from lineage.sql.dialects import NAMES
+
+    require(request.user, Right.TAKE_PART)
 
     def submit() -> str:
         base, head = (

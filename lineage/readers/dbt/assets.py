@@ -96,6 +96,7 @@ def describe(node: Node, key: AssetKey, artifacts: Artifacts, dialect: Dialect) 
         "template": template(node),
         "written": jinja.written(node, artifacts) if node["resource_type"] in ("model", "snapshot") else "",
         "branches": jinja.branches(node, artifacts),
+        "first_build": True if jinja.blocks(node) and jinja.is_first_build(node) else None,
         "placement": placement(node) if node["resource_type"] in DATASET_TYPES else None,
         "column_types": {
             column_name(name, dialect): kind for name, kind in (config(node).get("column_types") or {}).items()

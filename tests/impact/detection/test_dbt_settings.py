@@ -1,6 +1,7 @@
 """What a dbt project says beside its compiled SQL, against a base and against an import."""
 
 import json
+from dataclasses import replace
 
 import pytest
 
@@ -209,3 +210,17 @@ def test_layout_and_order_in_the_semantic_layer_are_no_change(found):
 def test_a_mistyped_project_is_named():
     with pytest.raises(BadInput, match="project is called shpo"):
         stored.detected([], files(project()), Options(project="shpo"))
+
+
+def test_a_setting_that_an_older_import_did_not_keep_is_no_change():
+    nodes = project(sales={"config": {"post-hook": ["delete from {{ this }} where amount < 0"]}})
+    context = Context(BatchGraph())
+    imported = read(load(files(nodes)), context)
+
+    def without(*names):
+        kept = [{k: v for k, v in each.attributes.items() if k not in names} for each in imported.assets]
+        assets = tuple(replace(each, attributes=its) for each, its in zip(imported.assets, kept, strict=True))
+        return detect.compared(dbt.read_against(replace(imported, assets=assets), load(files(nodes)), context)).changes
+
+    assert [each.aspect for each in without("hooks")] == ["unknown"]
+    assert without("hooks", "placement") == []

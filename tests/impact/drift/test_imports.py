@@ -189,12 +189,14 @@ def test_a_changed_ephemeral_model_deploys_without_its_readers(shop):
 
 
 def test_a_full_refresh_is_no_change_but_an_edit_is(shop):
-    incremental = {"config": {"materialized": "incremental"}, "raw_code": "{% if is_incremental() %}"}
-    import_dbt(*models(**incremental))
-    import_dbt(*models(where="where id > (select max(id) from db.main.top)", **incremental))
-    import_dbt(*models(**incremental))
+    later = "where id > (select max(id) from db.main.top)"
+    block = f"{{{{ var('sql') }}}} {{% if is_incremental() %}}{later}{{% endif %}}"
+    incremental = {"config": {"materialized": "incremental"}, "raw_code": block}
+    for where in ("", later, ""):
+        import_dbt(*models(where=where, **incremental))
     assert unapproved() == []
-    import_dbt(*models(where="where n > 1", **incremental | {"raw_code": "where n > 1 {% if is_incremental() %}"}))
+    # The file is the same, and a variable brings the filter.
+    import_dbt(*models(where="where n > 1", **incremental))
     assert unapproved() == ["top is filtered differently"]
 
 
