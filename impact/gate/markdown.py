@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 from urllib.parse import quote
 
-from impact.rules.assessment import SAFE, Assessment, Finding
+from impact.rules.assessment import Assessment, Finding
 from impact.rules.overview import effect_counts, overview, verdict_sentence
 from lineage.gap_reasons import grouped
 from lineage.vocabulary import in_words, is_critical
@@ -32,7 +32,9 @@ def report(
     commit: str = "",
 ) -> str:
     """Each review is {"team", "state"}. There is no assessment while the analysis runs, or if it failed."""
-    blocks = [f"### Weir: {_prose(assessment['verdict'])}", _verdict(assessment)] if assessment else ["### Weir"]
+    blocks = (
+        [f"### Weir: {_prose(assessment['verdict'])}", verdict_sentence(assessment)] if assessment else ["### Weir"]
+    )
     if standing and standing not in blocks:
         blocks.append(f"**Status:** {_prose(standing)}")
     if url.startswith(("http://", "https://")):
@@ -42,12 +44,6 @@ def report(
     if commit:
         blocks.append(f"Checked at {_code(commit[:12])}.")
     return "\n\n".join(blocks) + "\n"
-
-
-def _verdict(assessment: Assessment) -> str:
-    if not assessment["changes"] and assessment["verdict"] == SAFE:
-        return "Nothing changes in meaning."
-    return verdict_sentence(assessment)
 
 
 def _who(assessment: Assessment, reviews: Sequence[dict[str, Any]]) -> list[str]:

@@ -46,7 +46,7 @@ def effect_counts(findings: Sequence[Finding]) -> list[tuple[Effect, int]]:
 
 def verdict_sentence(assessment: Assessment) -> str:
     findings = assessment["findings"]
-    if not assessment["changes"]:
+    if not assessment["changes"] and assessment["verdict"] == SAFE:
         return "Nothing changes in meaning."
     if not findings and assessment["verdict"] != SAFE:
         return "Weir found nothing affected, but cannot call this safe: see the gaps."
