@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from impact.rules.required_tests import CheckKind
 from impact.testing.ledger import Ledger, Subject
-from impact.testing.outcomes import Outcome
+from impact.testing.outcomes import Outcome, replaces
 from impact.testing.reports import Case, check_name
 from lineage.models.observed import Run
 from lineage.names import leaf_of
@@ -76,6 +76,7 @@ def of_runs(runs: Iterable[tuple[Run, str]], ledger: Ledger) -> list[Claim]:
     tables = {each.key: each for each in ledger.subjects.values() if each.key.kind == AssetKind.DATASET}
     meant: dict[str, Subject | None] = {}
     for run, link in runs:
+        heard = set()
         for dataset, said in checks_in(run.story):
             if dataset not in meant:
                 # CI builds in a schema of its own, so a table's last name will do where no other table has it.
@@ -86,8 +87,9 @@ def of_runs(runs: Iterable[tuple[Run, str]], ledger: Ledger) -> list[Claim]:
             if subject := meant[dataset]:
                 name = check_name(" ".join(filter(None, (said.name, said.assertion, said.column))))
                 failure = Outcome.WARNED if said.severity.lower() == "warn" else Outcome.FAILED
-                claim = Claim(CheckKind.DATA_QUALITY_REGRESSION, subject, name, failure, link=link)
+                outcome, earlier = Outcome.PASSED if said.success else failure, latest.get((subject, name))
                 # Within one run a failure comes first, and a namesake that passed must not hide it.
-                if (subject, name) not in latest or latest[subject, name].link != link:
-                    latest[subject, name] = claim._replace(outcome=Outcome.PASSED) if said.success else claim
+                if (subject, name) not in heard and replaces(outcome, earlier.outcome if earlier else None):
+                    latest[subject, name] = Claim(CheckKind.DATA_QUALITY_REGRESSION, subject, name, outcome, link=link)
+                heard.add((subject, name))
     return list(latest.values())

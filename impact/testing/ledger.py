@@ -12,7 +12,7 @@ from impact.models.policy import Result
 from impact.policy.versions import policy_of
 from impact.rules.policy import Terms
 from impact.rules.required_tests import CheckKind, kind_for
-from impact.testing.outcomes import Outcome, Source, Status, comparison
+from impact.testing.outcomes import Outcome, Source, Status, comparison, replaces
 from lineage.names import leaf_of, listing
 from lineage.vocabulary import AssetKey, AssetKind
 
@@ -50,7 +50,7 @@ class Entry:
             # A waiver accepts what was known when it was given.
             if outcome == Outcome.FAILED and (has_new_figures or self.checks.get(key) != Outcome.FAILED):
                 self.waiver = None
-            if outcome != Outcome.SKIPPED or key not in self.checks:
+            if replaces(outcome, self.checks.get(key)):
                 self.checks[key] = outcome
 
     def named(self, outcome: Outcome) -> list[str]:

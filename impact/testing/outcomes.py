@@ -40,6 +40,13 @@ def worst(*outcomes: Outcome) -> Outcome:
     return min(outcomes, key=list(Outcome).index)
 
 
+def replaces(outcome: str, earlier: str | None) -> bool:
+    """A skip says nothing new of a check, and only a pass ends its failure."""
+    if earlier == Outcome.FAILED:
+        return outcome in (Outcome.FAILED, Outcome.PASSED)
+    return earlier is None or outcome != Outcome.SKIPPED
+
+
 def number(text: str, what: str) -> Decimal:
     try:
         value = Decimal(text.strip())

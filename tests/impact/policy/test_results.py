@@ -286,3 +286,29 @@ def test_a_waiver_does_not_cover_figures_that_came_after_it(shop, change):
 def test_the_tests_of_an_older_record_are_still_shown():
     listed = [{"kind": "api_contract", "assets": ["orders_api"], "result": None}]
     assert "orders_api" in render_to_string("impact/tests.html", {"tests": listed})
+
+
+def test_a_dbt_warning_does_not_clear_a_failure(shop):
+    import_dbt(
+        node("lines", "SELECT 1 AS id, 2 AS price"),
+        node("totals", "SELECT id, price * 2 AS gross FROM db.main.lines", ["lines"]),
+        node("positive", "SELECT gross FROM db.main.totals WHERE gross < 0", ["totals"], "test"),
+        node("has_id", "SELECT id FROM db.main.totals WHERE id IS NULL", ["totals"], "test"),
+    )
+    import_metadata("asset,owner,criticality\ntotals,Finance,financial_close")
+    request = detected(shop.propose("redefine lines.price"))
+    for said, expected in (("fail", "failed"), ("warn", "failed"), ("pass", "passed")):
+        results.report(shop.author, request, run_results({SUM: said, KEY: "pass"}), NOW)
+        assert status(request, "totals") == expected
+
+
+def test_a_warning_does_not_hide_a_failed_assertion_that_is_read_with_it(shop, change):
+    for minutes, severity in enumerate(("error", "warn")):
+        said = [
+            {"assertion": "not_null", "success": False, "severity": severity},
+            {"assertion": "unique", "success": True},
+        ]
+        tested = dataset("ci.pr_7.revenue", dataQualityAssertions={"assertions": said})
+        send(event("checks", [tested], revision=COMMIT, minutes=minutes), environment="ci")
+    results.collect_pending()
+    assert status(change) == "failed"
