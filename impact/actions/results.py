@@ -27,7 +27,7 @@ from impact.states import CLEARED, UNDER_REVIEW, State
 from impact.testing import coverage, notices
 from impact.testing.coverage import Claim
 from impact.testing.ledger import Entry, Ledger
-from impact.testing.outcomes import Outcome, Source, Status, figures_of, number, worst
+from impact.testing.outcomes import Outcome, Source, Status, figures_of, gravity, number, worst
 from impact.testing.reports import read_report
 from lineage.models.observed import Run
 from lineage.names import listing
@@ -274,21 +274,21 @@ def _store(
     rows, statuses, news = [], Counter[str](), []
     for (kind, subject), its in grouped.items():
         its.sort(key=lambda claim: list(Outcome).index(claim.outcome))
-        figures = next((dict(each.figures) for each in its if each.figures), None)
         is_unasked = (kind, subject.key) not in ledger.entries and source == Source.DBT
         if is_unasked and its[0].outcome != Outcome.FAILED:
             continue
         entry = ledger.entry(kind, subject)
-        row = _row(actor, request, entry, source, tested._replace(link=tested.link or its[0].link), reason)
-        row.figures, row.checks = figures, {}
-        for each in its:
-            row.checks[each.check] = worst(each.outcome, row.checks.get(each.check, each.outcome))
-        checks, was, old_figures = dict(entry.checks), entry.status, entry.figures
-        entry.add(row)
+        known, was, old_figures = (dict(entry.checks), dict(entry.measured)), entry.status, entry.figures
+        added = []
+        for figures, checks in _by_figures(its):
+            row = _row(actor, request, entry, source, tested._replace(link=tested.link or its[0].link), reason)
+            row.figures, row.checks = figures, checks
+            entry.add(row)
+            added.append(row)
         # The same report, sent again, is no news.
-        if (checks, old_figures) == (entry.checks, entry.figures) and source != Source.HAND:
+        if known == (entry.checks, entry.measured) and source != Source.HAND:
             continue
-        rows.append(row)
+        rows += added
         statuses[entry.status] += 1
         if entry.figures != old_figures or (entry.is_required and entry.status == Status.FAILED != was):
             news.append(entry)
@@ -301,6 +301,19 @@ def _store(
     audit(actor, "recorded test results", request, source=source, results=tally, fingerprint=request.fingerprint)
     _settle(ledger, actor)
     notices.announce_results(request, news, actor)
+
+
+def _by_figures(claims: Sequence[Claim]) -> list[tuple[dict[str, str] | None, dict[str, str]]]:
+    """Each set of figures with the outcomes of its checks. Of namesakes, the worst counts."""
+    namesakes = defaultdict(list)
+    for claim in claims:
+        namesakes[claim.check].append(claim)
+    found: dict[tuple[tuple[str, str], ...], dict[str, str]] = defaultdict(dict)
+    for name, its in namesakes.items():
+        measured = [(each.outcome, each.figures) for each in its if each.figures]
+        figures = max(measured, key=lambda each: gravity(*each))[1] if measured else {}
+        found[tuple(figures.items())][name] = worst(*(each.outcome for each in its))
+    return [(dict(figures) or None, checks) for figures, checks in found.items()]
 
 
 def _settle(ledger: Ledger, actor: Actor) -> None:

@@ -12,7 +12,7 @@ from impact.models.policy import Result
 from impact.policy.versions import policy_of
 from impact.rules.policy import Terms
 from impact.rules.required_tests import CheckKind, kind_for
-from impact.testing.outcomes import Outcome, Source, Status, comparison, replaces
+from impact.testing.outcomes import Outcome, Source, Status, comparison, gravity, replaces
 from lineage.names import leaf_of, listing
 from lineage.vocabulary import AssetKey, AssetKind
 
@@ -36,6 +36,8 @@ class Entry:
     terms: Terms
     checks: dict[tuple[str, str], str] = field(default_factory=dict)
     """The latest outcome of each, by source and name."""
+    measured: dict[tuple[str, str], dict[str, str]] = field(default_factory=dict)
+    """The latest figures of each check that has some."""
     results: list[Result] = field(default_factory=list)
     waiver: Result | None = None
 
@@ -43,15 +45,17 @@ class Entry:
         if result.source == Source.WAIVER:
             self.waiver = result
             return
-        has_new_figures = result.figures and result.figures != self.figures
         self.results.append(result)
         for name, outcome in result.checks.items():
             key = (result.source, name)
+            has_new_figures = result.figures and result.figures != self.measured.get(key)
             # A waiver accepts what was known when it was given.
             if outcome == Outcome.FAILED and (has_new_figures or self.checks.get(key) != Outcome.FAILED):
                 self.waiver = None
             if replaces(outcome, self.checks.get(key)):
                 self.checks[key] = outcome
+                if result.figures:
+                    self.measured[key] = result.figures
 
     def named(self, outcome: Outcome) -> list[str]:
         return [name for (_, name), each in self.checks.items() if each == outcome]
@@ -75,8 +79,9 @@ class Entry:
 
     @property
     def figures(self) -> dict[str, str] | None:
-        """Those of a comparison that passed never hide those of one that still fails."""
-        return next((each.figures for each in self._by_weight() if each.figures), None)
+        """The gravest: those of a comparison that still fails, then the largest relative move."""
+        key = max(self.measured, key=lambda key: gravity(self.checks[key], self.measured[key]), default=None)
+        return self.measured[key] if key else None
 
     @property
     def comparison(self) -> str:
@@ -88,14 +93,15 @@ class Entry:
         return self.waiver if self.status == Status.WAIVED else next(iter(self._by_weight()), None)
 
     def _by_weight(self) -> list[Result]:
-        """Those with a failure that still stands, then the others; the latest first."""
+        """Those with a failure that still stands, then those with the figures shown; the latest first."""
+        shown = self.figures
 
         def fails(result: Result) -> bool:
             return any(
                 Outcome.FAILED == said == self.checks[result.source, name] for name, said in result.checks.items()
             )
 
-        return sorted(self.results, key=fails)[::-1]
+        return sorted(self.results, key=lambda each: (fails(each), each.figures == shown))[::-1]
 
 
 class Ledger:

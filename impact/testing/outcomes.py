@@ -67,6 +67,18 @@ def figures_of(before: str, after: str, measure: str = "") -> dict[str, str] | N
     return {"before": f"{old:f}", "after": f"{new:f}", "measure": " ".join(measure.split())}
 
 
+def relative_move(figures: Mapping[str, str]) -> Decimal:
+    """Signed, as a share of the figure before. Any move away from zero is infinite."""
+    old, new = Decimal(figures["before"]), Decimal(figures["after"])
+    if old:
+        return (new - old) / abs(old)
+    return Decimal("Infinity").copy_sign(new) if new else Decimal(0)
+
+
+def gravity(outcome: str, figures: Mapping[str, str]) -> tuple[bool, Decimal]:
+    return outcome == Outcome.FAILED, abs(relative_move(figures))
+
+
 def comparison(label: str, figures: Mapping[str, str]) -> str:
     old, new = Decimal(figures["before"]), Decimal(figures["after"])
     subject = f"{label} ({figures['measure']})" if figures["measure"] else label

@@ -45,6 +45,22 @@ def junit(*cases):
     return file("junit.xml", f"<testsuites><testsuite>{body}</testsuite></testsuites>")
 
 
+def compared(*cases):
+    """Each is "NAME BEFORE AFTER [failure]", of revenue."""
+    body = ""
+    for name, before, after, *tags in map(str.split, cases):
+        said = {"asset": "revenue", "before": before, "after": after}
+        listed = "".join(f'<property name="weir.{key}" value="{value}"/>' for key, value in said.items())
+        marks = "".join(f"<{tag}/>" for tag in tags)
+        body += f'<testcase name="{name}"><properties>{listed}</properties>{marks}</testcase>'
+    return file("junit.xml", f"<testsuite>{body}</testsuite>")
+
+
+def shown(request):
+    [entry] = Ledger(request).comparisons(set(), "")
+    return f"{entry.figures['before']} {entry.figures['after']}"
+
+
 def run_results(statuses, **args):
     listed = [{"unique_id": name, "status": status} for name, status in statuses.items()]
     return file("run_results.json", json.dumps({"args": {"which": "build"} | args, "results": listed}))
@@ -312,3 +328,37 @@ def test_a_warning_does_not_hide_a_failed_assertion_that_is_read_with_it(shop, c
         send(event("checks", [tested], revision=COMMIT, minutes=minutes), environment="ci")
     results.collect_pending()
     assert status(change) == "failed"
+
+
+@pytest.mark.parametrize("step", [1, -1])
+@pytest.mark.parametrize(
+    ("cases", "expected"),
+    [
+        (["a 9000 9900", "b 10 4", "c 5 5"], "10 4"),
+        (["a 100 101 failure", "b 100 200", "c 100 103 failure"], "100 103"),
+        (["a 0 0", "b 0 1", "c 1 9"], "0 1"),
+        (["a 1 1", "a 1 2"], "1 2"),
+    ],
+)
+def test_the_gravest_of_several_comparisons_is_shown(shop, change, cases, expected, step):
+    results.report(shop.author, change, compared(*cases[::step]), NOW)
+    assert shown(change) == expected
+
+
+def test_figures_stand_until_that_very_comparison_has_others(shop, change):
+    for cases, expected in (
+        (["a 10 20", "b 10 15", "c 10 10"], "10 20"),
+        (["c 11 11"], "10 20"),
+        (["a 10 10"], "10 15"),
+    ):
+        results.report(shop.author, change, compared(*cases), NOW)
+        assert shown(change) == expected
+
+
+def test_several_comparisons_sent_again_keep_their_waiver_and_add_nothing(shop, change):
+    cases = ["a 10 20 failure", "b 10 15 failure", "c 10 10"]
+    results.report(shop.author, change, compared(*cases), NOW)
+    results.waive(shop.finance, change, "metric_comparison", [], "Expected", NOW)
+    stored = change.results.count()
+    results.report(shop.author, change, compared(*cases[::-1]), NOW)
+    assert (status(change, kind="metric_comparison"), change.results.count()) == ("waived", stored)
