@@ -56,7 +56,9 @@ def decide(actor: User, request: ChangeRequest, verdict: Verdict) -> Review:
         if verdict.digest != review.digest:
             raise Conflict(f"What reaches {review.team} has changed since you looked. Read it again, then decide.")
         detail = {"team": review.team.name, "decision": decision, "digest": review.digest, **migration}
-        event = log_decision(review, actor, _WORDS[decision].format(review.team), text, **detail)
+        # The fingerprint says which test results it was taken on, as a decision can outlast an edit.
+        action = _WORDS[decision].format(review.team)
+        event = log_decision(review, actor, action, text, fingerprint=request.fingerprint, **detail)
         share = shares(request.shown_assessment or {}, fallback_team().name).get(review.team.name, Share())
         DecisionBasis.objects.create(decision=event, review=review, digest=review.digest, content=basis_of(share))
         earlier = review.block

@@ -16,9 +16,11 @@ from accounts.address import absolute
 from accounts.errors import BadInput, Conflict, Forbidden, Refusal
 from accounts.models import User
 from accounts.roles import Right
+from impact import notifications
 from impact.actions.analysis import catch_up
 from impact.actions.outcomes import due_state, locked, move_to
 from impact.actions.requests import checked_text
+from impact.actions.reviews import reopen_for_figures
 from impact.deciders import Roster
 from impact.models import ChangeRequest
 from impact.models.policy import Result
@@ -299,8 +301,14 @@ def _store(
     how = {Source.DBT: "from dbt", Source.JUNIT: "from JUnit", Source.OPENLINEAGE: "from OpenLineage"}
     request.log(actor, f"recorded test results {how.get(source, _BY_HAND)}: {tally}", reason)
     audit(actor, "recorded test results", request, source=source, results=tally, fingerprint=request.fingerprint)
-    _settle(ledger, actor)
-    notices.announce_results(request, news, actor)
+    may_reopen = request.state != State.OVERRIDDEN and any(each.figures for each in rows)
+    reopened = reopen_for_figures(ledger) if may_reopen else []
+    if reopened:
+        move_to(request, due_state(request), actor)
+        notifications.ask(request, reopened)
+    else:
+        _settle(ledger, actor)
+    notices.announce_results(request, news, actor, reopened)
 
 
 def _by_figures(claims: Sequence[Claim]) -> list[tuple[dict[str, str] | None, dict[str, str]]]:

@@ -16,6 +16,8 @@ from impact.rules.changes import Change, ChangeKind
 from impact.rules.policy import LEVELS, Policy
 from impact.rules.routing import Share, passes_by_itself, shares
 from impact.states import UNDER_REVIEW, ReviewState
+from impact.testing.figures import moved_figures
+from impact.testing.ledger import Ledger
 from lineage.store.graph import StoredGraph
 
 _APPROVALS = (ReviewState.APPROVED, ReviewState.APPROVED_WITH_MIGRATION)
@@ -65,6 +67,21 @@ def route(request: ChangeRequest) -> None:
     move_to(request, due_state(request))
     notifications.ask(request, to_ask)
     notifications.tell(request, by_team)
+
+
+def reopen_for_figures(ledger: Ledger) -> list[Review]:
+    """Voids the approvals that were given on materially different figures. The caller moves the request on."""
+    request, fallback, reopened = ledger.request, fallback_team().name, []
+    for review in request.current_reviews():
+        team = review.team.name
+        void = {each.pk: moved_figures(ledger, each, team, fallback) for each in review.standing_approvals()}
+        if news := dict.fromkeys(item["text"] for items in void.values() for item in items):
+            review.approvals = [each for each in review.approvals if not void[each["event"]]]
+            review.state, review.decision = ReviewState.PENDING, None
+            review.save()
+            request.log(None, f"reopened the review of {team}, as its figures have changed", "\n".join(news))
+            reopened.append(review)
+    return reopened
 
 
 def spread_block(block: Block) -> None:

@@ -7,6 +7,7 @@ from impact.models import ChangeRequest, Review
 from impact.rules.movement import basis_of, moved
 from impact.rules.routing import Share, shares
 from impact.states import UNDER_REVIEW, ReviewState
+from impact.testing.figures import moved_figures
 from impact.testing.ledger import Ledger, in_phrases
 from lineage.wording import joined
 
@@ -33,13 +34,20 @@ def _approvals(review: Review) -> str:
 
 def moved_since_deciding(request: ChangeRequest, review: Review) -> dict[str, Any] | None:
     last = review.bases.select_related("decision").defer("content").order_by("-pk").first()
-    if last is None or last.digest == review.digest or not request.shown_assessment:
+    if last is None or not request.shown_assessment:
         return None
-    share = shares(request.shown_assessment, fallback_team().name).get(review.team.name, Share())
+    team, items = review.team.name, []
+    if review.state == ReviewState.PENDING:
+        items += moved_figures(Ledger(request), last.decision, team, fallback_team().name)
+    if last.digest != review.digest:
+        share = shares(request.shown_assessment, fallback_team().name).get(team, Share())
+        items += moved(last.content, basis_of(share))
+    elif not items:
+        return None
     return {
-        "team": review.team.name,
+        "team": team,
         "decision": last.decision.detail["decision"],
         "by": last.decision.actor,
         "at": last.decision.at,
-        "items": moved(last.content, basis_of(share)),
+        "items": items,
     }

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from datetime import datetime
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -105,7 +106,8 @@ class Entry:
 
 
 class Ledger:
-    def __init__(self, request: ChangeRequest) -> None:
+    def __init__(self, request: ChangeRequest, fingerprint: str = "", until: datetime | None = None) -> None:
+        """With a fingerprint or a time, it goes by the results for those changes, or up to then."""
         self.request, self.policy = request, policy_of(request)
         self.waits_for_missing = self.policy.waits_for_tests(request.patch is not None)
         self.subjects = {each.key.full_reference: each for each in _subjects(request.shown_assessment or {})}
@@ -114,7 +116,8 @@ class Ledger:
         for subject in self.subjects.values():
             if subject.calls_for:
                 self.entry(subject.calls_for, subject)
-        for result in request.results.filter(fingerprint=request.fingerprint).order_by("pk"):
+        results = request.results.filter(fingerprint=fingerprint or request.fingerprint).order_by("pk")
+        for result in results.filter(at__lte=until) if until else results:
             is_void = result.source == Source.WAIVER and result.user_id in self.writers
             if result.asset in self.subjects and not is_void:
                 self.entry(CheckKind(result.kind), self.subjects[result.asset]).add(result)

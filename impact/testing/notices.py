@@ -7,7 +7,7 @@ from accounts import outbox
 from accounts.address import absolute
 from accounts.models import User
 from impact.deciders import Roster
-from impact.models import ChangeRequest
+from impact.models import ChangeRequest, Review
 from impact.states import ReviewState, State
 from impact.testing.ledger import Entry, Ledger, in_phrases
 from impact.testing.outcomes import Status
@@ -15,15 +15,19 @@ from impact.testing.outcomes import Status
 _SHOWN = 10
 
 
-def announce_results(request: ChangeRequest, entries: Sequence[Entry], actor: User | None) -> None:
+def announce_results(
+    request: ChangeRequest, entries: Sequence[Entry], actor: User | None, reopened: Sequence[Review]
+) -> None:
     """New figures and new failures go to the asset's owners, even those who have decided. Failures to the author."""
     roster, writers = Roster(), list(request.writers.all())
     owners = {each.team.name: roster.deciders(each, writers) for each in request.current_reviews()} if entries else {}
+    # The mail that asks them again leads with the figures.
+    asked = {user for each in reopened for user in roster.awaited(each, writers)}
     news = defaultdict(list)
     for entry in entries:
         author = [request.author] if entry.status == Status.FAILED else []
         for user in {*owners.get(entry.subject.owner or roster.fallback.name, ()), *author}:
-            if user != actor:
+            if user != actor and (user not in asked or entry.status == Status.FAILED):
                 news[user].append(entry)
     for user, theirs in news.items():
         lines = [_line(each) for each in sorted(theirs, key=lambda each: not each.figures)]

@@ -1,0 +1,50 @@
+"""Whether the figures of a team's assets still say what they said when it decided."""
+
+from collections.abc import Mapping
+from decimal import Decimal
+from typing import Any
+
+from impact.models import Event
+from impact.testing.ledger import Ledger
+from impact.testing.outcomes import comparison, relative_move
+
+# Two moves are about the same within a percentage point, or within a tenth of the earlier one.
+_POINT = Decimal("0.01")
+_SHARE = Decimal("0.1")
+_LEVEL = {"before": "1", "after": "1"}
+
+
+def moved_figures(ledger: Ledger, decision: Event, team: str, fallback: str) -> list[dict[str, Any]]:
+    """The comparisons that differ materially from those at the decision, as items of a review's `moved`."""
+    theirs = {
+        place: entry
+        for place, entry in ledger.entries.items()
+        if entry.measured and (entry.subject.owner or fallback) == team
+    }
+    if not theirs:
+        return []
+    then, found = Ledger(ledger.request, decision.detail.get("fingerprint", ""), decision.at), []
+    for place, entry in theirs.items():
+        seen, label = then.entries[place].measured if place in then.entries else {}, entry.subject.label
+        for check, figures in entry.measured.items():
+            was = seen.get(check)
+            # A new comparison is no news if it shows no move, or one that the team knew under another name.
+            if not any(_is_alike(each, figures) for each in ([was] if was else [_LEVEL, *seen.values()])):
+                found.append(
+                    {
+                        "what": "figures",
+                        "how": "different" if was else "new",
+                        "text": comparison(label, figures),
+                        "differs_in": ["figures"] if was else [],
+                        "was": comparison(label, was) if was else None,
+                    }
+                )
+    return found
+
+
+def _is_alike(earlier: Mapping[str, str], later: Mapping[str, str]) -> bool:
+    old, new = relative_move(earlier), relative_move(later)
+    if old.is_finite() and new.is_finite():
+        return abs(new - old) <= max(_POINT, _SHARE * abs(old))
+    # From zero there is no relative move, so the figures themselves are compared.
+    return old == new and abs(Decimal(later["after"]) / Decimal(earlier["after"]) - 1) <= _SHARE
