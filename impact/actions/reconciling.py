@@ -21,6 +21,7 @@ from impact.actions.classes import apply_classes
 from impact.actions.outcomes import locked, move_to
 from impact.deciders import Roster
 from impact.drift.matching import digest_of, fulfilling, is_vague, needs_no_import
+from impact.gate.standing import would_pass_if_safe
 from impact.models import ChangeRequest, Event, Turn
 from impact.models.drift import Fulfilment, ShippedChange
 from impact.rules.assessment import Finding
@@ -88,9 +89,12 @@ def _reconcile(shipment: Shipment) -> None:
         repeats = {each for each, standing in standings.items() if standing == Standing.REPEATED}
         for request in _requests(shipment):
             state, is_approved = request.state, _was_approved(request, shipment)
-            for change in _apply(request, shipped, is_approved, repeats):
+            covered, is_safe = _apply(request, shipped, is_approved, repeats)
+            for change in covered:
                 if is_approved:
                     standings[change] = Standing.APPROVED
+                elif is_safe:
+                    standings.setdefault(change, Standing.HARMLESS)
                 else:
                     then = state if state in UNDER_REVIEW else State.IN_REVIEW
                     pending[change].append({"id": request.pk, "title": request.title, "state": then})
@@ -121,8 +125,13 @@ def _was_approved(request: ChangeRequest, shipment: Shipment) -> bool:
     return request.state not in UNDER_REVIEW and (first is None or first <= shipment.recorded_at)
 
 
-def _apply(request: ChangeRequest, shipped: "Shipped", is_approved: bool, repeats: set[Change]) -> list[Change]:
-    """Uses up the request's changes that shipped, moves it on, and returns what they cover."""
+def _apply(
+    request: ChangeRequest, shipped: "Shipped", is_approved: bool, repeats: set[Change]
+) -> tuple[list[Change], bool]:
+    """Uses up the request's changes that shipped, and moves it on.
+
+    Returns what they cover, and whether the gate let that pass as safe without an approval.
+    """
     shipment, asked = shipped.shipment, [Change.from_json(each) for each in request.changes]
     # A contract says in words what will change, as a person does.
     by_hand = request.patch is None or request.origin == Origin.CONTRACT_UPDATE
@@ -136,22 +145,26 @@ def _apply(request: ChangeRequest, shipped: "Shipped", is_approved: bool, repeat
             # Other logic than it means may have shipped, so it is still to be decided.
             if is_approved or not is_vague(change, by_hand):
                 fresh[digest_of(change)] = change
+    covered = list(dict.fromkeys(covered))
     if not fresh:
-        return list(dict.fromkeys(covered))
+        return covered, False
+    # Its own verdict may be from before a new consumer came, or from after the change shipped.
+    is_safe = not is_approved and would_pass_if_safe(request) and shipped.are_safe(asked)
     Fulfilment.objects.bulk_create(Fulfilment(request=request, digest=each, shipment=shipment) for each in fresh)
     left = [each for each in asked if digest_of(each) not in {*used, *fresh} and not needs_no_import(each, by_hand)]
     is_stranded = any(not shipped.now.nodes([each.asset]) for each in fresh.values())
     if request.state in CLEARED and not left:
         _deploy(locked(request), shipment)
     else:
-        what = f"saw {counted(len(fresh), 'change')} ship{'' if is_approved else ' before it was approved'}"
+        how = "" if is_approved else ", which the gate let pass as safe" if is_safe else " before it was approved"
+        what = f"saw {counted(len(fresh), 'change')} ship{how}"
         request.log(None, what, "\n".join([_where(shipment), *(each.clause for each in fresh.values())]))
     if request.state in UNDER_REVIEW and (is_stranded or not left):
         why = "Its changes have shipped." if not left else "An asset that it changes is gone. Propose the rest anew."
         request.log(None, "withdrew the request", why)
         _audit("withdrew a change", request, shipment)
         move_to(locked(request), State.WITHDRAWN)
-    return list(dict.fromkeys(covered))
+    return covered, is_safe
 
 
 def _passed_down(request: ChangeRequest, shipped: "Shipped") -> list[Change]:

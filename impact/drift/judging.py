@@ -9,7 +9,7 @@ from accounts.errors import BadInput
 from impact.drift import imports, schemas
 from impact.drift.matching import is_same
 from impact.models.drift import ShippedChange
-from impact.rules.assessment import Finding, assess
+from impact.rules.assessment import SAFE, Finding, assess
 from impact.rules.changes import Change, ChangeKind
 from impact.rules.patch import MergedGraph
 from impact.rules.routing import passes_by_itself
@@ -61,6 +61,11 @@ class Shipped:
             }
         mild = [each for each in self.changes if each.kind in (ChangeKind.ADD, ChangeKind.RETYPE)]
         return set(mild) if self._pass(mild) else {each for each in mild if self._pass([each])}
+
+    def are_safe(self, changes: list[Change]) -> bool:
+        with suppress(BadInput):
+            return bool(assess(changes, self._before)["verdict"] == SAFE)
+        return False
 
     def findings(self, changes: list[Change]) -> dict[Change, list[Finding]]:
         known = [each for each in changes if each.asset in self.nodes]

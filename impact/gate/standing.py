@@ -1,8 +1,9 @@
 """Whether a request lets its pull request merge."""
 
+from copy import copy
 from typing import NamedTuple
 
-from impact.models import ChangeRequest
+from impact.models import ChangeRequest, Review
 from impact.policy.progress import waiting_for
 from impact.rules.assessment import SAFE
 from impact.states import CLEARED, ReviewState, State
@@ -29,12 +30,11 @@ def standing(request: ChangeRequest) -> Standing:
     pending = [each for each in reviews if each.state == ReviewState.PENDING]
     if blocking := [each.team.name for each in blocked if not each.is_advisory]:
         return Standing(False, f"Blocked by {joined(blocking)}.")
-    levels = (each.criticality for each in ledger.subjects.values())
-    is_advisory = ledger.policy.strictest(levels).is_advisory and all(each.is_advisory for each in reviews)
+    is_advisory = _is_advisory(reviews, ledger)
     if request.hold and not is_advisory:
         return Standing(False, request.hold)
     tests = in_phrases(each for each in ledger.holding() if not each.terms.is_advisory)
-    if assessment["verdict"] == SAFE and not (tests or blocked or any(each.needs_steward for each in pending)):
+    if assessment["verdict"] == SAFE and _only_owners_are_left(request, reviews, ledger):
         return Standing(True, request.summary)
     if awaited := [*(each.team.name for each in pending if not each.is_advisory), *tests]:
         return Standing(False, f"Waiting for {joined(awaited)}.")
@@ -46,3 +46,27 @@ def standing(request: ChangeRequest) -> Standing:
             True, f"Advisory: it may merge. {f'It waits for {joined(advice)}.' if advice else request.hold}"
         )
     return Standing(False, "Waiting for the analysis.")
+
+
+def would_pass_if_safe(request: ChangeRequest) -> bool:
+    """For a change that has shipped, whose analysis may since have failed or found nothing left to change."""
+    last = copy(request)
+    last.error = ""
+    if last.patch is None or not last.is_analysed:
+        return False
+    return _only_owners_are_left(last, list(last.current_reviews()), Ledger(last))
+
+
+def _only_owners_are_left(request: ChangeRequest, reviews: list[Review], ledger: Ledger) -> bool:
+    """A safe change may merge while the owners of what it changes have yet to decide."""
+    return not (
+        (request.hold and not _is_advisory(reviews, ledger))
+        or any(each.state == ReviewState.BLOCKED for each in reviews)
+        or any(each.needs_steward and each.state == ReviewState.PENDING for each in reviews)
+        or any(not each.terms.is_advisory for each in ledger.holding())
+    )
+
+
+def _is_advisory(reviews: list[Review], ledger: Ledger) -> bool:
+    levels = (each.criticality for each in ledger.subjects.values())
+    return ledger.policy.strictest(levels).is_advisory and all(each.is_advisory for each in reviews)

@@ -9,9 +9,10 @@ from impact.actions.reconciling import reconcile_pending
 from impact.audit import sheets
 from impact.drift.listing import listed, shipped_without_approval, uncompared
 from impact.gate.provenance import Options, Provenance
+from impact.gate.standing import standing
 from impact.testing.ledger import Ledger
 from lineage.models import Shipment
-from tests.inputs import file, import_dbt, import_sql, manifest, node
+from tests.inputs import file, import_dbt, import_declarations, import_sql, manifest, node
 from tests.shop import SQL
 
 NO_NOTE = SQL.replace(", note text", "")
@@ -216,3 +217,53 @@ def test_the_owner_or_a_steward_acknowledges_once(shop, api, browse):
 def test_an_idle_sweep_is_two_queries(shop, django_assert_num_queries):
     with django_assert_num_queries(2):
         reconcile_pending()
+
+
+def pull_request(shop, head, author="author@example.com"):
+    sides = [[file("model.sql", each)] for each in (SQL, head)]
+    check = checks.submit(shop.author, *sides, Options(dialect="postgres"), Provenance("", "acme/data", "7", author))
+    checks.run_pending()
+    check.refresh_from_db()
+    return shop.settled(check.request)
+
+
+@pytest.mark.parametrize("is_analysed_again", [False, True])
+@pytest.mark.parametrize(
+    "head",
+    [
+        NO_NOTE,
+        SQL.replace("note", "memo"),
+        SQL.replace("DISTINCT region", "DISTINCT UPPER(region) AS region"),
+        SQL.replace("CREATE TABLE ids AS SELECT id FROM sales;", ""),
+    ],
+    ids=["column", "name", "logic", "table"],
+)
+def test_what_the_gate_let_pass_as_safe_is_not_listed(shop, head, is_analysed_again):
+    request = pull_request(shop, head)
+    assert (request.verdict, request.state, standing(request).passes) == ("safe", "in_review", True)
+    shop.new_mail()
+    import_sql(head)
+    if is_analysed_again:
+        shop.settled(request)
+    assert (unapproved(), state(request)) == ([], "withdrawn")
+    assert not [each.subject for each in shop.new_mail() if "without approval" in each.subject]
+    assert request.events.filter(action__endswith="ship, which the gate let pass as safe").exists()
+
+
+@pytest.mark.parametrize("obstacle", ["block", "author", "consumer", "no gate"])
+def test_a_safe_change_that_the_gate_would_not_pass_is_listed(shop, obstacle):
+    author = "stranger@example.com" if obstacle == "author" else "author@example.com"
+    request = shop.propose("drop orders.note") if obstacle == "no gate" else pull_request(shop, NO_NOTE, author)
+    if obstacle == "block":
+        shop.decide(request, "Source", "block", comment="Not yet")
+    if obstacle == "consumer":
+        import_declarations("- {name: notes, kind: export, owner: Support, uses: [orders.note]}")
+    assert (request.verdict, ship(NO_NOTE)) == ("safe", ["orders.note is dropped"])
+
+
+@pytest.mark.parametrize("head", [FILTERED.replace(", note text", ""), NO_NOTE], ids=["whole", "its safe part"])
+def test_a_pull_request_that_is_not_safe_excuses_nothing(shop, head):
+    request = pull_request(shop, FILTERED.replace(", note text", ""))
+    import_sql(head)
+    shop.settled(request)
+    assert "orders.note is dropped" in unapproved()
