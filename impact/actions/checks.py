@@ -112,6 +112,8 @@ def _run(check: Check) -> None:
 
 def _keep(sender: User, found: ChangeRequest, provenance: Provenance, project: str) -> ChangeRequest:
     request = _earlier(sender, found, provenance, project)
+    if request and request.state == State.DEPLOYED:
+        return request
     name = (request and provenance.number and opened_by(request.pull_request)) or provenance.author
     author = author_of(provenance.forge, name) if name else None
     is_unmapped = author is None and bool(name or provenance.forge) and bool(found.changes)
@@ -139,12 +141,16 @@ def _keep(sender: User, found: ChangeRequest, provenance: Provenance, project: s
 
 def _earlier(sender: User, found: ChangeRequest, provenance: Provenance, project: str) -> ChangeRequest | None:
     """Without a pull request, the same changes from the same sender are the same request."""
-    live = ChangeRequest.objects.filter(environment=found.environment, state__in=(*UNDER_REVIEW, *CLEARED)).order_by(
-        "-pk"
-    )
+    known = ChangeRequest.objects.filter(environment=found.environment).order_by("-pk")
+    live = known.filter(state__in=(*UNDER_REVIEW, *CLEARED))
     if provenance.number:
         place = {f"pull_request__{name}": getattr(provenance, name) for name in ("forge", "repository", "number")}
-        return live.filter(**place, pull_request__project=project).first()
+        place["pull_request__project"] = project
+        for deployed in known.filter(**place, state=State.DEPLOYED, commit__iexact=found.commit).exclude(commit=""):
+            # Against the import that it shipped with, the commit changes nothing.
+            if not found.changes or deployed.fingerprint == found.fingerprint:
+                return deployed
+        return live.filter(**place).first()
     own = live.filter(writers=sender, pull_request=None, patch__isnull=False).only("changes")
     return next((each for each in own if each.fingerprint == found.fingerprint), None)
 

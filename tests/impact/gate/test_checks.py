@@ -5,7 +5,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 
 from accounts.actions import credentials
 from accounts.errors import Conflict, Forbidden
-from impact.actions import checks, decisions
+from impact.actions import checks, decisions, requests
 from impact.gate.provenance import Options, Provenance
 from impact.gate.standing import standing
 from impact.models import ChangeRequest
@@ -193,3 +193,28 @@ def test_the_route_and_the_page_take_files(shop, client, browse):
     assert failed["passes"] is False and "klingon" in failed["error"]
     shown = client.get(page, follow=True).text
     assert "sales is filtered differently" in shown and "/* &lt;b&gt; */ &gt; 0" in shown
+
+
+@pytest.mark.parametrize("base", [SQL, ""], ids=["with a base", "against the last import"])
+def test_checking_a_deployed_commit_again_asks_nobody(shop, push, base):
+    request = push(REGIONS, base)
+    shop.approve_all(request)
+    requests.mark_deployed(shop.author, request)
+    import_sql(REGIONS)
+    shop.new_mail()
+    again = push(REGIONS, base)
+    assert (again, again.state, again.changes, standing(again).passes) == (request, "deployed", request.changes, True)
+    assert (ChangeRequest.objects.count(), shop.new_mail()) == (1, [])
+
+
+@pytest.mark.parametrize(
+    ("head", "first", "second"),
+    [(REGIONS, "a" * 40, "b" * 40), (FILTERED, "a" * 40, "a" * 40), (REGIONS, "", "")],
+    ids=["another commit", "other changes", "no commit"],
+)
+def test_a_deployed_request_passes_nothing_else(shop, push, head, first, second):
+    request = push(REGIONS, commit=first)
+    shop.approve_all(request)
+    requests.mark_deployed(shop.author, request)
+    again = push(head, commit=second)
+    assert (again == request, again.state) == (False, "in_review")
