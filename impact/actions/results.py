@@ -29,7 +29,7 @@ from impact.states import CLEARED, UNDER_REVIEW, State
 from impact.testing import coverage, notices
 from impact.testing.coverage import Claim
 from impact.testing.ledger import Entry, Ledger
-from impact.testing.outcomes import Outcome, Source, Status, figures_of, gravity, number, worst
+from impact.testing.outcomes import COLLECTED, Outcome, Source, Status, figures_of, gravity, number, worst
 from impact.testing.reports import read_report
 from lineage.models.observed import Run
 from lineage.names import listing
@@ -320,7 +320,9 @@ def _by_figures(claims: Sequence[Claim]) -> list[tuple[dict[str, str] | None, di
     for name, its in namesakes.items():
         measured = [(each.outcome, each.figures) for each in its if each.figures]
         figures = max(measured, key=lambda each: gravity(*each))[1] if measured else {}
-        found[tuple(figures.items())][name] = worst(*(each.outcome for each in its))
+        found[tuple(figures.items())][name] = (
+            COLLECTED if its[0].is_collected else worst(*(each.outcome for each in its))
+        )
     return [(dict(figures) or None, checks) for figures, checks in found.items()]
 
 

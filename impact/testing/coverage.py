@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from impact.rules.required_tests import CheckKind
 from impact.testing.ledger import Ledger, Subject
-from impact.testing.outcomes import Outcome, replaces
-from impact.testing.reports import Case, check_name
+from impact.testing.outcomes import Outcome, Source, replaces
+from impact.testing.reports import Case, check_name, collected
 from lineage.models.observed import Run
 from lineage.names import leaf_of
 from lineage.observed.showing import checks_in
@@ -22,6 +22,8 @@ class Claim(NamedTuple):
     outcome: Outcome
     figures: Mapping[str, str] | None = None
     link: str = ""
+    is_collected: bool = False
+    """It only ends an earlier error in collecting that module, and proves nothing."""
 
 
 def of_dbt(cases: Sequence[Case], ledger: Ledger) -> Iterator[Claim]:
@@ -56,6 +58,11 @@ def of_junit(cases: Sequence[Case], ledger: Ledger, kind: str, assets: Sequence[
         for subject in covered:
             its = CheckKind.parse(given) if given else subject.calls_for or CheckKind.DATA_QUALITY_REGRESSION
             yield Claim(its, subject, case.name, case.outcome, case.figures)
+    modules = collected(cases)
+    for entry in ledger.entries.values():
+        for (source, name), outcome in entry.checks.items():
+            if source == Source.JUNIT and outcome != Outcome.PASSED and name in modules:
+                yield Claim(entry.kind, entry.subject, name, Outcome.SKIPPED, is_collected=True)
 
 
 def _words(case: Case) -> list[str]:

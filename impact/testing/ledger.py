@@ -13,7 +13,7 @@ from impact.models.policy import Result
 from impact.policy.versions import policy_of
 from impact.rules.policy import Terms
 from impact.rules.required_tests import CheckKind, kind_for
-from impact.testing.outcomes import Outcome, Source, Status, comparison, gravity, replaces
+from impact.testing.outcomes import COLLECTED, Outcome, Source, Status, comparison, gravity, replaces
 from lineage.names import leaf_of, listing
 from lineage.vocabulary import AssetKey, AssetKind
 
@@ -49,6 +49,10 @@ class Entry:
         self.results.append(result)
         for name, outcome in result.checks.items():
             key = (result.source, name)
+            if outcome == COLLECTED:
+                self.checks.pop(key, None)
+                self.measured.pop(key, None)
+                continue
             has_new_figures = result.figures and result.figures != self.measured.get(key)
             # A waiver accepts what was known when it was given.
             if outcome == Outcome.FAILED and (has_new_figures or self.checks.get(key) != Outcome.FAILED):
@@ -99,7 +103,7 @@ class Entry:
 
         def fails(result: Result) -> bool:
             return any(
-                Outcome.FAILED == said == self.checks[result.source, name] for name, said in result.checks.items()
+                Outcome.FAILED == said == self.checks.get((result.source, name)) for name, said in result.checks.items()
             )
 
         return sorted(self.results, key=lambda each: (fails(each), each.figures == shown))[::-1]

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
@@ -29,6 +29,8 @@ class Case(NamedTuple):
     """As the report names them."""
     kind: str = ""
     figures: Mapping[str, str] | None = None
+    suite: str = ""
+    classname: str = ""
 
 
 class Report(NamedTuple):
@@ -46,6 +48,15 @@ def read_report(file: InputFile) -> Report:
     if not report.cases:
         raise BadInput(f"{file.name} holds no test results.")
     return report
+
+
+def collected(cases: Sequence[Case]) -> set[str]:
+    """The modules of these cases, named as pytest names one that it could not collect: as a case without a class."""
+    found = set()
+    for suite, classname in {(case.suite, case.classname) for case in cases if case.classname}:
+        parts = classname[:_LONGEST_NAME].split(".")
+        found |= {check_name(".".join(filter(None, (suite, *parts[: at + 1])))) for at in range(len(parts))}
+    return found - {case.name for case in cases}
 
 
 def _dbt_cases(file: InputFile) -> Iterator[Case]:
@@ -76,9 +87,10 @@ def _junit_cases(file: InputFile) -> Iterator[Case]:
             inside = (each for each in element if each.tag in ("testsuite", "testcase"))
             pending += [(each, element.get("name", ""), said) for each in inside]
             continue
-        name = ".".join(filter(None, (element.get("classname") or suite, element.get("name"))))
+        classname, assets = element.get("classname", ""), tuple(said.get("asset", ()))
+        name = ".".join(filter(None, (classname or suite, element.get("name"))))
         kind, *figures = (said.get(key, [""])[0] for key in ("kind", "before", "after", "measure"))
-        yield Case(check_name(name), _outcome(element), tuple(said.get("asset", ())), kind, figures_of(*figures))
+        yield Case(check_name(name), _outcome(element), assets, kind, figures_of(*figures), suite, classname)
 
 
 def _properties(element: Element) -> dict[str, list[str]]:

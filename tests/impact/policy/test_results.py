@@ -446,3 +446,29 @@ def test_figures_undo_neither_a_block_nor_an_override(shop, change):
     shop.decide(change, "Finance")
     decisions.override(shop.admin, change, "Urgent")
     assert ("Finance" in after(shop, change, "a 1 3"), change.state) == (False, "overridden")
+
+
+def from_pytest(classname, name, tag=""):
+    case = f'<testcase classname="{classname}" name="{name}">{tag and f"<{tag}/>"}</testcase>'
+    return file("junit.xml", f'<testsuites><testsuite name="pytest">{case}</testsuite></testsuites>')
+
+
+@pytest.mark.parametrize(
+    ("first", "later", "expected"),
+    [
+        ("error", ("tests.test_revenue", "test_total"), "passed"),
+        ("skipped", ("tests.test_revenue", "test_total"), "passed"),
+        ("error", ("tests.test_revenue.TestMarch", "test_total[revenue]"), "passed"),
+        ("error", ("tests.test_revenue", "test_total", "failure"), "failed"),
+        ("error", ("tests.test_revenue", "test_total", "skipped"), "missing"),
+        ("error", ("tests.test_revenue.TestMarch", "test_names_no_asset"), "missing"),
+        ("error", ("tests.test_revenue_tax", "test_total[revenue]"), "failed"),
+    ],
+)
+def test_a_collection_error_ends_once_that_module_is_collected(shop, change, first, later, expected):
+    results.report(shop.author, change, from_pytest("", "tests.test_revenue", first), NOW)
+    assert status(change) == ("failed" if first == "error" else "missing")
+    results.report(shop.author, change, from_pytest(*later), NOW)
+    assert status(change) == expected
+    results.report(shop.author, change, from_pytest("", "tests.test_revenue", "error"), NOW)
+    assert status(change) == "failed"
