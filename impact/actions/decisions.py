@@ -171,6 +171,13 @@ def _count(review: Review, event: Event, decision: Decision) -> None:
         return
     # Someone and their stand-in are one voice.
     people = people_behind(event)
+    own = (each for each in review.standing_approvals() if "on_behalf_of" not in each.detail)
+    if theirs := next((each for each in own if each.user_id in people - {event.user_id}), None):
+        if decision == Decision.APPROVE_WITH_MIGRATION:
+            raise Conflict(
+                f"{theirs.actor} has approved already, and that stands. Put your plan in a comment, or block."
+            )
+        return
     others = [each for each in review.approvals if people.isdisjoint(each["people"])]
     given = {"event": event.pk, "name": event.actor, "state": decision.leads_to, "people": list(people)}
     review.approvals = [*others, given][-review.approvals_needed :]

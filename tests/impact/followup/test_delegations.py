@@ -105,3 +105,25 @@ def test_someone_and_their_stand_in_are_one_approver(shop, change, day, person):
     assert shop.reviews(change)["Finance"] == "pending"
     shop.decide(change, "Finance", by=fay)
     assert shop.reviews(change)["Finance"] == "approved"
+
+
+@pytest.mark.parametrize("needed", [1, 2])
+def test_a_stand_in_leaves_the_persons_own_approval_and_plan(shop, change, day, needed):
+    delegations.delegate(shop.finance, shop.marketing, None, day(3))
+    change.reviews.update(approvals_needed=needed)
+    shop.decide(change, "Finance", "approve_with_migration", plan="Use net", date=day(9))
+    shop.decide(change, "Finance", by=shop.marketing)
+    with pytest.raises(Conflict, match="has approved already"):
+        shop.decide(change, "Finance", "approve_with_migration", by=shop.marketing, plan="Other", date=day(5))
+    review = change.reviews.get(team__name="Finance")
+    assert [each.user for each in review.standing_approvals()] == [shop.finance]
+    assert (review.state, change.plans.get().plan) == (("approved_with_migration", "pending")[needed - 1], "Use net")
+    shop.decide(change, "Finance", "block", by=shop.marketing, comment="It broke since")
+    assert shop.reviews(change)["Finance"] == "blocked"
+
+
+def test_the_person_replaces_their_stand_ins_approval(shop, change, day):
+    delegations.delegate(shop.finance, shop.marketing, None, day(3))
+    shop.decide(change, "Finance", "approve_with_migration", by=shop.marketing, plan="Use net", date=day(9))
+    shop.decide(change, "Finance")
+    assert (shop.reviews(change)["Finance"], change.plans.count()) == ("approved", 0)
