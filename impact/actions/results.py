@@ -29,11 +29,12 @@ from impact.states import CLEARED, UNDER_REVIEW, State
 from impact.testing import coverage, notices
 from impact.testing.coverage import Claim
 from impact.testing.ledger import Entry, Ledger
-from impact.testing.outcomes import COLLECTED, Outcome, Source, Status, figures_of, gravity, number, worst
+from impact.testing.outcomes import COLLECTED, Outcome, Source, Status, figures_of, gravity, number, same_figures, worst
 from impact.testing.reports import read_report
 from lineage.models.observed import Run
 from lineage.names import listing
 from lineage.readers.files import InputFile
+from lineage.vocabulary import AssetKey
 from lineage.wording import counted
 
 _SHORTEST_COMMIT = 7
@@ -274,6 +275,7 @@ def _store(
     for claim in claims:
         grouped[claim.kind, claim.subject].append(claim)
     rows, statuses, news = [], Counter[str](), []
+    before_edit = _figures_before_edit(request)
     for (kind, subject), its in grouped.items():
         its.sort(key=lambda claim: list(Outcome).index(claim.outcome))
         is_unasked = (kind, subject.key) not in ledger.entries and source == Source.DBT
@@ -292,7 +294,9 @@ def _store(
             continue
         rows += added
         statuses[entry.status] += 1
-        if entry.figures != old_figures or (entry.is_required and entry.status == Status.FAILED != was):
+        told = old_figures or before_edit.get((kind, subject.key))
+        has_new_figures = entry.figures and not same_figures(entry.figures, told)
+        if has_new_figures or (entry.is_required and entry.status == Status.FAILED != was):
             news.append(entry)
     if not rows:
         return
@@ -309,6 +313,13 @@ def _store(
     else:
         _settle(ledger, actor)
     notices.announce_results(request, news, actor, reopened)
+
+
+def _figures_before_edit(request: ChangeRequest) -> dict[tuple[CheckKind, AssetKey], dict[str, str] | None]:
+    """An edit voids results, but the owners have been told these."""
+    earlier = request.results.filter(figures__has_key="after").exclude(fingerprint=request.fingerprint)
+    last = earlier.order_by("pk").values_list("fingerprint", flat=True).last()
+    return {place: each.figures for place, each in Ledger(request, last).entries.items()} if last else {}
 
 
 def _by_figures(claims: Sequence[Claim]) -> list[tuple[dict[str, str] | None, dict[str, str]]]:

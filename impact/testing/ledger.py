@@ -13,7 +13,7 @@ from impact.models.policy import Result
 from impact.policy.versions import policy_of
 from impact.rules.policy import Terms
 from impact.rules.required_tests import CheckKind, kind_for
-from impact.testing.outcomes import COLLECTED, Outcome, Source, Status, comparison, gravity, replaces
+from impact.testing.outcomes import COLLECTED, Outcome, Source, Status, comparison, gravity, replaces, same_figures
 from lineage.names import leaf_of, listing
 from lineage.vocabulary import AssetKey, AssetKind
 
@@ -53,7 +53,7 @@ class Entry:
                 self.checks.pop(key, None)
                 self.measured.pop(key, None)
                 continue
-            has_new_figures = result.figures and result.figures != self.measured.get(key)
+            has_new_figures = result.figures and not same_figures(result.figures, self.measured.get(key))
             # A waiver accepts what was known when it was given.
             if outcome == Outcome.FAILED and (has_new_figures or self.checks.get(key) != Outcome.FAILED):
                 self.waiver = None

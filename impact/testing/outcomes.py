@@ -69,6 +69,14 @@ def figures_of(before: str, after: str, measure: str = "") -> dict[str, str] | N
     return {"before": f"{old:f}", "after": f"{new:f}", "measure": " ".join(measure.split())}
 
 
+def same_figures(first: Mapping[str, str] | None, second: Mapping[str, str] | None) -> bool:
+    """By value, so that 100 is 100.0."""
+    if not (first and second):
+        return not (first or second)
+    same_values = all(Decimal(first[side]) == Decimal(second[side]) for side in ("before", "after"))
+    return same_values and first["measure"] == second["measure"]
+
+
 def relative_move(figures: Mapping[str, str]) -> Decimal:
     """Signed, as a share of the figure before. Any move away from zero is infinite."""
     old, new = Decimal(figures["before"]), Decimal(figures["after"])

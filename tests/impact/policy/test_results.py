@@ -472,3 +472,25 @@ def test_a_collection_error_ends_once_that_module_is_collected(shop, change, fir
     assert status(change) == expected
     results.report(shop.author, change, from_pytest("", "tests.test_revenue", "error"), NOW)
     assert status(change) == "failed"
+
+
+def test_unchanged_figures_are_mailed_once(shop, change):
+    def mailed(request, *cases):
+        shop.new_mail()
+        results.report(shop.author, request, compared(*cases), NOW)
+        return shop.newly_mailed()
+
+    assert mailed(change, "a 100 200", "b 5 5") == ["finance"]
+    assert mailed(change, "b 5 5", "a 100 200") == mailed(change, "b 5 5") == []
+    assert mailed(change, "a 100.0 200.00") == []
+    change = pushed(shop, change, "drop orders.amount", "drop orders.note")
+    assert mailed(change, "a 100 200") == []
+    assert mailed(change, "a 100 300") == ["finance"]
+    assert mailed(change, "a 100 300 failure") == ["finance"]
+
+
+def test_a_waiver_covers_its_figures_in_another_spelling(shop, change):
+    results.report(shop.author, change, compared("a 100 200 failure"), NOW)
+    results.waive(shop.finance, change, "metric_comparison", [], "Expected", NOW)
+    results.report(shop.author, change, compared("a 100.0 200.0 failure"), NOW)
+    assert status(change, kind="metric_comparison") == "waived"
