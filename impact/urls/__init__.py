@@ -1,3 +1,4 @@
-from impact.urls import audit, drift, followup, forges, gate, policy, requests
+from impact.urls import audit, dbt_handoffs, drift, exports, followup, forges, gate, policy, requests
 
-urlpatterns = [each for part in (requests, gate, forges, policy, followup, audit, drift) for each in part.urlpatterns]
+_PARTS = (requests, gate, forges, policy, followup, audit, drift, dbt_handoffs, exports)
+urlpatterns = [each for part in _PARTS for each in part.urlpatterns]

@@ -11,7 +11,10 @@ from weir import __version__
 from weir.cli import (
     audit,
     check,
+    dbt_handoffs,  # noqa: F401  It adds commands to the groups.
     explain,
+    exports,  # noqa: F401
+    handoffs,
     identity,
     impact,
     imports,
@@ -46,6 +49,7 @@ app.command()(queries.show)
 app.command()(verify.verify)
 app.command()(audit.key)
 app.add_typer(audit.exports, name="export")
+app.add_typer(handoffs.generators, name="generate")
 app.add_typer(imports.app, name="import")
 app.command()(metadata.personal_data)
 app.add_typer(metadata.app, name="metadata")

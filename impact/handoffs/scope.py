@@ -1,0 +1,85 @@
+"""What a hand-off is about: a change request, a record, an incident, or a change that is only imagined."""
+
+import json
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any, NamedTuple, TypeVar
+
+from django.db.models import Model
+
+from accounts.errors import BadInput
+from impact.models import ChangeRequest, Record
+from impact.rules.assessment import Assessment
+from impact.what_if import graph_for, what_if
+from lineage.store.graph import StoredGraph
+from lineage.vocabulary import AssetKey, AssetKind
+
+_Row = TypeVar("_Row", bound=Model)
+PARAMETERS = ("change", "record", "incident", "kind", "asset", "to", "env", "at")
+
+
+class Scope(NamedTuple):
+    title: str
+    slug: str
+    """For file names."""
+    environment: str
+    assessment: Assessment
+    at: datetime | None = None
+    """The moment whose graph the assessment was made on. None is now."""
+    record: dict[str, Any] | None = None
+
+    def graph(self) -> StoredGraph:
+        return StoredGraph(self.environment, self.at)
+
+    @property
+    def changed(self) -> list[AssetKey]:
+        changes = self.assessment["changes"]
+        return list(dict.fromkeys(AssetKey(c["namespace"], c["asset"], AssetKind(c["asset_kind"])) for c in changes))
+
+    @property
+    def affected(self) -> list[AssetKey]:
+        return [
+            AssetKey(each["namespace"], each["asset"], AssetKind(each["kind"])) for each in self.assessment["findings"]
+        ]
+
+
+def scope_from(asked: Mapping[str, Any]) -> Scope | None:
+    """`asked` holds some of `PARAMETERS`, as a query string or a command gives them. None if it names no scope."""
+    named = [name for name in ("change", "record", "incident", "kind") if asked.get(name)]
+    if len(named) > 1:
+        raise BadInput(f"Name one scope, not both '{named[0]}' and '{named[1]}'.")
+    if not named:
+        return None
+    if named == ["kind"]:
+        return _imagined(asked)
+    return {"change": _of_request, "record": _of_record}[named[0]](str(asked[named[0]]))
+
+
+def _imagined(asked: Mapping[str, Any]) -> Scope:
+    if not asked.get("asset"):
+        raise BadInput("Name the asset that the change is made to.")
+    graph = graph_for(asked.get("env"), asked.get("at"))
+    assessment = what_if([asked], graph)
+    return Scope(f"If {assessment['changes'][0]['summary']}", "impact", graph.environment, assessment, graph.at)
+
+
+def _of_request(number: str) -> Scope:
+    request = _numbered(ChangeRequest, "pk", number, "change request")
+    if (assessment := request.shown_assessment) is None:
+        raise BadInput(request.error or f"Request #{request.pk} has not been analysed yet.")
+    return Scope(str(request), f"change-{request.pk}", request.environment, assessment)
+
+
+def _of_record(number: str) -> Scope:
+    record = _numbered(Record, "sequence", number, "record")
+    document = json.loads(record.document)
+    title, environment = f"Record {record.sequence}: {record.title}", document["change"]["environment"]
+    return Scope(title, f"record-{record.sequence}", environment, document["assessment"], record.frozen_at, document)
+
+
+def _numbered(model: type[_Row], field: str, number: str, noun: str) -> _Row:
+    number = number.strip().removeprefix("#")
+    is_number = number.isascii() and number.isdigit() and len(number) < 19
+    if not is_number or not (row := model._default_manager.filter(**{field: number}).first()):
+        raise BadInput(f"There is no {noun} '{number}'.")
+    return row

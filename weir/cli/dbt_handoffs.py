@@ -1,0 +1,1 @@
+"""`weir generate tests` and `weir schema edit`."""

@@ -1,0 +1,1 @@
+"""`weir export` for metadata and OpenLineage, and `weir generate openmetadata`."""
