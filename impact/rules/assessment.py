@@ -35,6 +35,11 @@ _CHECKS = (AssetKind.TEST, AssetKind.QUALITY_RULE)
 
 
 def assess(changes: Sequence[Change], graph: Graph, with_subgraph: bool = False) -> Assessment:
+    assessment, walk = assess_with_walk(changes, graph)
+    return assessment | {"subgraph": _subgraph(walk)} if with_subgraph else assessment
+
+
+def assess_with_walk(changes: Sequence[Change], graph: Graph) -> tuple[Assessment, Walk]:
     changes = with_members([_as_named_now(change, graph) for change in changes], graph)
     nodes = dict(graph.nodes({change.asset for change in changes}))
     seeds: dict[AssetKey, State] = defaultdict(dict)
@@ -74,8 +79,7 @@ def assess(changes: Sequence[Change], graph: Graph, with_subgraph: bool = False)
         "findings": findings,
         "gaps": described_gaps(gaps, graph),
         "only_adds": all(signal.what in (What.ADDED, What.WIDENED) for signal in started),
-        **({"subgraph": _subgraph(walk)} if with_subgraph else {}),
-    }
+    }, walk
 
 
 def _as_named_now(change: Change, graph: Graph) -> Change:
