@@ -55,6 +55,7 @@ _SHOWN = {
     "recipient": ("Recipient", _TEXT),
     "format": ("Format", _TEXT),
     "schedule": ("Schedule", _TEXT),
+    "job": ("Made by the job", _CODE),
     "maturity": ("Maturity", _TERM),
     "version": ("Version", _TEXT),
     "revision": ("Revision", _CODE),

@@ -12,7 +12,7 @@ from lineage.readers.declarations.references import PARTS, Part
 from lineage.sql.outline import Reference
 from lineage.vocabulary import AssetKey, AssetKind
 
-_NOT_ATTRIBUTES = {*format.Declaration.model_fields, *PARTS, "columns", "outputs", "contract"} - {"url"}
+_NOT_ATTRIBUTES = {*format.Declaration.model_fields, *PARTS, "columns", "outputs", "contract"} - {"url", "job"}
 
 
 def described(said: format.Declaration, path: str, collector: Collector) -> Asset:

@@ -94,6 +94,8 @@ class Declaration(Classified):
     used_for: Texts = []
     """What it does with the data, to be checked against the data's allowed use."""
     legal_context: Text = ""
+    job: str = ""
+    """The OpenLineage job that refreshes or sends it. Its runs tell when it took bad data."""
     uses: Uses = []
     """What it shows or computes with."""
     filters: Conditions = []
