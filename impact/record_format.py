@@ -12,6 +12,7 @@ from accounts.errors import BadInput
 from impact import signatures
 
 FORMAT = "weir.change-impact-record"
+RECOVERY_FORMAT = "weir.recovery-record"
 FORMAT_VERSION = 2
 UNSIGNED_VERSION = 1
 CHAIN_FORMAT, CHAIN_FILE = "weir.record-chain", "chain.jsonl"
@@ -38,10 +39,14 @@ def digest_of(document: Document) -> str:
 
 
 def seal(
-    content: Document, sequence: int, previous_digest: str | None, key: Ed25519PrivateKey | None = None
+    content: Document,
+    sequence: int,
+    previous_digest: str | None,
+    key: Ed25519PrivateKey | None = None,
+    form: str = FORMAT,
 ) -> tuple[str, str]:
     """The record's canonical JSON, and its digest."""
-    chained = {"format": FORMAT, "format_version": FORMAT_VERSION if key else UNSIGNED_VERSION, "sequence": sequence}
+    chained = {"format": form, "format_version": FORMAT_VERSION if key else UNSIGNED_VERSION, "sequence": sequence}
     return sealed({**content, **chained, "previous_digest": previous_digest}, key)
 
 

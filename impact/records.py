@@ -6,6 +6,7 @@ from importlib.metadata import version
 from typing import Any
 
 from django.conf import settings
+from django.db.models import Model
 from django.utils import timezone
 
 from accounts.actions.people import fallback_team
@@ -21,14 +22,21 @@ from impact.signatures import PublicKey
 
 
 def freeze(request: ChangeRequest) -> Record:
+    return append(_content(request), record_format.FORMAT, request.title, request=request)
+
+
+def append(content: dict[str, Any], form: str, title: str, **subject: Model) -> Record:
     """Call it while holding the turn, so that the chain cannot fork."""
     last = Record.objects.defer("document").order_by("-sequence").first()
     sequence, now = last.sequence + 1 if last else 1, timezone.now()
-    content = _content(request) | {"frozen_at": now.isoformat()}
-    document, digest = record_format.seal(content, sequence, last.digest if last else None, keys.signing_key())
-    return request.records.create(
-        sequence=sequence, outcome=request.state, title=request.title, frozen_at=now, document=document, digest=digest
-    )
+    content = content | {"frozen_at": now.isoformat()}
+    document, digest = record_format.seal(content, sequence, last.digest if last else None, keys.signing_key(), form)
+    sealed = {"sequence": sequence, "frozen_at": now, "document": document, "digest": digest}
+    return Record.objects.create(outcome=content["outcome"], title=title, **sealed, **subject)
+
+
+def analyser() -> dict[str, Any]:
+    return {"weir": settings.WEIR_VERSION, "rules": RULES_VERSION, "sqlglot": version("sqlglot")}
 
 
 def check(record: Record) -> str:
@@ -101,7 +109,7 @@ def _content(request: ChangeRequest) -> dict[str, Any]:
         **policy_and_tests(request),
         "timeline": [_event(event) for event in events],
         "evidence_links": [absolute(request.get_absolute_url()), *filter(None, [request.link])],
-        "analyser": {"weir": settings.WEIR_VERSION, "rules": RULES_VERSION, "sqlglot": version("sqlglot")},
+        "analyser": analyser(),
     }
 
 

@@ -1,6 +1,6 @@
 from celery import shared_task
 
-from impact.actions import analysis, chasing, checks, logins, publishing, reconciling
+from impact.actions import analysis, chasing, checks, incident_upkeep, logins, publishing, reconciling
 from impact.policy.sweep import sweep
 
 
@@ -33,3 +33,8 @@ def follow_up() -> None:
 @shared_task
 def track_tests_and_plans() -> None:
     sweep()
+
+
+@shared_task
+def follow_incidents() -> None:
+    incident_upkeep.refresh_pending()

@@ -40,6 +40,7 @@ WEIR_TASKS = (
     "impact.tasks.update_forges",
     "impact.tasks.follow_up",
     "impact.tasks.track_tests_and_plans",
+    "impact.tasks.follow_incidents",
     "accounts.tasks.deliver_messages",
     "accounts.tasks.deliver_events",
 )

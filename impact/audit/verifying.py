@@ -36,7 +36,7 @@ class Verification:
                     self._chain(chain([first], file), str(path))
                 else:
                     second = next((line for line in file if line.strip()), b"")
-                    if _format_of(second) in (FORMAT, CHAIN_FORMAT):
+                    if _format_of(second) in (FORMAT, record_format.RECOVERY_FORMAT, CHAIN_FORMAT):
                         self.problems.append(f"{path} has been altered: it does not open with a chain's signed line.")
                     else:
                         files.check_size(path.stat().st_size)

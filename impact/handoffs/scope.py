@@ -9,6 +9,7 @@ from django.db.models import Model
 
 from accounts.errors import BadInput
 from impact.models import ChangeRequest, Record
+from impact.models.incidents import Incident
 from impact.rules.assessment import Assessment
 from impact.what_if import graph_for, what_if
 from lineage.store.graph import StoredGraph
@@ -52,7 +53,7 @@ def scope_from(asked: Mapping[str, Any]) -> Scope | None:
         return None
     if named == ["kind"]:
         return _imagined(asked)
-    return {"change": _of_request, "record": _of_record}[named[0]](str(asked[named[0]]))
+    return {"change": _of_request, "record": _of_record, "incident": _of_incident}[named[0]](str(asked[named[0]]))
 
 
 def _imagined(asked: Mapping[str, Any]) -> Scope:
@@ -73,8 +74,17 @@ def _of_request(number: str) -> Scope:
 def _of_record(number: str) -> Scope:
     record = _numbered(Record, "sequence", number, "record")
     document = json.loads(record.document)
-    title, environment = f"Record {record.sequence}: {record.title}", document["change"]["environment"]
+    title = f"Record {record.sequence}: {record.title}"
+    environment = document["incident" if record.incident_id else "change"]["environment"]
     return Scope(title, f"record-{record.sequence}", environment, document["assessment"], record.frozen_at, document)
+
+
+def _of_incident(number: str) -> Scope:
+    """On today's graph: tests and exports are for the code as it is now."""
+    incident = _numbered(Incident, "pk", number, "incident")
+    if incident.assessment is None:
+        raise BadInput(f"Incident {incident.pk} has no cause yet, so nothing is known to be affected.")
+    return Scope(str(incident), f"incident-{incident.pk}", incident.environment, incident.assessment)
 
 
 def _numbered(model: type[_Row], field: str, number: str, noun: str) -> _Row:

@@ -1,4 +1,4 @@
-from impact.models import audit, drift, followup, forges, gate, policy
+from impact.models import audit, drift, followup, forges, gate, incidents, policy
 from impact.models.requests import Block, ChangeRequest, Event, Record, Review, Turn
 
 __all__ = [
@@ -13,5 +13,6 @@ __all__ = [
     "followup",
     "forges",
     "gate",
+    "incidents",
     "policy",
 ]

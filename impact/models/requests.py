@@ -146,7 +146,9 @@ class Review(models.Model):
 
 
 class Record(AppendOnly):
-    request = models.ForeignKey(ChangeRequest, models.PROTECT, related_name="records")
+    # It has one of the two.
+    request = models.ForeignKey(ChangeRequest, models.PROTECT, null=True, related_name="records")
+    incident = models.OneToOneField("Incident", models.PROTECT, null=True, related_name="record")
     sequence = models.PositiveBigIntegerField(unique=True)
     outcome = models.CharField(max_length=30)
     title = models.CharField(max_length=200)

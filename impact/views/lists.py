@@ -14,6 +14,7 @@ from curation.metadata.reviews import due
 from impact.deciders import Roster
 from impact.followup import overrides
 from impact.followup.deadlines import earliest_deadline
+from impact.incidents.listing import concerning
 from impact.models import ChangeRequest, Review
 from impact.states import CLEARED, OPEN, UNDER_REVIEW, ReviewState, State
 from lineage.models import Asset
@@ -45,6 +46,7 @@ def inbox(request: SignedIn) -> HttpResponse:
     context = {
         "waiting": waiting,
         "blocking": blocking,
+        "incidents": concerning(user),
         "overrides": overrides.waiting_for(user, roster),
         "edges": waiting_for(user),
         "open_values": due(DEFAULT_ENVIRONMENT).values("asset", "column").distinct().count()

@@ -16,6 +16,7 @@ from accounts.pages import page_of
 from accounts.period import Period
 from accounts.trail import leaves
 from impact.audit import archive, chain, keys
+from impact.incidents import showing
 from impact.models import Record
 from impact.records import check
 from impact.rules.overview import Overview, overview
@@ -26,7 +27,8 @@ JSON_LINES = "application/x-ndjson"
 
 
 def listed() -> QuerySet[Record, Any]:
-    return Record.objects.order_by("-sequence").values("sequence", "outcome", "frozen_at", "digest", "request", "title")
+    newest = Record.objects.order_by("-sequence")
+    return newest.values("sequence", "outcome", "frozen_at", "digest", "request", "incident", "title")
 
 
 def records(request: HttpRequest) -> HttpResponse:
@@ -41,15 +43,13 @@ def records(request: HttpRequest) -> HttpResponse:
 
 
 def record(request: HttpRequest, sequence: int) -> HttpResponse:
-    return render(request, "impact/record.html", _context(sequence))
+    return render(request, *_page(sequence))
 
 
 def printable(request: HttpRequest, sequence: int) -> HttpResponse:
-    context = _context(sequence)
-    assessment = context["record"]["assessment"]
-    context |= {"whole": True, "seen": Overview(assessment["findings"], []), "gaps": assessment["gaps"]}
+    template, context = _page(sequence, whole=True)
     # Opens the folds of every included template. Users' text is escaped by now, so this meets only markup.
-    return HttpResponse(render_to_string("impact/record.html", context, request).replace("<details", "<details open"))
+    return HttpResponse(render_to_string(template, context, request).replace("<details", "<details open"))
 
 
 def path(request: HttpRequest, sequence: int) -> HttpResponse:
@@ -75,15 +75,18 @@ def audit_download(request: HttpRequest) -> StreamingHttpResponse:
     return _streamed(archive.export(cast(User, request.user), _period(request)), "application/zip", "weir-audit.zip")
 
 
-def _context(sequence: int) -> dict[str, Any]:
+def _page(sequence: int, whole: bool = False) -> tuple[str, dict[str, Any]]:
     row = get_object_or_404(Record, sequence=sequence)
     document = json.loads(row.document)
-    return {
-        "row": row,
-        "record": document,
-        "problem": check(row),
-        "seen": overview(document["assessment"]["findings"]),
-        "gaps": grouped(document["assessment"]["gaps"]),
+    context, assessment = (
+        {"row": row, "record": document, "problem": check(row), "whole": whole},
+        document["assessment"],
+    )
+    if row.incident_id:
+        return "impact/incidents/record.html", context | showing.shown(document["incident"], assessment, whole)
+    return "impact/record.html", context | {
+        "seen": Overview(assessment["findings"], []) if whole else overview(assessment["findings"]),
+        "gaps": assessment["gaps"] if whole else grouped(assessment["gaps"]),
         "env": document["change"]["environment"],
         "policy_values": list(leaves({name: each for name, each in document["policy"].items() if name != "levels"})),
     }

@@ -45,7 +45,7 @@ def catalog(request: HttpRequest) -> HttpResponse:
 
 
 def suggest(request: HttpRequest) -> HttpResponse:
-    found = search.suggestions(graph_of(request), request.GET.get("asset", ""))
+    found = search.suggestions(graph_of(request), request.GET.get("asset") or request.GET.get("symptom", ""))
     return render(request, "lineage/suggestions.html", {"suggestions": found})
 
 

@@ -10,6 +10,7 @@ from lineage.observed.showing import checks_in, row_count, shown_facets, without
 from lineage.readers.openlineage import facets, stories
 from lineage.readers.openlineage.stories import Story
 from lineage.store.bulk import by_chunks
+from lineage.vocabulary import RunState
 
 _MOST_SHOWN = 200
 
@@ -23,6 +24,7 @@ def run(request: HttpRequest, pk: int) -> HttpResponse:
     standing = stories.standing(row.story["run"]) if row.story else {}
     error = facets.ErrorMessage.among(standing)
     children = others.filter(parent_run_id=row.run_id).order_by("started_at", "pk")
+    checks = checks_in(row.story)
     context = {
         "row": row,
         "env": environment,
@@ -32,7 +34,8 @@ def run(request: HttpRequest, pk: int) -> HttpResponse:
         "child_count": children.count(),
         "window": facets.NominalTime.among(standing),
         "failure": without_secrets(error.message) if error else "",
-        "checks": checks_in(row.story),
+        "checks": checks,
+        "has_failure": row.state in (RunState.FAILED, RunState.ABORTED) or not all(c.assertion.success for c in checks),
         "sides": [
             (title, _datasets(row, row.story, side))
             for title, side in (("Inputs", "inputs"), ("Outputs", "outputs"))

@@ -26,6 +26,7 @@ from weir.cli import (
     schema,
     serving,
     shipped,
+    status,
     stewardship,
     testing,
     trace,
@@ -46,6 +47,7 @@ app.command()(stewardship.conflicts)
 app.command()(stewardship.coverage)
 app.command()(shipped.shipped)
 app.command()(queries.show)
+app.command()(status.status)
 app.command()(verify.verify)
 app.command()(audit.key)
 app.add_typer(audit.exports, name="export")

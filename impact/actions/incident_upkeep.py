@@ -1,0 +1,118 @@
+"""Keeps an incident's assessment in step with its cause, the graph and the runs."""
+
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from copy import copy
+from datetime import timedelta
+from typing import Any
+
+from django.db import OperationalError, transaction
+from django.db.models import Max
+from django.utils import timezone
+
+from accounts.errors import Conflict, Refusal
+from impact.actions.outcomes import take_turn
+from impact.incidents import causes, notices, sentences
+from impact.incidents.plan import DONE
+from impact.incidents.status import states_in
+from impact.models.incidents import Incident
+from lineage.models import Job
+from lineage.names import listing
+from lineage.store.graph import graph_version
+from lineage.store.turns import turn
+from lineage.wording import joined
+
+# While runs pour in, an incident takes no more than this share of a worker's time.
+_BUSY_SHARE = 0.2
+logger = logging.getLogger(__name__)
+
+
+def _seen(environment: str) -> str:
+    """With the hour, as a scheduler's silence also changes what is known."""
+    derived = Job.objects.filter(project__environment=environment).aggregate(at=Max("derived_at"))["at"]
+    return f"{graph_version(environment)} {derived} {timezone.now():%F %H}"
+
+
+def worked_out(incident: Incident, edits: dict[str, Any]) -> dict[str, Any]:
+    """The edits, and all that follows from them. It writes nothing."""
+    # Imported here, so that only an incident pays for loading networkx.
+    from impact.incidents.analysis import analyse
+
+    edited, seen, started = copy(incident), _seen(incident.environment), time.monotonic()
+    for name, value in edits.items():
+        setattr(edited, name, value)
+    if edited.run_id and not edited.fixed_at:
+        edited.fixed_at = causes.mended_at(edited)
+    fields = edits | analyse(edited)._asdict() | {"fixed_at": edited.fixed_at, "seen": seen, "error": ""}
+    rest = timedelta(seconds=(time.monotonic() - started) / _BUSY_SHARE)
+    return fields | {"state": Incident.State.RECOVERING, "rests_until": timezone.now() + rest}
+
+
+@contextmanager
+def held(incident: Incident) -> Iterator[Incident]:
+    """The incident as it is now, with other writers held off. Each change of an asset's status is announced."""
+    with transaction.atomic():
+        take_turn()
+        incident = Incident.objects.get(pk=incident.pk)
+        require_open(incident)
+        states, flags = states_in(incident), incident.flags
+        yield incident
+        incident.save()
+        notices.announce_states(incident, states, flags)
+
+
+def require_open(incident: Incident) -> None:
+    if not incident.is_open:
+        raise Conflict(f"The incident is {incident.state}.")
+
+
+@contextmanager
+def revised(incident: Incident, edits: dict[str, Any]) -> Iterator[Incident]:
+    """Worked out before the transaction opens, as that can take seconds."""
+    require_open(incident)
+    fields = worked_out(incident, edits)
+    with held(incident) as current:
+        if current.revision != incident.revision:
+            raise Conflict("Someone has just changed this incident. Look at it again, then repeat that.")
+        before, was_fixed = current.assessment, current.fixed_at
+        for name, value in fields.items():
+            setattr(current, name, value)
+        current.revision += bool(edits)
+        yield current
+        if current.fixed_at and not was_fixed and "fixed_at" not in edits:
+            current.log(None, f"saw a good run, which fixed the cause on {sentences.when(current.fixed_at)}")
+        _follow_up(current, before)
+
+
+def _follow_up(incident: Incident, before: dict[str, Any] | None) -> None:
+    assert incident.assessment
+    was_left = {step["reference"] for step in before["plan"]["steps"] if step["state"] != DONE} if before else ()
+    done = (step for step in incident.assessment["plan"]["steps"] if step["reference"] in was_left and step["done"])
+    if mended := [step["label"] for step in done if step["done"]["how"] == "run"]:
+        incident.log(None, f"saw a good run of {listing(mended)}")
+    if incident.is_open and incident.notified_at and (teams := notices.tell_owners(incident)):
+        incident.log(None, f"notified {joined([team.name for team in teams])}")
+    notices.announce_ready(incident, before)
+
+
+def refresh_pending(rested: bool = True) -> None:
+    """A failure leaves the flags and pauses as they were."""
+    found = Incident.objects.filter(state=Incident.State.RECOVERING)
+    found = found.filter(rests_until__lte=timezone.now()) if rested else found
+    for pk, environment, seen in found.values_list("pk", "environment", "seen"):
+        if seen == (now_seen := _seen(environment)):
+            continue
+        try:
+            with revised(Incident.objects.get(pk=pk), {}):
+                pass
+        except Conflict:
+            continue
+        except OperationalError:
+            raise
+        except Exception as error:
+            logger.exception("Incident %s could not be worked out.", pk)
+            said = str(error) if isinstance(error, Refusal) else "The server's log has the details."
+            with turn():
+                Incident.objects.filter(pk=pk).update(seen=now_seen, error=said)

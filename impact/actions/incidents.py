@@ -1,0 +1,142 @@
+"""An incident from its opening to its cause: open it, name the cause, say when it was fixed, and tell the owners."""
+
+from typing import Any, NamedTuple
+
+from django.db import transaction
+from django.utils import timezone
+
+from accounts.access import audit, require
+from accounts.errors import BadInput, Conflict, Forbidden
+from accounts.models import User
+from accounts.roles import Right
+from impact.actions.incident_upkeep import held, revised, worked_out
+from impact.actions.requests import MAX_TITLE, checked_text
+from impact.incidents import causes, notices, sentences
+from impact.incidents.people import Say
+from impact.incidents.status import symptom_flag
+from impact.incidents.suspects import suspects_of
+from impact.models.incidents import Incident
+from lineage.store.graph import StoredGraph, known_environment
+from lineage.wording import joined
+
+_SUSPECTS_KEPT = 10
+
+
+class Report(NamedTuple):
+    """It has a symptom, a cause, or both."""
+
+    title: str = ""
+    description: str = ""
+    environment: str = ""
+    symptom: str = ""
+    wrong_since: str = ""
+    cause: causes.Said | None = None
+
+
+def open_incident(actor: User, report: Report) -> Incident:
+    require(actor, Right.TAKE_PART)
+    run = causes.find_run(report.cause.run) if report.cause and report.cause.run else None
+    environment = known_environment(report.environment or (run.job.project.environment if run else None))
+    incident = Incident(
+        environment=environment, opened_by=actor, description=checked_text(report.description, "description")
+    )
+    if report.symptom.strip():
+        _note_symptom(incident, report)
+    elif not report.cause:
+        raise BadInput("Name what looks wrong and since when, or the cause, or a failed run.")
+    if report.cause:
+        for name, value in worked_out(incident, causes.cause_fields(report.cause, environment)).items():
+            setattr(incident, name, value)
+    about = incident.cause["summary"] if incident.cause else f"{(incident.symptom or {})['label']} looks wrong"
+    if len(title := " ".join(report.title.split())) > MAX_TITLE:
+        raise BadInput(f"The title may be {MAX_TITLE} characters at most.")
+    incident.title = title or about[:MAX_TITLE]
+    with transaction.atomic():
+        incident.save()
+        incident.leads.add(actor)
+        incident.log(actor, "opened the incident", about)
+        audit(actor, "opened an incident", incident)
+        notices.publish("incident.opened", incident, f"{about}.", [])
+    return incident
+
+
+def _note_symptom(incident: Incident, report: Report) -> None:
+    if not (since := causes.past_moment(report.wrong_since, "The symptom's start")):
+        raise BadInput("Say since when it has looked wrong. The day will do.")
+    asset, column = causes.found_then(report.symptom, incident.environment, since)
+    key, label = asset.key, (asset.label or asset.key.name) + (f".{column}" if column else "")
+    incident.symptom = {
+        "namespace": key.namespace,
+        "asset": key.name,
+        "kind": key.kind,
+        "column": column,
+        "label": label,
+    }
+    node = StoredGraph(incident.environment).nodes([key]).get(key)
+    incident.wrong_since, incident.flags = since, symptom_flag(incident, node and node.owner)
+    incident.summary = f"{label} has looked wrong since {sentences.when(since)}."
+
+
+def name_cause(actor: User, incident: Incident, said: causes.Said) -> Incident:
+    require_say(actor, incident, Say(actor, incident).names_cause, "correct its cause")
+    fields: dict[str, Any] = causes.cause_fields(said, incident.environment)
+    if incident.symptom and not incident.cause:
+        fields["suspects"] = suspects_of(incident)["suspects"][:_SUSPECTS_KEPT]
+    # That something needs no re-run was said of another cause.
+    if any((incident.cause or {}).get(part) != fields["cause"][part] for part in ("namespace", "asset", "column")):
+        fields["ticks"] = {}
+    with revised(incident, fields) as incident:
+        incident.leads.add(actor)
+        said_when = f"{fields['cause']['summary']}, from {sentences.when(fields['began_at'])}"
+        incident.log(
+            actor,
+            "named the cause",
+            said_when + (f" to {sentences.when(incident.fixed_at)}" if incident.fixed_at else ""),
+        )
+        audit(actor, "named an incident's cause", incident, cause=said_when)
+    return incident
+
+
+def mark_fixed(actor: User, incident: Incident, at: str = "", note: str = "") -> Incident:
+    require_say(actor, incident, Say(actor, incident).leads, "say that its cause is fixed")
+    if not incident.began_at:
+        raise Conflict("Name the cause first.")
+    fixed, note = causes.past_moment(at, "The fix") or timezone.now(), checked_text(note, "note")
+    with revised(incident, {"fixed_at": causes.checked_fix(fixed, incident.began_at)}) as incident:
+        incident.log(actor, f"said that the cause was fixed on {sentences.when(fixed)}", note)
+        audit(actor, "marked an incident's cause as fixed", incident, at=fixed.isoformat())
+    return incident
+
+
+def notify(actor: User, incident: Incident) -> Incident:
+    """From then on, a team that the incident newly reaches is told without anyone's asking."""
+    require(actor, Right.TAKE_PART)
+    if not incident.cause:
+        raise Conflict("Name the cause first: it decides who is affected.")
+    with revised(incident, {}) as incident:
+        if not incident.notified_at:
+            incident.notified_at = timezone.now()
+            incident.save()
+            teams = [team.name for team in notices.tell_owners(incident)]
+            notices.announce_states(incident, dict.fromkeys(incident.paused, "paused"), {})
+            incident.log(actor, f"notified {joined(teams)}")
+            audit(actor, "notified an incident's owners", incident, teams=teams)
+    return incident
+
+
+def comment(actor: User, incident: Incident, text: str) -> Incident:
+    require(actor, Right.TAKE_PART)
+    if not (text := checked_text(text, "comment")):
+        raise BadInput("The comment is empty.")
+    with held(incident) as incident:
+        incident.log(actor, "commented", text)
+        audit(actor, "commented", incident)
+    return incident
+
+
+def require_say(actor: User, incident: Incident, allowed: bool, what: str) -> None:
+    require(actor, Right.TAKE_PART)
+    if incident.is_open and not allowed:
+        raise Forbidden(
+            f"Only those who opened this incident or named its cause, the cause's owners and stewards can {what}."
+        )

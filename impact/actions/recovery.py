@@ -1,0 +1,159 @@
+"""An incident from its cause to its end: pause outputs, tick off re-runs, and close it."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from django.utils import timezone
+
+from accounts.access import audit, require
+from accounts.errors import BadInput, Conflict, Forbidden
+from accounts.models import User
+from accounts.roles import Right
+from impact import record_format, records
+from impact.actions.incident_upkeep import held, require_open, revised
+from impact.actions.incidents import require_say
+from impact.actions.requests import checked_text
+from impact.incidents import causes, notices, record, sentences
+from impact.incidents.people import Say
+from impact.incidents.plan import DONE
+from impact.models.incidents import Incident
+from lineage.names import ends_in, listing
+
+_Item = dict[str, Any]
+
+
+def pause(actor: User, incident: Incident, assets: Sequence[str]) -> Incident:
+    require(actor, Right.TAKE_PART)
+    with held(incident) as incident:
+        pausable = (each for each in incident.flags.values() if each["input_is_bad"])
+        chosen = _chosen(assets, pausable, "reading bad data in this incident")
+        if new := [each for each in chosen if each["reference"] not in incident.paused]:
+            incident.paused += [each["reference"] for each in new]
+            _log(actor, incident, "paused", new)
+            notices.announce_pause(incident, new, actor)
+    return incident
+
+
+def resume(actor: User, incident: Incident, assets: Sequence[str]) -> Incident:
+    require(actor, Right.TAKE_PART)
+    with held(incident) as incident:
+        chosen = _chosen(assets, (each for name, each in incident.flags.items() if name in incident.paused), "paused")
+        _require_theirs(actor, incident, chosen, "resume")
+        incident.paused = sorted(set(incident.paused) - {each["reference"] for each in chosen})
+        _log(actor, incident, "resumed", chosen)
+    return incident
+
+
+def tick(
+    actor: User, incident: Incident, assets: Sequence[str], at: str = "", note: str = "", waive: bool = False
+) -> Incident:
+    """They were re-run, though no run says so. With `waive`, they need no re-run."""
+    require(actor, Right.TAKE_PART)
+    require_open(incident)
+    chosen = _chosen(assets, (step for step in _steps(incident) if step["state"] != DONE), "waiting for a re-run")
+    _require_theirs(actor, incident, chosen, "tick off")
+    moment, note = causes.past_moment(at, "The re-run") or timezone.now(), checked_text(note, "note")
+    if waive and not note:
+        raise BadInput("Say in the note why no re-run is needed. It goes into the record.")
+    # A waiver is no claim about the past: what was bad until now stays on the record.
+    said = {
+        "at": (timezone.now() if waive else moment).isoformat(),
+        "by": actor.email,
+        "note": note,
+        "is_waived": waive,
+    }
+    ticks = {each["reference"]: said for each in chosen}
+    with revised(incident, {"ticks": incident.ticks | ticks}) as incident:
+        if early := [
+            step["label"] for step in _steps(incident) if step["reference"] in ticks and step["state"] != DONE
+        ]:
+            raise Conflict(
+                f"A re-run of {listing(early)} on {sentences.when(moment)} mends nothing: what it reads was still bad "
+                "then, or it took bad data afterwards. Fix the cause and the steps before it first."
+            )
+        _log(actor, incident, "needed no re-run of" if waive else "re-ran", chosen, note)
+    return incident
+
+
+def untick(actor: User, incident: Incident, assets: Sequence[str]) -> Incident:
+    require(actor, Right.TAKE_PART)
+    require_open(incident)
+    chosen = _chosen(
+        assets, (step for step in _steps(incident) if step["reference"] in incident.ticks), "ticked by hand"
+    )
+    _require_theirs(actor, incident, chosen, "reopen")
+    undone = {each["reference"] for each in chosen}
+    with revised(incident, {"ticks": {k: said for k, said in incident.ticks.items() if k not in undone}}) as incident:
+        _log(actor, incident, "took back the tick of", chosen)
+    return incident
+
+
+def resolve(actor: User, incident: Incident, conclusion: str) -> Incident:
+    require_say(actor, incident, Say(actor, incident).leads, "resolve it")
+    require_open(incident)
+    if not incident.cause:
+        raise Conflict("Name the cause first. If nothing was wrong, dismiss the incident.")
+    with revised(incident, {}) as incident:
+        if not incident.fixed_at:
+            raise Conflict("The cause is not fixed yet.")
+        if left := [step["label"] for step in _steps(incident) if step["state"] != DONE]:
+            raise Conflict(f"Not re-run yet: {listing(left)}. Tick each off, or say why it needs no re-run.")
+        _close(actor, incident, Incident.State.RESOLVED, conclusion)
+        frozen = records.append(
+            record.content(incident), record_format.RECOVERY_FORMAT, incident.title, incident=incident
+        )
+        notices.announce_end(incident, actor, frozen.sequence)
+    return incident
+
+
+def dismiss(actor: User, incident: Incident, conclusion: str) -> Incident:
+    """For a false alarm or a duplicate. It freezes no record."""
+    require_say(actor, incident, Say(actor, incident).leads, "dismiss it")
+    with held(incident) as incident:
+        _close(actor, incident, Incident.State.DISMISSED, conclusion)
+        notices.announce_end(incident, actor, None)
+    return incident
+
+
+def _close(actor: User, incident: Incident, state: Incident.State, conclusion: str) -> None:
+    if not (conclusion := checked_text(conclusion, "conclusion")):
+        raise BadInput("Say in a sentence what happened.")
+    incident.state, incident.conclusion, incident.closed_at = state.value, conclusion, timezone.now()
+    incident.log(actor, f"{state} the incident", conclusion)
+    audit(actor, f"{state} an incident", incident, conclusion=conclusion)
+
+
+def _steps(incident: Incident) -> list[_Item]:
+    return list(incident.assessment["plan"]["steps"]) if incident.assessment else []
+
+
+def _chosen(names: Sequence[str], among: Iterable[_Item], condition: str) -> list[_Item]:
+    """By full reference, or else by label or dotted suffix."""
+    offered, chosen = {each["reference"]: each for each in among}, {}
+    if not names:
+        raise BadInput("Choose at least one asset.")
+    for name in map(str.strip, names):
+        alike = (
+            each
+            for each in offered.values()
+            if name.lower() in (each["label"].lower(), f"{each['kind']}:{each['asset']}".lower())
+            or ends_in(each["asset"], name)
+        )
+        found = [offered[name]] if name in offered else list(alike)
+        if len(found) != 1:
+            problem = "is ambiguous. It could be" if found else f"is not {condition}. These are"
+            known = listing([each["reference"] for each in found] or list(offered)) or "none"
+            raise BadInput(f"'{name[:200]}' {problem}: {known}.")
+        chosen[found[0]["reference"]] = found[0]
+    return list(chosen.values())
+
+
+def _require_theirs(actor: User, incident: Incident, chosen: list[_Item], verb: str) -> None:
+    say = Say(actor, incident)
+    if others := [each["label"] for each in chosen if not say.answers_for(each["owner"])]:
+        raise Forbidden(f"Only its owners, stewards and those who lead this incident can {verb} {listing(others)}.")
+
+
+def _log(actor: User, incident: Incident, verb: str, chosen: list[_Item], note: str = "") -> None:
+    incident.log(actor, f"{verb} {listing([each['label'] for each in chosen])}", note)
+    audit(actor, f"{verb} assets", incident, assets=[each["reference"] for each in chosen], note=note)

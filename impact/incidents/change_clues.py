@@ -1,0 +1,131 @@
+"""Evidence from what was altered upstream: shipped changes, requests, and the history of the graph itself."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from datetime import UTC, datetime, time
+from itertools import pairwise
+from typing import Any
+
+from django.db.models import Min, Q
+
+from impact.incidents.clues import Clue, Sort
+from impact.incidents.upstream import Upstream
+from impact.models import ChangeRequest, Event
+from impact.models.drift import Fulfilment, ShippedChange
+from impact.rules.changes import Change, ChangeKind
+from impact.rules.exposure import Span
+from impact.states import CLEARED, State
+from lineage import models
+from lineage.names import listing
+from lineage.store.graph import StoredGraph
+from lineage.vocabulary import DEFAULT_ENVIRONMENT, AssetKey, Evidence, Role
+
+_STRUCTURAL = (ChangeKind.DROP, ChangeKind.RENAME, ChangeKind.RETYPE)
+_HARMLESS = (ChangeKind.ADD, ChangeKind.RECLASSIFY)
+_LONGEST_DETAIL = 4000
+
+
+def change_clues(graph: StoredGraph, upstream: Upstream, window: Span) -> list[Clue]:
+    keys = graph.keys_of(graph.groups.widened(graph.ids_of(upstream.parts)))
+    shipped = list(_shipped(graph, keys, window)) if graph.environment == DEFAULT_ENVIRONMENT else []
+    # Only production code is compared by meaning as it arrives. The history of the graph shows the rest.
+    explained = {(each.key, each.at) for each in shipped}
+    history = (*_columns(graph, keys, window), *_logic(graph, keys, window))
+    found = [*shipped, *_requests(graph, window), *(each for each in history if (each.key, each.at) not in explained)]
+    return [each for each in found if each.kind not in _HARMLESS and upstream.matters(each.key, each.column)]
+
+
+def _of(change: Change, key: AssetKey, sort: Sort, at: datetime, text: str) -> Clue:
+    return Clue(key, sort, at, text, change.kind, change.column, change.to)
+
+
+def _shipped(graph: StoredGraph, keys: dict[int, AssetKey], window: Span) -> Iterator[Clue]:
+    rows = ShippedChange.objects.filter(asset__in=graph.under_any_name(keys), shipment__valid_from__range=window[:2])
+    rows = rows.select_related("shipment__project", "shipment__job", "shipment__asset").defer(
+        "shipment__project__memos"
+    )
+    approvals = defaultdict(list)
+    for each in Fulfilment.objects.filter(shipment__in=rows.values("shipment")).select_related("request"):
+        approvals[each.shipment_id].append(each.request)
+    for row in rows.exclude(standing=ShippedChange.Standing.REPEATED):
+        change, at = Change.from_json(row.change), row.shipment.valid_from
+        sort = Sort.SCHEMA_CHANGE if change.kind in _STRUCTURAL else Sort.LOGIC_CHANGE
+        clue = _of(change, keys[row.asset_id], sort, at, f"{change.clause}, with {row.shipment}.")
+        asked = (
+            each for each in approvals[row.shipment_id] if any(c["asset"] == change.asset.name for c in each.changes)
+        )
+        if row.standing == ShippedChange.Standing.UNAPPROVED:
+            clue = clue._replace(
+                sort=Sort.UNAPPROVED_CHANGE, path=row.get_absolute_url(), detail=row.diff[:_LONGEST_DETAIL]
+            )
+        elif request := next(asked, None):
+            text = f"{change.clause}: request {request} was deployed."
+            clue = clue._replace(sort=Sort.DEPLOYED_REQUEST, text=text, path=request.get_absolute_url())
+        yield clue._replace(doubt="It was judged harmless." if row.standing == ShippedChange.Standing.HARMLESS else "")
+
+
+def _requests(graph: StoredGraph, window: Span) -> Iterator[Clue]:
+    """Those that no import shows, such as a source system's release."""
+    marks = Event.objects.filter(action__endswith="as deployed", at__range=window[:2])
+    marked = dict(marks.values_list("request", "at"))
+    is_due = Q(state__in=(*CLEARED, State.DEPLOYED), effective_date__range=(window.start.date(), window.end.date()))
+    requests = ChangeRequest.objects.filter(Q(pk__in=marked) | is_due, environment=graph.environment, fulfilments=None)
+    for request in requests.only("title", "changes", "effective_date"):
+        if at := marked.get(request.pk):
+            sort, what = Sort.DEPLOYED_REQUEST, "was marked as deployed"
+        else:
+            assert request.effective_date
+            sort, what = Sort.DUE_REQUEST, "was due to take effect"
+            at = datetime.combine(request.effective_date, time(), UTC)
+        for change in map(Change.from_json, request.changes):
+            for key in graph.keys_of(graph.ids_of([change.asset])).values():
+                clue = _of(change, key, sort, at, f"{change.clause}: request {request} {what}.")
+                yield clue._replace(path=request.get_absolute_url())
+
+
+def _columns(graph: StoredGraph, keys: dict[int, AssetKey], window: Span) -> Iterator[Clue]:
+    versions = models.AssetVersion.objects.filter(
+        Q(valid_from__range=window[:2]) | Q(valid_to__range=window[:2]),
+        asset__in=graph.under_any_name(keys),
+        environment=graph.environment,
+        retracted_at=None,
+        complete=True,
+    )
+    fields = ("asset", "project", "job", "valid_from", "valid_to", "columns")
+    rows: list[Any] = list(versions.order_by(*fields[:4]).values_list(*fields, named=True))
+    for old, new in pairwise(rows):
+        if old[:3] != new[:3] or old.valid_to != new.valid_from:
+            continue
+        key, now = keys[new.asset], {name.lower(): kind for name, kind, *_ in new.columns}
+        for name, kind, *_ in old.columns:
+            clue = Clue(key, Sort.SCHEMA_CHANGE, new.valid_from, f"{name} is dropped.", ChangeKind.DROP, name)
+            if name.lower() not in now:
+                yield clue
+            elif kind and (to := now[name.lower()]) and to.lower() != kind.lower():
+                yield clue._replace(text=f"{name} changes type from {kind} to {to}.", kind=ChangeKind.RETYPE, to=to)
+
+
+def _logic(graph: StoredGraph, keys: dict[int, AssetKey], window: Span) -> Iterator[Clue]:
+    edges = models.Edge.objects.filter(
+        target__in=graph.under_any_name(keys), environment=graph.environment, retracted_at=None
+    )
+    edges = edges.exclude(evidence=Evidence.CURATED).exclude(role=Role.MENTION)
+    first_known = {row[:3]: row[3] for row in edges.values_list("target", "project", "job").annotate(Min("valid_from"))}
+    moved = edges.filter(Q(valid_from__range=window[:2]) | Q(valid_to__range=window[:2], lapsed=False))
+    fields = ("target", "project", "job", "target_column", "valid_from", "valid_to", "source__name", "source_column")
+    sides: dict[Any, tuple[set[str], set[str]]] = defaultdict(lambda: (set(), set()))
+    for row in moved.values_list(*fields, "expression", "meaning", named=True):
+        source, codes = (
+            ".".join(filter(None, (row.source__name, row.source_column))),
+            (row.meaning or {}).get("literals"),
+        )
+        said = source + (f": {row.expression}" if row.expression not in ("", row.source_column) else "")
+        said += f" ({listing(codes)})" if codes and not row.expression else ""
+        for side, at in enumerate((row.valid_to, row.valid_from)):
+            # That Weir first heard of something is no change to it.
+            if at and window.start <= at <= window.end and at != first_known[row[:3]]:
+                sides[keys[row.target], row.target_column, at][side].add(said)
+    for (key, column, at), (was, now) in sides.items():
+        if lines := [*(f"- {each}" for each in sorted(was - now)), *(f"+ {each}" for each in sorted(now - was))]:
+            text = f"{column} is computed differently." if column else "It gets its rows differently."
+            yield Clue(key, Sort.LOGIC_CHANGE, at, text, column=column, detail="\n".join(lines)[:_LONGEST_DETAIL])

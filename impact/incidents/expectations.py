@@ -1,0 +1,88 @@
+"""The transformations that expect the data as it was: the first on each path that does more than pass it on."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from impact.rules.changes import Change, ChangeKind
+from impact.rules.signals import Signal, What
+from impact.rules.walk import Walk
+from lineage.batch import Edge
+from lineage.graph import without_superseded
+from lineage.names import listing
+from lineage.vocabulary import AssetKey, Role, Transformation
+
+_PASSING = {Transformation.PROJECTS, Transformation.RENAMES, Transformation.UNIONS}
+
+
+def expectations(cause: Change, walk: Walk) -> list[dict[str, Any]]:
+    """Those that name codes come first."""
+    carried = set(_carried(walk))
+    edges = without_superseded(walk.graph.edges_from({key for key, _ in carried}))
+    nodes = walk.graph.nodes({end for edge in edges for end in (edge.source, edge.target)})
+    found: dict[object, dict[str, Any]] = {}
+    for edge in sorted(
+        edges, key=lambda e: (not e.meaning.literals, not e.target.kind.is_consumer, bool(e.job), e.target)
+    ):
+        if (edge.source, edge.source_column) in carried and edge.target in nodes and (says := _expects(edge, cause)):
+            labels = {"source_label": nodes[edge.source].label, "target_label": nodes[edge.target].label}
+            found.setdefault(
+                (edge.target, edge.target_column, says),
+                {
+                    "asset": edge.target.name,
+                    "namespace": edge.target.namespace,
+                    "kind": edge.target.kind,
+                    "label": nodes[edge.target].label,
+                    "column": edge.target_column,
+                    "owner": nodes[edge.target].owner,
+                    "says": says,
+                    "edge": edge.to_json() | labels,
+                },
+            )
+    return list(found.values())
+
+
+def _carried(walk: Walk) -> Iterator[tuple[AssetKey, str | None]]:
+    """Where the cause's data still is as it arrived."""
+    for key, state in (*walk.seeds.items(), *walk.arrived.items()):
+        yield from ((key, signal.column) for signal in state.values() if _is_unaltered(signal))
+
+
+def _is_unaltered(signal: Signal) -> bool:
+    if signal.trail is None or signal.what in (What.RECODED, What.GRAIN):
+        return True
+    return bool(signal.column) and all(map(_passes_on, signal.trail.edges()))
+
+
+def _passes_on(edge: Edge) -> bool:
+    return edge.role == Role.VALUE and set(edge.transformations) <= _PASSING
+
+
+def _expects(edge: Edge, cause: Change) -> str:
+    meaning = edge.meaning
+    if edge.role == Role.READS:
+        if cause.kind != ChangeKind.REGRAIN:
+            return ""
+        if counts := [each.expression for each in meaning.tallies if each.counts_repeats]:
+            return f"counts each row once in {listing(counts, 3)}"
+        return "counts on its join finding one match" if meaning.matches == "one" else ""
+    if meaning.literals:
+        return _of_codes(edge, cause)
+    if cause.kind in (ChangeKind.DROP, ChangeKind.RENAME):
+        return f"names {edge.source_column}"
+    if cause.kind == ChangeKind.RECODE or edge.role == Role.MENTION or _passes_on(edge):
+        return ""
+    return f"{edge.steps_in_words or 'uses'} {edge.source_column}"
+
+
+def _of_codes(edge: Edge, cause: Change) -> str:
+    def quoted(codes: list[str]) -> str:
+        return listing([f"'{code}'" for code in codes])
+
+    known = list(edge.meaning.literals)
+    new = [code for code in cause.codes if code not in known] if cause.kind == ChangeKind.RECODE else []
+    if cause.kind == ChangeKind.RECODE and cause.codes and not new:
+        return ""
+    fate = {None: "did not match", "": "became NULL, as there is no ELSE"}.get(
+        edge.meaning.otherwise, f"fell to ELSE {edge.meaning.otherwise}"
+    )
+    return f"knows only {quoted(known)}, so {quoted(new) or 'any other value'} {fate}"

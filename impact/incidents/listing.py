@@ -1,0 +1,44 @@
+"""Lists of incidents, and of the failures that one could be opened from."""
+
+from typing import Any
+
+from django.db.models import Q, QuerySet
+
+from accounts.errors import BadInput
+from accounts.models import User
+from impact.incidents.causes import failures_of
+from impact.models.incidents import Incident
+from lineage.models import Run
+from lineage.vocabulary import RunState
+
+STATES = ("open", "resolved", "dismissed", "all")
+_RUNS_SEARCHED, _RUNS_OFFERED = 5000, 10
+
+
+def listed(state: str = "all") -> QuerySet[Incident]:
+    """Newest first."""
+    if state not in STATES:
+        raise BadInput(f"The state is one of: {', '.join(STATES)}.")
+    found = Incident.objects.defer("assessment", "suspects").select_related("opened_by").order_by("-pk")
+    return found if state == "all" else found.filter(state__in=Incident.OPEN if state == "open" else [state])
+
+
+def concerning(user: User) -> list[Incident]:
+    """The open ones that they lead, or that flag an asset of their teams."""
+    teams = set(user.teams.values_list("name", flat=True))
+    led = set(listed("open").filter(leads=user).values_list("pk", flat=True))
+    return [
+        each for each in listed("open") if each.pk in led or any(f["owner"] in teams for f in each.flagged.values())
+    ]
+
+
+def recent_failures(environment: str) -> list[dict[str, Any]]:
+    # The two databases spell JSON with and without the space.
+    has_failed = Q(state__in=(RunState.FAILED, RunState.ABORTED))
+    has_failed |= Q(story__icontains='"success":false') | Q(story__icontains='"success": false')
+    newest = Run.objects.order_by("-pk").values_list("pk", flat=True).first() or 0
+    runs = Run.objects.filter(
+        has_failed, part="", pk__gt=newest - _RUNS_SEARCHED, job__project__environment=environment
+    )
+    latest = runs.select_related("job__project").defer("job__project__memos").order_by("-last_at")[:_RUNS_OFFERED]
+    return [each for run in latest for each in failures_of(run)]

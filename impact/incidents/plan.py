@@ -1,0 +1,85 @@
+"""The re-runs that an incident calls for, in dependency order."""
+
+import shlex
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import Any
+
+from impact.incidents.reach import Reach
+from impact.rules.exposure import FOREVER, Exposure, Nature, Subject, in_order
+from lineage.graph import Node
+from lineage.vocabulary import AssetKey, AssetKind
+
+WAITING, READY, DONE = "waiting", "ready", "done"
+_VERBS = {
+    AssetKind.DATASET: "Rebuild",
+    AssetKind.REPORT: "Refresh",
+    AssetKind.EXPORT: "Send again",
+    AssetKind.AI_FEATURE: "Recompute",
+    AssetKind.AI_MODEL: "Rescore or retrain",
+}
+
+
+def plan_of(
+    subjects: Mapping[AssetKey, Subject], exposed: Mapping[AssetKey, Exposure], reach: Reach, ticks: Mapping[str, Any]
+) -> dict[str, Any]:
+    steps: list[dict[str, Any]] = []
+    # For each asset, the last stage at or above it, and the unfinished steps that it waits for.
+    stages: dict[AssetKey, int] = defaultdict(int)
+    blockers: dict[AssetKey, set[AssetKey]] = defaultdict(set)
+    for group in in_order(subjects):
+        sources = {source for key in group for source in subjects[key].feeders} - set(group)
+        stage = max((stages[source] for source in sources), default=0)
+        waits_for = {each for source in sources if exposed[source].is_bad for each in blockers[source]}
+        for key in group:
+            is_step = subjects[key].keeps_data and bool(exposed[key].spans)
+            stages[key], blockers[key] = stage + is_step, {key} if is_step else waits_for
+            if is_step:
+                labels = sorted(reach.nodes[each].label for each in waits_for)
+                step = _step(reach.nodes[key], subjects[key], exposed[key], ticks.get(key.full_reference))
+                # In a cycle each waits for the others, so they are rebuilt together.
+                if len(group) > 1 and step["state"] == WAITING and not any(exposed[each].is_bad for each in sources):
+                    step["state"] = WAITING if reach.cause in group else READY
+                steps.append(step | {"stage": stages[key], "waits_for": labels})
+    steps.sort(key=lambda step: step["stage"])
+    left = [step for step in steps if step["state"] != DONE]
+    return {"steps": steps, "left": len(left), **_for_dbt(left)}
+
+
+def _step(node: Node, subject: Subject, exposure: Exposure, tick: dict[str, Any] | None) -> dict[str, Any]:
+    key, run = node.asset.key, exposure.mended_by
+    done = None
+    if not exposure.is_bad:
+        at = max(span.end for span in exposure.spans)
+        if run and run.id and run.end <= subject.ends_at:
+            done = {"how": "run", "run": run.id}
+        elif tick:
+            done = {"how": "waived" if tick["is_waived"] else "by_hand", "by": tick["by"], "note": tick["note"]}
+        else:
+            done = {"how": "dropped"}
+        done["at"] = at.isoformat()
+    kind, _, name = str(node.asset.attributes.get("dbt_id", "")).partition(".")
+    return {
+        "reference": key.full_reference,
+        "asset": key.name,
+        "namespace": key.namespace,
+        "kind": key.kind,
+        "label": node.label,
+        "owner": node.owner,
+        "action": _VERBS.get(key.kind, "Re-run"),
+        "state": DONE if done else WAITING if exposure.input_is_bad else READY,
+        "done": done,
+        "needs_full_refresh": subject.nature == Nature.ACCUMULATES,
+        "reports_runs": bool(subject.heard and subject.heard.end == FOREVER),
+        # An id is model.package.name. A snapshot cannot be built afresh without losing its history.
+        "dbt_model": name.partition(".")[2] if kind == "model" else None,
+    }
+
+
+def _for_dbt(steps: list[dict[str, Any]]) -> dict[str, str | None]:
+    models = [step for step in steps if step["dbt_model"]]
+    if not models:
+        return {"dbt_selector": None, "dbt_command": None}
+    selector = " ".join(step["dbt_model"] for step in models)
+    afresh = " --full-refresh" if any(step["needs_full_refresh"] for step in models) else ""
+    return {"dbt_selector": selector, "dbt_command": f"dbt build --select {shlex.quote(selector)}{afresh}"}

@@ -1,0 +1,110 @@
+"""Evidence from what ran upstream: failures, failed checks, and jumps in row counts."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from datetime import datetime, timedelta
+from itertools import groupby
+from statistics import median
+
+from django.urls import reverse
+
+from impact.incidents.checks import checked_in
+from impact.incidents.clues import Clue, Sort
+from impact.incidents.runs import Makers
+from impact.incidents.upstream import Upstream
+from impact.rules.changes import ChangeKind
+from impact.rules.exposure import Span
+from lineage import models
+from lineage.observed.showing import row_count
+from lineage.readers.openlineage import stories
+from lineage.store.bulk import among
+from lineage.store.graph import StoredGraph
+from lineage.vocabulary import AssetKey, RunState
+from lineage.wording import counted
+
+# What is usual for an asset is read from this long before the window.
+_BASELINE = timedelta(days=14)
+_RUNS_COMPARED = 7
+_SMALLEST_JUMP = 0.2
+
+
+def run_clues(graph: StoredGraph, upstream: Upstream, window: Span) -> list[Clue]:
+    makers = Makers(graph, upstream.nodes)
+    jobs, reported = {key: makers.jobs(key) for key in upstream.nodes}, makers.reported()
+    return [
+        *_failures(makers, jobs, window),
+        *_checks(graph, upstream, reported, window),
+        *_jumps({job for its in jobs.values() for job in its}, reported, window),
+    ]
+
+
+def _failures(makers: Makers, jobs: Mapping[AssetKey, set[int]], window: Span) -> Iterator[Clue]:
+    for key, runs in makers.runs(jobs, window.start).items():
+        ended = [run for run in runs if run.state not in (RunState.RUNNING, RunState.UNKNOWN)]
+        streaks = [
+            (succeeded, list(its)) for succeeded, its in groupby(ended, lambda run: run.state == RunState.COMPLETE)
+        ]
+        for position, (succeeded, (first, *more)) in enumerate(streaks):
+            if not succeeded and first.start <= window.end:
+                text = f"{counted(1 + len(more), 'run')} failed{' in a row' if more else ''}."
+                clue = Clue(key, Sort.FAILED_RUN, first.start, text, path=reverse("run", args=[first.id]), run=first.id)
+                yield clue._replace(doubt="A later run succeeded." if streaks[position + 1 :] else "")
+
+
+def _checks(
+    graph: StoredGraph, upstream: Upstream, reported: Mapping[tuple[str, str], AssetKey], window: Span
+) -> Iterator[Clue]:
+    # The job that checks a table need not be one that reads or writes it.
+    reporters = models.ReportedDataset.objects.filter(asset__in=graph.under_any_name(graph.ids_of(upstream.nodes)))
+    runs = models.Run.objects.filter(
+        job__project__in=reporters.values("project"),
+        job__project__environment=graph.environment,
+        last_at__range=(window.start - _BASELINE, window.end),
+    )
+    by_check = defaultdict(list)
+    for each in checked_in(runs, reported):
+        by_check[each.key, each.name].append(each)
+    for (key, name), results in by_check.items():
+        for passed, its in groupby(results, lambda each: each.said.success):
+            streak = list(its)
+            if passed or streak[-1].at < window.start:
+                continue
+            first, said, doubt = streak[0], streak[0].said, ""
+            if first.at < window.start:
+                doubt = "It was failing before this period."
+            elif first.kind != ChangeKind.REGRAIN and not upstream.matters(key, said.column):
+                doubt = f"The symptom does not depend on {said.column}."
+            figures = ", ".join(
+                f"{word} {value}" for word, value in (("expected", said.expected), ("found", said.actual)) if value
+            )
+            text = f"The check {name} failed" + (f" {len(streak):,} times" if streak[1:] else "")
+            text += f": {figures[:200]}." if figures else "."
+            path = reverse("run", args=[first.run])
+            yield Clue(key, Sort.FAILED_CHECK, first.at, text, path=path, run=first.run, check=name, doubt=doubt)
+
+
+def _jumps(jobs: set[int], reported: Mapping[tuple[str, str], AssetKey], window: Span) -> Iterator[Clue]:
+    runs = models.Run.objects.filter(
+        job__in=among(jobs), part="", state=RunState.COMPLETE, last_at__range=(window.start - _BASELINE, window.end)
+    )
+    counts: dict[tuple[AssetKey, int], list[tuple[int, datetime, int]]] = defaultdict(list)
+    rows = (
+        runs.filter(story__icontains="rowCount").order_by("started_at").values_list("pk", "job", "started_at", "story")
+    )
+    for pk, job, at, story in rows.iterator(200):
+        assert story
+        for namespace, name, its in stories.datasets_in(story, "outputs"):
+            if (key := reported.get((namespace, name))) and (count := row_count(its)) is not None:
+                counts[key, job].append((pk, at, count))
+    for (key, _), series in counts.items():
+        for position, (pk, at, count) in enumerate(series):
+            earlier = [each for *_, each in series[max(position - _RUNS_COMPARED, 0) : position]]
+            if at >= window.start and earlier and is_jump(count, earlier):
+                text = f"A run wrote {counted(count, 'row')}, where {round(median(earlier)):,} were usual."
+                yield Clue(key, Sort.ROW_COUNT_JUMP, at, text, ChangeKind.REGRAIN, path=reverse("run", args=[pk]))
+
+
+def is_jump(count: int, earlier: list[int]) -> bool:
+    """Far from what is usual, and twice as far as any recent run strayed."""
+    usual = median(earlier)
+    return abs(count - usual) > max(_SMALLEST_JUMP * usual, 2 * max(abs(each - usual) for each in earlier))

@@ -1,0 +1,137 @@
+"""The runs that make each asset, and for how long their reports can be taken as complete."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
+from datetime import datetime, timedelta
+from typing import Any
+
+from django.db.models import Count, Max, Min, Q
+from django.utils import timezone
+
+from impact.rules.exposure import FOREVER, Run, Span
+from lineage import models
+from lineage.graph import Node
+from lineage.import_options import Reader
+from lineage.readers.openlineage import facets, stories
+from lineage.store.bulk import among, by_chunks
+from lineage.store.graph import StoredGraph
+from lineage.vocabulary import AssetKey, AssetKind, Role, RunState
+
+# Events are sent as things happen, so a short silence is no sign that any are missing.
+_QUIET = timedelta(days=1)
+_LATE = 1.5
+_AFRESH = ("CREATE", "OVERWRITE", "TRUNCATE")
+_ADDS = re.compile(r"\b(insert\s+into|merge\s+into)\b", re.I)
+_REPLACES = re.compile(r"\b(create|truncate|overwrite)\b", re.I)
+
+
+class Makers:
+    def __init__(self, graph: StoredGraph, nodes: Mapping[AssetKey, Node]) -> None:
+        self.graph = graph
+        self._ids = among(graph.groups.widened(graph.ids_of(nodes)))
+        self._keys = graph.keys_of(graph.groups.widened(graph.ids_of(nodes)))
+        self._by_source: dict[AssetKey, dict[int, set[int]]] = defaultdict(lambda: defaultdict(set))
+        self._writers: dict[AssetKey, set[int]] = defaultdict(set)
+        self._code: dict[AssetKey, list[str]] = defaultdict(list)
+        here = {"target__in": self._ids, "environment": graph.environment, "retracted_at": None}
+        for target, job, code, ended in models.Process.objects.filter(**here).values_list(
+            "target", "job", "code", "valid_to"
+        ):
+            self._writers[self._keys[target]].update([job] if job else ())
+            self._code[self._keys[target]] += [] if ended else [code]
+        observed = models.Edge.objects.filter(**here, role=Role.READS, job__isnull=False)
+        for target, source, job in observed.values_list("target", "source", "job").distinct():
+            self._by_source[self._keys[target]][graph.groups.first(source)].add(job)
+        self._named = self._by_name(nodes)
+
+    def _by_name(self, nodes: Mapping[AssetKey, Node]) -> dict[AssetKey, set[int]]:
+        """A declared consumer is made by the job that it names, or else by one of its own name."""
+        wanted = {key: key.name for key in nodes if key.kind != AssetKind.DATASET}
+        wanted |= {key: job for key, node in nodes.items() if (job := node.asset.attributes.get("job"))}
+        jobs = models.Job.objects.filter(
+            project__environment=self.graph.environment, project__reader=Reader.OPENLINEAGE
+        )
+        called = defaultdict(set)
+        for name, pk in by_chunks(jobs.values_list("name", "pk"), "name", set(wanted.values())):
+            called[name].add(pk)
+        return {key: called[name] for key, name in wanted.items() if called[name]}
+
+    def jobs(self, key: AssetKey, feeders: Collection[AssetKey] = ()) -> set[int]:
+        """Of several writers, those that read the feeders: another's run says nothing of what they wrote."""
+        reading = {job for pk in self.graph.ids_of(feeders) for job in self._by_source[key].get(pk, ())}
+        return reading or self._writers[key] or self._named.get(key, set())
+
+    def only_adds(self, key: AssetKey) -> bool:
+        code = self._code[key]
+        return any(map(_ADDS.search, code)) and not any(map(_REPLACES.search, code))
+
+    def runs(
+        self, jobs: Mapping[AssetKey, set[int]], since: datetime, accumulating: Collection[AssetKey] = ()
+    ) -> dict[AssetKey, list[Run]]:
+        every = among({job for its in jobs.values() for job in its})
+        found = models.Run.objects.filter(job__in=every, part="")
+        latest = dict(found.values_list("job").annotate(Max("started_at")))
+        rows = found.filter(Q(last_at__gte=since) | Q(state=RunState.RUNNING)).order_by("started_at")
+        written, by_job = self._written(every), defaultdict(list)
+        for row in rows.values_list("job", "pk", "started_at", "last_at", "state", "footprint", named=True):
+            by_job[row.job].append(row)
+        afresh = self._afresh({job for key in accumulating for job in jobs[key]}, since)
+
+        def of(key: AssetKey) -> Iterator[Run]:
+            is_named = jobs[key] == self._named.get(key)
+            for row in (row for job in jobs[key] for row in by_job[job]):
+                if is_named or row.state != RunState.COMPLETE or key in written.get(row.footprint, ()):
+                    # A stream does not say again and again that it still runs. A lost run ends with the next.
+                    lasts = row.state == RunState.RUNNING and row.started_at == latest[row.job]
+                    end = timezone.now() if lasts else row.last_at
+                    if end >= since:
+                        yield Run(row.started_at, end, row.state, (row.pk, key) in afresh, row.pk)
+
+        return {key: sorted(of(key)) for key in jobs}
+
+    def heard(self, jobs: Mapping[AssetKey, set[int]]) -> dict[AssetKey, Span]:
+        runs = models.Run.objects.filter(job__in=among({job for its in jobs.values() for job in its}), part="")
+        rows = runs.values_list("job", "job__project__reader", "job__project__imported_at")
+        spans, now = {}, timezone.now()
+        for job, reader, last_word, first, last, count in rows.annotate(
+            Min("started_at"), Max("started_at"), Count("pk")
+        ):
+            until = last_word or last
+            if reader == Reader.OPENLINEAGE:
+                # A quarterly job may be all that its scheduler has to report.
+                until = max(until + _QUIET, last + (last - first) / max(count - 1, 1) * _LATE)
+            spans[job] = Span(first, FOREVER if until >= now else until)
+        known = {key: [spans[job] for job in its if job in spans] for key, its in jobs.items()}
+        return {key: Span(min(s.start for s in its), max(s.end for s in its)) for key, its in known.items() if its}
+
+    def _written(self, jobs: Any) -> dict[int | None, set[AssetKey | None]]:
+        """One job's runs need not all write the same tables."""
+        footprints = models.Footprint.objects.filter(job__in=jobs).values_list("pk", "analysis")
+        return {
+            pk: {self._keys.get(row.get("target_id")) for row in analysis["items"].values()}
+            for pk, analysis in footprints
+            if analysis
+        }
+
+    def _afresh(self, jobs: set[int], since: datetime) -> set[tuple[int, AssetKey]]:
+        runs = models.Run.objects.filter(job__in=among(jobs), part="", last_at__gte=since).exclude(story=None)
+        reported, found = self.reported() if jobs else {}, set()
+        for pk, story in runs.values_list("pk", "story"):
+            assert story
+            dbt = stories.standing(story["run"]).get("dbt_run")
+            is_full = isinstance(dbt, dict) and dbt.get("full_refresh") is True
+            for namespace, name, its in stories.datasets_in(story, "outputs"):
+                change = facets.Lifecycle.among(its)
+                if (key := reported.get((namespace, name))) and (
+                    is_full or (change and change.lifecycleStateChange.upper() in _AFRESH)
+                ):
+                    found.add((pk, key))
+        return found
+
+    def reported(self) -> dict[tuple[str, str], AssetKey]:
+        """The assets under the names that events use."""
+        rows = models.ReportedDataset.objects.filter(asset__in=self._ids, project__environment=self.graph.environment)
+        return {
+            (namespace, name): self._keys[pk] for namespace, name, pk in rows.values_list("namespace", "name", "asset")
+        }

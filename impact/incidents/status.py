@@ -1,0 +1,71 @@
+"""Whether an asset's data can be trusted, and whether its job may run."""
+
+from collections.abc import Collection, Iterator
+from typing import Any
+
+from accounts.address import absolute
+from impact.incidents.reach import key_of
+from impact.models.incidents import Incident
+from lineage import names
+from lineage.store.graph import StoredGraph, known_environment
+from lineage.vocabulary import AssetKey
+
+PAUSED, FLAGGED, OK = STATES = ("paused", "flagged", "ok")
+
+
+def state_in(incident: Incident, reference: str) -> str:
+    """A pause lifts itself once the inputs are good, or the run that mends the asset could never start."""
+    flag = incident.flags.get(reference)
+    if not (incident.is_open and flag and (flag["is_bad"] or flag["input_is_bad"])):
+        return OK
+    return PAUSED if reference in incident.paused and flag["input_is_bad"] else FLAGGED
+
+
+def states_in(incident: Incident) -> dict[str, str]:
+    return {reference: state_in(incident, reference) for reference in incident.flags}
+
+
+def symptom_flag(incident: Incident, owner: str | None) -> dict[str, Any]:
+    """Until a cause is named, only the symptom is known to be in doubt."""
+    assert incident.symptom
+    reference = key_of(incident.symptom).full_reference
+    about = incident.symptom | {"reference": reference, "owner": owner, "criticality": None}
+    return {reference: about | {"is_bad": True, "input_is_bad": True, "came_later": False}}
+
+
+def notices_for(keys: Collection[AssetKey], environment: str) -> Iterator[dict[str, Any]]:
+    """`keys` are the names of one asset."""
+    found = Incident.objects.filter(environment=environment, state__in=Incident.OPEN).defer("assessment", "suspects")
+    for incident in found.order_by("pk"):
+        if reference := next((key.full_reference for key in keys if key.full_reference in incident.flags), None):
+            yield {
+                "id": incident.pk,
+                "title": incident.title,
+                "url": absolute(incident.get_absolute_url()),
+                "status": state_in(incident, reference),
+                "reason": reason(incident, reference),
+            }
+
+
+def reason(incident: Incident, reference: str) -> str:
+    flag = incident.flags[reference]
+    if incident.cause is None:
+        return "It looks wrong, and the cause is being sought."
+    if not (flag["is_bad"] or flag["input_is_bad"]):
+        return f"It is good again, but may have been wrong {flag['window']}."
+    if not flag["is_bad"]:
+        return "What it reads is bad, so its next run would be too."
+    if flag["input_is_bad"]:
+        return "It may hold bad data, and so does what it reads."
+    if incident.fixed_at is None:
+        return "It holds the cause, which is not fixed yet."
+    return "It may hold bad data until it is re-run. What it reads is good again."
+
+
+def status_of(name: str, environment: str) -> dict[str, Any]:
+    graph = StoredGraph(known_environment(environment))
+    asset = names.find(name, graph).asset
+    notices = list(notices_for(asset.keys, graph.environment))
+    state = min((each["status"] for each in notices), key=STATES.index, default=OK)
+    named = {"asset": asset.key.name, "namespace": asset.key.namespace, "kind": asset.key.kind}
+    return named | {"environment": graph.environment, "status": state, "may_run": state != PAUSED, "incidents": notices}

@@ -1,0 +1,97 @@
+"""The assets upstream of a symptom, ranked by the evidence against each."""
+
+from collections import defaultdict
+from datetime import datetime, timedelta
+from math import prod
+from typing import Any
+
+from django.utils import timezone
+
+from accounts.errors import BadInput
+from impact.incidents.analysis import described
+from impact.incidents.change_clues import change_clues
+from impact.incidents.clues import WEIGHTS, Clue
+from impact.incidents.reach import key_of
+from impact.incidents.run_clues import run_clues
+from impact.incidents.runs import Makers
+from impact.incidents.upstream import upstream_of
+from impact.models.incidents import Incident
+from impact.rules.exposure import Span
+from lineage.graph import described_gaps
+from lineage.store.graph import StoredGraph
+from lineage.vocabulary import AssetKind
+
+DAYS_BACK, MOST_DAYS_BACK = 7, 365
+_CLUES_SHOWN = 10
+_DAY = timedelta(days=1)
+_DOUBTED, _DOWNSTREAM, _TOO_LATE = 0.4, 0.5, 0.4
+_HALF_LIFE_DAYS = 7
+
+
+def suspects_of(incident: Incident, days_back: str = "") -> dict[str, Any]:
+    assert incident.symptom and incident.wrong_since
+    since, days = incident.wrong_since, _days(days_back)
+    window = Span(since - days * _DAY, incident.closed_at or timezone.now())
+    today = StoredGraph(incident.environment)
+    graphs = (StoredGraph(incident.environment, window.start), StoredGraph(incident.environment, since), today)
+    upstream = upstream_of(key_of(incident.symptom), incident.symptom["column"], graphs)
+    by_asset = defaultdict(list)
+    for clue in (*change_clues(today, upstream, window), *run_clues(today, upstream, window)):
+        by_asset[clue.key].append(clue)
+    for clues in by_asset.values():
+        clues.sort(key=lambda clue: (-_weight(clue, since), clue.at, clue.text))
+    scores = {key: _score(clues, since) for key, clues in by_asset.items()}
+    # Trouble travels down. What went wrong after something above it did is more likely a victim.
+    follows = {
+        victim: upstream.nodes[key].label
+        for key in sorted(by_asset, key=lambda key: (upstream.steps[key], key))
+        for victim in upstream.below(key) & by_asset.keys()
+        if by_asset[key][0].at <= by_asset[victim][0].at and scores[key] > scores[victim] * _DOWNSTREAM
+    }
+    suspects = [
+        described(upstream.nodes[key])
+        | {
+            "score": round(scores[key] * (_DOWNSTREAM if key in follows else 1), 2),
+            "steps": upstream.steps[key],
+            "follows": follows.get(key),
+            "evidence": [clue.to_json() for clue in clues[:_CLUES_SHOWN]],
+            "evidence_count": len(clues),
+        }
+        for key, clues in by_asset.items()
+        if key in upstream.nodes
+    ]
+    tables = {key: node for key, node in upstream.nodes.items() if key.kind == AssetKind.DATASET}
+    makers = Makers(today, tables)
+    silent = (
+        node for key, node in tables.items() if not makers.jobs(key) and node.asset.attributes.get("type") != "view"
+    )
+    return {
+        "from": window.start.isoformat(),
+        "until": window.end.isoformat(),
+        "days_back": days,
+        "searched": len(upstream.nodes),
+        "suspects": sorted(suspects, key=lambda each: (-each["score"], -each["steps"], each["reference"])),
+        "without_runs": sorted(node.label for node in silent),
+        "gaps": described_gaps((gap for gap in today.gaps(upstream.nodes) if gap.reason.makes_unknown), today),
+    }
+
+
+def _days(text: str) -> int:
+    if not (text := text.strip()):
+        return DAYS_BACK
+    if not (text.isascii() and text.isdecimal() and len(text) < 4 and int(text) <= MOST_DAYS_BACK):
+        raise BadInput(f"Look back 0 to {MOST_DAYS_BACK} days.")
+    return int(text)
+
+
+def _weight(clue: Clue, since: datetime) -> float:
+    """A cause comes before its symptom, and mostly not long before. People date a symptom to the day at best."""
+    days_before = (since - clue.at) / _DAY
+    timing = _TOO_LATE if days_before < -1 else 0.5 ** (max(days_before, 0) / _HALF_LIFE_DAYS)
+    return float(WEIGHTS[clue.sort] * timing * (_DOUBTED if clue.doubt else 1))
+
+
+def _score(clues: list[Clue], since: datetime) -> float:
+    """Different sorts of evidence add up. More of the same sort does not."""
+    best = {clue.sort: _weight(clue, since) for clue in reversed(clues)}
+    return 1 - prod(1 - each for each in best.values())

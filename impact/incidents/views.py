@@ -1,0 +1,162 @@
+"""The pages of incidents."""
+
+from collections.abc import Callable
+from typing import Any
+
+from django.http import HttpResponse, QueryDict
+from django.shortcuts import get_object_or_404, render
+
+from accounts.access import SignedIn, require
+from accounts.errors import BadInput
+from accounts.pages import done, form_page, page_of
+from accounts.roles import Right
+from impact.actions import incidents, recovery
+from impact.incidents import causes, listing, notices, record, sentences, showing, status
+from impact.incidents.people import Say
+from impact.incidents.plan import DONE
+from impact.incidents.suspects import suspects_of
+from impact.models import Record
+from impact.models.incidents import Incident
+from impact.rules.changes import Change
+from impact.views.paths import finding_path
+from lineage.gap_reasons import grouped
+from lineage.models import Asset
+from lineage.store.graph import environments
+from lineage.views.catalog import graph_of
+
+_STARTS = {"symptom": "Something looks wrong", "cause": "I know the cause", "run": "A run or a check failed"}
+_KINDS = {kind: words[0] for kind, words in sentences.CAUSES.items()}
+
+
+def incident_list(request: SignedIn) -> HttpResponse:
+    state = request.GET.get("state") or "open"
+    page = page_of(request, listing.listed(state))
+    return render(request, "impact/incidents/list.html", {"page": page, "state": state, "states": listing.STATES})
+
+
+def _said(form: QueryDict) -> causes.Said:
+    return causes.Said(*(str(form.get(name, "")) for name in causes.Said._fields))
+
+
+def new(request: SignedIn) -> HttpResponse:
+    require(request.user, Right.TAKE_PART)
+    start, form, environment = request.GET.get("start", ""), request.POST, graph_of(request).environment
+    start = start if start in _STARTS else "symptom"
+
+    def context() -> dict[str, Any]:
+        failures = []
+        if start == "run":
+            run = request.GET.get("run")
+            failures = causes.failures_of(causes.find_run(run)) if run else listing.recent_failures(environment)
+        shown = {
+            "start": start,
+            "starts": _STARTS,
+            "kinds": _KINDS,
+            "failures": failures,
+            "values": form or request.GET,
+        }
+        return shown | {"env": environment, "environments": environments()}
+
+    def submit() -> str:
+        typed = {name: form.get(name, "") for name in ("title", "description", "symptom", "wrong_since")}
+        cause = None if start == "symptom" else _said(form)
+        report = incidents.Report(**typed, environment=form.get("env", ""), cause=cause)
+        return incidents.open_incident(request.user, report).get_absolute_url()
+
+    return form_page(request, "impact/incidents/new.html", context, submit)
+
+
+def incident(request: SignedIn, pk: int) -> HttpResponse:
+    row, form, user = get_object_or_404(Incident, pk=pk), request.POST, request.user
+    assets, at, note = form.getlist("assets"), form.get("at", ""), form.get("note", "")
+    actions: dict[str, tuple[Callable[[], Incident], str]] = {
+        "cause": (
+            lambda: incidents.name_cause(user, row, _said(form)),
+            "The cause is named. Below is what it reached.",
+        ),
+        "fixed": (lambda: incidents.mark_fixed(user, row, at, note), "The cause is marked as fixed."),
+        "notify": (lambda: incidents.notify(user, row), "The owners are notified."),
+        "comment": (lambda: incidents.comment(user, row, form.get("text", "")), "Your comment is added."),
+        "pause": (lambda: recovery.pause(user, row, assets), "Paused, until what it reads is good again."),
+        "resume": (lambda: recovery.resume(user, row, assets), "It may run again."),
+        "tick": (lambda: recovery.tick(user, row, assets, at, note), "Ticked off."),
+        "waive": (lambda: recovery.tick(user, row, assets, note=note, waive=True), "It needs no re-run."),
+        "untick": (lambda: recovery.untick(user, row, assets), "The tick is taken back."),
+        "resolve": (
+            lambda: recovery.resolve(user, row, form.get("conclusion", "")),
+            "Resolved, and its record is frozen.",
+        ),
+        "dismiss": (lambda: recovery.dismiss(user, row, form.get("conclusion", "")), "The incident is dismissed."),
+    }
+
+    def submit() -> str:
+        require(user, Right.TAKE_PART)
+        if form.get("action") not in actions:
+            raise BadInput("The form does not say what to do.")
+        act, news = actions[form.get("action", "")]
+        act()
+        done(request, news)
+        return row.get_absolute_url()
+
+    return form_page(request, "impact/incidents/incident.html", lambda: _context(request, pk), submit)
+
+
+def _context(request: SignedIn, pk: int) -> dict[str, Any]:
+    row = Incident.objects.select_related("opened_by").get(pk=pk)
+    say, about = Say(request.user, row), record.about(row)
+    context = {
+        "row": row,
+        "about": about,
+        "say": say,
+        "env": row.environment,
+        "kinds": _KINDS,
+        "events": row.timeline(),
+    }
+    context["values"] = request.POST if request.POST.get("action") == "cause" else _cause_as_typed(row)
+    if row.is_open:
+        context["flags"] = [
+            flag
+            | {"state": status.state_in(row, name), "reason": status.reason(row, name), "is_held": name in row.paused}
+            | {"is_mine": say.answers_for(flag["owner"])}
+            for name, flag in sorted(
+                row.flagged.items(), key=lambda item: (item[1]["kind"] == "dataset", item[1]["label"])
+            )
+        ]
+    if row.assessment is None:
+        search = suspects_of(row, request.GET.get("days", "")) if row.is_open else None
+        return context | {
+            "search": search,
+            "suspects": search and search["suspects"],
+            "gaps": search and grouped(search["gaps"]),
+        }
+    steps = [
+        step | {"is_mine": say.answers_for(step["owner"]), "is_ticked": step["reference"] in row.ticks}
+        for step in row.assessment["plan"]["steps"]
+    ]
+    return (context | showing.shown(about, row.assessment)) | {
+        "suspects": row.suspects,
+        "steps": steps,
+        "may_tick": any(step["is_mine"] and step["state"] != DONE for step in steps),
+        "owners": sorted(owner or "the fallback team" for owner in notices.concerned(row)),
+        "frozen": Record.objects.filter(incident=row).defer("document").first(),
+    }
+
+
+def _cause_as_typed(row: Incident) -> dict[str, str]:
+    if row.cause is None:
+        return {"began_at": f"{row.wrong_since:%FT%R}"}
+    cause, times = Change.from_json(row.cause), {"began_at": row.began_at, "fixed_at": row.fixed_at}
+    typed = {name: f"{moment:%FT%T}" for name, moment in times.items() if moment}
+    return typed | {"kind": cause.kind, "asset": cause.reference, "to": cause.to}
+
+
+def path(request: SignedIn, pk: int) -> HttpResponse:
+    return finding_path(request, get_object_or_404(Incident, pk=pk).assessment)
+
+
+def banner(request: SignedIn, pk: int) -> HttpResponse:
+    """A fragment for the asset's page."""
+    graph, key = graph_of(request), get_object_or_404(Asset, pk=pk).key
+    node = graph.nodes([key]).get(key)
+    found = list(status.notices_for(node.asset.keys if node else [key], graph.environment))
+    return render(request, "impact/incidents/banner.html", {"notices": found})

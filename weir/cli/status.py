@@ -1,0 +1,59 @@
+"""`weir status`."""
+
+import os
+import time
+from collections.abc import Callable
+from typing import Annotated, Any
+
+from typer import Argument, Exit, Option
+
+from weir.cli import printing
+from weir.cli.options import Json
+from weir.cli.startup import open_database
+
+_POLL_SECONDS = 2
+
+
+def status(
+    asset: Annotated[str, Argument(help="What the job writes or sends.", show_default=False)],
+    env: Annotated[str, Option(help="The environment: by default the token's, or prod.", show_default=False)] = "",
+    strict: Annotated[bool, Option("--strict", help="Also exit 1 if it is only flagged.")] = False,
+    wait: Annotated[int, Option(min=0, metavar="SECONDS", help="Wait this long for a yes.")] = 0,
+    as_json: Json = False,
+) -> None:
+    """Whether an incident has flagged or paused an asset. Exits 1 if it is paused, so call it before a job."""
+    ask, give_up = _asker(asset, env), time.monotonic() + wait
+    while True:
+        answer = ask()
+        is_yes = answer["status"] == "ok" if strict else answer["may_run"]
+        if is_yes or time.monotonic() >= give_up:
+            break
+        time.sleep(_POLL_SECONDS)
+    if as_json:
+        printing.emit(answer)
+    else:
+        printing.say(
+            f"{answer['asset']} is {answer['status']}{'' if answer['incidents'] else ': no open incident reaches it'}."
+        )
+        for each in answer["incidents"]:
+            printing.say(f"Incident {each['id']}: {each['title']}. {each['reason']} {each['url']}", 2)
+    if not is_yes:
+        raise Exit(1)
+
+
+def _asker(asset: str, env: str) -> Callable[[], Any]:
+    if os.environ.get("WEIR_URL"):
+        from weir.cli.remote import Server
+
+        server = Server()
+        return lambda: server.call("GET", "status", params={"asset": asset, "env": env})
+    open_database()
+    from impact.actions.incident_upkeep import refresh_pending
+    from impact.incidents.status import status_of
+
+    def ask() -> dict[str, Any]:
+        # No worker may be running.
+        refresh_pending(rested=False)
+        return status_of(asset, env)
+
+    return ask
