@@ -20,7 +20,7 @@ from lineage.import_options import ImportOptions, Reader
 from lineage.models import Project
 from lineage.readers import files
 from lineage.vocabulary import DEFAULT_ENVIRONMENT, DEFAULT_NAMESPACE
-from weir.demo import DOMAIN, history, pull_requests, stewardship
+from weir.demo import DOMAIN, history, incident, pull_requests, stewardship
 
 _PROJECT = "fernhill-warehouse"
 _FILES = Path(__file__).parent / "files"
@@ -70,6 +70,7 @@ def load_company() -> None:
     stewardship.curate()
     pull_requests.open_both(_PROJECT, files.sql_files([_FILES / "warehouse"]))
     _propose_grain_change()
+    incident.investigate()
 
 
 def _import_a_month() -> None:
@@ -87,6 +88,8 @@ def _import_a_month() -> None:
         (Reader.DECLARATIONS, "consumers.yaml", began),
         (Reader.DECLARATIONS, "history/signups_before.yaml", began),
         (Reader.DECLARATIONS, "history/signups_after.yaml", ImportOptions(at=history.days_ago(14).isoformat())),
+        (Reader.DECLARATIONS, "history/dashboards_before.yaml", began),
+        (Reader.DECLARATIONS, "history/dashboards_after.yaml", ImportOptions(at=history.days_ago(1).isoformat())),
         (Reader.METADATA, "metadata.csv", ImportOptions()),
     ):
         import_files(None, reader, files.load([(name, _FILES / name)]), options)

@@ -23,6 +23,9 @@ _BUILDS = {
     "vat_by_country": (["marts.fct_orders", "marts.dim_customers"], "quarter", 140),
 }
 _FAILED_DAYS_AGO = 9
+NEW_CODES_DAYS_AGO = range(6, 2, -1)
+"""The mornings on which the CRM held a status that nothing below it knows."""
+_STATEMENT_DAYS_AGO = (23, 9)
 _LOOKS = (
     ("ana", "SELECT status, count(*) FROM marts.dim_customers GROUP BY 1"),
     ("ana", "SELECT * FROM marts.fct_orders WHERE order_id = 70412"),
@@ -39,6 +42,7 @@ def days_ago(days: int) -> datetime:
 def events() -> InputFile:
     dice = random.Random(0)
     sent = [each for days in range(DAYS, 0, -1) for each in (*_nightly(days, dice), *_audience(days, dice))]
+    sent += (each for days in range(DAYS, 0, -1) for each in (*_status_check(days), *_exports(days)))
     return InputFile("events.json", json.dumps(sent).encode())
 
 
@@ -104,6 +108,25 @@ def _audience(days: int, dice: random.Random) -> Iterator[_Json]:
     job["outputs"] = [{"namespace": "s3://fernhill-lake", "name": "audiences/ads", "facets": facets}]
     start = days_ago(days) + timedelta(hours=5)
     yield from _run(job, start, start + timedelta(seconds=dice.randrange(200, 900)), fails=False)
+
+
+def _status_check(days: int) -> Iterator[_Json]:
+    """It only warns, so every job stays green."""
+    said = {"assertion": "accepted_values", "column": "customer_status", "severity": "warn", "success": True}
+    if days in NEW_CODES_DAYS_AGO:
+        said |= {"success": False, "expected": "A, P, C", "actual": "S"}
+    job = _frame("airflow", "check_crm", days, jobType=_batch("AIRFLOW", "TASK"))
+    job["inputs"] = [_table("crm.customer", dataQualityAssertions={"assertions": [said]})]
+    start = days_ago(days) + timedelta(hours=1)
+    yield from _run(job, start, start + timedelta(seconds=20), fails=False)
+
+
+def _exports(days: int) -> Iterator[_Json]:
+    """These report no lineage. The declarations name them."""
+    start = days_ago(days) + timedelta(hours=7)
+    for name in ("send_retention_offers", *(["send_loyalty_statement"] if days in _STATEMENT_DAYS_AGO else [])):
+        job = _frame("airflow", name, days, jobType=_batch("AIRFLOW", "TASK"))
+        yield from _run(job, start, start + timedelta(minutes=3), fails=False)
 
 
 def _frame(namespace: str, name: str, days: int, **facets: _Json) -> _Json:

@@ -205,7 +205,19 @@ assets:
     owner: Data science
     criticality: automated_action
     schedule: Daily
+    job: send_retention_offers
     uses: ["data_product:customer_360.customer_id", "ai_model:churn_model.churn_score"]
+
+  - name: loyalty_statement
+    kind: export
+    title: Loyalty statement
+    description: Tells the loyalty scheme which customers are still active. Its fee depends on that.
+    owner: Partnerships
+    criticality: contractual_export
+    schedule: Every two weeks
+    job: send_loyalty_statement
+    uses: [dim_customers.customer_id]
+    filters: [dim_customers.status]
 
   - name: known_customer_status
     kind: quality_rule

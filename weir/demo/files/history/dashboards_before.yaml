@@ -1,0 +1,8 @@
+project: fernhill-crm
+assets:
+  - name: customer_health
+    kind: report
+    title: Customer health dashboard
+    owner: CRM
+    criticality: operational_decision
+    uses: [dim_customers.status, dim_customers.country_code]
