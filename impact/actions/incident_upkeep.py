@@ -14,7 +14,7 @@ from django.utils import timezone
 
 from accounts.errors import Conflict, Refusal
 from impact.actions.outcomes import take_turn
-from impact.incidents import causes, notices, sentences
+from impact.incidents import failures, notices, sentences
 from impact.incidents.plan import DONE
 from impact.incidents.status import states_in
 from impact.models.incidents import Incident
@@ -44,7 +44,7 @@ def worked_out(incident: Incident, edits: dict[str, Any]) -> dict[str, Any]:
     for name, value in edits.items():
         setattr(edited, name, value)
     if edited.run_id and not edited.fixed_at:
-        edited.fixed_at = causes.mended_at(edited)
+        edited.fixed_at = failures.mended_at(edited)
     fields = edits | analyse(edited)._asdict() | {"fixed_at": edited.fixed_at, "seen": seen, "error": ""}
     rest = timedelta(seconds=(time.monotonic() - started) / _BUSY_SHARE)
     return fields | {"state": Incident.State.RECOVERING, "rests_until": timezone.now() + rest}

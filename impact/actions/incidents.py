@@ -11,7 +11,7 @@ from accounts.models import User
 from accounts.roles import Right
 from impact.actions.incident_upkeep import held, revised, worked_out
 from impact.actions.requests import MAX_TITLE, checked_text
-from impact.incidents import causes, notices, sentences
+from impact.incidents import causes, failures, notices, sentences
 from impact.incidents.people import Say
 from impact.incidents.status import symptom_flag
 from impact.incidents.suspects import suspects_of
@@ -35,7 +35,7 @@ class Report(NamedTuple):
 
 def open_incident(actor: User, report: Report) -> Incident:
     require(actor, Right.TAKE_PART)
-    run = causes.find_run(report.cause.run) if report.cause and report.cause.run else None
+    run = failures.find_run(report.cause.run) if report.cause and report.cause.run else None
     environment = known_environment(report.environment or (run.job.project.environment if run else None))
     incident = Incident(
         environment=environment, opened_by=actor, description=checked_text(report.description, "description")

@@ -6,13 +6,13 @@ from django.db.models import Q, QuerySet
 
 from accounts.errors import BadInput
 from accounts.models import User
-from impact.incidents.causes import failures_of
+from impact.incidents.failures import failures_of
 from impact.models.incidents import Incident
 from lineage.models import Run
 from lineage.vocabulary import RunState
 
 STATES = ("open", "resolved", "dismissed", "all")
-_RUNS_SEARCHED, _RUNS_OFFERED = 5000, 10
+_RUNS_SEARCHED, _RUNS_OFFERED = 5000, 30
 
 
 def listed(state: str = "all") -> QuerySet[Incident]:
@@ -41,4 +41,7 @@ def recent_failures(environment: str) -> list[dict[str, Any]]:
         has_failed, part="", pk__gt=newest - _RUNS_SEARCHED, job__project__environment=environment
     )
     latest = runs.select_related("job__project").defer("job__project__memos").order_by("-last_at")[:_RUNS_OFFERED]
-    return [each for run in latest for each in failures_of(run)]
+    found: dict[object, dict[str, Any]] = {}
+    for each in (each for run in latest for each in failures_of(run)):
+        found.setdefault((each["asset"], each["check"]), each)
+    return list(found.values())

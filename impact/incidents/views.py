@@ -11,7 +11,7 @@ from accounts.errors import BadInput
 from accounts.pages import done, form_page, page_of
 from accounts.roles import Right
 from impact.actions import incidents, recovery
-from impact.incidents import causes, listing, notices, record, sentences, showing, status
+from impact.incidents import causes, failures, listing, notices, record, sentences, showing, status
 from impact.incidents.people import Say
 from impact.incidents.plan import DONE
 from impact.incidents.suspects import suspects_of
@@ -24,7 +24,7 @@ from lineage.models import Asset
 from lineage.store.graph import environments
 from lineage.views.catalog import graph_of
 
-_STARTS = {"symptom": "Something looks wrong", "cause": "I know the cause", "run": "A run or a check failed"}
+_STARTS = {"symptom": "From a symptom", "cause": "A known cause", "run": "A failed run"}
 _KINDS = {kind: words[0] for kind, words in sentences.CAUSES.items()}
 
 
@@ -44,15 +44,15 @@ def new(request: SignedIn) -> HttpResponse:
     start = start if start in _STARTS else "symptom"
 
     def context() -> dict[str, Any]:
-        failures = []
+        failed = []
         if start == "run":
             run = request.GET.get("run")
-            failures = causes.failures_of(causes.find_run(run)) if run else listing.recent_failures(environment)
+            failed = failures.failures_of(failures.find_run(run)) if run else listing.recent_failures(environment)
         shown = {
             "start": start,
             "starts": _STARTS,
             "kinds": _KINDS,
-            "failures": failures,
+            "failures": failed,
             "values": form or request.GET,
         }
         return shown | {"env": environment, "environments": environments()}

@@ -177,6 +177,18 @@ def test_a_failed_check_dates_from_the_write_that_it_checked(outage):
     assert (incident.began_at, incident.fixed_at) == (ago(4, 120), ago(2, 120))
 
 
+def test_a_repeated_failure_dates_from_the_first(outage):
+    send(build("dim", 5), build("dim", 4, "FAIL"), build("dim", 3, "FAIL"))
+    assert from_run(outage, state="failed", started_at=ago(3, 120)).began_at == ago(4, 120)
+
+
+@pytest.mark.parametrize(("name", "began"), [("dim", ago(5, 120)), ("customer", ago(6, 180))])
+def test_a_rare_check_puts_all_since_its_last_pass_in_doubt(outage, name, began):
+    outage.run_nights(7, 6, 5, 4, 3, 2, 1)
+    send(check(name, 6, True), check(name, 3, False), check(name, 1, False))
+    assert from_run(outage, job__name="checks", started_at=ago(1, 180)).began_at == began
+
+
 def test_a_run_that_went_well_is_no_cause(outage):
     send(build("dim", 2))
     with pytest.raises(BadInput, match="no such failure"):

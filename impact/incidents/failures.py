@@ -1,0 +1,154 @@
+"""A failed run, or a check that it failed, as the cause of an incident."""
+
+from datetime import datetime, timedelta
+from itertools import takewhile
+from typing import Any
+
+from accounts.errors import BadInput
+from impact.drift.imports import INSTANT
+from impact.incidents.checks import checked_in
+from impact.incidents.runs import Makers
+from impact.models.incidents import Incident
+from impact.rules import exposure
+from impact.rules.changes import Change, ChangeKind
+from lineage import models, names
+from lineage.graph import Node
+from lineage.readers.openlineage import stories
+from lineage.store.bulk import by_chunks
+from lineage.store.graph import StoredGraph
+from lineage.vocabulary import AssetKey, RunState
+
+_LOOK_BACK = timedelta(days=100)
+
+
+def find_run(number: str) -> models.Run:
+    """By Weir's number, or by the id that its events have."""
+    runs, number = models.Run.objects.filter(part="").select_related("job__project"), number.strip()
+    by_number = runs.filter(pk=number).first() if number.isascii() and number.isdecimal() and len(number) < 19 else None
+    if not (run := by_number or runs.filter(run_id=number).first()):
+        raise BadInput(f"There is no run '{number[:100]}'.")
+    return run
+
+
+def cause_in(run: models.Run, meant: AssetKey | None, check_name: str) -> dict[str, Any]:
+    """It dates from the first of the failures that this one repeats."""
+    graph = StoredGraph(run.job.project.environment)
+    failed = [
+        each
+        for each in checked_in(models.Run.objects.filter(pk=run.pk), _named_by(run, graph))
+        if not each.said.success and meant in (None, each.key) and check_name in ("", each.name)
+    ]
+    has_failed = run.state in (RunState.FAILED, RunState.ABORTED)
+    written = [node for node in _written_by(run, graph) if meant in (None, node.asset.key)] if has_failed else []
+    if failed and (check_name or not written):
+        node = _only(list(graph.nodes({each.key for each in failed}).values()))
+        # Several checks, or a column that is not known, put the whole table in doubt.
+        check, columns = failed[0], {each.name.lower(): each.name for each in node.asset.columns}
+        column = columns.get(check.said.column.lower()) if check.kind != ChangeKind.REGRAIN and not failed[1:] else None
+        kind = check.kind if column or check.kind == ChangeKind.REGRAIN else ChangeKind.REDEFINE
+        change, name = Change(kind, node.asset.key, column, label=node.label), check.name
+        summary = f"{node.label} failed the check {name}"
+        began = _first_faulty(run, name, node, graph)
+    elif has_failed and not check_name:
+        node, name = _only(written), ""
+        earlier = (each for each in _writes(graph, node, run.started_at - _LOOK_BACK) if each.start <= run.started_at)
+        streak = takewhile(lambda each: each.state != RunState.COMPLETE, reversed(list(earlier)))
+        began = min((each.start for each in streak), default=run.started_at)
+        change = Change(ChangeKind.REDEFINE, node.asset.key, label=node.label)
+        summary = f"{node.label} was not brought up to date, as a run of {run.job} failed"
+    else:
+        raise BadInput(f"That run of {run.job} has no such failure, and reports no such failed check.")
+    cause = change.to_json() | {"summary": summary}
+    return {"cause": cause, "began_at": began, "fixed_at": None, "run": run, "check_name": name}
+
+
+def _only(nodes: list[Node]) -> Node:
+    if len(nodes) > 1:
+        choice = names.listing(sorted(node.asset.key.reference for node in nodes))
+        raise BadInput(f"That run concerns several assets. Name one of: {choice}.")
+    if not nodes:
+        raise BadInput(
+            "Weir does not know what that run writes. Name the cause by hand, or open a run that it started."
+        )
+    return nodes[0]
+
+
+def _named_by(run: models.Run, graph: StoredGraph) -> dict[tuple[str, str], AssetKey]:
+    named = {name for side in ("inputs", "outputs") if run.story for _, name, _ in stories.datasets_in(run.story, side)}
+    reports = models.ReportedDataset.objects.filter(project=run.job.project_id).values_list(
+        "namespace", "name", "asset"
+    )
+    found = list(by_chunks(reports, "name", named))
+    keys = graph.keys_of({pk for *_, pk in found})
+    return {(namespace, name): keys[pk] for namespace, name, pk in found}
+
+
+def _written_by(run: models.Run, graph: StoredGraph) -> list[Node]:
+    """A run that fails often names no outputs, so those of its job stand in."""
+    named = _named_by(run, graph)
+    outputs = (
+        {named[each[:2]] for each in stories.datasets_in(run.story, "outputs") if each[:2] in named}
+        if run.story
+        else ()
+    )
+    usual = graph.rows(models.Process).filter(job=run.job_id).values_list("target", flat=True)
+    return list(graph.nodes(outputs).values()) or graph.nodes_by_id(set(usual))
+
+
+def _writes(graph: StoredGraph, node: Node, since: datetime) -> list[exposure.Run]:
+    key, makers = node.asset.key, Makers(graph, {node.asset.key: node})
+    return makers.runs({key: makers.jobs(key)}, since)[key]
+
+
+def _last_write(graph: StoredGraph, node: Node, since: datetime, until: datetime) -> exposure.Run | None:
+    return next((run for run in reversed(_writes(graph, node, since)) if run.end <= until), None)
+
+
+def _first_faulty(run: models.Run, name: str, node: Node, graph: StoredGraph) -> datetime:
+    """The data went bad at some time after the check last passed, so the earliest such time is taken."""
+    runs = models.Run.objects.filter(job=run.job_id, last_at__range=(run.last_at - _LOOK_BACK, run.last_at))
+    results = [each for each in checked_in(runs, Makers(graph, {node.asset.key: node}).reported()) if each.name == name]
+    passed = max((each.at for each in results if each.said.success and each.at < run.last_at), default=None)
+    failed = min((each.at for each in results if not passed or each.at > passed), default=run.last_at)
+    writes = [each for each in _writes(graph, node, (passed or failed - _LOOK_BACK) + INSTANT) if each.end <= failed]
+    if writes:
+        return writes[0 if passed else -1].start
+    return passed or min(failed, run.started_at)
+
+
+def mended_at(incident: Incident) -> datetime | None:
+    """For a cause that is a run: when the next one succeeded, or the write after which its checks passed."""
+    run, graph = incident.run, StoredGraph(incident.environment)
+    assert run and incident.cause
+    if not (node := next(iter(graph.nodes([Change.from_json(incident.cause).asset]).values()), None)):
+        return None
+    if not incident.check_name:
+        later = (each for each in _writes(graph, node, run.last_at) if each.start > run.started_at)
+        return next((each.end for each in later if each.state == RunState.COMPLETE), None)
+    reported = Makers(graph, {node.asset.key: node}).reported()
+    runs = models.Run.objects.filter(job=run.job_id, last_at__gte=run.last_at)
+    results = list(checked_in(runs, reported))
+    failing = {each.name for each in results if each.run == run.pk and not each.said.success}
+    watched = {incident.check_name} if incident.cause["column"] else set(failing)
+    failing = set(watched)
+    for each in (each for each in results if each.run != run.pk and each.name in watched):
+        failing.discard(each.name) if each.said.success else failing.add(each.name)
+        if not failing:
+            write = _last_write(graph, node, run.last_at + INSTANT, each.at)
+            return write.end if write else each.at
+    return None
+
+
+def failures_of(run: models.Run) -> list[dict[str, Any]]:
+    """Each could be the cause of an incident."""
+    graph = StoredGraph(run.job.project.environment)
+    checks = checked_in(models.Run.objects.filter(pk=run.pk), _named_by(run, graph))
+    failed = [(each.key, each.name) for each in checks if not each.said.success]
+    if run.state in (RunState.FAILED, RunState.ABORTED):
+        failed += [(node.asset.key, "") for node in _written_by(run, graph)]
+    nodes = graph.nodes({key for key, _ in failed})
+    return [
+        {"run": run, "asset": key.full_reference, "label": nodes[key].label, "check": name}
+        for key, name in failed
+        if key in nodes
+    ]
