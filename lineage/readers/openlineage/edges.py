@@ -14,6 +14,7 @@ from lineage.readers import observed_sql
 from lineage.readers.observed_sql import Surroundings
 from lineage.readers.openlineage import columns, facets
 from lineage.readers.openlineage.facts import other_names
+from lineage.readers.openlineage.restoring import restored
 from lineage.sql.dialects import Dialect, find_dialect
 from lineage.sql.script.plans import EPHEMERAL_PREFIX
 from lineage.sql.script.skimming import NAME, name_parts
@@ -27,6 +28,12 @@ _TEMPORARY = re.compile(
 
 
 def read(said: dict[str, Any], around: Surroundings) -> Batch:
+    if "exported" in said:
+        return restored(said["exported"], around) or read_roughly(said, around)
+    return _as_reported(said, around)
+
+
+def _as_reported(said: dict[str, Any], around: Surroundings) -> Batch:
     batch = _Reader(said, around).read()
     evidence = Evidence.DECLARED if said["is_definition"] else Evidence.OBSERVED
     return replace(batch, edges=tuple(edge._replace(evidence=evidence) for edge in batch.edges))
@@ -35,7 +42,7 @@ def read(said: dict[str, Any], around: Surroundings) -> Batch:
 def read_roughly(said: dict[str, Any], around: Surroundings) -> Batch:
     """Every input feeds every output."""
     bare: dict[str, Any] = {side: [[*name, {}] for *name, _ in said[side]] for side in ("inputs", "outputs")}
-    return read(said | bare | {"lineage": None, "sql": ""}, around)
+    return _as_reported(said | bare | {"lineage": None, "sql": ""}, around)
 
 
 class _Reader:

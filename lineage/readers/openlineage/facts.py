@@ -6,6 +6,7 @@ from typing import Any
 from lineage.identity.grouping import Tie
 from lineage.observed.facts import READ, WRITTEN, Fact
 from lineage.readers.openlineage import facets
+from lineage.readers.openlineage.own_facets import WeirAssetDatasetFacet
 from lineage.readers.openlineage.stories import job_type
 
 # Flink gives every table a name under this, so two jobs' tables would be taken for one.
@@ -32,7 +33,8 @@ def described(its: Mapping[str, Any], job_facets: Mapping[str, Any], is_written:
     is_dbt = job_type(job_facets).integration.upper() == "DBT"
     if (schema := facets.Schema.among(its)) and schema.fields:
         # dbt lists the columns that someone documented, which may be few, or long gone.
-        fact = Fact.SOME_COLUMNS if is_dbt else Fact.SCHEMA if is_written else Fact.SCHEMA_AS_READ
+        is_partial = is_dbt or ((exported := WeirAssetDatasetFacet.among(its)) and not exported.allColumns)
+        fact = Fact.SOME_COLUMNS if is_partial else Fact.SCHEMA if is_written else Fact.SCHEMA_AS_READ
         yield fact, [[each.name, each.type, each.description] for each in schema.fields]
     if documentation := facets.Documentation.among(its):
         yield Fact.DESCRIPTION, documentation.description

@@ -11,6 +11,7 @@ from lineage.observed.tidings import DEFINITION, Run, RunKey, Said, Tidings
 from lineage.readers.openlineage import facets, facts, stories
 from lineage.readers.openlineage.events import Dataset, Event, Job
 from lineage.readers.openlineage.footprints import code_of, footprint_of
+from lineage.readers.openlineage.own_facets import WeirExportRunFacet, WeirLineageJobFacet, is_stand_in
 from lineage.readers.openlineage.stories import Story
 from lineage.vocabulary import RunState
 
@@ -33,6 +34,11 @@ def arrival(body: str, digest: str, received_at: datetime) -> Arrival:
     event = Event.model_validate(json.loads(body))
     at = event.eventTime if event.eventTime and event.eventTime < received_at + _MOST_AHEAD else received_at
     stamp = stories.stamp_of(event, at, digest)
+    if event.run and WeirExportRunFacet.KEY in event.run.facets:
+        # Nothing ran, so it counts as the job event that it stands for.
+        event.run = None
+        if event.eventType == "START":
+            return Arrival(event, at, stamp, [])
     if (dataset := event.dataset) and not event.job:
         # Its lineage is kept as that of a job of the same name.
         event.job, event.inputs, event.outputs = Job(namespace=dataset.namespace, name=dataset.name), [], [dataset]
@@ -68,9 +74,11 @@ def folded(arrivals: Iterable[Arrival], earlier: Mapping[RunKey, Story]) -> Tidi
         for key in keys:
             told[key] = stories.fold(told.get(key), event, at, stamp)
             stories.keep_latest(tidings.job_facets[key[:2]], event.job.facets, stamp)
-        for is_written, datasets in ((False, event.inputs), (True, event.outputs)):
+        # An export tells what its outputs look like, not that anything wrote them so.
+        writes = WeirLineageJobFacet.KEY not in event.job.facets
+        for is_written, datasets in ((False, event.inputs), (writes, event.outputs)):
             for dataset in datasets:
-                if _TEST_RESULTS not in dataset.name:
+                if _TEST_RESULTS not in dataset.name and not is_stand_in(dataset.facets):
                     _hear_of(dataset, is_written, Arrival(event, at, stamp, keys), tidings)
     tidings.runs = {key: _run(key, story) for key, story in told.items()}
     return tidings

@@ -6,6 +6,7 @@ from typing import Any
 from lineage.identity.spelling import dialect_in
 from lineage.readers.openlineage import facets
 from lineage.readers.openlineage.facts import is_dropped
+from lineage.readers.openlineage.own_facets import WeirLineageJobFacet
 from lineage.readers.openlineage.stories import Story, datasets_in, digest, job_type, standing
 
 _OF_A_DATASET = ("schema", "symlinks", "columnLineage", "lineage")
@@ -38,9 +39,15 @@ def footprint_of(story: Story, is_whole: bool) -> dict[str, Any] | None:
     if kind.integration.upper() == "DBT" and kind.jobType.upper() in ("TEST", "SQL"):
         return None
     inputs, outputs = datasets_in(story, "inputs"), datasets_in(story, "outputs")
+    # Its own facet says it all, and its SQL is not analysed again.
+    exported = {"exported": job[WeirLineageJobFacet.KEY], "sql": ""} if WeirLineageJobFacet.KEY in job else {}
     outputs = [each for each in outputs if not is_dropped(each[2])]
     only_checks = not outputs and any(facets.Assertions.among(its) for *_, its in inputs)
-    if only_checks or (story["outputs"] and not outputs) or not (inputs or outputs or sql or "lineage" in job):
+    if (
+        only_checks
+        or (story["outputs"] and not outputs)
+        or not (inputs or outputs or sql or "lineage" in job or exported)
+    ):
         return None
     spoken = (dialect_in(namespace) for namespace, *_ in (*outputs, *inputs))
     engine = "spark" if kind.integration.upper() == "SPARK" else next(filter(None, spoken), "")
@@ -54,4 +61,4 @@ def footprint_of(story: Story, is_whole: bool) -> dict[str, Any] | None:
         "consumes": not outputs and is_whole,
         "query_shapes_output": (kind.integration.upper(), kind.jobType.upper()) == ("DBT", "MODEL"),
         "schemas_are_partial": kind.integration.upper() == "DBT",
-    }
+    } | exported
