@@ -1,10 +1,10 @@
 """An assessment as Markdown, for a pull request's comment and for CI's summary."""
 
-import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 from urllib.parse import quote
 
+from impact.gate import escaping
 from impact.rules.assessment import Assessment, Finding
 from impact.rules.overview import effect_counts, overview, verdict_sentence
 from lineage.gap_reasons import grouped
@@ -17,10 +17,6 @@ _CALLS = {"blocked": "**blocked**", "pending": "**to decide**"}
 _CHANGES_SHOWN = 10
 _GAP_EXAMPLES = 3
 _LONGEST_TEXT = 400
-_UNSEEN = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-_WORD = re.compile(r"(\(?)(.+?)([).,;:]*)")
-_PLAIN = re.compile(r"[^\W\d_]+(?:['-][^\W\d_]+)*|[0-9]{1,3}(?:,[0-9]{3})*")
-_COMMIT = re.compile(r"[0-9a-fA-F]{7,}")
 
 
 def report(
@@ -112,24 +108,13 @@ def _folded(summary: str, content: str) -> str:
 
 
 def _code(text: str) -> str:
-    """Forges find mentions and links after they have undone backslashes, but never inside code."""
-    text = _line(text) or "?"
-    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
-    return f"{fence} {text} {fence}" if "`" in text else f"`{text}`"
+    return escaping.code(_short(text))
 
 
 def _prose(text: str) -> str:
-    """Sentences have names in them, so all but plain words and small numbers is set as code."""
-    return " ".join(map(_word, _line(text).split()))
+    return escaping.prose(_short(text))
 
 
-def _word(word: str) -> str:
-    parts = _WORD.fullmatch(word)
-    assert parts
-    opening, core, closing = parts.groups()
-    return word if _PLAIN.fullmatch(core) and not _COMMIT.fullmatch(core) else f"{opening}{_code(core)}{closing}"
-
-
-def _line(text: str) -> str:
-    text = " ".join(_UNSEEN.sub(" ", text).split())
+def _short(text: str) -> str:
+    text = escaping.line(text)
     return text if len(text) <= _LONGEST_TEXT else f"{text[: _LONGEST_TEXT - 1]}…"

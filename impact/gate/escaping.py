@@ -1,0 +1,31 @@
+"""People's text as Markdown that shows it and does nothing else."""
+
+import re
+
+_UNSEEN = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_WORD = re.compile(r"(\(?)(.+?)([).,;:]*)")
+_PLAIN = re.compile(r"[^\W\d_]+(?:['-][^\W\d_]+)*|[0-9]{1,3}(?:,[0-9]{3})*")
+_COMMIT = re.compile(r"[0-9a-fA-F]{7,}")
+
+
+def code(text: str) -> str:
+    """Forges find mentions and links after they have undone backslashes, but never inside code."""
+    text = line(text) or "?"
+    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
+    return f"{fence} {text} {fence}" if "`" in text else f"`{text}`"
+
+
+def prose(text: str) -> str:
+    """Sentences have names in them, so all but plain words and small numbers is set as code."""
+    return " ".join(map(_word, line(text).split()))
+
+
+def line(text: str) -> str:
+    return " ".join(_UNSEEN.sub(" ", text).split())
+
+
+def _word(word: str) -> str:
+    parts = _WORD.fullmatch(word)
+    assert parts
+    opening, core, closing = parts.groups()
+    return word if _PLAIN.fullmatch(core) and not _COMMIT.fullmatch(core) else f"{opening}{code(core)}{closing}"
