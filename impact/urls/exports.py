@@ -1,3 +1,13 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from impact.handoffs.exports import api, views
+
+urlpatterns = [
+    path("exports/metadata", views.metadata, name="export-metadata"),
+    path("exports/openlineage", views.openlineage, name="export-openlineage"),
+    path("exports/openmetadata", views.openmetadata, name="export-openmetadata"),
+    path("api/v1/exports/metadata", api.Metadata.as_view()),
+    path("api/v1/exports/openlineage", api.Events.as_view()),
+    path("api/v1/exports/openlineage/facets", api.Facets.as_view()),
+    path("api/v1/exports/openmetadata", api.Workflows.as_view()),
+]

@@ -1,5 +1,8 @@
 """The catalog, and the gaps."""
 
+from urllib.parse import urlencode
+
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
@@ -18,13 +21,20 @@ def graph_of(request: HttpRequest) -> StoredGraph:
     return StoredGraph(known_environment(request.POST.get("env") or request.GET.get("env")))
 
 
+def listed(graph: StoredGraph, text: str, kind: str, owner: str, criticality: str) -> QuerySet[models.Asset]:
+    """What the catalog shows, and so what its export holds. A dash asks for no owner, or for unrated."""
+    assets = search.search(graph, text, kind).select_related("owner")
+    if owner:
+        assets = assets.filter(owner=None) if owner == "-" else assets.filter(owner__name=owner)
+    return assets.filter(criticality=criticality.strip("-")) if criticality else assets
+
+
 def catalog(request: HttpRequest) -> HttpResponse:
     graph, query = graph_of(request), request.GET
-    assets = search.search(graph, query.get("q", ""), query.get("kind", "")).select_related("owner")
-    if owner := query.get("owner"):
-        assets = assets.filter(owner=None) if owner == "-" else assets.filter(owner__name=owner)
-    if criticality := query.get("criticality"):
-        assets = assets.filter(criticality=criticality.strip("-"))
+    filters = {name: query.get(name, "") for name in ("q", "kind", "owner", "criticality")}
+    assets = listed(graph, *filters.values())
+    # To an export, `kind` is the kind of a change.
+    exported = {"asset_kind" if name == "kind" else name: value for name, value in filters.items() if value}
     page, words = page_of(request, assets), search.words_of(query.get("q", ""))
     columns = {node.asset.key: node.asset.columns for node in graph.nodes_by_id([asset.pk for asset in page])}
     rows = [
@@ -35,6 +45,7 @@ def catalog(request: HttpRequest) -> HttpResponse:
     context = {
         "page": page,
         "rows": rows,
+        "export_query": urlencode(exported | {"env": graph.environment}),
         "kinds": sorted(graph.rows(models.AssetVersion).values_list("asset__kind", flat=True).distinct()),
         "teams": Team.objects.all(),
         "criticalities": list(Criticality),

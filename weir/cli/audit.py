@@ -51,12 +51,16 @@ def audit(output: Output, since: Since = "", until: Until = "", as_json: Json = 
     _save(export(None, Period.parse(since, until)), output, as_json)
 
 
-def _save(chunks: Iterable[bytes], output: Path, as_json: bool) -> None:
+def write_file(chunks: Iterable[bytes], output: Path) -> int:
     try:
         with output.open("wb") as file:
-            size = sum(map(file.write, chunks))
+            return sum(map(file.write, chunks))
     except OSError as error:
         raise BadInput(f"Cannot write {output}: {error.strerror}.") from None
+
+
+def _save(chunks: Iterable[bytes], output: Path, as_json: bool) -> None:
+    size = write_file(chunks, output)
     if as_json:
         printing.emit({"file": str(output), "bytes": size})
     else:

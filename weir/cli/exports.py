@@ -1,1 +1,154 @@
-"""`weir export` for metadata and OpenLineage, and `weir generate openmetadata`."""
+"""`weir export metadata`, `weir export openlineage` and `weir generate openmetadata`."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+from accounts.errors import BadInput
+from lineage.wording import counted
+from weir.cli import printing
+from weir.cli.audit import exports, write_file
+from weir.cli.handoffs import Kind, OfAsset, OfChange, OfIncident, OfRecord, To, generators
+from weir.cli.options import At, Env, Json
+from weir.cli.startup import open_database
+
+
+def _option(metavar: str, help: str, *names: str) -> Any:
+    return Option(*names, metavar=metavar, help=help, show_default=False)
+
+
+OwnEnv = Annotated[str, _option("ENV", "The environment; prod by default.", "--env")]
+
+
+@exports.command()
+def metadata(
+    output: Annotated[Path | None, _option("FILE", "Without it, the export is printed.")] = None,
+    form: Annotated[str, _option("FORMAT", "json, csv, xlsx or md. By default the file's ending.", "--format")] = "",
+    table: Annotated[str, _option("NAME", "For CSV: another table, such as columns, settings, paths or gaps.")] = "",
+    change: OfChange = "",
+    record: OfRecord = "",
+    incident: OfIncident = "",
+    kind: Kind = "",
+    asset: OfAsset = "",
+    to: To = "",
+    search: Annotated[str, _option("WORDS", "Of the catalog, what matches these.")] = "",
+    asset_kind: Annotated[str, _option("KIND", "Of the catalog, this kind. By default all but tests.")] = "",
+    owner: Annotated[str, _option("TEAM", "Of the catalog, what this team owns; - for no owner.")] = "",
+    criticality: Annotated[str, _option("LEVEL", "Of the catalog, this level; - for unrated.")] = "",
+    env: OwnEnv = "",
+    at: At = "",
+    as_json: Json = False,
+) -> None:
+    """An impact scope, a record or else the catalog, as JSON, CSV, xlsx or Markdown."""
+    form = (form or (output.suffix[1:] if output else "json" if as_json else "md")).lower()
+    if not form:
+        raise BadInput(f"{output} has no ending that names a format. Give --format.")
+    if not output and (form in ("xlsx", "excel") or (as_json and form != "json")):
+        raise BadInput(f"Give --output FILE: {form} cannot be printed{' with --json' * as_json}.")
+    open_database()
+    from impact.handoffs.exports.files import exported
+
+    asked = {"change": change, "record": record, "incident": incident, "kind": kind, "asset": asset, "to": to}
+    asked |= {"q": search, "asset_kind": asset_kind, "owner": owner, "criticality": criticality}
+    file = exported(asked | {"env": env, "at": at, "format": form, "table": table})
+    if not output:
+        _print(file.content)
+    elif as_json:
+        size = write_file([file.content], output)
+        printing.emit({"file": str(output), "bytes": size, "rows": file.rows, "other_tables": file.left_out})
+    else:
+        write_file([file.content], output)
+        printing.say(f"Wrote {output}. Rows: {', '.join(f'{name} {rows:,}' for name, rows in file.rows.items())}.")
+    if file.left_out and not as_json:
+        print(f"weir: A CSV file holds one table. --table gives: {', '.join(file.left_out)}.", file=sys.stderr)
+
+
+@exports.command()
+def openlineage(
+    output: Annotated[Path | None, _option("FILE", "Write them here, as JSON Lines.")] = None,
+    url: Annotated[str, _option("URL", "Send them here, with the key in OPENLINEAGE_API_KEY.", "--url")] = "",
+    namespace: Annotated[str, _option("NS", "For assets imported without one, such as postgres://db:5432.")] = "",
+    static: Annotated[bool, Option("--static", help="Job events in place of runs. Fewer tools read them.")] = False,
+    env: Env = "prod",
+    at: At = "",
+    as_json: Json = False,
+) -> None:
+    """The graph as OpenLineage events, with curated edges marked as such."""
+    if not (output or url):
+        raise BadInput("Give --output FILE, --url URL, or both.")
+    open_database()
+    from impact.handoffs.openlineage.events import Export
+    from impact.handoffs.openlineage.sending import KEY_VARIABLE, Consumer
+    from impact.what_if import graph_for
+
+    consumer = Consumer(url, os.environ.get(KEY_VARIABLE, "").strip()) if url else None
+    export = Export(graph_for(env, at), namespace, static)
+    counts, size = export.counts(), write_file(export.lines(), output) if output else None
+    if consumer:
+        consumer.send(export.lines(), counts["events"])
+    if as_json:
+        printing.emit({"file": output and str(output), "bytes": size, "url": consumer and consumer.shown, **counts})
+        return
+    done = " and ".join(filter(None, (output and f"written to {output}", consumer and f"sent to {consumer.shown}")))
+    edges = f"{counted(counts['edges'], 'edge')} ({counts['curated_edges']:,} curated)"
+    printing.say(f"{counted(counts['events'], 'event')} {done}, with {edges} and {counted(counts['gaps'], 'gap')}.")
+
+
+@generators.command()
+def openmetadata(
+    output: Annotated[Path | None, _option("DIR", "Without it, the workflows are printed.")] = None,
+    change: OfChange = "",
+    record: OfRecord = "",
+    incident: OfIncident = "",
+    kind: Kind = "",
+    asset: Annotated[str, _option("ASSET", "Without --kind: all that lies above and below it.", "--asset")] = "",
+    to: Annotated[str, _option("VALUE", "With --kind: the new value. Without: the far end of the paths.")] = "",
+    direction: Annotated[str, _option("WAY", "Around an asset: upstream, downstream or both.")] = "",
+    depth: Annotated[str, _option("N", "Around an asset: at most this many steps.")] = "",
+    service: Annotated[list[str] | None, _option("[SYSTEM=]NAME", "The database service in OpenMetadata.")] = None,
+    host: Annotated[str, _option("URL", "OpenMetadata's address.")] = "",
+    dbt_target: Annotated[str, _option("DIR", "Where the workflow finds manifest.json and catalog.json.")] = "",
+    query_log: Annotated[str, _option("FILE", "Read this CSV file, not the database's own history.")] = "",
+    env: OwnEnv = "",
+    at: At = "",
+    as_json: Json = False,
+) -> None:
+    """dbt and query-lineage workflows, filtered to the tables along a change's paths or an asset's."""
+    open_database()
+    from impact.handoffs.openmetadata.workflows import generated
+
+    asked = {"change": change, "record": record, "incident": incident, "kind": kind, "asset": asset, "to": to}
+    asked |= {"direction": direction, "depth": depth, "env": env, "at": at}
+    result = generated(asked | {"host": host, "dbt_target": dbt_target, "query_log": query_log}, service or ())
+    if output:
+        try:
+            output.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise BadInput(f"Cannot make the folder {output}: {error.strerror}.") from None
+        for each in result.files:
+            write_file([each.content.encode()], output / each.name)
+    if as_json:
+        printing.emit(result.to_json())
+        return
+    if output:
+        for each in result.files:
+            printing.say(f"Wrote {output / each.name}: {counted(len(each.tables), 'table')} of service {each.service}.")
+    else:
+        printing.write("---\n".join(each.content for each in result.files).rstrip())
+    for note in result.notes:
+        print(printing.printable(f"weir: {note}"), file=sys.stderr)
+
+
+def _print(content: bytes) -> None:
+    """A pipe gets the file as it is. A terminal must not be steered by the names in it."""
+    if sys.stdout.isatty():
+        printing.write(content.decode().replace("\r\n", "\n").rstrip())
+        return
+    try:
+        sys.stdout.buffer.write(content)
+        sys.stdout.buffer.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

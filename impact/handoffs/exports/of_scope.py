@@ -1,0 +1,103 @@
+"""An assessment as a report. For a record, nothing is read but its frozen document."""
+
+import json
+from collections.abc import Iterator, Sequence
+
+import rfc8785
+
+from impact.handoffs.exports.report import Report, Row, Table
+from impact.handoffs.scope import Scope
+from impact.rules.assessment import Assessment, Finding
+from impact.rules.overview import verdict_sentence
+
+_CHANGES = ("kind", "asset", "column", "to", "namespace", "asset_kind", "owner", "criticality", "summary")
+_FINDINGS = (
+    *("asset", "namespace", "kind", "label", "columns", "effect", "technical", "criticality", "feeds_criticality"),
+    *("owner", "confidence", "why", "path"),
+)
+_EXPOSURE = ("status", "from", "until", "is_estimate", "basis")
+_STEPS = (
+    *("finding", "step", "source", "source_column", "target", "target_column", "role", "transformations"),
+    *("expression", "process", "evidence", "review_state", "coverage", "stale", "confidence"),
+)
+_GAPS = ("asset", "namespace", "reason", "category", "detail", "owner", "remedy", "unbounded", "accepted")
+# The lists that a record may hold, each with its leading columns.
+_OF_A_RECORD = {
+    "reviews": ("team", "state"),
+    "decisions": ("team", "decision", "approver", "at", "text"),
+    "migration_plans": ("team", "plan", "date"),
+    "required_tests": ("kind", "assets", "result"),
+    "timeline": ("at", "actor", "action", "text"),
+}
+
+
+def of_scope(scope: Scope) -> Report:
+    assessment = scope.assessment
+    tables = _tables(assessment)
+    if record := scope.record:
+        subject = record.get("change") or record.get("incident") or {}
+        summary = record.get("summary") or verdict_sentence(assessment)
+        facts = {"verdict": assessment["verdict"], "summary": summary}
+        facts |= {name: record.get(name) for name in ("outcome", "frozen_at", "digest", "previous_digest")}
+        facts |= {name: _text(value) for name, value in subject.items() if name != "title"}
+        tables |= {name: _listed(record[name], leading) for name, leading in _OF_A_RECORD.items() if record.get(name)}
+        title = f"Record {record['sequence']}: {subject.get('title', '')}"
+        # The canonical form is the one that was signed, so `weir verify` reads this file too.
+        return Report(title, scope.slug, facts, tables, lambda: rfc8785.dumps(record), assessment)
+    facts = {"verdict": assessment["verdict"], "summary": verdict_sentence(assessment)}
+    facts |= {"environment": scope.environment, "at": scope.at and scope.at.isoformat()}
+    document = {"title": scope.title, **facts, **assessment}
+    return Report(scope.title, scope.slug, facts, tables, lambda: json.dumps(document).encode(), assessment)
+
+
+def _tables(assessment: Assessment) -> dict[str, Table]:
+    findings = assessment["findings"]
+    exposure = [f"exposure_{name}" for name in _EXPOSURE] if any(each.get("exposure") for each in findings) else []
+    steps = [
+        hop | {"finding": finding["asset"], "step": number}
+        for finding in findings
+        for number, hop in enumerate(finding["path"], 1)
+    ]
+    return {
+        "findings": Table((*_FINDINGS, *exposure), [*map(_finding, findings), *_doubts(assessment)]),
+        "changes": Table(_CHANGES, assessment["changes"]),
+        "gaps": Table(_GAPS, assessment["gaps"]),
+        "paths": Table(_STEPS, steps, is_for_reading=False),
+    }
+
+
+def _finding(finding: Finding) -> Row:
+    exposure = {f"exposure_{name}": value for name, value in (finding.get("exposure") or {}).items()}
+    hops = finding["path"]
+    ends = [_end(hops[0], "source"), *(f"{_end(hop, 'target')} ({does(hop)})" for hop in hops)] if hops else []
+    return finding | exposure | {"path": " → ".join(ends)}
+
+
+def _end(hop: Row, side: str) -> str:
+    return ".".join(filter(None, (hop.get(f"{side}_label") or hop[side], hop[f"{side}_column"])))
+
+
+def does(hop: Row) -> str:
+    """What an edge does, and what weakens it."""
+    steps = ["columns unknown"] if hop["coverage"] == "dataset" else list(dict.fromkeys(hop["transformations"]))
+    doubts = [name for name in ("stale", "unreviewed") if hop.get(name)]
+    return ", ".join([*(steps or ["names" if hop["role"] == "mention" else "reads"]), *doubts])
+
+
+def _doubts(assessment: Assessment) -> Iterator[Row]:
+    """A gap that no finding stands for is a row too, or the findings alone would look complete."""
+    unknown = {(each["namespace"], each["asset"]) for each in assessment["findings"]}
+    for gap in assessment["gaps"]:
+        stands_alone = (gap["namespace"], gap["asset"]) not in unknown and not gap.get("accepted")
+        if gap["unbounded"] or (gap["category"] == "analysis" and stands_alone):
+            yield {**gap, "kind": "gap", "effect": "unknown", "why": gap["detail"]}
+
+
+def _listed(items: Sequence[Row], leading: Sequence[str]) -> Table:
+    headings = list(dict.fromkeys((*leading, *(name for item in items for name in item))))
+    return Table(headings, [{name: _text(value) for name, value in item.items()} for item in items])
+
+
+def _text(value: object) -> object:
+    is_nested = isinstance(value, dict) or (isinstance(value, list) and any(isinstance(v, dict) for v in value))
+    return json.dumps(value, ensure_ascii=False) if is_nested else value

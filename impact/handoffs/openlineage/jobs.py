@@ -1,0 +1,108 @@
+"""Divides a graph into jobs: one for each process and kind of evidence that leads into an asset."""
+
+import hashlib
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from lineage import models
+from lineage.batch import Asset, Edge, Gap
+from lineage.graph import Node, without_superseded
+from lineage.store.graph import StoredGraph
+from lineage.vocabulary import DEFAULT_NAMESPACE, AssetKey, AssetKind, Coverage, Evidence, Role
+
+_LONGEST_JOB_NAME = 380
+_STRENGTH = (Evidence.CURATED, Evidence.OBSERVED, Evidence.DECLARED)
+# Holds the gaps that belong to no asset, such as a file that does not parse.
+_UNREAD = AssetKey(DEFAULT_NAMESPACE, "what Weir could not read", AssetKind.PROCESS)
+
+
+@dataclass
+class Job:
+    target: AssetKey
+    evidence: Evidence = Evidence.DECLARED
+    process: str = ""
+    edges: list[Edge] = field(default_factory=list)
+    statements: list[dict[str, Any]] = field(default_factory=list)
+    gaps: list[Gap] = field(default_factory=list)
+    name: str = ""
+
+
+def divided(graph: StoredGraph) -> tuple[list[Job], dict[AssetKey, Node]]:
+    ids = set(graph.rows(models.AssetVersion).values_list("asset_id", flat=True))
+    nodes = {node.asset.key: node for node in graph.nodes_by_id(ids)}
+    # These include the edges that are only suspected, which is what keeps an answer unknown.
+    edges = _without_mended(list(graph.edges_from(nodes)))
+    by_target: dict[AssetKey, list[Job]] = defaultdict(list)
+    for job in _of_edges(edges, _statements(graph)):
+        by_target[job.target].append(job)
+    read = {edge.source for edge in edges if not edge.meaning.doubt}
+    for key in nodes.keys() - by_target.keys():
+        # A table that is read is described where it is an input.
+        if key.kind != AssetKind.SYSTEM and not (key.kind == AssetKind.DATASET and key in read):
+            by_target[key].append(Job(key))
+    for gap in sorted({gap for gap in graph.gaps() if gap.reason.makes_unknown}, key=lambda gap: gap[1:]):
+        jobs = by_target[gap.asset or _UNREAD]
+        jobs += [] if jobs else [Job(gap.asset or _UNREAD)]
+        max(jobs, key=lambda job: any(edge.is_uncertain for edge in job.edges)).gaps.append(gap)
+    nodes |= {key: Node(Asset(key)) for key in by_target.keys() - nodes.keys()}
+    return [job for _, jobs in sorted(by_target.items()) for job in _named(jobs)], nodes
+
+
+def _without_mended(edges: list[Edge]) -> list[Edge]:
+    """Better evidence has closed these gaps, but the reader of the events could not tell."""
+    standing = set(without_superseded(edges))
+    return [edge for edge in edges if edge.coverage != Coverage.DATASET or edge in standing]
+
+
+def _statements(graph: StoredGraph) -> dict[tuple[object, ...], list[dict[str, Any]]]:
+    stored = graph.rows(models.Process).order_by("name", "fingerprint")
+    rows = list(stored.values("target_id", "job_id", "name", "code", "clauses"))
+    keys, texts = graph.keys_of({row["target_id"] for row in rows}), defaultdict(list)
+    for row in rows:
+        texts[keys[row["target_id"]], row["name"], row["job_id"]].append(row)
+    found: dict[tuple[object, ...], list[dict[str, Any]]] = defaultdict(list)
+    # The graph gives binding facts under the names that stand for their tables, in the same order but without text.
+    for each in graph.processes_into(set(keys.values())):
+        row = texts[maker := (each.target, each.name, each.job)].pop(0)
+        binding = each.binding and each.binding._asdict()
+        found[maker].append(
+            {"code": row["code"], "clauses": row["clauses"], "dialect": each.dialect, "binding": binding}
+        )
+    return found
+
+
+def _of_edges(edges: list[Edge], statements: Mapping[tuple[object, ...], list[dict[str, Any]]]) -> Iterator[Job]:
+    def maker(edge: Edge) -> tuple[object, ...]:
+        return edge.target, edge.process, edge.job
+
+    known = {(edge.source, maker(edge)) for edge in edges if edge.role == Role.READS and not edge.is_uncertain}
+    groups = defaultdict(list)
+    for edge in sorted(edges, key=_edge_order):
+        # Within one job, columns that are known would hide that another statement's are not.
+        is_apart = edge.coverage == Coverage.DATASET and (edge.source, maker(edge)) in known
+        review = edge.curation and edge.curation.review_state
+        groups[maker(edge), edge.evidence, review, is_apart].append(edge)
+    for (made_by, evidence, _, is_apart), its in groups.items():
+        yield Job(its[0].target, evidence, its[0].process, its, [] if is_apart else statements.get(made_by, []))
+
+
+def _edge_order(edge: Edge) -> tuple[object, ...]:
+    columns = edge.target_column or "", edge.source_column or ""
+    return edge.source, *columns, edge.role, edge.expression, edge.transformations, edge.process, repr(edge.meaning)
+
+
+def _named(jobs: list[Job]) -> list[Job]:
+    """Weakest first, as a consumer may keep only the last column lineage that it gets for a dataset."""
+    jobs.sort(key=lambda job: (_STRENGTH.index(job.evidence), job.process))
+    in_code, seen = sum(job.evidence == Evidence.DECLARED for job in jobs), Counter[str]()
+    for job in jobs:
+        name = job.target.full_reference
+        if job.evidence != Evidence.DECLARED or in_code > 1:
+            name += f" ({job.process})" if job.process.startswith(job.evidence) else f" ({job.evidence}: {job.process})"
+        seen[name] += 1
+        name += f" {seen[name]}" if seen[name] > 1 else ""
+        digest = hashlib.blake2b(name.encode(), digest_size=6).hexdigest()
+        job.name = name if len(name) <= _LONGEST_JOB_NAME else f"{name[:_LONGEST_JOB_NAME]} {digest}"
+    return jobs

@@ -1,0 +1,67 @@
+"""Posts events to an OpenLineage consumer. Only the command does: the server calls no address that a user names."""
+
+from collections.abc import Iterable
+from time import sleep
+
+import httpx
+
+from accounts.errors import BadInput, Unreachable
+
+KEY_VARIABLE = "OPENLINEAGE_API_KEY"
+_TIMEOUT_SECONDS = 30
+_RETRIES = 5
+_FIRST_WAIT_SECONDS = 0.3
+_LONGEST_WAIT_SECONDS = 60
+_PASSING = (500, 502, 503, 504)
+_PASSING_IF_TOLD_WHEN = (413, 429)
+
+
+class Consumer:
+    def __init__(self, url: str, key: str) -> None:
+        try:
+            address = httpx.URL(url.strip())
+        except (httpx.InvalidURL, UnicodeError):
+            address = httpx.URL()
+        if address.scheme not in ("http", "https") or not address.host or (address.port or 0) > 65535:
+            raise BadInput("--url is an address such as https://marquez.example.com.")
+        if not (key.isascii() and key.isprintable()):
+            raise BadInput(f"{KEY_VARIABLE} holds a character that no key has.")
+        path = address.path.rstrip("/")
+        self._address = address.copy_with(path=path if path.endswith("/lineage") else f"{path}/api/v1/lineage")
+        self._headers = {"Content-Type": "application/json"} | ({"Authorization": f"Bearer {key}"} if key else {})
+        # A password or a key may stand in the address.
+        self.shown = f"{address.scheme}://{address.netloc.decode()}{self._address.path}"
+
+    def send(self, events: Iterable[bytes], total: int) -> None:
+        with httpx.Client(headers=self._headers, timeout=_TIMEOUT_SECONDS, follow_redirects=False) as client:
+            for sent, event in enumerate(events):
+                if problem := self._post(client, event):
+                    raise Unreachable(f"{self.shown} {problem} It took {sent:,} of {total:,} events.")
+
+    def _post(self, client: httpx.Client, event: bytes) -> str:
+        """What went wrong, if anything still does after the retries."""
+        for attempt in range(_RETRIES + 1):
+            wait = _FIRST_WAIT_SECONDS * 2**attempt
+            try:
+                answer = client.post(self._address, content=event)
+            except (httpx.HTTPError, UnicodeError) as error:
+                problem = f"did not answer ({type(error).__name__})."
+            else:
+                if answer.is_success:
+                    return ""
+                problem, asked = self._refusal(answer), answer.headers.get("Retry-After", "")
+                if not (answer.status_code in _PASSING or (asked and answer.status_code in _PASSING_IF_TOLD_WHEN)):
+                    break
+                wait = min(int(asked[:9]), _LONGEST_WAIT_SECONDS) if asked.isdecimal() else wait
+            if attempt < _RETRIES:
+                sleep(wait)
+        return problem
+
+    def _refusal(self, answer: httpx.Response) -> str:
+        said = f"answered {answer.status_code}"
+        if answer.status_code in (401, 403):
+            return f"{said}. {'Check' if 'Authorization' in self._headers else 'Set'} {KEY_VARIABLE}."
+        if answer.status_code in (404, 405) or 300 <= answer.status_code < 400:
+            return f"{said}. Give --url the whole endpoint, ending in /lineage; redirects are not followed."
+        detail = " ".join(answer.text.split())[:300]
+        return f"{said}: {detail}" if detail else f"{said}."

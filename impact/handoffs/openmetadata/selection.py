@@ -1,0 +1,82 @@
+"""The tables along some paths, by the system that holds them."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from accounts.errors import BadInput
+from impact.handoffs.exports.files import checked_scope
+from lineage import models
+from lineage.batch import Asset
+from lineage.explorer import sentences
+from lineage.explorer.answer import ask
+from lineage.explorer.question import Level, Question
+from lineage.identity.spelling import holds_tables
+from lineage.store.graph import StoredGraph
+from lineage.systems import system_of
+from lineage.vocabulary import AssetKey, AssetKind
+
+# The explorer's own words, so that its address carries over.
+OF_A_WALK = ("column", "direction", "depth", "evidence", "confidence", "values_only", "known_at")
+
+
+class System(NamedTuple):
+    name: str
+    tables: list[Asset]
+    others: list[AssetKey]
+    """The tables beside them, which lie on no path."""
+
+
+class Selection(NamedTuple):
+    title: str
+    systems: list[System]
+    not_tables: list[AssetKey]
+
+
+def selected(asked: Mapping[str, str]) -> Selection:
+    title, graph, keys = _along_paths(asked)
+    nodes = graph.nodes(keys)
+    # A pull request's new model is not in the stored graph yet.
+    found = (nodes[key].asset if key in nodes else Asset(key) for key in keys)
+    assets = {asset.key: asset for asset in found if asset.key.kind.is_consumer}
+    declared = [node.asset for node in graph.of_kind(AssetKind.SYSTEM)]
+
+    def home(key: AssetKey) -> str:
+        """A service is one connection, so a schema alone makes none."""
+        system = system_of(key, declared)
+        return (system.label or system.key.name) if isinstance(system, Asset) else key.namespace
+
+    tables, others = defaultdict(list), defaultdict(list)
+    for key in sorted(filter(_is_table, assets)):
+        tables[home(key)].append(assets[key])
+    if not tables:
+        raise BadInput("No database table lies on these paths, and OpenMetadata's workflows filter by table.")
+    everything = graph.keys_of(set(graph.rows(models.AssetVersion).values_list("asset_id", flat=True))).values()
+    for key in sorted(filter(_is_table, set(everything) - assets.keys())):
+        others[home(key)].append(key)
+    systems = [System(name, its, others[name]) for name, its in sorted(tables.items())]
+    return Selection(title, systems, sorted(key for key in assets if not _is_table(key)))
+
+
+def _is_table(key: AssetKey) -> bool:
+    return key.kind == AssetKind.DATASET and holds_tables(key.namespace, key.name)
+
+
+def _along_paths(asked: Mapping[str, str]) -> tuple[str, StoredGraph, set[AssetKey]]:
+    if scope := checked_scope(asked):
+        if given := [name for name in OF_A_WALK if asked.get(name)]:
+            raise BadInput(f"'{given[0]}' goes with an asset alone. A change's paths are taken whole.")
+        ends = (
+            AssetKey(hop[f"{end}_namespace"], hop[end], AssetKind(hop[f"{end}_kind"]))
+            for finding in scope.assessment["findings"]
+            for hop in finding["path"]
+            for end in ("source", "target")
+        )
+        return scope.title, scope.graph(), {*scope.changed, *scope.affected, *ends}
+    if not asked.get("asset"):
+        raise BadInput("Name a change request, a record, an incident or an asset.")
+    given_now = {name: [asked.get(name) or ""] for name in ("asset", "to", "env", "at", *OF_A_WALK)}
+    answer = ask(Question.parse(given_now).but(level=Level.DATASET), trust_full_names=True)
+    if answer.goal and not answer.paths:
+        raise BadInput(f"Weir knows of no path between {asked['asset']} and {asked['to']}.")
+    return sentences.title(answer), answer.graphs[-1], {card.key for card in answer.cards if card.key}

@@ -1,0 +1,152 @@
+"""OpenMetadata ingestion workflows for a selection of tables."""
+
+import io
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from django.utils.text import slugify
+from ruamel.yaml import YAML
+from ruamel.yaml.scalarstring import DoubleQuotedScalarString, SingleQuotedScalarString
+
+from accounts.errors import BadInput
+from impact.handoffs import scope
+from impact.handoffs.openmetadata.selection import OF_A_WALK, System, selected
+from lineage.identity.spelling import dialect_in, normal_name
+from lineage.names import listing
+from lineage.vocabulary import DEFAULT_NAMESPACE, AssetKey
+
+SETTINGS = ("host", "dbt_target", "query_log")
+PARAMETERS = (*scope.PARAMETERS, *OF_A_WALK, *SETTINGS, "service")
+TOKEN = "${OPENMETADATA_JWT_TOKEN}"
+_HOST = "http://localhost:8585/api"
+# By dialect, the connectors that read their database's own query history. Any other needs a log file.
+_CONNECTORS = {
+    **{name: name for name in ("bigquery", "clickhouse", "databricks", "postgres", "redshift", "snowflake")},
+    "tsql": "mssql",
+}
+_LEVELS = ("tableFilterPattern", "schemaFilterPattern", "databaseFilterPattern")
+_HEADER = "# Written by Weir. Set OPENMETADATA_JWT_TOKEN, then: metadata ingest -c {}\n"
+Filters = dict[str, dict[str, list[str]]]
+
+
+class Workflow(NamedTuple):
+    name: str
+    system: str
+    service: str
+    tables: list[str]
+    content: str
+
+
+class Generated(NamedTuple):
+    title: str
+    files: list[Workflow]
+    notes: list[str]
+
+    def to_json(self) -> dict[str, Any]:
+        return {"title": self.title, "files": [each._asdict() for each in self.files], "notes": self.notes}
+
+
+def generated(asked: Mapping[str, str], services: Sequence[str] = ()) -> Generated:
+    """Each of `services` is SYSTEM=NAME, or one NAME for all."""
+    if not all(each.isprintable() for each in (*services, *(asked.get(name) or "" for name in SETTINGS))):
+        raise BadInput("An address, a path or a service's name is one line of plain text.")
+    selection, host = selected(asked), _host(asked.get("host") or _HOST)
+    named = _services(services, [system.name for system in selection.systems])
+    files: list[Workflow] = []
+    notes: list[str] = []
+    for system, slug in zip(selection.systems, _slugs(selection.systems), strict=True):
+        service, filters = named.get(system.name) or slug, _filters(each.key for each in system.tables)
+        for kind, source_type, config in _sources(system, asked):
+            name, tables = f"{slug}-{kind}.yaml", [each.key.name for each in system.tables]
+            source = {"type": source_type, "serviceName": service, "sourceConfig": {"config": config | filters}}
+            files.append(Workflow(name, system.name, service, tables, _HEADER.format(name) + _yaml(source, host)))
+        if extra := [key.name for key in system.others if _admits(filters, key)]:
+            notes.append(f"Databases, schemas and tables are filtered apart, so these match too: {listing(extra)}.")
+    if not any(each.name.endswith("-dbt.yaml") for each in files):
+        notes.append("None of these tables is known from dbt. For a dbt workflow all the same, name its target folder.")
+    if selection.not_tables:
+        notes.append(f"Not tables, so in no filter: {listing([key.reference for key in selection.not_tables])}.")
+    return Generated(selection.title, files, notes)
+
+
+def _sources(system: System, asked: Mapping[str, str]) -> Iterator[tuple[str, str, dict[str, Any]]]:
+    if asked.get("dbt_target") or any("dbt_id" in each.attributes for each in system.tables):
+        folder = (asked.get("dbt_target") or "target").rstrip("/")
+        paths = {"dbtManifestFilePath": f"{folder}/manifest.json", "dbtCatalogFilePath": f"{folder}/catalog.json"}
+        yield "dbt", "dbt", {"type": "DBT", "dbtConfigSource": {"dbtConfigType": "local", **paths}}
+    dialects = {dialect_in(each.key.namespace) or each.attributes.get("dialect") for each in system.tables} - {None, ""}
+    connector = _CONNECTORS.get(dialects.pop() or "") if len(dialects) == 1 else None
+    # Without its type, OpenMetadata takes the configuration for one of usage.
+    config = {"type": "DatabaseLineage"}
+    if connector and not asked.get("query_log"):
+        yield "lineage", f"{connector}-lineage", config
+    else:
+        yield "lineage", "query-log-lineage", config | {"queryLogFilePath": asked.get("query_log") or "query_log.csv"}
+
+
+def _parts(key: AssetKey) -> list[str]:
+    """Its table, schema and database, as far as its name has them."""
+    return normal_name(key.namespace, key.name).rsplit(".", 2)[::-1]
+
+
+def _filters(keys: Iterable[AssetKey]) -> Filters:
+    """A level that some name lacks stays open, or that table would be shut out."""
+    levels = list(zip(_LEVELS, zip(*map(_parts, keys), strict=False), strict=False))
+    return {level: {"includes": [_exactly(name) for name in sorted(set(names))]} for level, names in levels[::-1]}
+
+
+def _exactly(name: str) -> str:
+    # OpenMetadata puts the environment's value in place of $NAME anywhere in the file, even after a backslash.
+    return "^" + "[$]".join(map(re.escape, name.split("$"))) + "$"
+
+
+def _admits(filters: Filters, key: AssetKey) -> bool:
+    return all(
+        _exactly(part).lower() in map(str.lower, filters[level]["includes"])
+        for level, part in zip(_LEVELS, _parts(key), strict=False)
+        if level in filters
+    )
+
+
+def _slugs(systems: Sequence[System]) -> list[str]:
+    slugs: list[str] = []
+    for system in systems:
+        # An address may hold a password.
+        name = "warehouse" if system.name == DEFAULT_NAMESPACE else re.sub(r"//[^/]*@", "//", system.name)
+        slug = slugify(re.sub(r"[\W_]+", " ", name))[:60].strip("-").replace("-", "_") or "system"
+        slugs.append(f"{slug}-{len(slugs) + 1}" if slug in slugs else slug)
+    return slugs
+
+
+def _services(given: Sequence[str], systems: Sequence[str]) -> dict[str, str]:
+    named: dict[str, str] = {}
+    for system, _, service in sorted(each.strip().rpartition("=") for each in given if each.strip()):
+        if system and system not in systems:
+            raise BadInput(f"No system on these paths is called '{system}'. They are: {listing(systems)}.")
+        named |= dict.fromkeys([system] if system else systems, service.strip())
+    return named
+
+
+def _host(text: str) -> str:
+    if not re.fullmatch(r"https?://[^\s/@?#]+(?:/[^\s?#]*)?", text := text.strip().rstrip("/")):
+        raise BadInput(f"OpenMetadata's address looks like {_HOST}, and holds no password.")
+    return text if text.endswith("/api") else f"{text}/api"
+
+
+def _yaml(source: dict[str, Any], host: str) -> str:
+    server = {"hostPort": host, "authProvider": "openmetadata", "securityConfig": {"jwtToken": TOKEN}}
+    workflow = {"source": source, "sink": {"type": "metadata-rest", "config": {}}}
+    writer, text = YAML(), io.StringIO()
+    writer.width = 4096
+    writer.dump(_quoted(workflow | {"workflowConfig": {"openMetadataServerConfig": server}}), text)
+    return text.getvalue()
+
+
+def _quoted(value: Any) -> Any:
+    """OpenMetadata reads YAML 1.1, where a bare `no` or `1:30` is not text."""
+    if isinstance(value, dict):
+        return {name: _quoted(each) for name, each in value.items()}
+    if isinstance(value, list):
+        return list(map(_quoted, value))
+    return SingleQuotedScalarString(value) if value.isprintable() else DoubleQuotedScalarString(value)
