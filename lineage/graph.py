@@ -60,7 +60,7 @@ def without_superseded(edges: Iterable[Edge]) -> list[Edge]:
         return edges
     ticked = {(edge.source, edge.target) for edge in certain if edge.curation}
     known = {(edge.source, edge.target, edge.job) for edge in certain}
-    in_code = {_claim(edge) for edge in edges if edge.evidence == Evidence.DECLARED and not edge.is_uncertain}
+    in_code = {_claim(edge) for edge in edges if _is_from_code(edge)}
 
     def gives_way(edge: Edge) -> bool:
         pair, is_opaque = (edge.source, edge.target), edge.coverage == Coverage.DATASET
@@ -78,6 +78,12 @@ def without_superseded(edges: Iterable[Edge]) -> list[Edge]:
 def _says_all(edge: Edge) -> bool:
     """A person who maps some columns has not said that there are no others."""
     return not edge.is_uncertain and (edge.evidence != Evidence.CURATED or edge.meaning.exhaustive)
+
+
+def _is_from_code(edge: Edge) -> bool:
+    """A job event's column list is declared too, and must not give way to itself."""
+    is_a_list = edge.job and edge.coverage == Coverage.COLUMN
+    return edge.evidence == Evidence.DECLARED and not edge.is_uncertain and not is_a_list
 
 
 def _claim(edge: Edge) -> tuple[object, ...]:
