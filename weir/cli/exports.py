@@ -92,7 +92,8 @@ def openlineage(
     if as_json:
         printing.emit({"file": output and str(output), "bytes": size, "url": consumer and consumer.shown, **counts})
         return
-    done = " and ".join(filter(None, (output and f"written to {output}", consumer and f"sent to {consumer.shown}")))
+    places = [f"written to {output}" if output else "", f"sent to {consumer.shown}" if consumer else ""]
+    done = " and ".join(filter(None, places))
     edges = f"{counted(counts['edges'], 'edge')} ({counts['curated_edges']:,} curated)"
     printing.say(f"{counted(counts['events'], 'event')} {done}, with {edges} and {counted(counts['gaps'], 'gap')}.")
 

@@ -145,10 +145,11 @@ class Export:
     def _part(self, key: AssetKey, in_full: bool) -> own_facets.AssetPart:
         asset = self._nodes[key].asset
         said = {"namespace": self._namespace_of(key), "name": key.name, "kind": key.kind, "label": asset.label}
+        aliases = tuple(dict.fromkeys((*asset.aliases, *(each.name for each in asset.other_keys))))
         traits = {name: value for name, value in asset.attributes.items() if value}
         more = {"description": asset.description, "tags": asset.tags, "columns": asset.columns}
         return own_facets.AssetPart.model_validate(
             said
-            | {"path": asset.path, "aliases": asset.aliases, "traits": traits}
+            | {"path": asset.path, "aliases": aliases, "traits": traits}
             | (more | {"allColumns": asset.complete} if in_full else {})
         )

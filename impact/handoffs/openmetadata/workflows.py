@@ -55,9 +55,11 @@ def generated(asked: Mapping[str, str], services: Sequence[str] = ()) -> Generat
     named = _services(services, [system.name for system in selection.systems])
     files: list[Workflow] = []
     notes: list[str] = []
-    for system, slug in zip(selection.systems, _slugs(selection.systems), strict=True):
-        service, filters = named.get(system.name) or slug, _filters(each.key for each in system.tables)
-        for kind, source_type, config in _sources(system, asked):
+    slugs = _slugs(selection.systems)
+    services = [named.get(system.name) or slug for system, slug in zip(selection.systems, slugs, strict=True)]
+    for system, slug, service in zip(selection.systems, slugs, services, strict=True):
+        filters = _filters(each.key for each in system.tables)
+        for kind, source_type, config in _sources(system, asked, sorted(set(services) - {service})):
             name, tables = f"{slug}-{kind}.yaml", [each.key.name for each in system.tables]
             source = {"type": source_type, "serviceName": service, "sourceConfig": {"config": config | filters}}
             files.append(Workflow(name, system.name, service, tables, _HEADER.format(name) + _yaml(source, host)))
@@ -70,7 +72,9 @@ def generated(asked: Mapping[str, str], services: Sequence[str] = ()) -> Generat
     return Generated(selection.title, files, notes)
 
 
-def _sources(system: System, asked: Mapping[str, str]) -> Iterator[tuple[str, str, dict[str, Any]]]:
+def _sources(
+    system: System, asked: Mapping[str, str], other_services: list[str]
+) -> Iterator[tuple[str, str, dict[str, Any]]]:
     if asked.get("dbt_target") or any("dbt_id" in each.attributes for each in system.tables):
         folder = (asked.get("dbt_target") or "target").rstrip("/")
         paths = {"dbtManifestFilePath": f"{folder}/manifest.json", "dbtCatalogFilePath": f"{folder}/catalog.json"}
@@ -78,7 +82,9 @@ def _sources(system: System, asked: Mapping[str, str]) -> Iterator[tuple[str, st
     dialects = {dialect_in(each.key.namespace) or each.attributes.get("dialect") for each in system.tables} - {None, ""}
     connector = _CONNECTORS.get(dialects.pop() or "") if len(dialects) == 1 else None
     # Without its type, OpenMetadata takes the configuration for one of usage.
-    config = {"type": "DatabaseLineage"}
+    config: dict[str, Any] = {"type": "DatabaseLineage"}
+    if other_services:
+        config |= {"processCrossDatabaseLineage": True, "crossDatabaseServiceNames": other_services}
     if connector and not asked.get("query_log"):
         yield "lineage", f"{connector}-lineage", config
     else:
@@ -149,4 +155,6 @@ def _quoted(value: Any) -> Any:
         return {name: _quoted(each) for name, each in value.items()}
     if isinstance(value, list):
         return list(map(_quoted, value))
+    if not isinstance(value, str):
+        return value
     return SingleQuotedScalarString(value) if value.isprintable() else DoubleQuotedScalarString(value)

@@ -15,7 +15,8 @@ _Said = tuple[Fact, Any]
 
 
 def other_names(dataset_facets: Mapping[str, Any]) -> list[tuple[str, str]]:
-    links = facets.Symlinks.among(dataset_facets)
+    # Weir has already chosen which name stands for the table, and merging again could choose another.
+    links = None if WeirAssetDatasetFacet.KEY in dataset_facets else facets.Symlinks.among(dataset_facets)
     return [(each.namespace, each.name) for each in links.identifiers] if links else []
 
 

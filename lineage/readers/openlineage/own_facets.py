@@ -1,4 +1,4 @@
-"""Weir's custom facets: what its own exports say beyond the standard. The exporter and the reader share these shapes."""
+"""Weir's custom facets: what its exports say beyond the standard. The exporter and the reader share them."""
 
 from collections.abc import Mapping
 from typing import Annotated, Any, Self
