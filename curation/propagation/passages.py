@@ -8,7 +8,7 @@ from curation.propagation.table import Step
 from lineage.batch import Edge
 from lineage.governance import WHOLE
 from lineage.sql.protection import Masking
-from lineage.vocabulary import AssetKind, Coverage, Role, Term, Transformation
+from lineage.vocabulary import AssetKind, Coverage, Evidence, Role, Term, Transformation
 
 
 class Form(Term):
@@ -76,11 +76,14 @@ def _passage(edge: Edge) -> Passage | None:
         return None if is_same else _over(edge, _steps(edge))
     if edge.role == Role.READS and edge.source != edge.target and not edge.meaning.idle:
         # A doubted edge whose columns are known carries its doubt on theirs.
-        if edge.coverage == Coverage.DATASET or (edge.is_uncertain and not edge.meaning.doubt and not edge.job):
+        is_blind = edge.is_uncertain and not edge.meaning.doubt and (edge.stale or not edge.job)
+        if edge.coverage == Coverage.DATASET or is_blind:
             return _over(edge, (Step.UNRESOLVED,))
         return _over(edge, _used_somehow(edge)) if edge.meaning.whole else None
     is_bare_use = edge.role == Role.ROWS and edge.coverage == Coverage.COLUMN and not edge.transformations
-    return _over(edge, _used_somehow(edge)) if is_bare_use and not edge.job else None
+    # A job's own edges lead to tables and to itself. One to a report was declared, and came by another Weir's export.
+    is_reported = edge.job and edge.target.kind in (AssetKind.DATASET, AssetKind.PROCESS)
+    return _over(edge, _used_somehow(edge)) if is_bare_use and not is_reported else None
 
 
 def _used_somehow(edge: Edge) -> tuple[Step, ...]:
@@ -121,7 +124,8 @@ def _over(edge: Edge, steps: tuple[Step, ...]) -> Passage:
     for step in steps:
         form = form.then(_form_after(step, edge, steps))
     # What a stale or doubted edge once did to the data, it may do no longer. Nor is a mask one on one person's word.
-    is_unproved = edge.curation and not edge.curation.is_reviewed and form.rank > Form.UNKNOWN.rank
+    is_reviewed = edge.curation and edge.curation.is_reviewed
+    is_unproved = edge.evidence == Evidence.CURATED and not is_reviewed and form.rank > Form.UNKNOWN.rank
     is_doubted = edge.stale or edge.meaning.doubt or is_unproved
     return Passage(edge, edge.source_column, edge.target_column or WHOLE, steps, Form.UNKNOWN if is_doubted else form)
 
