@@ -5,7 +5,7 @@ from collections.abc import Collection
 from curation.metadata.lookup import Lookup
 from curation.propagation import scales
 from curation.propagation.values import Port, State
-from lineage.governance import PROTECTIVE, WHOLE
+from lineage.governance import PROTECTIVE, WHOLE, Field, Voice
 from lineage.store.graph import StoredGraph
 from lineage.vocabulary import AssetKey
 
@@ -18,10 +18,11 @@ class Governed:
         # The stored values are today's.
         self._lookup = Lookup(graph, is_fresh=graph.at is not None)
         self._lookup.load(keys)
+        self._stated = graph.stated(keys)
         # A value that was set keeps the spelling that it was given.
         self._spellings = {
             (key, each.column.lower(), each.field, scales.spelt(each.field, each.value)): each.value
-            for key, stated in graph.stated(keys).items()
+            for key, stated in self._stated.items()
             for each in sorted(stated, key=lambda each: each.voice)[::-1]
             if each.field in PROTECTIVE[1:]
         }
@@ -34,3 +35,9 @@ class Governed:
             )
             found[field.value] = {"value": given or each.value, "state": each.state.value, "rule": each.rule or None}
         return found
+
+    def as_tags(self, key: AssetKey) -> list[str]:
+        """What code and people say of the asset itself, in the words that a tag would say it in."""
+        said = sorted(self._stated.get(key, ()), key=lambda each: each.voice)[::-1]
+        own = {each.field: each.value for each in said if each.column == WHOLE and each.voice <= Voice.CODE}
+        return [f"{field}:{value}" for field, value in sorted(own.items()) if field != Field.DESCRIPTION]

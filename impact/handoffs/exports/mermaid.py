@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from impact.gate.escaping import line
 from impact.handoffs.exports.of_scope import does
 from impact.handoffs.exports.report import Row
+from lineage.vocabulary import in_words
 
 # By default Mermaid refuses more than 500 edges or 50,000 characters, and far fewer are hard to read.
 _MOST_LINKS = 60
@@ -19,7 +20,7 @@ _Key = tuple[str, str, str]
 
 def flowcharts(assessment: Row) -> Iterator[str]:
     """Every step of every path, in as many charts as that takes."""
-    notes = {(each["namespace"], each["asset"], each["kind"]): each["effect"] for each in assessment["findings"]}
+    notes = {(each["namespace"], each["asset"], each["kind"]): _note(each) for each in assessment["findings"]}
     notes |= {(each["namespace"], each["asset"], each["asset_kind"]): "the change" for each in assessment["changes"]}
     labels: dict[_Key, str] = {}
     steps: dict[tuple[_Key, _Key, bool], dict[str, None]] = defaultdict(dict)
@@ -45,6 +46,11 @@ def flowcharts(assessment: Row) -> Iterator[str]:
         links += 1
     if chart:
         yield "\n".join(["flowchart LR", *chart])
+
+
+def _note(finding: Row) -> str:
+    """In an incident, what a path reaches may still have been spared."""
+    return in_words((finding.get("exposure") or {}).get("status") or finding["effect"])
 
 
 def _label(text: str) -> str:

@@ -146,8 +146,9 @@ class Export:
         asset = self._nodes[key].asset
         said = {"namespace": self._namespace_of(key), "name": key.name, "kind": key.kind, "label": asset.label}
         aliases = tuple(dict.fromkeys((*asset.aliases, *(each.name for each in asset.other_keys))))
+        tags = tuple(dict.fromkeys((*asset.tags, *self._governed.as_tags(key)))) if in_full else ()
         traits = {name: value for name, value in asset.attributes.items() if value}
-        more = {"description": asset.description, "tags": asset.tags, "columns": asset.columns}
+        more = {"description": asset.description, "tags": tags, "columns": asset.columns}
         return own_facets.AssetPart.model_validate(
             said
             | {"path": asset.path, "aliases": aliases, "traits": traits}

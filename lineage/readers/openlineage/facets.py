@@ -163,6 +163,7 @@ class Tag(_Part):
     key: str
     value: str = ""
     field: str = ""
+    source: str = ""
 
     @property
     def text(self) -> str:

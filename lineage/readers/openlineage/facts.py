@@ -11,6 +11,8 @@ from lineage.readers.openlineage.stories import job_type
 
 # Flink gives every table a name under this, so two jobs' tables would be taken for one.
 _GENERIC_PREFIX = "default_catalog.default_database."
+# What a Weir worked out is worked out again here. As a tag it would count as stated.
+_DERIVED = ("WEIR_INHERITED", "WEIR_NEEDS_REVIEW")
 _Said = tuple[Fact, Any]
 
 
@@ -42,7 +44,7 @@ def described(its: Mapping[str, Any], job_facets: Mapping[str, Any], is_written:
     if ownership := facets.Ownership.among(its):
         yield Fact.OWNER, ownership.team
     if tags := facets.Tags.among(its):
-        yield Fact.TAGS, sorted([each.field, each.text] for each in tags.tags)
+        yield Fact.TAGS, sorted([each.field, each.text] for each in tags.tags if each.source not in _DERIVED)
     if is_written and (node := facets.DbtNode.among(job_facets)):
         yield Fact.DBT_ID, node.unique_id
     yield from ((Fact.LINK, [*name, Tie.SYMLINK.value]) for name in own_names(its))

@@ -35,6 +35,11 @@ class Traits(BaseModel):
     belongs_to: str = ""
     contract: dict[str, str] = {}
     key_columns: list[str] = []
+    permitted_use: list[str] = []
+    # What a policy forbids. Its exceptions stay behind, or an event could add one to a declared policy.
+    forbidden_in: list[str] = []
+    covers_sensitivity: str = ""
+    covers_personal_data: list[str] = []
 
 
 class AssetPart(BaseModel):

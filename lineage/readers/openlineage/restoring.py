@@ -55,6 +55,8 @@ def _batch(said: WeirLineageJobFacet, around: Surroundings) -> Batch:
 
 def _asset(said: AssetPart, around: Surroundings) -> Asset:
     is_dataset = said.kind == AssetKind.DATASET
+    # A test is owned with its table. For anything else, this would outrank the ownership rules.
+    unused = set() if said.kind == AssetKind.TEST else {"belongs_to"}
     if said.traits.dialect:
         find_dialect(said.traits.dialect)
     return Asset(
@@ -67,5 +69,5 @@ def _asset(said: AssetPart, around: Surroundings) -> Asset:
         description=said.description,
         path=said.path,
         tags=said.tags,
-        attributes=said.traits.model_dump(exclude_defaults=True) | {"observed": True},
+        attributes=said.traits.model_dump(exclude=unused, exclude_defaults=True) | {"observed": True},
     )

@@ -130,7 +130,7 @@ def test_what_people_set_goes_back_in_and_nothing_inherited_does(shop, asked):
 def test_more_assets_take_no_more_queries(is_stored):
     def queries(count):
         views = (f"CREATE VIEW v{n} AS SELECT x FROM v{n // 2}" for n in range(1, count))
-        import_sql(";".join(["CREATE TABLE v0 (x int)", *views]).replace(f"v{count}", "v0"))
+        import_sql(";".join(["CREATE TABLE v0 (x int)", *views]))
         import_metadata("asset,allowed_use\n" + "\n".join(f"v{n}.x,Tax" for n in range(0, count, 2)))
         if is_stored:
             propagating.propagate_pending()
