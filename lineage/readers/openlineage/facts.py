@@ -6,15 +6,19 @@ from typing import Any
 from lineage.identity.grouping import Tie
 from lineage.observed.facts import READ, WRITTEN, Fact
 from lineage.readers.openlineage import facets
+from lineage.readers.openlineage.own_facets import WeirAssetDatasetFacet
 from lineage.readers.openlineage.stories import job_type
 
 # Flink gives every table a name under this, so two jobs' tables would be taken for one.
 _GENERIC_PREFIX = "default_catalog.default_database."
+# What a Weir worked out is worked out again here. As a tag it would count as stated.
+_DERIVED = ("WEIR_INHERITED", "WEIR_NEEDS_REVIEW")
 _Said = tuple[Fact, Any]
 
 
 def other_names(dataset_facets: Mapping[str, Any]) -> list[tuple[str, str]]:
-    links = facets.Symlinks.among(dataset_facets)
+    # Weir has already chosen which name stands for the table, and merging again could choose another.
+    links = None if WeirAssetDatasetFacet.KEY in dataset_facets else facets.Symlinks.among(dataset_facets)
     return [(each.namespace, each.name) for each in links.identifiers] if links else []
 
 
@@ -32,14 +36,15 @@ def described(its: Mapping[str, Any], job_facets: Mapping[str, Any], is_written:
     is_dbt = job_type(job_facets).integration.upper() == "DBT"
     if (schema := facets.Schema.among(its)) and schema.fields:
         # dbt lists the columns that someone documented, which may be few, or long gone.
-        fact = Fact.SOME_COLUMNS if is_dbt else Fact.SCHEMA if is_written else Fact.SCHEMA_AS_READ
+        is_partial = is_dbt or ((exported := WeirAssetDatasetFacet.among(its)) and not exported.allColumns)
+        fact = Fact.SOME_COLUMNS if is_partial else Fact.SCHEMA if is_written else Fact.SCHEMA_AS_READ
         yield fact, [[each.name, each.type, each.description] for each in schema.fields]
     if documentation := facets.Documentation.among(its):
         yield Fact.DESCRIPTION, documentation.description
     if ownership := facets.Ownership.among(its):
         yield Fact.OWNER, ownership.team
     if tags := facets.Tags.among(its):
-        yield Fact.TAGS, sorted([each.field, each.text] for each in tags.tags)
+        yield Fact.TAGS, sorted([each.field, each.text] for each in tags.tags if each.source not in _DERIVED)
     if is_written and (node := facets.DbtNode.among(job_facets)):
         yield Fact.DBT_ID, node.unique_id
     yield from ((Fact.LINK, [*name, Tie.SYMLINK.value]) for name in own_names(its))
