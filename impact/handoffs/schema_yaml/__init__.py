@@ -1,0 +1,1 @@
+"""Edits a dbt properties file, such as `schema.yml`, in place."""

@@ -1,0 +1,229 @@
+"""One file being edited: the edits that people ask for, what they should hear of them, and the diff."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from difflib import unified_diff
+from typing import Any, NamedTuple
+
+from accounts.errors import BadInput, TooLarge
+from impact.handoffs.schema_yaml import jinja
+from impact.handoffs.schema_yaml.entries import (
+    COLUMN,
+    CONTRACT,
+    CRITICALITY,
+    DATA_TYPE,
+    FIELDS,
+    META,
+    OWNER,
+    SOURCE,
+    Entry,
+    entries_of,
+    unlisted_column,
+)
+from impact.handoffs.schema_yaml.offers import Catalog, Offer, is_enforced, lowers
+from impact.handoffs.schema_yaml.splicing import Document, Path
+from impact.handoffs.schema_yaml.tree import Bare
+from lineage import names
+from lineage.governance import PROTECTIVE, Field
+from lineage.readers.files import InputFile
+from lineage.store.graph import StoredGraph
+from lineage.vocabulary import Criticality, Sensitivity, in_words
+
+MAX_BYTES = 512 * 1024
+MAX_VALUE_CHARACTERS = 20_000
+_ADDRESS = re.compile(rf"(.+?)\.(meta\.[^=]+|{'|'.join(FIELDS)})(?:=(.*))?", re.S)
+_NUMBER_OR_TRUTH = re.compile(r"true|false|0|-?[1-9]\d{0,14}(\.\d+)?")
+_LINE = re.compile(r"[^\n]*\n|[^\n]+")
+
+
+class Edit(NamedTuple):
+    entry: Entry
+    field: str
+    value: str
+    """As it is to stand in the file. Empty removes the field."""
+
+    @classmethod
+    def typed(cls, entry: Entry, field: str, text: str) -> "Edit":
+        text = text.replace("\r\n", "\n").strip()
+        if field not in entry.fields and not field.startswith(META):
+            raise BadInput(f"A {entry.kind} has no {field}. {entry.target} takes: {', '.join(entry.fields)}, meta.KEY.")
+        if len(text) > MAX_VALUE_CHARACTERS:
+            raise BadInput(f"A value may be {MAX_VALUE_CHARACTERS:,} characters at most.")
+        if re.search("[\0\ud800-\udfff]", field + text):
+            raise BadInput(f"The {field} of {entry.target} is not UTF-8 text.")
+        if text and field == CONTRACT and text.lower() not in ("true", "false"):
+            raise BadInput(f"A contract is 'true' (enforced) or 'false', not '{text}'.")
+        if text and field in (Field.SENSITIVITY, CRITICALITY):
+            text = (Criticality if field == CRITICALITY else Sensitivity).parse(text).value
+        text = text.lower() if field == CONTRACT else jinja.as_typed(text, entry.own(field))
+        is_bare = (field == CONTRACT or field.startswith(META)) and _NUMBER_OR_TRUTH.fullmatch(text)
+        return cls(entry, field, Bare(text) if is_bare else text)
+
+    @classmethod
+    def taking(cls, offer: Offer) -> "Edit":
+        return cls(offer.entry, offer.field, jinja.as_text(offer.value.strip()))
+
+
+class Editor:
+    def __init__(self, file: InputFile, graph: StoredGraph, edited: bytes | None = None) -> None:
+        """`edited` is how far an earlier request got with the file."""
+        self.name, self.catalog = file.name, Catalog(graph)
+        self.original = self.document = _document(file)
+        if edited is not None and edited != file.content:
+            self.document = _document(file._replace(content=edited))
+        self.entries = entries_of(self.document)
+        self.notes: list[str] = []
+
+    @property
+    def content(self) -> bytes:
+        return self.document.text.encode()
+
+    def offers(self, tables: Iterable[Entry] | None = None) -> list[Offer]:
+        tables = list(self.entries if tables is None else tables)
+        self.catalog.lookup.load([asset.key for each in tables if (asset := self.catalog.asset(each))])
+        found = (offer for table in tables for offer in self.catalog.offers(table))
+        return [each._replace(caution=self._obstacle(Edit.taking(each)) or each.caution) for each in found]
+
+    def follow(self, settings: Sequence[str], taken: Sequence[str], fill: bool) -> None:
+        """`settings` are NAME.FIELD=VALUE, and `taken` are the NAME.FIELD of offers."""
+        self.apply([*map(self._taken, taken), *map(self._setting, settings)])
+        if fill:
+            # What was just removed on purpose does not come straight back.
+            self.fill({(each.entry.target, each.field) for each in map(self._setting, settings)})
+
+    def fill(self, spared: Iterable[tuple[str, str]] = ()) -> None:
+        spared = set(spared)
+        offers = [each for each in self.offers() if each.fills and (each.entry.target, each.field) not in spared]
+        self.apply(map(Edit.taking, offers))
+        self.notes += [f"{each.entry.target}: {each.field} is filled in ({each.origin})." for each in offers]
+
+    def apply(self, edits: Iterable[Edit]) -> None:
+        values: dict[Path, str | None] = {}
+        appended: dict[Path, list[str]] = {}
+        for edit in edits:
+            entry, field, value = edit
+            if value == entry.own(field):
+                continue
+            if obstacle := self._obstacle(edit):
+                raise BadInput(f"The {in_words(field)} of {entry.target} must be edited by hand. {obstacle}")
+            path = entry.path
+            if entry.parent and not entry.is_listed:
+                new = appended.setdefault(path, [])
+                new += [entry.name] * (entry.name not in new)
+                path = (*path, len(entry.parent.columns) + new.index(entry.name))
+                values[*path, "name"] = jinja.as_text(entry.name)
+                if not re.fullmatch(r"[^\W\d]\w*", entry.name):
+                    values[*path, "quote"] = Bare("true")
+            values[*path, *entry.place(field)] = value or None
+        self.document = self.document.edited(values)
+        if len(self.content) > MAX_BYTES:
+            raise TooLarge(f"These edits take {self.name} past {MAX_BYTES // 1024} KB. Split it into several files.")
+        self.entries = entries_of(self.document)
+
+    def lowerings(self) -> list[str]:
+        """The edits so far that leave data less protected than the file said, or than Weir holds."""
+        found = []
+        for before, entry in self._pairs():
+            for field in (each for each in PROTECTIVE if entry.own(each) != (before.own(each) if before else "")):
+                new, was = entry.effective(field), (before or entry.parent or entry).effective(field)
+                held = self.catalog.held(entry).get(field, ("",))[0]
+                if old := next((each for each in (was, held) if lowers(field, jinja.shown(new), each)), None):
+                    found.append(
+                        f"{entry.target}: {field.label} goes from '{old}' to {repr(new) if new else 'nothing'}, which "
+                        "protects less. That is a steward's decision, and tools that read the file will not wait for it."
+                    )
+        return found
+
+    def warnings(self) -> Iterator[str]:
+        for before, entry in self._pairs():
+            if entry.group and entry.own(OWNER) != (before.own(OWNER) if before else ""):
+                yield f"{entry.target}: the import takes its owner from the group {entry.group}, not from meta."
+            if before and is_enforced(before) and not is_enforced(entry):
+                yield f"{entry.target}: dbt no longer checks its contract, on which its readers may rely."
+            if is_enforced(entry) and before and before.said != entry.said:
+                columns = self.catalog.columns(entry)
+                if untyped := names.listing([each.name for each in columns if not each.own(DATA_TYPE)]) or not columns:
+                    lacking = f" These lack one: {untyped}." * bool(columns)
+                    yield f"{entry.target}: dbt builds an enforced contract only if every column has a data_type.{lacking}"
+
+    def diff(self) -> str:
+        before, after = (_LINE.findall(each.text) for each in (self.original, self.document))
+        lines = unified_diff(before, after, f"a/{self.name}", f"b/{self.name}")
+        return "".join(line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n" for line in lines)
+
+    def unmatched(self, table: Entry) -> str:
+        found = [each.key.full_reference for each in self.catalog.candidates(table)]
+        if table.kind == SOURCE or len(found) == 1:
+            return ""
+        problem = f"could be {names.listing(found)}" if found else f"is not in {self.catalog.graph.environment}"
+        return f"{table.target} {problem}, so Weir offers nothing for it."
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "file": self.name,
+            "changed": self.document.text != self.original.text,
+            "text": self.document.text,
+            "diff": self.diff(),
+            "lowerings": self.lowerings(),
+            "warnings": list(self.warnings()),
+            "notes": [*self.notes, *filter(None, map(self.unmatched, self.entries))],
+            "offers": [each.to_json() for each in self.offers()],
+        }
+
+    def _pairs(self) -> Iterator[tuple[Entry | None, Entry]]:
+        """Each entry as it was and as it is. Edits only append, so that an entry keeps its path."""
+        if self.document is not self.original:
+            before = {each.path: each for table in entries_of(self.original) for each in (table, *table.columns)}
+            yield from ((before.get(each.path), each) for table in self.entries for each in (table, *table.columns))
+
+    def _obstacle(self, edit: Edit) -> str:
+        entry = edit.entry
+        place = entry.place(edit.field) if entry.is_listed else (len(entry.parent.columns) if entry.parent else 0,)
+        return self.document.obstacle((*entry.path, *place), removes=not edit.value)
+
+    def _setting(self, text: str) -> Edit:
+        if not (found := _ADDRESS.fullmatch(text)) or found[3] is None:
+            raise BadInput(f"'{text}' is not NAME.FIELD=VALUE. A field is one of: {', '.join(FIELDS)}, meta.KEY.")
+        return Edit.typed(self._entry(found[1]), found[2], found[3])
+
+    def _taken(self, text: str) -> Edit:
+        if not (found := _ADDRESS.fullmatch(text)) or found[3] is not None:
+            raise BadInput(f"'{text}' is not NAME.FIELD. A field is one of: {', '.join(FIELDS)}.")
+        entry = self._entry(found[1])
+        offers = self.offers([entry.parent if entry.kind == COLUMN and entry.parent else entry])
+        if not (same := [each for each in offers if (each.entry.target, each.field) == (entry.target, found[2])]):
+            raise BadInput(f"Weir has no other {found[2]} to offer for {entry.target}.")
+        return Edit.taking(same[0])
+
+    def _entry(self, target: str) -> Entry:
+        """A source's table may be named without its source."""
+        found: list[Entry] = []
+        for table in self.entries:
+            for name in dict.fromkeys((table.target.lower(), table.name.lower())):
+                if target.lower() == name:
+                    found.append(table)
+                elif target.lower().startswith(f"{name}.") and table.kind != SOURCE:
+                    found += self._column(table, target[len(name) + 1 :])
+        found = [each for each in found if each.target.lower() == target.lower()] or found
+        if len(found) == 1:
+            return found[0]
+        if found:
+            raise BadInput(f"'{target}' could be: {names.listing([f'the {e.kind} {e.target}' for e in found])}.")
+        has = names.listing([each.target for each in self.entries])
+        raise BadInput(f"Neither {self.name} nor Weir has '{target}'. The file has: {has or 'no entries'}.")
+
+    def _column(self, table: Entry, name: str) -> list[Entry]:
+        known = [each for each in self.catalog.columns(table) if name.lower() in _spellings(each)]
+        asset = self.catalog.asset(table)
+        return known or ([] if (asset and asset.complete) or "." in name else [unlisted_column(table, name)])
+
+
+def _spellings(column: Entry) -> tuple[str, str]:
+    return column.name.lower(), jinja.shown(column.name).strip('"`').lower()
+
+
+def _document(file: InputFile) -> Document:
+    if len(file.content) > MAX_BYTES:
+        raise TooLarge(f"{file.name} is over {MAX_BYTES // 1024} KB. Split it into several files.")
+    # `text` refuses what is not UTF-8, but drops the byte order mark and carriage returns, which must stay.
+    return Document(file.text and file.content.decode(), file.name)

@@ -1,0 +1,140 @@
+"""The models, seeds, snapshots, sources and columns of a properties file, and where each keeps a field."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from accounts.errors import BadInput
+from impact.handoffs.schema_yaml.splicing import Document, Path
+from lineage.governance import PROTECTIVE, Field, field_called, from_meta
+
+MODEL, SOURCE, TABLE, COLUMN = "model", "source", "source table", "column"
+DESCRIPTION, OWNER, CRITICALITY, CONTRACT, DATA_TYPE = "description", "owner", "criticality", "contract", "data_type"
+META = "meta."
+"""Before any other key of `meta`."""
+_OF_A_TABLE = (DESCRIPTION, OWNER, CRITICALITY, *map(str, PROTECTIVE))
+_FIELDS = {MODEL: (*_OF_A_TABLE, CONTRACT), COLUMN: (DESCRIPTION, *map(str, PROTECTIVE), str(Field.UNIT), DATA_TYPE)}
+FIELDS = tuple(dict.fromkeys(name for names in _FIELDS.values() for name in names))
+_SECTIONS = {"models": MODEL, "seeds": "seed", "snapshots": "snapshot", "sources": SOURCE}
+_TOP, _IN_CONFIG = ("meta",), ("config", "meta")
+
+
+@dataclass(eq=False)
+class Entry:
+    kind: str
+    path: Path
+    said: dict[str, Any]
+    parent: "Entry | None" = None
+    columns: "list[Entry]" = field(default_factory=list)
+    usual_meta: Path = _IN_CONFIG
+    is_listed: bool = True
+    """False for a column that the file does not have yet."""
+
+    @property
+    def name(self) -> str:
+        return str(self.said["name"])
+
+    @property
+    def target(self) -> str:
+        return f"{self.parent.target}.{self.name}" if self.parent else self.name
+
+    @property
+    def fields(self) -> tuple[str, ...]:
+        return _FIELDS.get(self.kind, _OF_A_TABLE)
+
+    @property
+    def other_meta(self) -> list[str]:
+        taken = {self.place(name) for name in self.fields}
+        return [META + key for at in self.metas for key in self.at(at) if (*at, key) not in taken]
+
+    @property
+    def metas(self) -> list[Path]:
+        """The one that dbt prefers comes first."""
+        return [at for at in (_IN_CONFIG, _TOP) if isinstance(self.at(at), dict)]
+
+    @property
+    def group(self) -> str:
+        return str(self.at(("config", "group")) or self.said.get("group") or "")
+
+    def at(self, place: Path) -> Any:
+        value: Any = self.said
+        for key in place:
+            value = value.get(key) if isinstance(value, dict) else None
+        return value
+
+    def place(self, name: str) -> Path:
+        """Where the field is, or would go. dbt refuses a model that has `meta` or `contract` in both places."""
+        if name in (DESCRIPTION, DATA_TYPE):
+            return (name,)
+        if name == CONTRACT:
+            return (CONTRACT, "enforced") if CONTRACT in self.said else ("config", CONTRACT, "enforced")
+        found = ((*at, key) for at in self.metas for key, value in self.at(at).items() if _holds(name, key, value))
+        unused = _TOP if "meta" in self.said else self.usual_meta
+        has_config_meta = "meta" in (self.said.get("config") or ())
+        return next(found, (*(_IN_CONFIG if has_config_meta else unused), name.removeprefix(META)))
+
+    def own(self, name: str) -> str:
+        return _as_text(self.at(self.place(name))).strip()
+
+    def effective(self, name: str) -> str:
+        """A source's `meta` holds for its tables, and a table's protection for its columns."""
+        passes = name in PROTECTIVE or (self.kind == TABLE and name in (OWNER, CRITICALITY))
+        return self.own(name) or (self.parent.effective(name) if passes and self.parent else "")
+
+
+def entries_of(document: Document) -> list[Entry]:
+    """All but columns, which their tables hold."""
+    root = document.value
+    if not isinstance(root, dict) or not root.keys() & _SECTIONS.keys():
+        raise BadInput(f"{document.name} has no models, sources, seeds or snapshots. Choose a file such as schema.yml.")
+    found: list[Entry] = []
+    for section in (each for each in root if each in _SECTIONS):
+        for entry in _listed(document, root, (section,), _SECTIONS[section], None):
+            tables = (
+                _listed(document, entry.said, (*entry.path, "tables"), TABLE, entry) if entry.kind == SOURCE else ()
+            )
+            found += [entry, *tables]
+    for entry in found:
+        entry.columns = list(_listed(document, entry.said, (*entry.path, "columns"), COLUMN, entry))
+    columns = [column for entry in found for column in entry.columns]
+    for alike, others in ((found, columns), (columns, found)):
+        usual = _usual_meta(alike) or _usual_meta(others) or _IN_CONFIG
+        for entry in alike:
+            entry.usual_meta = usual
+    return found
+
+
+def unlisted_column(table: Entry, name: str) -> Entry:
+    usual = table.columns[0].usual_meta if table.columns else table.usual_meta
+    return Entry(COLUMN, (*table.path, "columns"), {"name": name}, table, usual_meta=usual, is_listed=False)
+
+
+def _listed(document: Document, holder: dict[str, Any], path: Path, kind: str, parent: Entry | None) -> Iterator[Entry]:
+    items, where = holder.get(str(path[-1])) or [], f"'{path[-1]}'" + (f" of {parent.target}" if parent else "")
+    if not isinstance(items, list):
+        hint = " This looks like dbt_project.yml." if not parent and isinstance(items, dict) else ""
+        raise BadInput(f"{document.name}: {where} must be a list, each entry beginning with '- name:'.{hint}")
+    for position, said in enumerate(items):
+        if not isinstance(said, dict) or not isinstance(said.get("name"), str):
+            raise BadInput(f"{document.name}: entry {position + 1} in {where} has no name.")
+        entry = Entry(kind, (*path, position), said, parent)
+        for place in (("config",), _TOP, _IN_CONFIG):
+            if not isinstance(entry.at(place), dict | None):
+                raise BadInput(f"{document.name}: '{place[-1]}' of {entry.target} must hold keys and values.")
+        yield entry
+
+
+def _usual_meta(entries: list[Entry]) -> Path | None:
+    used = {at for entry in entries for at in entry.metas}
+    return _IN_CONFIG if _IN_CONFIG in used else _TOP if used else None
+
+
+def _holds(name: str, key: str, value: Any) -> bool:
+    """A file may call a field by another name that the import knows, such as `classification` or `pii`."""
+    return key == name.removeprefix(META) or (field_called(key) == name and name in from_meta({key: value}))
+
+
+def _as_text(value: Any) -> str:
+    if isinstance(value, dict):
+        return _as_text(value.get("level") or value.get("value") or value.get("name") or list(value.values()))
+    return ", ".join(map(_as_text, value)) if isinstance(value, list) else value or ""

@@ -1,0 +1,57 @@
+"""New values as YAML that dbt's loader, which follows YAML 1.1, reads as they were meant."""
+
+import re
+from typing import Any
+
+from impact.handoffs.schema_yaml.tree import Bare
+
+_WORDS = re.compile(r"[^\W\d_][\w ,.;()'/@-]*(?<! )")
+_NO_TEXT = ("y", "n", "yes", "no", "true", "false", "on", "off", "null")
+_LITERAL = re.compile(r"[\w.+-]+")
+_ESCAPES = {'"': '\\"', "\\": "\\\\", "\n": "\\n", "\t": "\\t"}
+
+
+def inline(value: Any, in_flow: bool = False, style: str = "") -> str:
+    """On one line. `style` is the quote that the value had before."""
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{inline(key, True)}: {inline(each, True)}" for key, each in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ", ".join(inline(each, True) for each in value) + "]"
+    if value is None:
+        return "null"
+    if isinstance(value, Bare) and _LITERAL.fullmatch(value):
+        return value
+    if style == "'" and value.isprintable():
+        return "'" + str(value).replace("'", "''") + "'"
+    if style != '"' and _WORDS.fullmatch(value) and value.lower() not in _NO_TEXT and not (in_flow and "," in value):
+        return str(value)
+    return '"' + "".join(_ESCAPES.get(c) or (c if c.isprintable() else f"\\U{ord(c):08x}") for c in value) + '"'
+
+
+def fits_a_block(value: Any) -> bool:
+    return isinstance(value, str) and value == value.strip() != "" and value.replace("\n", "").isprintable()
+
+
+def indented(lines: list[str], width: int) -> list[str]:
+    return [" " * width + line if line else "" for line in lines]
+
+
+def block(value: Any, step: int, dash: int) -> list[str]:
+    """A mapping or list over several lines. Mappings are indented by `step`, and dashes by `dash`."""
+    if isinstance(value, list):
+        lines = []
+        for item in value:
+            first, *rest = block(item, step, dash) if _is_nested(item) else [inline(item)]
+            lines += [f"- {first}", *indented(rest, 2)]
+        return lines
+    return [line for key, each in value.items() for line in _pair(inline(key), each, step, dash)]
+
+
+def _pair(key: str, value: Any, step: int, dash: int) -> list[str]:
+    if _is_nested(value):
+        return [f"{key}:", *indented(block(value, step, dash), dash if isinstance(value, list) else step)]
+    return [f"{key}: {inline(value)}"]
+
+
+def _is_nested(value: Any) -> bool:
+    return isinstance(value, dict | list) and bool(value)

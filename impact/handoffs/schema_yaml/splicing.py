@@ -1,0 +1,210 @@
+"""Changes a YAML file by replacing only the characters concerned. Dumping it again would reformat the rest."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from accounts.errors import BadInput
+from impact.handoffs.schema_yaml import spelling
+from impact.handoffs.schema_yaml.tree import MERGE, Node, parse
+
+Path = tuple[str | int, ...]
+Patch = dict[Any, Any]
+"""By key or position: a patch of what is there, a new text, or None to remove it. A position past the end appends."""
+_Splice = tuple[int, int, str]
+_NEWLINE = re.compile(r"\r\n|\n|\r")
+_NEXT_INDENT = re.compile(r"\s*[\r\n]( *)\S")
+# A new key goes after those that dbt's own examples put before it.
+_ORDER = (MERGE, "name", "identifier", "description", "data_type", "quote", "meta", "config")
+
+
+class Document:
+    def __init__(self, text: str, name: str) -> None:
+        self.text, self.name, self.root = text, name, parse(text, name)
+        self._newline = found[0] if (found := _NEWLINE.search(text)) else "\n"
+        self._step, self._dash = _indentation(self.root)
+
+    @property
+    def value(self) -> Any:
+        return self.root and self.root.value
+
+    def obstacle(self, path: Path, removes: bool = False) -> str:
+        """Why the value there cannot be edited on its own."""
+        node = self.root
+        for step in path:
+            if node is None or node.is_shared or (node.target and node.target.items is not None):
+                break
+            if removes and node.target:
+                break
+            if removes and step == path[-1] and any(step in each.value for each in node.merged):
+                return f"It comes from the '<<' of line {node.line}, which other entries may share."
+            if node.items is not None:
+                node = node.items[step] if isinstance(step, int) and step < len(node.items) else None
+            else:
+                node = (node.pairs or {}).get(str(step), (None, None))[1]
+        else:
+            # An alias at the end is simply replaced.
+            node = node if node and not node.target else None
+        shared = node and (node.target or node)
+        return (
+            f"Other entries share it through the anchor &{shared.anchor} (line {shared.line})."
+            if shared and shared.is_shared
+            else ""
+        )
+
+    def edited(self, values: dict[Path, str | None]) -> "Document":
+        patch: Patch = {}
+        for path, value in values.items():
+            inner = patch
+            for step in path[:-1]:
+                inner = inner.setdefault(step, {})
+            inner[path[-1]] = value
+        if not patch or self.root is None:
+            return self
+        pieces, done = [], 0
+        for start, end, text in sorted(self._splices(self.root, patch), key=lambda splice: splice[:2]):
+            pieces += [self.text[done:start], text.replace("\n", self._newline)]
+            done = max(done, end)
+        # The result must say what was asked and nothing else, however odd the layout that it was cut into.
+        try:
+            result = Document("".join((*pieces, self.text[done:])), self.name)
+            if _trimmed(result.value) == _trimmed(_patched(self.value, patch)):
+                return result
+        except BadInput:
+            pass
+        raise BadInput(f"Weir cannot make this edit without disturbing the rest of {self.name}. Make it by hand.")
+
+    def _splices(self, node: Node, patch: Patch) -> Iterator[_Splice]:
+        if node.target:
+            own = {key: _patched(node.value.get(key), each) for key, each in patch.items()}
+            yield node.start, node.end, f"{{{MERGE}: *{node.target.anchor}, {spelling.inline(own)[1:]}"
+        elif node.items is not None:
+            yield from self._in_list(node, node.items, patch)
+        else:
+            yield from self._in_mapping(node, node.pairs or {}, patch)
+
+    def _in_list(self, node: Node, items: list[Node], patch: Patch) -> Iterator[_Splice]:
+        for position in sorted(each for each in patch if each < len(items)):
+            yield from self._splices(items[position], patch[position])
+        if not (new := [_patched(None, patch[each]) for each in sorted(patch) if each >= len(items)]):
+            return
+        if node.is_flow:
+            yield self._added_in_flow(node, items[-1] if items else None, new)
+        else:
+            yield self._lines_after(node, new, self._dash_column(items[0]))
+
+    def _in_mapping(self, node: Node, pairs: dict[str, tuple[Node, Node]], patch: Patch) -> Iterator[_Splice]:
+        after = {key: _patched(node.value.get(key), each) for key, each in patch.items()}
+        kept = {key: pair for key, pair in pairs.items() if after.get(key, True) is not None}
+        for name, (key, value) in kept.items():
+            if isinstance(patch.get(name), dict) and isinstance(value.value, dict | list):
+                yield from self._splices(value, patch[name])
+            elif name in patch:
+                yield from self._replaced(key, value, after[name], node.is_flow)
+        new = {key: value for key, value in after.items() if key not in pairs and value is not None}
+        if node.is_flow:
+            yield from self._removed_from_flow(pairs, kept)
+            if new:
+                yield self._added_in_flow(node, list(kept.values())[-1][1] if kept else None, new)
+            return
+        for name in pairs.keys() - kept.keys():
+            yield from self._removed(*pairs[name])
+        column, places = next(iter(pairs.values()))[0].column, {}
+        for name in sorted(new, key=lambda name: _ORDER.index(name) if name in _ORDER else len(_ORDER)):
+            earlier = _ORDER[: _ORDER.index(name)] if name in _ORDER and "name" in node.value else ()
+            *_, (_, last) = [pair for key, pair in pairs.items() if key in earlier] or pairs.values()
+            places[name] = last
+        yield from (self._lines_after(last, {name: new[name]}, column) for name, last in places.items())
+
+    def _replaced(self, key: Node, old: Node, new: Any, in_flow: bool) -> Iterator[_Splice]:
+        if isinstance(new, dict | list) and not in_flow:
+            yield self.text.index(":", key.end) + 1, old.end, ""
+            yield self._lines_after(old, new, key.column + (self._dash if isinstance(new, list) else self._step))
+            return
+        is_below = old.start == old.end or (old.text is None and not old.target and not old.is_flow)
+        start = self.text.index(":", key.end) + 1 if is_below else old.start
+        lead = " " * is_below + (f"&{old.anchor} " if old.anchor else "")
+        was_block = old.style in ("|", ">")
+        # What follows `|` on its line: signs for the last newline, and perhaps a comment.
+        header = self.text[start : self._line_end(start)].partition(old.style)[2] if was_block else "-"
+        comment = header.lstrip("+-123456789")
+        if in_flow or not spelling.fits_a_block(new) or not (was_block or ("\n" in new and self._has_room(key, old))):
+            yield start, old.end, lead + spelling.inline(new, in_flow, old.style) + comment
+            return
+        body = _NEXT_INDENT.match(self.text, self._line_end(start)) if was_block and old.text else None
+        lines = spelling.indented(new.split("\n"), len(body[1]) if body else key.column + self._step)
+        sign = (">" if old.style == ">" and "\n" not in new else "|") + "-" * header.startswith("-")
+        yield start, self._line_end(old.end), "\n".join((lead + sign + comment, *lines))
+
+    def _has_room(self, key: Node, old: Node) -> bool:
+        """A block would swallow a comment beside the value, or an indented one below it."""
+        below = _NEXT_INDENT.match(self.text, old.end)
+        return len(below[1]) <= key.column if below else not self.text[old.end :].strip()
+
+    def _removed(self, key: Node, value: Node) -> Iterator[_Splice]:
+        """Comments on lines of their own stay."""
+        inner = list(value.pairs.values()) if value.pairs and not value.is_flow else []
+        start, end = key.start - key.column, self._line_end(key.end if inner else value.end)
+        if self.text[start : key.start].strip():
+            yield len(self.text[: key.start].rstrip(" ")), end, ""
+        else:
+            yield start - (2 if self.text.endswith("\r\n", 0, start) else 1), end, ""
+        for pair in inner:
+            yield from self._removed(*pair)
+
+    def _removed_from_flow(self, pairs: dict[str, tuple[Node, Node]], kept: dict[str, Any]) -> Iterator[_Splice]:
+        names = list(pairs)
+        for position, (key, value) in enumerate(pairs.values()):
+            if key.text in kept:
+                continue
+            if kept.keys() & names[position:]:
+                yield key.start, pairs[names[position + 1]][0].start, ""
+            else:
+                yield pairs[names[position - 1]][1].end if position else key.start, value.end, ""
+
+    def _added_in_flow(self, node: Node, last: Node | None, new: Any) -> _Splice:
+        at = last.end if last else node.end - 1
+        return at, at, ", " * bool(last) + spelling.inline(new)[1:-1]
+
+    def _lines_after(self, node: Node, value: Any, column: int) -> _Splice:
+        at = self._line_end(node.end)
+        return at, at, "\n".join(("", *spelling.indented(spelling.block(value, self._step, self._dash), column)))
+
+    def _dash_column(self, item: Node) -> int:
+        dash = self.text.rfind("-", 0, item.start)
+        return dash - max(self.text.rfind(each, 0, dash) for each in "\r\n") - 1
+
+    def _line_end(self, position: int) -> int:
+        return found.start() if (found := _NEWLINE.search(self.text, position)) else len(self.text)
+
+
+def _patched(value: Any, patch: Any) -> Any:
+    """A mapping that loses its last key goes too, as dbt refuses an empty `meta:`."""
+    if not isinstance(patch, dict):
+        return patch
+    if any(isinstance(key, int) for key in patch):
+        items = dict(enumerate(value or ()))
+        return list((items | {at: _patched(items.get(at), patch[at]) for at in sorted(patch)}).values())
+    old = value if isinstance(value, dict) else {}
+    new = old | {key: _patched(old.get(key), each) for key, each in patch.items()}
+    return {key: each for key, each in new.items() if each is not None or key not in patch} or None
+
+
+def _trimmed(value: Any) -> Any:
+    """Whether a block ends in a newline depends on what follows it."""
+    if isinstance(value, dict):
+        return {key: _trimmed(each) for key, each in value.items()}
+    return list(map(_trimmed, value)) if isinstance(value, list) else value and value.rstrip("\n")
+
+
+def _indentation(root: Node | None) -> tuple[int, int]:
+    """Of the file's first nested mapping, and of the dashes of its first list."""
+    found: dict[bool, int] = {}
+    pending = [root] if root else []
+    for node in pending:
+        pairs = () if node.is_flow else (node.pairs or {}).values()
+        for key, value in pairs:
+            if (inner := value.items or [each for each, _ in (value.pairs or {}).values()]) and not value.is_flow:
+                found.setdefault(bool(value.items), inner[0].column - key.column)
+        pending += node.items or [value for _, value in pairs]
+    return found.get(False, 2), max(found.get(True, 4) - 2, 0)

@@ -1,0 +1,23 @@
+"""A new properties file, for datasets that none describes yet."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from impact.handoffs.dbt_tests.relations import dbt_name
+from impact.handoffs.schema_yaml import jinja, spelling
+from lineage.batch import Asset
+from lineage.readers.files import InputFile
+from lineage.store.graph import StoredGraph
+
+
+def starter(assets: Iterable[Asset], graph: StoredGraph) -> InputFile:
+    sections: dict[str, list[dict[str, Any]]] = {}
+    sources: dict[str, list[dict[str, Any]]] = {}
+    for asset in assets:
+        name = dbt_name(asset, graph)
+        entries = sources.setdefault(name.source, []) if name.source else sections.setdefault(f"{name.kind}s", [])
+        if (entry := {"name": jinja.as_text(name.name)}) not in entries:
+            entries.append(entry)
+    if sources:
+        sections["sources"] = [{"name": jinja.as_text(name), "tables": tables} for name, tables in sources.items()]
+    return InputFile("schema.yml", "\n".join(("version: 2", "", *spelling.block(sections, 2, 2), "")).encode())
