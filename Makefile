@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test lint lock
+.PHONY: install demo test lint lock dbt
 
 install: .venv/installed
 
@@ -23,6 +23,15 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/python manage.py makemigrations --check --dry-run --settings tests.settings
+
+# dbt pins libraries that Weir also uses, so the tests that run it get an environment of its own.
+dbt: .venv/dbt/installed
+	@echo $(CURDIR)/.venv/dbt/bin/dbt
+
+.venv/dbt/installed: tests/dbt-requirements.txt
+	$(PYTHON) -m venv .venv/dbt
+	.venv/dbt/bin/pip install --quiet --disable-pip-version-check -r $<
+	touch $@
 
 # Needs uv.
 lock:

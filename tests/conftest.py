@@ -57,6 +57,11 @@ def missing():
 
 
 @pytest.fixture
+def dbt_command(missing):
+    return os.environ.get("WEIR_TEST_DBT") or missing("dbt", "run `make dbt`, and set WEIR_TEST_DBT to what it prints")
+
+
+@pytest.fixture
 def weir(tmp_path):
     with Installation(tmp_path) as installation:
         yield installation

@@ -1,1 +1,134 @@
 """`weir generate tests` and `weir schema edit`."""
+
+import os
+import shutil
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from accounts.errors import BadInput
+from lineage.wording import counted
+from weir.cli import printing, schema
+from weir.cli.handoffs import Kind, OfAsset, OfChange, OfIncident, OfRecord, To, generators
+from weir.cli.options import At, Env, Json
+from weir.cli.startup import open_database
+
+
+@generators.command()
+def tests(
+    change: OfChange = "",
+    incident: OfIncident = "",
+    record: OfRecord = "",
+    kind: Kind = "",
+    asset: OfAsset = "",
+    to: To = "",
+    env: Env = "prod",
+    at: At = "",
+    output: Annotated[Path | None, Option(metavar="PATH", help="A dbt project's folder, or a .zip file.")] = None,
+    refs: Annotated[bool, Option("--refs", help="Name tables from plain SQL by ref() and source() too.")] = False,
+    as_json: Json = False,
+) -> None:
+    """dbt regression tests for what a change or incident touches. Without --output they are only listed."""
+    open_database()
+    from impact.handoffs.dbt_tests.suite import Suite
+    from impact.handoffs.scope import scope_from
+
+    asked = {"change": change, "incident": incident, "record": record, "kind": kind, "asset": asset, "to": to}
+    if not (scope := scope_from(asked | {"env": env, "at": at})):
+        raise BadInput("Say what to test with --change, --incident, --record, or --kind and --asset.")
+    suite = Suite(scope, refs)
+    files, stale = suite.files(), []
+    if output and output.suffix.lower() == ".zip":
+        _write(output, suite.archive())
+    elif output:
+        for path, text in files.items():
+            _write(output / path, text.encode())
+        earlier = sorted((output / "tests" / suite.tag).glob("*.sql"))
+        stale = [str(each) for each in earlier if each.relative_to(output).as_posix() not in files]
+    if as_json:
+        printing.emit(suite.to_json() | {"stale": stale})
+        return
+    printing.say(f"{scope.title}: {counted(len(suite.tests), 'test')}")
+    for test in suite.tests:
+        printing.say(f"{test.check.kind}: {' '.join((test.check.asset, ', '.join(test.check.columns)))}", 2)
+        printing.say(test.check.why + f" Assumes: {test.check.assumes}" * bool(test.check.assumes), 4)
+    if suite.omissions:
+        printing.say("Not generated:")
+    for each in suite.omissions:
+        printing.say(f"{each.subject} ({each.kind}): {each.reason}", 2)
+    for path in stale:
+        printing.say(f"{path} is from an earlier run, and was left as it is.")
+    if files:
+        printing.say(f"Wrote {counted(len(files), 'file')} to {output}." if output else "--output DIR writes them.")
+        if baseline := suite.commands["baseline"]:
+            printing.say(f"While the data is right: {baseline}")
+        printing.say(f"To test: {suite.commands['test']}")
+
+
+@schema.app.command()
+def edit(
+    file: Annotated[Path, Argument(metavar="FILE", help="A dbt properties file, such as models/schema.yml.")],
+    settings: Annotated[
+        list[str] | None,
+        Option("--set", metavar="NAME.FIELD=VALUE", help="NAME is MODEL or MODEL.COLUMN. No VALUE removes the field."),
+    ] = None,
+    take: Annotated[list[str] | None, Option(metavar="NAME.FIELD", help="Take the value that Weir offers.")] = None,
+    fill: Annotated[bool, Option("--fill", help="Fill empty fields with Weir's settled values.")] = False,
+    write: Annotated[bool, Option("--write", help="Write the result back to FILE.")] = False,
+    output: Annotated[Path | None, Option(metavar="PATH", help="Write the result to this file.")] = None,
+    allow_lowering: Annotated[bool, Option("--allow-lowering", help="Write edits that protect data less.")] = False,
+    env: Env = "prod",
+    as_json: Json = False,
+) -> None:
+    """Edit a dbt schema.yml and show the diff, with Weir's values offered. The rest of the file stays as it is."""
+    if write and (output or str(file) == "-"):
+        raise BadInput("--write replaces FILE, so it goes with neither --output nor standard input.")
+    open_database()
+    from impact.handoffs.schema_yaml.editing import Editor
+    from impact.what_if import graph_for
+    from lineage.readers.files import one_file
+
+    editor = Editor(one_file(file), graph_for(env))
+    editor.follow(settings or (), take or (), fill)
+    result = editor.to_json()
+    target = file if write and result["changed"] else output
+    if target and result["lowerings"] and not allow_lowering:
+        raise BadInput(f"{result['lowerings'][0]} Nothing was written. To go ahead, add --allow-lowering.")
+    if target:
+        _write(target, editor.content)
+    if as_json:
+        printing.emit(result | {"written": target and str(target)})
+        return
+    _show(result)
+    if target or result["changed"]:
+        printing.say(f"Wrote {target}." if target else "Nothing was written. Add --write or --output.")
+
+
+def _show(result: dict[str, Any]) -> None:
+    printing.write(result["diff"].replace("\r\n", "\n").removesuffix("\n") or f"{result['file']} is unchanged.")
+    for line in (*result["notes"], *(f"Warning: {each}" for each in (*result["lowerings"], *result["warnings"]))):
+        printing.say(line)
+    # Every column has a type, and listing them would bury the rest.
+    if offers := [each for each in result["offers"] if each["fills"] or each["field"] != "data_type"]:
+        printing.say("Weir offers (--fill takes those marked +, and --take NAME.FIELD any):")
+    for each in offers:
+        state, mark = each["state"].replace("_", " "), "+" if each["fills"] else "!" if each["caution"] else "~"
+        said = f"{each['value']} ({state}: {each['origin']}) {each['caution'] or ''}"
+        printing.say(f"{mark} {each['target']}.{each['field']}: {said}", 2)
+
+
+def _write(path: Path, content: bytes) -> None:
+    """An existing file is replaced in one step, so that a full disk cannot leave half of it."""
+    try:
+        if not path.is_file():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(content)
+            return
+        real = path.resolve()
+        draft = real.with_name(f".{real.name}.{os.getpid()}")
+        draft.write_bytes(content)
+        shutil.copymode(real, draft)
+        draft.replace(real)
+    except OSError as error:
+        raise BadInput(f"Cannot write {path}: {error.strerror}.") from None

@@ -6,7 +6,7 @@ from typer import Typer
 
 from weir.cli.options import Json
 
-app = Typer(no_args_is_help=True, help="Print the JSON Schema of a file that you write, for your editor or CI.")
+app = Typer(no_args_is_help=True, help="Edit a dbt schema.yml, or print the JSON Schema of a file that you write.")
 
 
 @app.command()

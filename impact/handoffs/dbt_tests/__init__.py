@@ -1,0 +1,1 @@
+"""Regression tests that dbt runs, for what a change or an incident touches."""

@@ -1,0 +1,90 @@
+"""`accepted_values`. The codes that a filter or a CASE names are seldom all the valid ones, so a list needs proof."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from sqlglot import exp
+
+from curation.propagation.quality import ACCEPTED
+from impact.handoffs.dbt_tests.checks import BASELINE, Check, Touched
+from impact.handoffs.dbt_tests.expressions import parsed
+from impact.handoffs.dbt_tests.relations import NotGenerated, Table
+from impact.rules.changes import ChangeKind
+from lineage.batch import Edge
+from lineage.names import listing
+from lineage.vocabulary import AssetKind, Transformation
+
+
+def checks(touched: Touched) -> Iterator[Check]:
+    readers = defaultdict(list)
+    for edge in touched.graph.edges_from([table.key for table in touched.tables]):
+        readers[edge.source, edge.source_column].append(edge)
+    for table in touched.tables:
+        is_replaced = any(touched.is_changed_by(kind, table.key) for kind in (ChangeKind.REDEFINE, ChangeKind.REGRAIN))
+        every = [each.name for each in table.asset.columns] if is_replaced else []
+        for column in dict.fromkeys((*touched.columns(table.key), *every)):
+            edges = sorted(readers[table.key, column], key=lambda edge: (edge.target, edge.expression))
+            with touched.attempt(ACCEPTED, f"{table.label}.{column}"):
+                yield from _of_column(touched, table, column, edges)
+
+
+def _of_column(touched: Touched, table: Table, column: str, edges: list[Edge]) -> Iterator[Check]:
+    tests = touched.graph.nodes({edge.target for edge in edges if edge.target.kind == AssetKind.TEST})
+    for test in tests.values():
+        if test.asset.attributes.get("test") == ACCEPTED and not test.asset.attributes.get("filters"):
+            raise NotGenerated(f"The project already has the test {test.label}.")
+    comparing = [edge for edge in edges if edge.meaning.literals and edge.transformations]
+    mappings = [edge for edge in comparing if edge.meaning.otherwise is not None]
+    is_recoded = touched.is_changed_by(ChangeKind.RECODE, table.key, column)
+    codes, origin = _listed(touched, table, column, edges)
+    if not (codes or mappings or is_recoded):
+        if comparing:
+            raise NotGenerated(
+                f"{comparing[0].target.name} tests {comparing[0].expression}, which does not list every valid code. "
+                "Declare its codes, or a quality rule."
+            )
+        return
+    touched.table(table.key, column)
+    name, why = (
+        table.column(column),
+        " ".join((*map(_expectation, (mappings or comparing)[:3]), touched.cause(table.key))),
+    )
+    expected = list(dict.fromkeys(codes or (code for edge in mappings for code in edge.meaning.literals)))
+    conditions = [f"{name} not in ({', '.join(table.code(column, each) for each in expected)})"] * bool(expected)
+    if codes:
+        why, assumes, saves = f"Its codes are {listing(expected, 20)} ({origin}). {why}", "That list is complete.", ""
+    else:
+        conditions.append(f"{name} not in (select weir_code from {BASELINE})")
+        saves = f"select distinct {name} as weir_code from {table.relation} where {name} is not null"
+        assumes = "Nothing lists its valid codes. Those that a mapping names or that the baseline holds count as valid."
+    where = "\n  and ".join((f"{name} is not null", *conditions))
+    sql = f"select {name}, count(*) as weir_rows\nfrom {table.relation}\nwhere {where}\ngroup by {name}"
+    yield Check(ACCEPTED, table.label, (column,), why, sql, assumes, "error" if codes or is_recoded else "warn", saves)
+
+
+def _listed(touched: Touched, table: Table, column: str, edges: list[Edge]) -> tuple[Sequence[str], str]:
+    """All its valid codes, and how Weir knows."""
+    for edge in edges:
+        if edge.target.kind == AssetKind.QUALITY_RULE and edge.meaning.literals and not edge.transformations:
+            return edge.meaning.literals, f"quality rule {edge.target.name}"
+    rules, origin = touched.rules(table.key, column)
+    for rule in sorted(rules):
+        # The import cuts a long list short, and marks it so.
+        if rule.startswith(f"{ACCEPTED}: ") and "…" not in rule:
+            return rule.partition(": ")[2].split(", "), origin
+    feeding = {(e.expression, e.transformations) for e in touched.edges_into(table.key) if e.target_column == column}
+    if len(feeding) == 1:
+        ((expression, steps),) = feeding
+        case = parsed(expression, table.dialect) if steps == (Transformation.MAPS,) else None
+        if isinstance(case, exp.Case):
+            results = [*(each.args["true"] for each in case.args["ifs"]), *filter(None, [case.args.get("default")])]
+            if all(each.is_string for each in results):
+                return [each.name for each in results], "all that its CASE gives"
+    return (), ""
+
+
+def _expectation(edge: Edge) -> str:
+    reader, codes = ".".join(filter(None, (edge.target.name, edge.target_column))), listing(edge.meaning.literals)
+    if edge.meaning.otherwise is None:
+        return f"{reader} tests {edge.expression}."
+    return f"{reader} expects {codes}, and turns any other code into {edge.meaning.otherwise or 'NULL'}."

@@ -1,0 +1,192 @@
+"""Before-and-after comparisons of the affected metrics, and of the totals of aggregated columns."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from sqlglot import exp
+
+from impact.handoffs.dbt_tests.checks import BASELINE, Check, Touched
+from impact.handoffs.dbt_tests.expressions import parsed
+from impact.handoffs.dbt_tests.relations import NotGenerated, Table
+from lineage.batch import Edge
+from lineage.graph import Node
+from lineage.sql.dialects import find_dialect
+from lineage.vocabulary import AssetKey, AssetKind, Coverage, Role, Transformation
+
+COMPARISON = "metric_comparison"
+# Sums of floating-point numbers differ from one run to the next.
+_TOLERANCE = "{{ var('weir_tolerance', 0.000001) }}"
+_STILL = "No rows arrive or are corrected between saving the baseline and running the test"
+
+
+def checks(touched: Touched) -> Iterator[Check]:
+    for key in touched.keys:
+        if key.kind == AssetKind.METRIC and (node := touched.nodes.get(key)):
+            with touched.attempt(COMPARISON, node.label):
+                yield from _Metric(touched, node).checks()
+    for table in touched.tables:
+        yield from _totals(touched, table)
+
+
+def _totals(touched: Touched, table: Table) -> Iterator[Check]:
+    edges = touched.edges_into(table.key)
+    tallies = {tally.column for edge in edges for tally in edge.meaning.tallies}
+    tallies |= {edge.target_column or "" for edge in edges if edge.transformations[-1:] == (Transformation.AGGREGATES,)}
+    finding = touched.findings.get(table.key, {})
+    is_whole = finding.get("rows_change") or any(
+        each.asset == table.key and not each.column for each in touched.changes
+    )
+    for column in table.asset.columns:
+        if column.name in tallies and (is_whole or column.name in touched.columns(table.key)):
+            with touched.attempt(COMPARISON, f"{table.label}.{column.name}"):
+                touched.table(table.key, column.name)
+                texts = [edge.expression for edge in edges if edge.target_column == column.name]
+                are_sums = [isinstance(parsed(text, table.dialect), exp.Sum | exp.Count) for text in texts]
+                if table.family(column.name) != "number" and not (are_sums and all(are_sums)):
+                    raise NotGenerated("Weir does not know that it is a number.")
+                query = f"select sum({table.column(column.name)}) as weir_figure from {table.relation}"
+                why = f"It is aggregated, so its total can move while every job succeeds. {touched.cause(table.key)}"
+                yield Check(COMPARISON, table.label, (column.name,), why, _compared(query), f"{_STILL}.", saves=query)
+
+
+class _Metric:
+    """A metric over one table, written out through the semantic models and data products between them."""
+
+    def __init__(self, touched: Touched, node: Node) -> None:
+        self.touched, self.node, self.key = touched, node, node.asset.key
+        self.dialect = find_dialect(node.asset.attributes.get("dialect") or "ansi")
+        self.edges = touched.edges_into(self.key)
+        self.used: set[str] = set()
+        self.chain = [self._only_source(self.key)]
+        while (above := self.chain[-1]).kind != AssetKind.DATASET:
+            if above.kind == AssetKind.METRIC:
+                raise NotGenerated(f"It is worked out from the metric {above.name}. Compare that.")
+            self.chain.append(self._only_source(above))
+            if self.chain[-1] in self.chain[:-1] or any(
+                edge.role == Role.ROWS or edge.meaning.collapses for edge in touched.edges_into(above)
+            ):
+                raise NotGenerated(f"It reads {above.reference}, which has filters or aggregates of its own.")
+        self.table = touched.table(above)
+        if self.table.asset.attributes.get("type") == "ephemeral":
+            raise NotGenerated(f"{self.table.label} is ephemeral, and dbt cannot save a baseline from it.")
+
+    def checks(self) -> list[Check]:
+        rows = [edge for edge in self.edges if edge.role == Role.ROWS]
+        time = str(self.node.asset.attributes.get("time_dimension") or "").rpartition(".")[2]
+        time = time if any(edge.source_column == time for edge in rows) else ""
+        unknown = sorted({e.expression for e in rows if e.expression == e.source_column != time and _is_listed(e)})
+        filters = {e.expression for e in rows if Transformation.FILTERS in e.transformations} - {time, *unknown}
+        conditions = [self._written(text, self.key, 0) for text in sorted(filters)]
+        if any(each.find(exp.AggFunc) for each in conditions):
+            raise NotGenerated("It keeps only some of its groups, or each period's first or last value.")
+        tallies = {tally.expression for edge in self.edges for tally in edge.meaning.tallies}
+        measures = {
+            e.expression for e in self.edges if e.target_column and Transformation.AGGREGATES in e.transformations
+        }
+        if not (figures := [self._written(text, self.key, 0) for text in sorted(measures or tallies)]):
+            raise NotGenerated("Its definition has no aggregate, such as a sum or a count.")
+        period = self._period(time) if time else ""
+        self.touched.table(self.table.key, *self.used)
+        assumes = f"{_STILL}{', except in periods after the baseline ends' * bool(period)}."
+        assumes += f" Its conditions on {', '.join(unknown)} are not declared, and so are left out." * bool(unknown)
+        where = f" where {self.table.sql(exp.and_(*conditions))}" if conditions else ""
+        return [self._check(figure, period, where, assumes, len(figures) > 1) for figure in figures]
+
+    def _check(self, figure: exp.Expr, period: str, where: str, assumes: str, is_one_of_many: bool) -> Check:
+        query = f"{self.table.sql(figure)} as weir_figure from {self.table.relation}{where}"
+        query = f"select {period} as weir_period, {query} group by {period}" if period else f"select {query}"
+        columns = tuple(each.name for each in figure.find_all(exp.Column)) if is_one_of_many else ()
+        why = f"{self.node.label} rests on {figure.sql()} over {self.table.label}. {self.touched.cause(self.key)}"
+        sql = _compared(query, bool(period), is_exact=isinstance(figure, exp.Min | exp.Max))
+        return Check(COMPARISON, self.key.name, columns, why, sql, assumes, saves=query)
+
+    def _period(self, time: str) -> str:
+        node = self._column(time, 0)
+        is_fine = not isinstance(node, exp.Column) or re.match(
+            "timestamp|datetime", self.table.type_of(node.name), re.I
+        )
+        return self.table.sql(exp.cast(node, "date") if is_fine else node)
+
+    def _only_source(self, key: AssetKey) -> AssetKey:
+        edges = self.touched.edges_into(key)
+        sources = sorted({edge.source for edge in edges})
+        if any(edge.is_uncertain for edge in edges) or not sources:
+            raise NotGenerated(f"Weir does not know all that {key.reference} does with its inputs.")
+        if len(sources) > 1:
+            names = ", ".join(each.reference for each in sources)
+            raise NotGenerated(f"{key.reference} combines {names}, and Weir does not write their join.")
+        return sources[0]
+
+    def _written(self, text: str, owner: AssetKey, level: int) -> exp.Expr:
+        """An expression of `owner`, over the table's own columns."""
+        edges = [edge for edge in self.touched.edges_into(owner) if edge.expression == text and edge.source_column]
+        node = self._parsed(text, edges)
+        known = {str(edge.source_column).lower(): str(edge.source_column) for edge in edges}
+        named = {each.name.lower() for each in node.find_all(exp.Column)}
+        if len(named) == len(known) == 1:
+            # The semantic layer spells a dimension with its entity.
+            known = dict(zip(named, known.values(), strict=True))
+        if named - known.keys():
+            raise NotGenerated(f"Weir cannot write {text} as SQL over {self.table.label}.")
+        return node.transform(lambda n: self._column(known[n.name.lower()], level) if isinstance(n, exp.Column) else n)
+
+    def _parsed(self, text: str, edges: Sequence[Edge]) -> exp.Expr:
+        dialect, written = self.dialect, text
+        if edges and _is_listed(edges[0]):
+            # A declaration writes standard SQL around a name that it leaves unquoted.
+            name = re.escape(edges[0].source_column or "")
+            written = re.sub(rf"^(\w+\((?:DISTINCT )?)?{name}(?=\)$| IN | NOT IN |$)", r"\1weir_column", text)
+            dialect = find_dialect("ansi")
+        if (node := parsed(written, dialect)) is None:
+            raise NotGenerated(f"Weir cannot write {text} as SQL over {self.table.label}.")
+        return node
+
+    def _column(self, name: str, level: int) -> exp.Expr:
+        holder = self.chain[level]
+        if holder == self.table.key:
+            self.used.add(name)
+            return exp.Column(this=self.table.identifier(name))
+        texts = {edge.expression for edge in self.touched.edges_into(holder) if edge.target_column == name}
+        if len(texts) != 1:
+            return self._constant(name, holder)
+        node = self._written(texts.pop(), holder, level + 1)
+        return node if isinstance(node, exp.Column | exp.Func) else exp.paren(node)
+
+    def _constant(self, name: str, holder: AssetKey) -> exp.Expr:
+        """A measure that counts rows with `expr: 1` reads no column, and so has no edge."""
+        for measure in self.touched.graph.nodes([holder])[holder].asset.attributes.get("measures", ()):
+            if found := re.fullmatch(rf"{re.escape(name)} = \w+\((\d+)\)", measure):
+                return exp.Literal.number(found[1])
+        raise NotGenerated(f"Weir does not know how {holder.reference} works out {name}.")
+
+
+def _is_listed(edge: Edge) -> bool:
+    """It comes from a declaration's list of columns, and not from SQL."""
+    return edge.coverage == Coverage.COLUMN
+
+
+def _compared(query: str, has_periods: bool = False, is_exact: bool = False) -> str:
+    """A union and a grouping pair the two sides, NULL periods included, on any database."""
+    period = "weir_period, " * has_periods
+    last = f"coalesce((select max(weir_period) from {BASELINE}), weir_period)"
+    grouping = f"    where weir_period is null or weir_period <= {last}\n    group by weir_period\n" * has_periods
+    moved = (
+        "weir_after <> weir_before" if is_exact else f"abs(weir_after - weir_before) > abs(weir_before) * {_TOLERANCE}"
+    )
+    return f"""with weir_now as (
+    {query}
+), weir_sides as (
+    select 0 as weir_side, {period}weir_figure from {BASELINE}
+    union all
+    select 1 as weir_side, {period}weir_figure from weir_now
+), weir_pairs as (
+    select
+        {period}max(case when weir_side = 0 then weir_figure end) as weir_before,
+        max(case when weir_side = 1 then weir_figure end) as weir_after
+    from weir_sides
+{grouping})
+select *
+from weir_pairs
+where {moved}
+   or (weir_before is null and weir_after is not null)
+   or (weir_before is not null and weir_after is null)"""

@@ -1,0 +1,107 @@
+"""`relationships`, from the keys on which the touched datasets join their inputs."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from sqlglot import exp
+
+from impact.handoffs.dbt_tests.checks import COPYING, Check, Touched
+from impact.handoffs.dbt_tests.expressions import parsed
+from impact.handoffs.dbt_tests.relations import NotGenerated, Table
+from lineage.batch import Edge
+from lineage.vocabulary import AssetKey, Role, Transformation
+
+RELATIONSHIPS = "relationships"
+_OUTER = re.compile(r"\b(LEFT|RIGHT|FULL|OUTER|ANTI|SEMI)\b.* JOIN\b")
+
+
+class _End(NamedTuple):
+    key: AssetKey
+    columns: tuple[str, ...]
+
+    def __str__(self) -> str:
+        return f"{self.key.name} ({', '.join(self.columns)})"
+
+
+def checks(touched: Touched) -> Iterator[Check]:
+    for table in touched.tables:
+        conditions, pairs = defaultdict(list), defaultdict(list)
+        for edge in touched.edges_into(table.key):
+            if edge.role == Role.ROWS and Transformation.JOINS in edge.transformations:
+                conditions[edge.expression].append(edge)
+        for expression, edges in conditions.items():
+            with touched.attempt(RELATIONSHIPS, f"{table.label}: {expression}"):
+                first, second = _equated(edges, table)
+                pairs[first.source, second.source].append((first, second))
+        for (one, other), equated in pairs.items():
+            with touched.attempt(RELATIONSHIPS, f"{table.label}: {one.name} with {other.name}"):
+                yield from _between(touched, table, equated)
+
+
+def _equated(edges: list[Edge], table: Table) -> list[Edge]:
+    text = edges[0].expression
+    node = None if text.startswith("USING") else parsed(text, table.dialect)
+    is_equality = text.startswith("USING") or isinstance(node, exp.EQ)
+    are_copies = all(set(edge.transformations) <= {*COPYING, Transformation.JOINS} for edge in edges)
+    if not (is_equality and are_copies and len({edge.source for edge in edges}) == len(edges) == 2):
+        raise NotGenerated("It is not one table's column being equal to another's.")
+    return edges
+
+
+def _between(touched: Touched, table: Table, equated: list[tuple[Edge, Edge]]) -> Iterator[Check]:
+    """The parent is the side that is joined on a key. Where both are, it is the one that is joined in."""
+    joined_in = {edge.source for edge in touched.edges_into(table.key) if edge.meaning.matches}
+    sides = sorted((equated, [(b, a) for a, b in equated]), key=lambda side: side[0][1].source not in joined_in)
+    clauses = touched.graph.joins_into([table.key]).get(table.key, ())
+    for side in sides:
+        child, parent = (edge.source for edge in side[0])
+        for key in touched.table(parent).asset.attributes.get("keys", ()):
+            options = [[own for own, other in side if other.source_column == column] for column in key]
+            # One table joined twice gives two relationships, but the parts of a composite key could be mixed up.
+            if key and all(options) and (len(key) == 1 or all(len(each) == 1 for each in options)):
+                for edges in [[each] for each in options[0]] if len(key) == 1 else [[each[0] for each in options]]:
+                    is_outer = any(_OUTER.match(each.text) and edges[0].expression in each.text for each in clauses)
+                    columns = tuple(edge.source_column or "" for edge in edges)
+                    yield _check(touched, table, _End(child, columns), _End(parent, tuple(key)), is_outer)
+                return
+    raise NotGenerated("Neither side is joined on a key that Weir knows, so it cannot tell which is the parent.")
+
+
+def _check(touched: Touched, table: Table, child: _End, joined: _End, is_outer: bool) -> Check:
+    parent, is_whole = _unfiltered(touched, joined)
+    own, other = touched.table(child.key, *child.columns), touched.table(parent.key, *parent.columns)
+    names = [f"child.{own.column(each)}" for each in child.columns]
+    matches = " and ".join(f"parent.{other.column(a)} = {b}" for a, b in zip(parent.columns, names, strict=True))
+    sql = (
+        f"select {', '.join(names)}\nfrom {own.relation} child\n"
+        f"where {' and '.join(f'{each} is not null' for each in names)}\n"
+        f"  and not exists (select 1 from {other.relation} parent where {matches})"
+    )
+    fate = "gets NULLs" if is_outer else "is silently left out"
+    why = f"{table.label} joins {child} to {joined}, and a row without a match {fate}."
+    if parent != joined:
+        why += f" {joined.key.name} leaves rows out by design, so the test looks in {parent}."
+    assumes = f"Every such row has a match in {parent.key.name}. A join does not prove that."
+    return Check(
+        RELATIONSHIPS, own.label, child.columns, why, sql, assumes, "error" if is_whole and not is_outer else "warn"
+    )
+
+
+def _unfiltered(touched: Touched, end: _End) -> tuple[_End, bool]:
+    """The nearest table with the same keys above which nothing drops rows, and whether there is one."""
+    chain = [end]
+    while (above := _copied_from(touched.edges_into(chain[-1].key), chain[-1])) and above not in chain:
+        chain.append(above)
+    dropping = [at for at, each in enumerate(chain) if any(e.role == Role.ROWS for e in touched.edges_into(each.key))]
+    first_whole = dropping[-1] + 1 if dropping else 0
+    return (chain[first_whole], True) if first_whole < len(chain) else (end, False)
+
+
+def _copied_from(edges: Sequence[Edge], end: _End) -> _End | None:
+    feeding = [[edge for edge in edges if edge.target_column == column] for column in end.columns]
+    copies = [each[0] for each in feeding if len(each) == 1 and set(each[0].transformations) <= COPYING]
+    if len(copies) < len(feeding) or len({edge.source for edge in copies}) != 1:
+        return None
+    return _End(copies[0].source, tuple(edge.source_column or "" for edge in copies))

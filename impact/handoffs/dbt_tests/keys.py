@@ -1,0 +1,49 @@
+"""`unique` on the grain, and `not_null` on keys and where a rule says so."""
+
+from collections.abc import Iterator
+
+from curation.propagation.quality import NOT_NULL, UNIQUE
+from impact.handoffs.dbt_tests.checks import Check, Touched
+from impact.handoffs.dbt_tests.relations import NotGenerated, Table
+from impact.rules.changes import ChangeKind
+
+
+def checks(touched: Touched) -> Iterator[Check]:
+    for table in touched.tables:
+        with touched.attempt(UNIQUE, table.label):
+            yield _unique(touched, table)
+        for column in dict.fromkeys((*table.asset.attributes.get("grain", ()), *touched.columns(table.key))):
+            with touched.attempt(NOT_NULL, f"{table.label}.{column}"):
+                yield from _not_null(touched, table, column)
+
+
+def _unique(touched: Touched, table: Table) -> Check:
+    grain = table.asset.attributes.get("grain")
+    if grain is None:
+        raise NotGenerated("Weir knows no key for it. Declare a primary key, or give it a unique test.")
+    touched.table(table.key, *grain)
+    columns = ", ".join(map(table.column, grain))
+    present = " and ".join(f"{table.column(each)} is not null" for each in grain)
+    grouping = f"where {present}\ngroup by {columns}\n" if grain else ""
+    sql = f"select {columns}{', ' * bool(grain)}count(*) as weir_rows\nfrom {table.relation}\n{grouping}having count(*) > 1"
+    has = f"one row for each {', '.join(grain)}" if grain else "a single row"
+    why = f"{table.label} has {has}, and sums over it count repeated rows twice. {touched.cause(table.key)}"
+    if touched.is_changed_by(ChangeKind.REGRAIN, table.key):
+        why += " It is meant to fail under the new grain: give it the new key then."
+    return Check(UNIQUE, table.label, tuple(grain), why, sql)
+
+
+def _not_null(touched: Touched, table: Table, column: str) -> Iterator[Check]:
+    rules, origin = touched.rules(table.key, column)
+    if NOT_NULL in rules:
+        why, assumes = f"Its quality rules say so ({origin}).", ""
+    elif column not in table.asset.attributes.get("grain", ()):
+        return
+    elif any(edge.meaning.collapses for edge in touched.edges_into(table.key)):
+        raise NotGenerated("Its key comes from grouping, and a group may be NULL on healthy data.")
+    else:
+        why = f"It is in the key of {table.label}, and the test of uniqueness passes over rows without a key."
+        assumes = "Every row has a key. Weir does not tell a primary key from a unique column that allows NULL."
+    touched.table(table.key, column)
+    sql = f"select {table.column(column)}\nfrom {table.relation}\nwhere {table.column(column)} is null"
+    yield Check(NOT_NULL, table.label, (column,), why, sql, assumes)
