@@ -14,6 +14,7 @@ from lineage.batch import Edge
 from lineage.vocabulary import AssetKey, Role, Transformation
 
 RELATIONSHIPS = "relationships"
+_UNALTERED = {*COPYING, Transformation.JOINS, Transformation.FILTERS}
 _OUTER = re.compile(r"\b(LEFT|RIGHT|FULL|OUTER|ANTI|SEMI)\b.* JOIN\b")
 
 
@@ -30,7 +31,9 @@ def checks(touched: Touched) -> Iterator[Check]:
         conditions, pairs = defaultdict(list), defaultdict(list)
         for edge in touched.edges_into(table.key):
             if edge.role == Role.ROWS and Transformation.JOINS in edge.transformations:
-                conditions[edge.expression].append(edge)
+                # A column that takes part in several conditions has one edge, which lists them.
+                for condition in edge.expression.split(" → "):
+                    conditions[condition].append(edge._replace(expression=condition))
         for expression, edges in conditions.items():
             with touched.attempt(RELATIONSHIPS, f"{table.label}: {expression}"):
                 first, second = _equated(edges, table)
@@ -44,7 +47,7 @@ def _equated(edges: list[Edge], table: Table) -> list[Edge]:
     text = edges[0].expression
     node = None if text.startswith("USING") else parsed(text, table.dialect)
     is_equality = text.startswith("USING") or isinstance(node, exp.EQ)
-    are_copies = all(set(edge.transformations) <= {*COPYING, Transformation.JOINS} for edge in edges)
+    are_copies = all(set(edge.transformations) <= _UNALTERED for edge in edges)
     if not (is_equality and are_copies and len({edge.source for edge in edges}) == len(edges) == 2):
         raise NotGenerated("It is not one table's column being equal to another's.")
     return edges

@@ -25,7 +25,8 @@ def _unique(touched: Touched, table: Table) -> Check:
     columns = ", ".join(map(table.column, grain))
     present = " and ".join(f"{table.column(each)} is not null" for each in grain)
     grouping = f"where {present}\ngroup by {columns}\n" if grain else ""
-    sql = f"select {columns}{', ' * bool(grain)}count(*) as weir_rows\nfrom {table.relation}\n{grouping}having count(*) > 1"
+    selected = f"{columns}{', ' * bool(grain)}count(*) as weir_rows"
+    sql = f"select {selected}\nfrom {table.relation}\n{grouping}having count(*) > 1"
     has = f"one row for each {', '.join(grain)}" if grain else "a single row"
     why = f"{table.label} has {has}, and sums over it count repeated rows twice. {touched.cause(table.key)}"
     if touched.is_changed_by(ChangeKind.REGRAIN, table.key):

@@ -52,7 +52,7 @@ def test_codes_that_fall_to_an_else_today_stay_valid(db):
 
 def test_each_join_on_a_key_is_a_relationship_and_the_others_say_why_not(db):
     sql = """CREATE VIEW v AS SELECT o.id FROM orders o JOIN people b ON b.id = o.buyer
-        LEFT JOIN people p ON p.id = o.payer JOIN notes n ON n.order_id > o.amount;"""
+        LEFT JOIN people p ON p.id = o.payer JOIN notes n ON n.order_id > o.amount WHERE o.buyer > 0;"""
     found = suite(sql, "regrain orders")
     assert {each.columns: each.severity for each in of_kind(found, "relationships")} == {
         ("buyer",): "error",

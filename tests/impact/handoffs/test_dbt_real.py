@@ -76,6 +76,7 @@ models:
     description: "{{ doc('customers') }}"
   - name: fct_orders
     meta: {tier: 1}
+    columns: [{name: order_line_id, data_tests: [unique]}]
   - name: support_contacts
   - name: days
     time_spine: {standard_granularity_column: day}
@@ -220,7 +221,7 @@ def test_dbt_reads_the_edited_yaml_and_the_tests_fail_only_after_the_changes(pro
     # A second run must not replace the evidence with the changed data.
     project.run("run-operation", suites["regrain"].commands["baseline"].split()[-1])
     assert project.failing(suites, status=1) == {
-        "odd": {"accepted_values =flag {{ t }}", "metric_comparison +odd {% m"},
+        "odd": {"accepted_values flag", "metric_comparison +odd {% m"},
         "regrain": {*AFTER_REGRAIN, "metric_comparison revenue"},
         "refs": {*AFTER_REGRAIN, "metric_comparison revenue"},
         "recode": {"accepted_values customer", "metric_comparison active_customers"},
