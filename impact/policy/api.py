@@ -1,5 +1,7 @@
 """The routes for the policy and for migration plans."""
 
+from typing import Any
+
 from django.shortcuts import get_object_or_404
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter, extend_schema
@@ -9,6 +11,7 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from accounts.api import caller, validated
+from accounts.errors import BadInput
 from accounts.pages import page_of
 from impact.actions import plans
 from impact.actions.policy import save_policy
@@ -27,6 +30,12 @@ class PolicyDraft(serializers.Serializer):
     tests_hold = serializers.CharField(required=False, help_text=f"One of: {', '.join(Scope)}.")
     note = serializers.CharField(allow_blank=True, default="")
     version = serializers.IntegerField(required=False, help_text="The version that you read, which must still hold.")
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        # A mistyped key would otherwise read as a policy that was tightened.
+        if unknown := sorted(set(self.initial_data) - set(self.fields)):
+            raise BadInput(f"Unknown field '{unknown[0][:60]}'. Use any of: {', '.join(self.fields)}.")
+        return attrs
 
 
 class PlanOut(serializers.Serializer):

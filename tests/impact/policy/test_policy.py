@@ -22,6 +22,7 @@ def test_only_admins_save_and_each_version_is_kept_and_audited(shop, api, person
     assert api(shop.admin, "patch", "policy", TWO | {"version": 1, "note": "Four eyes"}).json()["version"] == 2
     assert api(shop.admin, "patch", "policy", TWO).json()["version"] == 2
     assert api(shop.admin, "patch", "policy", {"tests_hold": "all", "version": 1}).status_code == 409
+    assert "Unknown field 'level'" in api(shop.admin, "patch", "policy", {"level": TWO["levels"]}).json()["error"]
     versions = api(person("vic", role="viewer"), "get", "policy/versions").json()["results"]
     assert [each["levels"]["financial_close"]["approvals"] for each in versions] == [2, 1]
     said = AuditEntry.objects.get(action="changed the policy").detail
