@@ -77,4 +77,4 @@ def test_no_route_lets_an_auditor_write(shop, curating, browse, who):
         for address, html in pages.items()
         for action, _ in forms_of(html)
         if not (action or "").startswith(THEIR_OWN)
-    } == {("/policy", None)}, "Only the dry run, which saves nothing"
+    } == {("/policy", None), ("/dbt/schema", None)}, "Only the dry run and the editor, which save nothing"

@@ -9,13 +9,12 @@ from typer import Argument, Option
 
 from accounts.errors import BadInput
 from lineage.wording import counted
-from weir.cli import printing, schema
-from weir.cli.handoffs import Kind, OfAsset, OfChange, OfIncident, OfRecord, To, generators
+from weir.cli import printing
+from weir.cli.handoffs import Kind, OfAsset, OfChange, OfIncident, OfRecord, To
 from weir.cli.options import At, Env, Json
 from weir.cli.startup import open_database
 
 
-@generators.command()
 def tests(
     change: OfChange = "",
     incident: OfIncident = "",
@@ -66,7 +65,6 @@ def tests(
         printing.say(f"To test: {suite.commands['test']}")
 
 
-@schema.app.command()
 def edit(
     file: Annotated[Path, Argument(metavar="FILE", help="A dbt properties file, such as models/schema.yml.")],
     settings: Annotated[

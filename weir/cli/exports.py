@@ -10,8 +10,8 @@ from typer import Option
 from accounts.errors import BadInput
 from lineage.wording import counted
 from weir.cli import printing
-from weir.cli.audit import exports, write_file
-from weir.cli.handoffs import Kind, OfAsset, OfChange, OfIncident, OfRecord, To, generators
+from weir.cli.audit import write_file
+from weir.cli.handoffs import Kind, OfAsset, OfChange, OfIncident, OfRecord, To
 from weir.cli.options import At, Env, Json
 from weir.cli.startup import open_database
 
@@ -23,7 +23,6 @@ def _option(metavar: str, help: str, *names: str) -> Any:
 OwnEnv = Annotated[str, _option("ENV", "The environment; prod by default.", "--env")]
 
 
-@exports.command()
 def metadata(
     output: Annotated[Path | None, _option("FILE", "Without it, the export is printed.")] = None,
     form: Annotated[str, _option("FORMAT", "json, csv, xlsx or md. By default the file's ending.", "--format")] = "",
@@ -66,7 +65,6 @@ def metadata(
         print(f"weir: A CSV file holds one table. --table gives: {', '.join(file.left_out)}.", file=sys.stderr)
 
 
-@exports.command()
 def openlineage(
     output: Annotated[Path | None, _option("FILE", "Write them here, as JSON Lines.")] = None,
     url: Annotated[str, _option("URL", "Send them here, with the key in OPENLINEAGE_API_KEY.", "--url")] = "",
@@ -98,7 +96,6 @@ def openlineage(
     printing.say(f"{counted(counts['events'], 'event')} {done}, with {edges} and {counted(counts['gaps'], 'gap')}.")
 
 
-@generators.command()
 def openmetadata(
     output: Annotated[Path | None, _option("DIR", "Without it, the workflows are printed.")] = None,
     change: OfChange = "",

@@ -11,9 +11,9 @@ from weir import __version__
 from weir.cli import (
     audit,
     check,
-    dbt_handoffs,  # noqa: F401  It adds commands to the groups.
+    dbt_handoffs,
     explain,
-    exports,  # noqa: F401
+    exports,
     handoffs,
     identity,
     impact,
@@ -50,12 +50,17 @@ app.command()(queries.show)
 app.command()(status.status)
 app.command()(verify.verify)
 app.command()(audit.key)
+audit.exports.command()(exports.metadata)
+audit.exports.command()(exports.openlineage)
 app.add_typer(audit.exports, name="export")
+handoffs.generators.command()(dbt_handoffs.tests)
+handoffs.generators.command()(exports.openmetadata)
 app.add_typer(handoffs.generators, name="generate")
 app.add_typer(imports.app, name="import")
 app.command()(metadata.personal_data)
 app.add_typer(metadata.app, name="metadata")
 app.add_typer(testing.app, name="test")
+schema.app.command()(dbt_handoffs.edit)
 app.add_typer(schema.app, name="schema")
 app.add_typer(rules.app, name="rule")
 app.add_typer(identity.app, name="identity")

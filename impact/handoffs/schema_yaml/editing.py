@@ -130,7 +130,7 @@ class Editor:
                 if old := next((each for each in (was, held) if lowers(field, jinja.shown(new), each)), None):
                     found.append(
                         f"{entry.target}: {field.label} goes from '{old}' to {repr(new) if new else 'nothing'}, which "
-                        "protects less. That is a steward's decision, and tools that read the file will not wait for it."
+                        "protects less. That is a steward's decision, and tools that read the file do not wait for it."
                     )
         return found
 
@@ -144,7 +144,7 @@ class Editor:
                 columns = self.catalog.columns(entry)
                 if untyped := names.listing([each.name for each in columns if not each.own(DATA_TYPE)]) or not columns:
                     lacking = f" These lack one: {untyped}." * bool(columns)
-                    yield f"{entry.target}: dbt builds an enforced contract only if every column has a data_type.{lacking}"
+                    yield f"{entry.target}: an enforced contract needs a data_type for every column.{lacking}"
 
     def diff(self) -> str:
         before, after = (_LINE.findall(each.text) for each in (self.original, self.document))

@@ -32,7 +32,7 @@ def page(request: SignedIn) -> HttpResponse:
         keys = [names.find(name, graph).asset.key] if (name := request.GET.get("asset")) else []
     nodes = graph.nodes(keys)
     assets = [nodes[key].asset for key in dict.fromkeys(keys) if key in nodes and key.kind == AssetKind.DATASET]
-    context = {"scope": scope, "assets": assets, "env": graph.environment, "limit": MAX_BYTES // 1024}
+    context: dict[str, Any] = {"scope": scope, "assets": assets, "env": graph.environment, "limit": MAX_BYTES // 1024}
     if request.method != "POST":
         return render(request, "impact/handoffs/schema_load.html", context)
     try:
