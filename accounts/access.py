@@ -24,6 +24,11 @@ def require(actor: Actor, right: Right) -> None:
         raise Forbidden(f"Your role, {actor.role}, may not {right}. That takes the role {roles}.")
 
 
+def require_self_or_admin(actor: Actor, user: User) -> None:
+    if actor != user:
+        require(actor, Right.ADMINISTER)
+
+
 def actor_name(actor: Actor) -> str:
     return actor.email if actor else "command line"
 

@@ -1,27 +1,43 @@
 """API callers prove who they are with `Authorization: Bearer TOKEN`."""
 
+from collections.abc import Callable
 from typing import Any
 
 from drf_spectacular.extensions import OpenApiAuthenticationExtension
 from rest_framework.authentication import TokenAuthentication
 from rest_framework.exceptions import AuthenticationFailed
+from rest_framework.request import Request
 
-from accounts.actions.credentials import find_token
+from accounts import scopes
+from accounts.actions.tokens import find_token
+from accounts.errors import Forbidden
 from accounts.models import Token, User
 
 
 class BearerToken(TokenAuthentication):
     keyword = "Bearer"
 
+    def __init__(self, find: Callable[[str], Token | None] = find_token) -> None:
+        self._find = find
+
+    def authenticate(self, request: Request) -> tuple[User, Token] | None:
+        """Scopes are checked here, so that no route can leave the check out."""
+        found: tuple[User, Token] | None = super().authenticate(request)
+        route = request.resolver_match.route if request.resolver_match else ""
+        if found and not scopes.allow(found[1].scopes, request.method or "", route):
+            raise Forbidden(f"This token has the scope {', '.join(found[1].scopes)}, which does not cover this route.")
+        return found
+
     def authenticate_credentials(self, key: str) -> tuple[User, Token]:
-        if token := find_token(key):
-            return token.user, token
-        raise AuthenticationFailed("This token is unknown or revoked.")
+        if not (token := self._find(key)):
+            raise AuthenticationFailed("This token is unknown or revoked.")
+        if token.has_expired:
+            raise AuthenticationFailed(f"This token expired on {token.expires_at:%Y-%m-%d}. Create a new one.")
+        return token.user, token
 
 
 class _BearerScheme(OpenApiAuthenticationExtension):
     target_class = BearerToken
-    match_subclasses = True
     name = "bearer"
 
     def get_security_definition(self, auto_schema: Any) -> dict[str, str]:

@@ -19,6 +19,10 @@ class Busy(Refusal):
     status = 503
 
 
+class TooMany(Refusal):
+    status = 429
+
+
 class Forbidden(Refusal):
     status = 403
 

@@ -46,6 +46,10 @@ class User(AbstractBaseUser):
         return {right.name.lower(): self.may(right) for right in Right}
 
 
+def _every_scope() -> list[str]:
+    return ["full"]
+
+
 class Token(models.Model):
     user = models.ForeignKey(User, models.CASCADE, related_name="tokens")
     name = models.CharField(max_length=200)
@@ -53,7 +57,31 @@ class Token(models.Model):
     hint = models.CharField(max_length=12)
     # If set, whatever the token sends lands there.
     environment = models.CharField(max_length=100, blank=True)
+    scopes = models.JSONField(default=_every_scope)
     created_at = models.DateTimeField(default=timezone.now)
+    expires_at = models.DateTimeField(null=True)
+    is_warned = models.BooleanField(default=False)
+
+    @property
+    def has_expired(self) -> bool:
+        return self.expires_at is not None and self.expires_at <= timezone.now()
+
+
+class PasswordAttempt(models.Model):
+    """One that was wrong, or is being checked."""
+
+    # A digest, since people type passwords into the wrong field.
+    address = models.CharField(max_length=64, db_index=True)
+    at = models.DateTimeField(default=timezone.now)
+
+
+class SingleSignOn(models.Model):
+    user = models.ForeignKey(User, models.CASCADE, related_name="single_sign_ons")
+    issuer = models.TextField()
+    subject = models.TextField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["issuer", "subject"], name="one_single_sign_on")]
 
 
 class SignInLink(models.Model):

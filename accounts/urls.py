@@ -1,13 +1,19 @@
 from django.urls import path
 
 from accounts.channels import api
+from accounts.sso import views as sso
 from accounts.views import account, channels, digest, people, sign_in
 
 urlpatterns = [
     path("sign-in", sign_in.sign_in, name="sign-in"),
     path("sign-in/<slug:secret>", sign_in.follow_link, name="sign-in-link"),
+    path("reset-password", sign_in.reset_password, name="reset-password"),
+    # allauth looks its routes up by these names.
+    path("sso/<slug:provider_id>", sso.step, {"name": "login"}, name="openid_connect_login"),
+    path("sso/<slug:provider_id>/callback", sso.step, {"name": "callback"}, name="openid_connect_callback"),
     path("sign-out", sign_in.sign_out, name="sign-out"),
     path("account", account.account, name="account"),
+    path("account/password", account.account, {"template": "new_password"}, name="new-password"),
     path("account/digest", digest.choose, name="digest"),
     path("tokens", account.tokens, name="tokens"),
     path("tokens/<int:pk>/revoke", account.revoke_token, name="revoke-token"),

@@ -5,7 +5,7 @@ import os
 import shutil
 import tempfile
 
-for name in ("REDIS_URL", "EMAIL_URL", "WEIR_URL", "WEIR_TOKEN", "WEIR_BASE_URL"):
+for name in ("REDIS_URL", "EMAIL_URL", "WEIR_URL", "WEIR_TOKEN", "WEIR_BASE_URL", "WEIR_OIDC_ISSUER"):
     os.environ.pop(name, None)
 os.environ.update(WEIR_GITHUB_TOKEN="", WEIR_GITLAB_TOKEN="")
 os.environ["DATABASE_URL"] = os.environ.get("WEIR_TEST_DATABASE_URL", "")

@@ -32,6 +32,16 @@ def _larger_limits() -> dict[str, int]:
     }
 
 
+def behind_tls(respond: Callable[[HttpRequest], HttpResponse]) -> Callable[[HttpRequest], HttpResponse]:
+    """A proxy that does not say how it was reached is taken to speak TLS, or it would be redirected for ever."""
+
+    def middleware(request: HttpRequest) -> HttpResponse:
+        request.META.setdefault("HTTP_X_FORWARDED_PROTO", "https")
+        return respond(request)
+
+    return middleware
+
+
 def body_limit(respond: Callable[[HttpRequest], HttpResponse]) -> Callable[[HttpRequest], HttpResponse]:
     def middleware(request: HttpRequest) -> HttpResponse:
         limit = _larger_limits().get(request.path, _MAX_BODY_BYTES)

@@ -17,13 +17,15 @@ logger = logging.getLogger(__name__)
 
 def start() -> None:
     """One thread for each task, so that a long import holds up no mail."""
-    for name in settings.WEIR_TASKS:
-        threading.Thread(target=_keep_running, args=(import_string(name).run,), name=name, daemon=True).start()
+    for name, seconds in (dict.fromkeys(settings.WEIR_TASKS, _SWEEP_SECONDS) | settings.WEIR_CHORES).items():
+        alarm = threading.Event()
+        if name in settings.WEIR_TASKS:
+            queue.alarms.append(alarm)
+        work = (import_string(name).run, alarm, seconds)
+        threading.Thread(target=_keep_running, args=work, name=name, daemon=True).start()
 
 
-def _keep_running(task: Callable[[], None]) -> None:
-    alarm = threading.Event()
-    queue.alarms.append(alarm)
+def _keep_running(task: Callable[[], None], alarm: threading.Event, seconds: float) -> None:
     while True:
         alarm.clear()
         try:
@@ -31,4 +33,4 @@ def _keep_running(task: Callable[[], None]) -> None:
         except Exception:
             logger.exception("A background task failed and will be tried again.")
         close_old_connections()
-        alarm.wait(_SWEEP_SECONDS)
+        alarm.wait(seconds)

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 import environ
 
-from weir import __version__
+from weir import __version__, log_settings, sso_settings
 from weir.home import open_home, secret_key
 
 env = environ.Env()
@@ -19,6 +19,7 @@ WEIR_BASE_URL: str = env.str("WEIR_BASE_URL", "").rstrip("/")
 WEIR_REVIEW_DAYS: int = env.int("WEIR_REVIEW_DAYS", 7)
 WEIR_LAPSE_DAYS: int = env.int("WEIR_LAPSE_DAYS", 100)
 WEIR_MAX_BACKLOG: int = env.int("WEIR_MAX_BACKLOG", 100_000)
+WEIR_EVENT_DAYS: int = max(env.int("WEIR_EVENT_DAYS", 0), 0)
 WEIR_FORGES: dict[str, dict[str, Any]] = {
     forge: {
         "token": env.str(f"WEIR_{forge.upper()}_TOKEN", "").strip(),
@@ -27,6 +28,12 @@ WEIR_FORGES: dict[str, dict[str, Any]] = {
     }
     for forge, api in (("github", "https://api.github.com"), ("gitlab", "https://gitlab.com/api/v4"))
 }
+WEIR_OIDC_ISSUER: str = env.str("WEIR_OIDC_ISSUER", "").strip().rstrip("/")
+WEIR_OIDC_GROUPS_CLAIM: str = env.str("WEIR_OIDC_GROUPS_CLAIM", "") or "groups"
+WEIR_OIDC_TEAMS = sso_settings.mapping(env, "WEIR_OIDC_TEAMS")
+WEIR_OIDC_ROLES = sso_settings.roles(env)
+WEIR_OIDC_TRUST_EMAIL: bool = env.bool("WEIR_OIDC_TRUST_EMAIL", False)
+WEIR_OIDC_ONLY: bool = bool(WEIR_OIDC_ISSUER) and env.bool("WEIR_OIDC_ONLY", False)
 # Only `weir demo` turns this on. It is not read from the environment, so a deployment cannot do so by mistake.
 WEIR_DEMO: bool = False
 WEIR_TASKS = (
@@ -44,13 +51,27 @@ WEIR_TASKS = (
     "accounts.tasks.deliver_messages",
     "accounts.tasks.deliver_events",
 )
+# Nothing wakes these. They run every so many seconds.
+WEIR_CHORES = {"operations.tasks.heartbeat": 15.0, "operations.tasks.tidy": 3600.0}
 
 SECRET_KEY = env.str("WEIR_SECRET_KEY", "") or secret_key(WEIR_HOME)
 _address = urlsplit(WEIR_BASE_URL)
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *filter(None, [_address.hostname])]
 CSRF_TRUSTED_ORIGINS = [f"{_address.scheme}://{_address.netloc}"] if WEIR_BASE_URL else []
-SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _address.scheme == "https"
 SESSION_COOKIE_NAME = "weir_session"
+SESSION_COOKIE_AGE = 3600 * env.int("WEIR_SESSION_HOURS", 12 if WEIR_OIDC_ISSUER else 14 * 24)
+if _address.scheme == "https":
+    SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = True
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    SECURE_SSL_HOST = _address.netloc
+    SECURE_HSTS_SECONDS = 365 * 24 * 3600
+    SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
+CONTENT_SECURITY_POLICY = {
+    "DIRECTIVES": {
+        **{name: ["'none'"] for name in ("default-src", "base-uri", "frame-ancestors")},
+        **{name: ["'self'"] for name in ("script-src", "style-src", "img-src", "connect-src", "form-action")},
+    }
+}
 
 INSTALLED_APPS = [
     "django.contrib.auth",
@@ -66,9 +87,13 @@ INSTALLED_APPS = [
     "lineage",
     "curation",
     "impact",
+    "operations",
 ]
 MIDDLEWARE = [
+    "operations.middleware.observed",
+    "weir.middleware.behind_tls",
     "django.middleware.security.SecurityMiddleware",
+    "csp.middleware.CSPMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "weir.middleware.body_limit",
     "django.contrib.sessions.middleware.SessionMiddleware",
@@ -82,6 +107,10 @@ MIDDLEWARE = [
     "django_htmx.middleware.HtmxMiddleware",
     "weir.middleware.RefusalPages",
 ]
+if WEIR_OIDC_ISSUER:
+    INSTALLED_APPS += sso_settings.APPS
+    MIDDLEWARE += sso_settings.MIDDLEWARE
+    vars().update(sso_settings.for_allauth(env, WEIR_OIDC_ISSUER))
 ROOT_URLCONF = "weir.urls"
 APPEND_SLASH = False
 TEMPLATES = [
@@ -146,7 +175,11 @@ CELERY_BROKER_CONNECTION_RETRY_ON_STARTUP = True
 # A wake-up that cannot be sent is not worth waiting for: the sweep finds the row.
 CELERY_TASK_PUBLISH_RETRY = False
 CELERY_BROKER_TRANSPORT_OPTIONS = {"max_retries": 0, "socket_connect_timeout": 2}
-CELERY_BEAT_SCHEDULE = {name: {"task": name, "schedule": 15.0, "options": {"expires": 15}} for name in WEIR_TASKS}
+CELERY_BEAT_SCHEDULE = {
+    name: {"task": name, "schedule": seconds, "options": {"expires": seconds}}
+    for name, seconds in (dict.fromkeys(WEIR_TASKS, 15.0) | WEIR_CHORES).items()
+}
+CELERY_WORKER_HIJACK_ROOT_LOGGER = False
 
 REST_FRAMEWORK = {
     "DEFAULT_AUTHENTICATION_CLASSES": ["accounts.bearer.BearerToken"],
@@ -175,11 +208,4 @@ TIME_ZONE = "UTC"
 USE_I18N = False
 LANGUAGE_CODE = "en"
 FORMAT_MODULE_PATH = "weir.formats"
-LOGGING = {
-    "version": 1,
-    "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
-    "root": {"handlers": ["stderr"], "level": "WARNING"},
-    "loggers": {name: {"level": "ERROR"} for name in ("django", "sqlglot", "waitress.queue")},
-}
+LOGGING = log_settings.configured(env)

@@ -32,4 +32,5 @@ urlpatterns = [
     path("", include("lineage.explorer.urls")),
     path("", include("curation.urls")),
     path("", include("impact.urls")),
+    path("", include("operations.urls")),
 ]

@@ -1,9 +1,11 @@
-"""Passwords, API tokens and sign-in links. Only digests of them are kept."""
+"""Passwords and sign-in links. Only digests of them are kept."""
 
-import hashlib
 import secrets
 from datetime import timedelta
+from math import ceil
 
+from django.conf import settings
+from django.contrib.auth import authenticate
 from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
 from django.db import transaction
@@ -12,58 +14,57 @@ from django.urls import reverse
 from django.utils import timezone
 
 from accounts import outbox
-from accounts.access import Actor, audit, require
+from accounts.access import Actor, audit, require_self_or_admin
+from accounts.actions.tokens import create_token, digest, find_token, revoke_token
 from accounts.address import absolute
-from accounts.environments import checked_environment
-from accounts.errors import BadInput
-from accounts.models import SignInLink, Token, User
-from accounts.roles import Right
+from accounts.errors import BadInput, Forbidden, TooMany
+from accounts.models import PasswordAttempt, SignInLink, User
+
+__all__ = ["create_token", "find_token", "revoke_token"]
 
 LINK_MINUTES = 60
+MAX_ATTEMPTS = 5
+ATTEMPT_WINDOW = timedelta(minutes=15)
 _MAX_OPEN_LINKS = 5
 
 
-def _digest(secret: str) -> str:
-    return hashlib.sha256(secret.encode()).hexdigest()
-
-
-def _require_self_or_admin(actor: Actor, user: User) -> None:
-    if actor != user:
-        require(actor, Right.ADMINISTER)
+def _require_local_sign_in() -> None:
+    if settings.WEIR_OIDC_ONLY:
+        raise Forbidden("Passwords and e-mailed links are turned off here. Use single sign-on.")
 
 
 @transaction.atomic
 def set_password(actor: Actor, user: User, password: str) -> None:
-    _require_self_or_admin(actor, user)
+    require_self_or_admin(actor, user)
+    _require_local_sign_in()
     try:
         validate_password(password, user)
     except ValidationError as error:
         raise BadInput(" ".join(error.messages)) from None
+    if user.has_usable_password():
+        context = {"url": absolute(reverse("reset-password"))}
+        outbox.send(user, "Your Weir password was changed", "password_changed", context, urgent=True)
     user.set_password(password)
     user.save(update_fields=["password"])
+    PasswordAttempt.objects.filter(address=digest(user.email)).delete()
     audit(actor, "set a password", user.email)
 
 
-@transaction.atomic
-def create_token(actor: Actor, user: User, name: str, environment: str = "") -> str:
-    _require_self_or_admin(actor, user)
-    secret = f"weir_{secrets.token_urlsafe(32)}"
-    name, environment = name.strip()[:200] or "unnamed", environment.strip() and checked_environment(environment)
-    user.tokens.create(name=name, digest=_digest(secret), hint=secret[:9], environment=environment)
-    audit(actor, "created a token", user.email, name=name, environment=environment)
-    return secret
-
-
-@transaction.atomic
-def revoke_token(actor: Actor, token: Token) -> None:
-    _require_self_or_admin(actor, token.user)
-    token.delete()
-    audit(actor, "revoked a token", token.user.email, name=token.name)
-
-
-def find_token(secret: str) -> Token | None:
-    found = Token.objects.select_related("user").filter(digest=_digest(secret))
-    return next((token for token in found if token.user.is_active), None)
+def check_password(email: str, password: str) -> User:
+    """Unknown addresses are throttled alike, so the answer does not tell who has an account."""
+    _require_local_sign_in()
+    # Noted before it is checked, so that guesses sent all at once count too.
+    attempt = PasswordAttempt.objects.create(address=digest(email))
+    theirs = PasswordAttempt.objects.filter(address=attempt.address)
+    others = theirs.filter(at__gt=attempt.at - ATTEMPT_WINDOW).exclude(pk=attempt.pk).order_by("-at")
+    if oldest := others[MAX_ATTEMPTS - 1 :].first():
+        attempt.delete()
+        minutes = ceil((oldest.at + ATTEMPT_WINDOW - attempt.at).total_seconds() / 60)
+        raise TooMany(f"Too many wrong passwords. Try again in {minutes} min, or ask for a sign-in link now.")
+    if not (user := authenticate(username=email, password=password)):
+        raise BadInput("That address and password do not match. If you have no password, ask for a link.")
+    theirs.delete()
+    return user
 
 
 def _open_links() -> QuerySet[SignInLink]:
@@ -73,21 +74,24 @@ def _open_links() -> QuerySet[SignInLink]:
 
 def create_link(user: User, landing: str = "/") -> str:
     secret = secrets.token_urlsafe(32)
-    user.sign_in_links.create(digest=_digest(secret), landing=landing)
+    user.sign_in_links.create(digest=digest(secret), landing=landing)
     return absolute(reverse("sign-in-link", args=[secret]))
 
 
 @transaction.atomic
 def mail_link(email: str, landing: str) -> None:
     """Says nothing of whether the address is known."""
+    _require_local_sign_in()
     user = User.objects.filter(email=email.strip().lower(), is_active=True).first()
     if user and _open_links().filter(user=user).count() < _MAX_OPEN_LINKS:
-        context = {"url": create_link(user, landing), "minutes": LINK_MINUTES}
-        outbox.send(user, "Sign in to Weir", "sign_in", context, holds_secret=True)
+        is_reset = landing == reverse("new-password")
+        context = {"url": create_link(user, landing), "minutes": LINK_MINUTES, "is_reset": is_reset}
+        subject = "Reset your Weir password" if is_reset else "Sign in to Weir"
+        outbox.send(user, subject, "sign_in", context, holds_secret=True)
 
 
 def open_link(secret: str) -> SignInLink | None:
-    return _open_links().filter(digest=_digest(secret)).first()
+    return _open_links().filter(digest=digest(secret)).first()
 
 
 @transaction.atomic

@@ -50,9 +50,9 @@ def add_user(actor: Actor, email: str, teams: Iterable[str] = (), role: str | No
     """For someone already there, this adds the teams and sets only what is given."""
     require(actor, Right.ADMINISTER)
     is_new = not User.objects.filter(email=email.strip().lower()).exists()
-    user = _user_with(email)
+    user = user_with(email)
     if is_new:
-        audit(actor, "added a person", user.email, before=None, after=_described(user))
+        audit(actor, "added a person", user.email, before=None, after=described(user))
     teams = [*teams, *(team.name for team in user.teams.all())]
     return update_user(actor, user, name or user.name, role or user.role, teams, is_active=True)
 
@@ -64,7 +64,7 @@ def update_user(actor: Actor, user: User, name: str, role: str, teams: Iterable[
         raise BadInput(f"Unknown role '{role}'. Use one of: {', '.join(UserRole)}.")
     if len(name) > _LONGEST_NAME:
         raise BadInput(f"A name takes {_LONGEST_NAME} characters at most.")
-    before, had = _described(user), seats_of(user)
+    before, had = described(user), seats_of(user)
     user.name, user.role, user.is_active = " ".join(name.split()), role.lower(), is_active
     if user == actor and not user.may(Right.ADMINISTER):
         raise BadInput("You cannot take away your own admin rights. Ask another admin.")
@@ -72,7 +72,7 @@ def update_user(actor: Actor, user: User, name: str, role: str, teams: Iterable[
     user.teams.set([team_named(team) for team in teams])
     has = seats_of(user)
     note_seats(actor, user, gained=has - had, lost=had - has)
-    audit(actor, "saved a person", user.email, before=before, after=_described(user))
+    audit(actor, "saved a person", user.email, before=before, after=described(user))
     return user
 
 
@@ -103,18 +103,18 @@ def invite(actor: Actor, team: Team, emails: Iterable[str]) -> None:
     """Owners named in code join their team, and can then sign in by an e-mailed link."""
     for email in sorted({each.strip().lower() for each in emails} - set(team.invited)):
         try:
-            user = _user_with(email)
+            user = user_with(email)
         except BadInput:
             continue
         note_seats(actor, user, gained={team_seat(team.pk)} - seats_of(user))
-        before = _described(user)
+        before = described(user)
         user.teams.add(team)
         team.invited.append(email)
         team.save(update_fields=["invited"])
-        audit(actor, "invited an owner", email, team=team.name, before=before, after=_described(user))
+        audit(actor, "invited an owner", email, team=team.name, before=before, after=described(user))
 
 
-def _user_with(email: str) -> User:
+def user_with(email: str) -> User:
     email = email.strip().lower()
     try:
         validate_email(email if len(email) <= 254 else "")
@@ -123,6 +123,6 @@ def _user_with(email: str) -> User:
     return User.objects.get_or_create(email=email, defaults={"password": make_password(None)})[0]
 
 
-def _described(user: User) -> dict[str, object]:
+def described(user: User) -> dict[str, object]:
     teams = [team.name for team in user.teams.all()]
     return {"name": user.name, "role": user.role, "active": user.is_active, "teams": teams}

@@ -1,40 +1,54 @@
 """A person's own password and tokens."""
 
+from django.conf import settings
 from django.contrib.auth import update_session_auth_hash
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
 from django.views.decorators.cache import never_cache
 from django.views.decorators.debug import sensitive_post_parameters
 from django.views.decorators.http import require_POST
 
 from accounts.access import SignedIn
 from accounts.actions import credentials
+from accounts.actions import tokens as actions
 from accounts.errors import BadInput
 from accounts.pages import done, form_page
+from accounts.scopes import PURPOSES, Scope
 
 
 @sensitive_post_parameters()
-def account(request: SignedIn) -> HttpResponse:
-    def submit() -> None:
+def account(request: SignedIn, template: str = "account") -> HttpResponse:
+    def submit() -> str:
         if request.POST.get("password") != request.POST.get("again"):
             raise BadInput("The two passwords differ.")
         credentials.set_password(request.user, request.user, request.POST.get("password", ""))
         update_session_auth_hash(request, request.user)
-        done(request, "Your password is set.")
+        done(request, "Your password is set, and you are signed out everywhere else.")
+        return reverse("account")
 
-    return form_page(request, "accounts/account.html", dict, submit)
+    return form_page(request, f"accounts/{template}.html", lambda: {"sso_only": settings.WEIR_OIDC_ONLY}, submit)
 
 
 @never_cache
 def tokens(request: SignedIn) -> HttpResponse:
-    name = request.POST.get("name", "").replace("\0", "")
-    environment = request.POST.get("environment", "")
-    secret = credentials.create_token(request.user, request.user, name, environment) if request.method == "POST" else ""
-    return render(request, "accounts/tokens.html", {"secret": secret, "tokens": request.user.tokens.order_by("-pk")})
+    """Shown in the answer to the POST, as a redirect would have to store the secret."""
+    form, context, status = request.POST, {"purposes": PURPOSES, "days": actions.DEFAULT_DAYS}, 200
+    if request.method == "POST":
+        name, days = form.get("name", "").replace("\0", ""), form.get("days", str(actions.DEFAULT_DAYS))
+        scopes = form.getlist("scope") if "days" in form else [Scope.FULL.value]
+        try:
+            life = int(days) if days.isdecimal() and len(days) < 9 else 0
+            user = request.user
+            context["secret"] = actions.create_token(user, user, name, form.get("environment", ""), scopes, life)
+        except BadInput as error:
+            context, status = context | {"error": error, "typed": form, "chosen": scopes}, error.status
+    context["tokens"] = request.user.tokens.order_by("-pk")
+    return render(request, "accounts/tokens.html", context, status=status)
 
 
 @require_POST
 def revoke_token(request: SignedIn, pk: int) -> HttpResponse:
-    credentials.revoke_token(request.user, get_object_or_404(request.user.tokens, pk=pk))
+    actions.revoke_token(request.user, get_object_or_404(request.user.tokens, pk=pk))
     done(request, "The token is revoked.")
     return redirect("tokens")

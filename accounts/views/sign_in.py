@@ -1,43 +1,70 @@
 """Signing in by password or by an e-mailed link."""
 
 from django.conf import settings
-from django.contrib.auth import authenticate, login, logout
+from django.contrib.auth import login, logout
 from django.contrib.auth.decorators import login_not_required
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
+from django.urls import reverse
 from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.cache import never_cache
 from django.views.decorators.debug import sensitive_post_parameters
 from django.views.decorators.http import require_POST
 
 from accounts.actions import credentials, people
+from accounts.errors import Refusal
+
+
+def on_this_site(wanted: str) -> str:
+    return wanted if wanted.startswith("/") and url_has_allowed_host_and_scheme(wanted, None) else "/"
 
 
 def landing(request: HttpRequest) -> str:
-    wanted = request.POST.get("next") or request.GET.get("next", "")
-    return wanted if wanted.startswith("/") and url_has_allowed_host_and_scheme(wanted, None) else "/"
+    return on_this_site(request.POST.get("next") or request.GET.get("next", ""))
+
+
+def _email(request: HttpRequest) -> str:
+    return request.POST.get("email", "").replace("\0", "").strip().lower()
+
+
+def sign_in_page(
+    request: HttpRequest, template: str = "sign_in", error: Refusal | None = None, link_sent: bool = False
+) -> HttpResponse:
+    context = {
+        "next": landing(request),
+        "email": _email(request),
+        "needs_admin": not people.has_admin() and "admin" not in settings.WEIR_OIDC_ROLES.values(),
+        "mail_is_local": settings.EMAIL_BACKEND.startswith("accounts."),
+        "has_sso": bool(settings.WEIR_OIDC_ISSUER),
+        "sso_only": settings.WEIR_OIDC_ONLY,
+        "error": error,
+        "link_sent": link_sent,
+    }
+    return render(request, f"accounts/{template}.html", context, status=error.status if error else 200)
 
 
 @login_not_required
 @never_cache
 @sensitive_post_parameters()
 def sign_in(request: HttpRequest) -> HttpResponse:
-    email = request.POST.get("email", "").replace("\0", "").strip().lower()
-    context: dict[str, object] = {
-        "next": landing(request),
-        "email": email,
-        "needs_admin": not people.has_admin(),
-        "mail_is_local": settings.EMAIL_BACKEND.startswith("accounts."),
-    }
-    if request.method == "POST" and ("link" in request.POST or not request.POST.get("password")):
-        credentials.mail_link(email, landing(request))
-        context["link_sent"] = True
-    elif request.method == "POST":
-        if user := authenticate(request, username=email, password=request.POST["password"]):
-            login(request, user)
-            return redirect(landing(request))
-        context["error"] = "That address and password do not match. If you have no password, ask for a link."
-    return render(request, "accounts/sign_in.html", context)
+    if request.method != "POST":
+        return sign_in_page(request)
+    try:
+        if "link" in request.POST or not request.POST.get("password"):
+            credentials.mail_link(_email(request), landing(request))
+            return sign_in_page(request, link_sent=True)
+        login(request, credentials.check_password(_email(request), request.POST["password"]))
+    except Refusal as error:
+        return sign_in_page(request, error=error)
+    return redirect(landing(request))
+
+
+@login_not_required
+@never_cache
+def reset_password(request: HttpRequest) -> HttpResponse:
+    if request.method == "POST":
+        credentials.mail_link(_email(request), reverse("new-password"))
+    return sign_in_page(request, "reset", link_sent=request.method == "POST")
 
 
 @login_not_required

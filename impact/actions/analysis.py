@@ -7,7 +7,7 @@ from datetime import timedelta
 from functools import cache
 
 from django.db import transaction
-from django.db.models import F, OuterRef, Q, Subquery
+from django.db.models import F, OuterRef, Q, QuerySet, Subquery
 from django.utils import timezone
 
 from accounts.actions.people import fallback_team
@@ -63,8 +63,12 @@ def _outdated() -> Q:
     return Q(state__in=UNDER_REVIEW) & (~Q(analysed_revision=F("revision")) | ~Q(analysed_graph=version))
 
 
+def awaiting_analysis() -> QuerySet[ChangeRequest]:
+    return ChangeRequest.objects.filter(_outdated())
+
+
 def analyse_pending() -> None:
-    for request in claims(ChangeRequest.objects.filter(_outdated()), _LEASE):
+    for request in claims(awaiting_analysis(), _LEASE):
         row = ChangeRequest.objects.filter(pk=request.pk)
         try:
             _analyse(request)
@@ -80,7 +84,7 @@ def analyse_pending() -> None:
 def catch_up(request: ChangeRequest) -> None:
     """Before a decision: an import that the worker has not got to yet must still outdate the digest."""
     announce_lapsed()
-    if outdated := ChangeRequest.objects.filter(_outdated(), pk=request.pk).first():
+    if outdated := awaiting_analysis().filter(pk=request.pk).first():
         _analyse(outdated)
 
 

@@ -14,14 +14,16 @@ from django.db import OperationalError, connection
 from django.http import HttpResponseBase, JsonResponse
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter, extend_schema
+from rest_framework.authentication import BaseAuthentication
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
+from accounts.actions.tokens import find_token
 from accounts.api import caller, environment_for
 from accounts.bearer import BearerToken
 from accounts.errors import BadInput, TooLarge
-from accounts.models import Token, User
+from accounts.models import Token
 from lineage.actions.events import PATIENCE_SECONDS, accept
 from lineage.readers.openlineage.events import MAX_EVENT_BYTES, checked, parsed
 from lineage.store.turns import turn
@@ -31,21 +33,16 @@ MAX_BATCH_EVENTS = 10_000
 _ENVIRONMENT = OpenApiParameter("environment", description="By default the token's, or else prod.")
 
 
-class _RecentToken(BearerToken):
-    """Looking a token up costs a third of an event, so here one that is revoked works for up to a second more."""
-
-    def authenticate_credentials(self, key: str) -> tuple[User, Token]:
-        return _authenticated(key, int(time.monotonic()))
-
-
 @lru_cache(maxsize=200)
-def _authenticated(key: str, second: int) -> tuple[User, Token]:
+def _token_in(second: int, key: str) -> Token | None:
     with turn(PATIENCE_SECONDS):
-        return BearerToken().authenticate_credentials(key)
+        return find_token(key)
 
 
 class _Intake(APIView):
-    authentication_classes = [_RecentToken]
+    def get_authenticators(self) -> list[BaseAuthentication]:
+        """Looking a token up costs a third of an event, so here one that is revoked works for up to a second more."""
+        return [BearerToken(lambda key: _token_in(int(time.monotonic()), key))]
 
     def dispatch(self, *arguments: Any, **named: Any) -> HttpResponseBase:
         try:

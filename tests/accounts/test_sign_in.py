@@ -3,11 +3,12 @@ from datetime import timedelta
 
 import pytest
 from django.core import mail
+from django.test import Client
 from django.utils import timezone
 
 from accounts import outbox
 from accounts.actions import credentials
-from accounts.models import SignInLink, Token, User
+from accounts.models import PasswordAttempt, SignInLink, Token, User
 
 
 def mailed_links(client, email, landing="/"):
@@ -70,3 +71,33 @@ def test_a_token_is_shown_once_and_ends_with_its_holder(person, browse):
 def test_nobody_revokes_anothers_token(person, browse):
     credentials.create_token(None, person("fay"), "CI")
     assert browse(person("max")).post(f"/tokens/{Token.objects.get().pk}/revoke").status_code == 404
+
+
+def guess(client, password, email="fay@example.com"):
+    return client.post("/sign-in", {"email": email, "password": password}).status_code
+
+
+@pytest.mark.parametrize("email", ["fay@example.com", "nobody@example.com"])
+def test_guessing_is_stopped_alike_for_every_address(client, person, email):
+    credentials.set_password(None, person("fay"), "correct horse")
+    assert [guess(client, f"wrong {each}", email) for each in range(6)] == [400] * 5 + [429]
+    assert guess(client, "correct horse", email.upper()) == 429
+    assert guess(client, "wrong", "max@example.com") == 400
+    PasswordAttempt.objects.update(at=timezone.now() - timedelta(minutes=16))
+    assert guess(client, "correct horse", email) == (302 if email.startswith("fay") else 400)
+
+
+def test_a_reset_lifts_the_lock_ends_other_sessions_and_is_announced(client, person):
+    fay, elsewhere = person("fay"), Client()
+    credentials.set_password(None, fay, "correct horse")
+    elsewhere.force_login(fay)
+    assert [guess(client, "wrong") for _ in range(6)][-1] == 429
+    client.post("/reset-password", {"email": "fay@example.com"})
+    outbox.deliver_pending()
+    form = client.post(re.search(r"/sign-in/\S+", mail.outbox[0].body)[0]).url
+    assert "Choose a new password" in client.get(form).text
+    client.post(form, {"password": "battery staple", "again": "battery staple"})
+    assert (client.get("/gaps").status_code, elsewhere.get("/gaps").status_code) == (200, 302)
+    assert (guess(elsewhere, "correct horse"), guess(elsewhere, "battery staple")) == (400, 302)
+    outbox.deliver_pending()
+    assert [each.subject for each in mail.outbox] == ["Reset your Weir password", "Your Weir password was changed"]

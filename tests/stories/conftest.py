@@ -29,6 +29,7 @@ def new_page(missing):
         def open_page(width=1280):
             page = browser.new_context(viewport={"width": width, "height": 900}).new_page()
             page.on("pageerror", lambda error: errors.append(error))
+            page.on("console", lambda said: "Content Security Policy" in said.text and errors.append(said.text))
             return page
 
         yield open_page

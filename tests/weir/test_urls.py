@@ -3,7 +3,7 @@ import re
 import pytest
 from django.urls import get_resolver
 
-OPEN = ("/healthz", "/sign-in", "/sign-in/1")
+OPEN = ("/healthz", "/readyz", "/sign-in", "/sign-in/1", "/reset-password", "/sso/1", "/sso/1/callback")
 
 
 def routes(patterns=None):

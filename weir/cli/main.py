@@ -30,12 +30,13 @@ from weir.cli import (
     stewardship,
     testing,
     trace,
+    upkeep,
     verify,
 )
 from weir.cli.printing import printable
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-for command in (serving.demo, serving.serve, serving.worker, serving.beat):
+for command in (serving.demo, serving.serve, serving.worker, serving.beat, upkeep.backup, upkeep.restore, upkeep.prune):
     app.command()(command)
 app.command()(impact.impact)
 app.command()(check.check)

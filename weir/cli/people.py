@@ -52,16 +52,29 @@ def link(email: str) -> None:
     print(credentials.create_link(people.find_user(email)))
 
 
+@users.command()
+def unlink(email: str) -> None:
+    """Forget someone's account at the identity provider, so that a new one with their address can sign in."""
+    open_database()
+    from accounts.actions import people, sso
+
+    was_linked = sso.unlink(people.find_user(email))
+    printing.say("Their next single sign-on is matched by address." if was_linked else "They have never used it.")
+
+
 @tokens.command()
 def create(
     email: str,
     name: Annotated[str, Option()] = "command line",
     env: Annotated[str, Option(help="Its events and imports land only there.", show_default=False)] = "",
+    scope: Annotated[list[str] | None, Option(help="ingest, import, gate, read or full (the default).")] = None,
+    days: Annotated[int, Option(help="How long it works.")] = 365,
     as_json: Json = False,
 ) -> None:
     """Print a new token that acts as this person."""
     open_database()
-    from accounts.actions import credentials, people
+    from accounts.actions import people
+    from accounts.actions.tokens import create_token
 
-    token = credentials.create_token(None, people.find_user(email), name, env)
+    token = create_token(None, people.find_user(email), name, env, scope or ["full"], days)
     printing.emit({"token": token}) if as_json else print(token)

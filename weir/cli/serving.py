@@ -93,7 +93,9 @@ def _listen(host: str, port: int, prepare: Callable[[], str]) -> None:
     from weir.wsgi import application
 
     try:
-        server = create_server(application, host=host, port=port, threads=8, ident="weir")
+        # Of a proxy's headers Weir reads only X-Forwarded-Proto, with which a caller can mislead only themselves.
+        options = {"threads": 8, "ident": "weir", "clear_untrusted_proxy_headers": False}
+        server = create_server(application, host=host, port=port, **options)
     except (OSError, ValueError) as error:
         raise BadInput(f"Cannot listen on {host}:{port}: {error}. Choose another with --port.") from None
     address.remember(f"http://{_LOOPBACK}:{getattr(server, 'effective_port', port)}")

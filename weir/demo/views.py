@@ -3,6 +3,7 @@
 from ipaddress import ip_address
 from typing import Any
 
+from csp.decorators import csp_replace
 from django.conf import settings
 from django.contrib.auth import login
 from django.contrib.auth.decorators import login_not_required
@@ -16,6 +17,9 @@ from accounts.models import Message, User
 from accounts.pages import page_of
 from accounts.views.sign_in import landing
 from weir.demo import DOMAIN
+
+# Mail has only inline styles.
+_AS_MAIL = {"style-src": ["'unsafe-inline'"], "script-src": ["'none'"], "frame-ancestors": ["'self'"]}
 
 
 def _is_demo(request: HttpRequest) -> bool:
@@ -48,6 +52,7 @@ def _sign_in_as(request: HttpRequest) -> HttpResponse:
 
 
 @login_not_required
+@csp_replace({"frame-src": ["'self'"]})
 def mail(request: HttpRequest, pk: int | None = None) -> HttpResponse:
     _require_demo(request)
     page = page_of(request, Message.objects.order_by("-pk"))
@@ -57,6 +62,7 @@ def mail(request: HttpRequest, pk: int | None = None) -> HttpResponse:
 
 @login_not_required
 @xframe_options_sameorigin
+@csp_replace(_AS_MAIL)  # type: ignore[arg-type]
 def mail_body(request: HttpRequest, pk: int) -> HttpResponse:
     _require_demo(request)
     return HttpResponse(get_object_or_404(Message, pk=pk).html.replace("<head>", '<head><base target="_top">', 1))

@@ -1,0 +1,80 @@
+"""Who a single sign-on is in Weir, and the teams and role that their groups give."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from django.conf import settings
+from django.db import transaction
+
+from accounts.actions import people
+from accounts.errors import Forbidden
+from accounts.models import AuditEntry, SingleSignOn, User
+from accounts.roles import UserRole
+from accounts.seats import note_seats, seats_of
+
+# Of several roles, the first. An auditor must not gain the right to write through another group.
+_PRECEDENCE = (UserRole.AUDITOR, UserRole.ADMIN, UserRole.STEWARD, UserRole.MEMBER, UserRole.VIEWER)
+
+
+@transaction.atomic
+def admit(claims: Mapping[str, Any]) -> User:
+    identity = {"issuer": settings.WEIR_OIDC_ISSUER, "subject": str(claims["sub"])}
+    known = SingleSignOn.objects.filter(**identity).first()
+    user = known.user if known else _by_address(claims)
+    if not user.is_active:
+        raise Forbidden(f"{user.email} has been deactivated in Weir. Ask an admin.")
+    if not known:
+        SingleSignOn.objects.create(user=user, **identity)
+    before, had = people.described(user), seats_of(user)
+    user.name = user.name or " ".join(str(claims.get("name") or "").replace("\0", "").split())[:200]
+    _follow_groups(user, _groups(claims))
+    has = seats_of(user)
+    note_seats(None, user, gained=has - had, lost=had - has)
+    detail = {"before": before, "after": people.described(user)}
+    if not known or before != detail["after"]:
+        AuditEntry.objects.create(actor="single sign-on", action="saved a person", subject=user.email, detail=detail)
+    return user
+
+
+def _by_address(claims: Mapping[str, Any]) -> User:
+    """Only the first time. From then on the provider's subject says who it is, as addresses get reused."""
+    if not (email := str(claims.get("email") or "")):
+        raise Forbidden("The identity provider sent no e-mail address.")
+    verified = claims.get("email_verified", settings.WEIR_OIDC_TRUST_EMAIL)
+    if str(verified).lower() != "true":
+        raise Forbidden(f"The identity provider has not verified the address {email}.")
+    user = people.user_with(email)
+    if user.single_sign_ons.filter(issuer=settings.WEIR_OIDC_ISSUER).exists():
+        raise Forbidden(f"{user.email} belongs to another account of the identity provider. Ask an admin.")
+    return user
+
+
+def _groups(claims: Mapping[str, Any]) -> set[str]:
+    name = settings.WEIR_OIDC_GROUPS_CLAIM
+    if name in claims.get("_claim_names", ()) and name not in claims:
+        raise Forbidden("The identity provider left your groups out, as you are in too many. Ask an admin.")
+    said = claims.get(name) or []
+    return set(map(str, said if isinstance(said, list) else [said]))
+
+
+def _follow_groups(user: User, groups: set[str]) -> None:
+    """Teams and roles that no group maps to stay as an admin set them."""
+    teams = {group: people.team_named(name) for group, name in settings.WEIR_OIDC_TEAMS.items()}
+    theirs = {teams[group] for group in groups & set(teams)}
+    user.teams.remove(*set(teams.values()) - theirs)
+    user.teams.add(*theirs)
+    roles = settings.WEIR_OIDC_ROLES
+    given = {roles[group] for group in groups & set(roles)}
+    if given:
+        user.role = next(role.value for role in _PRECEDENCE if role in given)
+    elif user.role in roles.values():
+        user.role = UserRole.MEMBER.value if UserRole.MEMBER not in roles.values() else UserRole.VIEWER.value
+    user.save()
+
+
+@transaction.atomic
+def unlink(user: User) -> int:
+    """Their next single sign-on is matched by address again."""
+    count, _ = user.single_sign_ons.all().delete()
+    AuditEntry.objects.create(actor="command line", action="unlinked single sign-on", subject=user.email)
+    return count

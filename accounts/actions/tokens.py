@@ -1,0 +1,73 @@
+"""API tokens. Only digests of them are kept."""
+
+import hashlib
+import secrets
+from collections.abc import Iterable
+from datetime import timedelta
+
+from django.db import transaction
+from django.urls import reverse
+from django.utils import timezone
+
+from accounts import outbox, scopes
+from accounts.access import Actor, audit, require_self_or_admin
+from accounts.address import absolute
+from accounts.environments import checked_environment
+from accounts.errors import BadInput
+from accounts.models import Token, User
+
+DEFAULT_DAYS = 365
+MAX_DAYS = 3650
+_NOTICE = timedelta(days=14)
+
+
+def digest(secret: str) -> str:
+    return hashlib.sha256(secret.encode()).hexdigest()
+
+
+@transaction.atomic
+def create_token(
+    actor: Actor,
+    user: User,
+    name: str,
+    environment: str = "",
+    scope: Iterable[str] = (scopes.Scope.FULL,),
+    days: int = DEFAULT_DAYS,
+) -> str:
+    require_self_or_admin(actor, user)
+    if not 1 <= days <= MAX_DAYS:
+        raise BadInput(f"A token lasts 1 to {MAX_DAYS:,} days.")
+    secret, life = f"weir_{secrets.token_urlsafe(32)}", timedelta(days=days)
+    said = {
+        "name": name.strip()[:200] or "unnamed",
+        "environment": environment.strip() and checked_environment(environment),
+        "scopes": scopes.parsed(scope),
+    }
+    # Whoever makes a short-lived token knows that it ends soon.
+    ending = {"expires_at": timezone.now() + life, "is_warned": life <= _NOTICE}
+    user.tokens.create(digest=digest(secret), hint=secret[:9], **said, **ending)
+    audit(actor, "created a token", user.email, days=days, **said)
+    return secret
+
+
+@transaction.atomic
+def revoke_token(actor: Actor, token: Token) -> None:
+    require_self_or_admin(actor, token.user)
+    token.delete()
+    audit(actor, "revoked a token", token.user.email, name=token.name)
+
+
+def find_token(secret: str) -> Token | None:
+    """An expired one too, so that its holder can be told why it fails."""
+    found = Token.objects.select_related("user").filter(digest=digest(secret))
+    return next((token for token in found if token.user.is_active), None)
+
+
+def warn_of_expiry() -> None:
+    """A scheduler whose token has expired drops its events without anyone noticing."""
+    ending = Token.objects.filter(is_warned=False, expires_at__lte=timezone.now() + _NOTICE)
+    for token in ending.select_related("user"):
+        with transaction.atomic():
+            if ending.filter(pk=token.pk).update(is_warned=True):
+                context = {"token": token, "url": absolute(reverse("tokens"))}
+                outbox.send(token.user, f"Your Weir token '{token.name}' expires soon", "token_expiry", context)

@@ -1,0 +1,36 @@
+"""django-allauth speaks OpenID Connect. Who that makes someone is Weir's to say, so allauth's tables stay empty."""
+
+import logging
+from typing import Any, NoReturn
+
+from allauth.core.exceptions import ImmediateHttpResponse
+from allauth.socialaccount.adapter import DefaultSocialAccountAdapter
+from django.contrib.auth import login
+from django.http import HttpRequest
+from django.shortcuts import redirect
+
+from accounts.actions.sso import admit
+from accounts.errors import BadInput, Forbidden, Refusal
+from accounts.views.sign_in import on_this_site, sign_in_page
+
+logger = logging.getLogger(__name__)
+
+
+class Adapter(DefaultSocialAccountAdapter):  # type: ignore[misc]
+    def pre_social_login(self, request: HttpRequest, sociallogin: Any) -> NoReturn:
+        # Providers differ in which of the two holds the groups.
+        token, info = (sociallogin.account.extra_data.get(each, {}) for each in ("id_token", "userinfo"))
+        try:
+            if not token or token.get("sub") != info.get("sub"):
+                raise Forbidden("The identity provider's ID token does not name the same person as its user info.")
+            login(request, admit(token | info))
+        except Refusal as error:
+            raise ImmediateHttpResponse(sign_in_page(request, error=error)) from None
+        raise ImmediateHttpResponse(redirect(on_this_site(sociallogin.state.get("next") or "")))
+
+    def on_authentication_error(
+        self, request: HttpRequest, provider: Any, error: Any = None, exception: Any = None, extra_context: Any = None
+    ) -> NoReturn:
+        logger.warning("Single sign-on failed: %r", exception or request.GET.get("error") or "an unknown state")
+        refusal = BadInput("Single sign-on was cancelled or did not work. Try again; the server's log has the cause.")
+        raise ImmediateHttpResponse(sign_in_page(request, error=refusal))

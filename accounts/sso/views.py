@@ -1,0 +1,31 @@
+"""The two ends of a single sign-on. allauth is loaded only where a provider is set."""
+
+import logging
+
+from django.conf import settings
+from django.contrib.auth.decorators import login_not_required
+from django.http import Http404, HttpRequest, HttpResponse
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_GET
+
+from accounts.errors import Busy
+from accounts.views.sign_in import sign_in_page
+
+logger = logging.getLogger(__name__)
+
+
+@login_not_required
+@never_cache
+@require_GET
+def step(request: HttpRequest, name: str, provider_id: str) -> HttpResponse:
+    if not settings.WEIR_OIDC_ISSUER:
+        raise Http404
+    from allauth.socialaccount.providers.openid_connect import views
+    from requests import RequestException
+
+    try:
+        response: HttpResponse = getattr(views, name)(request, provider_id)
+    except (RequestException, KeyError) as error:
+        logger.warning("WEIR_OIDC_ISSUER gave no OpenID configuration: %r", error)
+        return sign_in_page(request, error=Busy("The identity provider cannot be reached. Try again in a moment."))
+    return response

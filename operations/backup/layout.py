@@ -1,0 +1,42 @@
+"""What a backup holds: a zip with a manifest, a JSON Lines file for each table, and the keys from WEIR_HOME."""
+
+from base64 import b64decode, b64encode
+from collections.abc import Callable
+from datetime import date
+from typing import Any
+
+from django.apps.registry import Apps
+from django.db import connection, models
+
+from impact.audit.keys import FILE as SIGNING_KEY
+
+FORMAT_VERSION = 1
+MANIFEST = "manifest.json"
+APPS = ("accounts", "lineage", "curation", "impact", "operations")
+KEYS = (SIGNING_KEY, "secret-key")
+_PASSING = ("operations_heartbeat",)
+
+
+def tables(apps: Apps) -> dict[str, type[models.Model]]:
+    found = (model for model in apps.get_models(include_auto_created=True) if model._meta.app_label in APPS)
+    return {model._meta.db_table: model for model in found if model._meta.db_table not in _PASSING}
+
+
+def columns(model: type[models.Model]) -> list[str]:
+    return [field.attname for field in model._meta.concrete_fields]
+
+
+def as_json(value: Any) -> str:
+    """For what JSON has no type for. Django's own encoder would cut times to milliseconds."""
+    if isinstance(value, date):
+        return value.isoformat()
+    return b64encode(value).decode() if isinstance(value, bytes | memoryview) else str(value)
+
+
+def reader(field: Any) -> Callable[[Any], Any] | None:
+    """What undoes `as_json` for this field, if anything must."""
+    if isinstance(field, models.BinaryField):
+        return b64decode
+    if isinstance(field, models.UUIDField):
+        return lambda text: field.get_db_prep_value(text, connection)
+    return field.to_python if isinstance(field, models.DateField) else None

@@ -1,0 +1,98 @@
+"""Loads a backup into an unused database of either kind, at the schema that it was written with, and upgrades it."""
+
+import json
+import zipfile
+import zlib
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from django.conf import settings
+from django.core.management import call_command
+from django.core.management.color import no_style
+from django.db import DataError, IntegrityError, connection, models, transaction
+from django.db.migrations.executor import MigrationExecutor
+
+from accounts.access import audit
+from accounts.errors import BadInput
+from accounts.models import User
+from impact.models import Record
+from lineage.models import Asset, Event
+from lineage.store import bulk
+from operations.backup import layout
+
+_ROWS_AT_ONCE = 1000
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError)
+
+
+def restore(path: Path) -> dict[str, Any]:
+    """Returns the manifest. The rows are loaded in one transaction."""
+    if any(model._default_manager.exists() for model in (User, Asset, Event, Record)):
+        raise BadInput("This database is in use. Restore into an empty WEIR_HOME, or an empty DATABASE_URL.")
+    try:
+        with zipfile.ZipFile(path) as archive:
+            manifest: dict[str, Any] = json.loads(archive.read(layout.MANIFEST))
+            targets = _targets(manifest)
+            keys = {name: archive.read(f"keys/{name}") for name in layout.KEYS if name in manifest["keys"]}
+            _load(archive, manifest, targets, keys)
+    except OSError as error:
+        raise BadInput(f"Cannot use {error.filename or path}: {error.strerror}.") from None
+    except _DAMAGE as error:
+        raise BadInput(f"{path} is damaged, or is no backup of Weir ({error}). Nothing was restored.") from None
+    except (DataError, IntegrityError) as error:
+        raise BadInput(f"The database refused {path}: {' '.join(str(error).split())} Nothing was restored.") from None
+    audit(None, "restored a backup", path.name, created_at=manifest["created_at"], version=manifest["weir_version"])
+    return manifest
+
+
+def _targets(manifest: dict[str, Any]) -> list[tuple[str, str]]:
+    targets = list(manifest["migrations"].items())
+    known = MigrationExecutor(connection).loader.graph.nodes
+    if manifest["format_version"] > layout.FORMAT_VERSION or not all(each in known for each in targets):
+        raise BadInput(f"This backup comes from a later Weir ({manifest['weir_version']}). Upgrade, then restore it.")
+    return targets
+
+
+def _load(
+    archive: zipfile.ZipFile, manifest: dict[str, Any], targets: list[tuple[str, str]], keys: dict[str, bytes]
+) -> None:
+    # A server that was started once has stored a signing key, though nothing was signed with it.
+    call_command("flush", interactive=False, verbosity=0)
+    try:
+        for app in reversed(layout.APPS):
+            MigrationExecutor(connection).migrate([(app, manifest["migrations"].get(app))])
+        tables = layout.tables(MigrationExecutor(connection).loader.project_state(targets).apps)
+        with transaction.atomic(), connection.cursor() as cursor:
+            for name, model in tables.items():
+                _table(archive, name, model, **manifest["tables"][name])
+            for statement in connection.ops.sequence_reset_sql(no_style(), list(tables.values())):
+                cursor.execute(statement)
+            connection.check_constraints()
+            for name, content in keys.items():
+                (settings.WEIR_HOME / name).touch(mode=0o600)
+                (settings.WEIR_HOME / name).write_bytes(content)
+        bulk.refresh_statistics(tables.values())
+    finally:
+        call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
+
+
+def _table(archive: zipfile.ZipFile, name: str, model: type[models.Model], columns: list[str], rows: int) -> None:
+    if set(columns) != set(layout.columns(model)):
+        raise ValueError(f"{name} has other columns than its version had")
+    # Uploads that wait may be large.
+    size = 1 if any(isinstance(each, models.BinaryField) for each in model._meta.concrete_fields) else _ROWS_AT_ONCE
+    found, count = _rows(archive, name, model, columns), 0
+    while some := list(islice(found, size)):
+        bulk.insert(model, some, {})
+        count += len(some)
+    if count != rows:
+        raise ValueError(f"{name} has {count:,} of {rows:,} rows")
+
+
+def _rows(archive: zipfile.ZipFile, name: str, model: type[models.Model], columns: list[str]) -> Iterator[Any]:
+    readers = {field.attname: read for field in model._meta.concrete_fields if (read := layout.reader(field))}
+    with archive.open(f"tables/{name}.jsonl") as file:
+        for line in file:
+            row = dict(zip(columns, json.loads(line), strict=True))
+            yield row | {column: read(row[column]) for column, read in readers.items() if row[column] is not None}

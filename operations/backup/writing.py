@@ -1,0 +1,85 @@
+"""Writes a backup of one moment while Weir goes on running."""
+
+import json
+import os
+import tempfile
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from django.apps import apps
+from django.conf import settings
+from django.db import connection, connections, models, transaction
+from django.db.migrations.loader import MigrationLoader
+from django.utils import timezone
+
+from accounts.errors import BadInput
+from operations.backup import layout
+
+_encode = json.JSONEncoder(default=layout.as_json, separators=(",", ":"), check_circular=False).encode
+
+
+def write(path: Path) -> dict[str, Any]:
+    """Returns the manifest. An earlier file of that name is replaced only by a whole backup."""
+    try:
+        # Beside the target, so that the last step is a rename; and private, as it holds the keys.
+        with tempfile.TemporaryDirectory(prefix=".weir-", dir=path.parent) as scratch:
+            draft = Path(scratch) / "backup.zip"
+            draft.touch(mode=0o600)
+            with draft.open("wb") as file:
+                with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+                    manifest = _fill(archive, Path(scratch))
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(path)
+    except OSError as error:
+        raise BadInput(f"Cannot write {path}: {error.strerror}.") from None
+    return manifest
+
+
+def _fill(archive: zipfile.ZipFile, scratch: Path) -> dict[str, Any]:
+    manifest: dict[str, Any] = {
+        "format_version": layout.FORMAT_VERSION,
+        "weir_version": settings.WEIR_VERSION,
+        "created_at": timezone.now().isoformat(),
+        "migrations": {app: name for app, name in MigrationLoader(None).graph.leaf_nodes() if app in layout.APPS},
+        "keys": [name for name in layout.KEYS if (settings.WEIR_HOME / name).exists()],
+    }
+    with _snapshot(scratch) as alias:
+        manifest["tables"] = {name: _table(archive, name, model, alias) for name, model in layout.tables(apps).items()}
+    for name in manifest["keys"]:
+        archive.write(settings.WEIR_HOME / name, f"keys/{name}")
+    archive.writestr(layout.MANIFEST, json.dumps(manifest, indent=1))
+    return manifest
+
+
+def _table(archive: zipfile.ZipFile, name: str, model: type[models.Model], alias: str) -> dict[str, Any]:
+    columns, count = layout.columns(model), 0
+    rows = model._base_manager.using(alias).order_by("pk").values_list(*columns)
+    with archive.open(f"tables/{name}.jsonl", "w", force_zip64=True) as file:
+        for row in rows.iterator(chunk_size=200):
+            file.write(f"{_encode(row)}\n".encode())
+            count += 1
+    return {"columns": columns, "rows": count}
+
+
+@contextmanager
+def _snapshot(scratch: Path) -> Iterator[str]:
+    if connection.vendor == "postgresql":
+        with transaction.atomic(), connection.cursor() as cursor:
+            cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY")
+            yield connection.alias
+        return
+    # A long read would hold up every writer, so the file is copied first, which is quick.
+    copy = scratch / "snapshot.sqlite3"
+    with connection.cursor() as cursor:
+        cursor.execute("VACUUM INTO %s", [str(copy)])
+    original = connections[connection.alias]
+    connections["snapshot"] = type(original)({**original.settings_dict, "NAME": copy}, "snapshot")
+    try:
+        yield "snapshot"
+    finally:
+        connections["snapshot"].close()
+        del connections["snapshot"]

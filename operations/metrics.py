@@ -1,0 +1,52 @@
+"""Prometheus metrics. Those from the database are the same in every process; timings are this process's own."""
+
+from collections.abc import Iterator
+
+from django.db.models import Count, Max
+from django.utils import timezone
+from prometheus_client import CollectorRegistry, Histogram, Metric, ProcessCollector
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from impact.models import ChangeRequest
+from impact.models.incidents import Incident
+from impact.states import UNDER_REVIEW
+from operations import queues, readiness
+from operations.models import Heartbeat
+
+
+def _gauge(name: str, meaning: str, label: str, values: dict[str, float]) -> Metric:
+    gauge = GaugeMetricFamily(f"weir_{name}", meaning, labels=[label])
+    for key, value in values.items():
+        gauge.add_metric([key], value)
+    return gauge
+
+
+class _FromDatabase(Collector):
+    def collect(self) -> Iterator[Metric]:
+        now, loads = timezone.now(), {each.queue.name: each for each in queues.loads()}
+        up = {part: float(state == readiness.OK) for part, state in readiness.probe().items()}
+        yield _gauge("ready", "1 if the part answers.", "part", up)
+        yield _gauge("queue_waiting", "Rows not yet done.", "queue", {k: v.waiting for k, v in loads.items()})
+        yield _gauge("queue_stuck", "Rows that fail or wait long.", "queue", {k: v.stuck for k, v in loads.items()})
+        ages = {k: (now - (v.oldest or now)).total_seconds() for k, v in loads.items() if v.queue.since}
+        yield _gauge("queue_oldest_seconds", "How long the oldest row has waited.", "queue", ages)
+        for name, model in (("change_requests", ChangeRequest), ("incidents", Incident)):
+            counts = dict(model.objects.order_by().values_list("state").annotate(Count("pk")))
+            yield _gauge(name, "How many there are.", "state", counts)
+        overdue = ChangeRequest.objects.filter(state__in=UNDER_REVIEW, deadline__lt=now.date()).count()
+        yield GaugeMetricFamily("weir_change_requests_overdue", "Undecided past their deadline.", overdue)
+        last = Heartbeat.objects.aggregate(at=Max("at"))["at"]
+        yield GaugeMetricFamily("weir_heartbeat_timestamp_seconds", "The last sweep.", last.timestamp() if last else 0)
+
+
+REGISTRY = CollectorRegistry()
+REGISTRY.register(_FromDatabase())
+ProcessCollector(registry=REGISTRY)
+REQUESTS = Histogram(
+    "weir_http_request_seconds",
+    "Time until the answer begins.",
+    ["method", "route", "status"],
+    buckets=(0.01, 0.03, 0.1, 0.3, 1, 3, 10),
+    registry=REGISTRY,
+)

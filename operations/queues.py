@@ -1,0 +1,140 @@
+"""Every kind of background work: what waits, and what is stuck."""
+
+from collections.abc import Callable
+from datetime import datetime, timedelta
+from typing import Any, NamedTuple
+
+from django.db import transaction
+from django.db.models import Count, Min, Q, QuerySet
+from django.utils import timezone
+
+from accounts.access import Actor, audit, require
+from accounts.channels.models import Delivery
+from accounts.models import Claimable, Message
+from accounts.queue import wake_workers
+from accounts.roles import Right
+from curation.metadata.stored import outdated_environments
+from curation.models.metadata import PropagationRun
+from impact.actions.analysis import awaiting_analysis
+from impact.models.forges import Publication
+from impact.models.gate import Check
+from impact.models.incidents import Incident
+from lineage.models import Event, Import, Shipment
+
+PATIENCE = timedelta(minutes=10)
+_SHOWN = 10
+# No claim on failed work lasts this long, so a later date is a pause between attempts.
+_LONGEST_CLAIM = timedelta(minutes=5)
+_ERRED = ~Q(error="")
+
+
+class Queue(NamedTuple):
+    name: str
+    label: str
+    rows: Callable[[], QuerySet[Any]]
+    subject: Callable[[Any], str]
+    failing: Q
+    since: str = ""
+    """The field that says when a row began to wait, if one does."""
+
+    def stuck(self) -> Q:
+        return self.failing | Q(**{f"{self.since}__lt": timezone.now() - PATIENCE}) if self.since else self.failing
+
+
+QUEUES = (
+    Queue(
+        "imports", "Imports",
+        lambda: Import.objects.filter(state__in=(Import.State.WAITING, Import.State.RUNNING)),
+        lambda row: f"Import {row.pk} ({row.reader})", Q(attempts__gt=1), "created_at",
+    ),
+    Queue(
+        "events", "OpenLineage events",
+        lambda: (Event.objects.filter(is_folded=False) | Event.objects.filter(_ERRED)).defer("body"),
+        lambda row: f"Event {row.pk} for {row.environment}", _ERRED, "received_at",
+    ),
+    Queue(
+        "checks", "Checks of pull requests",
+        lambda: Check.objects.filter(state=Check.State.WAITING),
+        lambda row: f"Check {row.pk}", Q(attempts__gt=1), "created_at",
+    ),
+    Queue("analyses", "Analyses", lambda: awaiting_analysis().only("title", "error"), str, _ERRED | Q(attempts__gt=1)),
+    Queue(
+        "shipments", "Comparisons with what was approved",
+        lambda: Shipment.objects.filter(is_reconciled=False),
+        lambda row: f"Shipment {row.pk}", Q(attempts__gt=1), "recorded_at",
+    ),
+    Queue(
+        "propagation", "Metadata propagation",
+        lambda: PropagationRun.objects.filter(environment__in=outdated_environments().values("name")),
+        lambda row: str(row.environment), Q(attempts__gt=1),
+    ),
+    Queue(
+        "incidents", "Failed updates of incidents",
+        lambda: Incident.objects.filter(_ERRED, state=Incident.State.RECOVERING).only("title", "error"), str, _ERRED,
+    ),
+    Queue(
+        "forges", "Failed updates of pull requests",
+        lambda: Publication.objects.filter(_ERRED, claimed_until__isnull=False).select_related("pull_request"),
+        lambda row: str(row.pull_request), _ERRED,
+    ),
+    Queue(
+        "mail", "Mail",
+        lambda: Message.objects.filter(sent_at=None).defer("text", "html"),
+        lambda row: f"To {row.recipient}: {row.subject}", _ERRED, "created_at",
+    ),
+    Queue(
+        "deliveries", "Slack and webhooks",
+        lambda: Delivery.objects.filter(state=Delivery.WAITING).select_related("channel"),
+        lambda row: f"{row.channel}: {row.type}", ~Q(result=""), "created_at",
+    ),
+)  # fmt: skip
+
+
+class Load(NamedTuple):
+    queue: Queue
+    waiting: int
+    stuck: int
+    oldest: datetime | None
+
+    def examples(self) -> list[dict[str, str]]:
+        rows = self.queue.rows().filter(self.queue.stuck()).order_by("pk")[:_SHOWN] if self.stuck else ()
+        return [{"subject": self.queue.subject(row), "problem": _problem(row), "url": _address(row)} for row in rows]
+
+    def to_json(self) -> dict[str, Any]:
+        figures = {"waiting": self.waiting, "stuck": self.stuck, "oldest": self.oldest, "examples": self.examples()}
+        return {"name": self.queue.name, "label": self.queue.label, **figures}
+
+
+def loads() -> list[Load]:
+    return [_load(queue) for queue in QUEUES]
+
+
+def _load(queue: Queue) -> Load:
+    wanted = {"oldest": Min(queue.since)} if queue.since else {}
+    found = queue.rows().aggregate(waiting=Count("pk"), stuck=Count("pk", filter=queue.stuck()), **wanted)
+    return Load(queue, found["waiting"], found["stuck"], found.get("oldest"))
+
+
+def _problem(row: Any) -> str:
+    if said := getattr(row, "error", "") or getattr(row, "result", ""):
+        return str(said)
+    attempts = getattr(row, "attempts", 0)
+    return "No worker has taken it yet." if not attempts else f"Attempt {attempts} has not finished."
+
+
+def _address(row: Any) -> str:
+    return row.get_absolute_url() if hasattr(row, "get_absolute_url") else ""
+
+
+@transaction.atomic
+def retry_now(actor: Actor) -> int:
+    """Ends the long pauses between attempts. What a worker may be holding is left to it."""
+    require(actor, Right.ADMINISTER)
+    count = 0
+    for queue in QUEUES:
+        if issubclass((rows := queue.rows()).model, Claimable):
+            paused = rows.filter(queue.failing, claimed_until__gt=timezone.now() + _LONGEST_CLAIM)
+            count += paused.update(claimed_until=timezone.now())
+    audit(actor, "retried stuck work", "background work", rows=count)
+    wake_workers()
+    return count

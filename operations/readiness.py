@@ -1,0 +1,64 @@
+"""Whether the database, the broker and a worker answer."""
+
+import logging
+import socket
+from collections.abc import Callable, Iterable
+from datetime import timedelta
+
+from django.conf import settings
+from django.db import Error
+from django.utils import timezone
+
+from operations.models import Heartbeat
+
+OK = "ok"
+SILENCE = timedelta(minutes=2)
+_PULSE = timedelta(seconds=10)
+logger = logging.getLogger(__name__)
+
+
+def beat() -> None:
+    """Only the sweep sends this task, so a heartbeat shows that beat, the broker and a worker all work."""
+    now, host = timezone.now(), socket.gethostname()[:255]
+    if not Heartbeat.objects.filter(host=host, at__gt=now - _PULSE).exists():
+        Heartbeat.objects.update_or_create(host=host, defaults={"at": now, "version": settings.WEIR_VERSION})
+
+
+def _database() -> str:
+    Heartbeat.objects.exists()
+    return OK
+
+
+def _broker() -> str:
+    if not settings.CELERY_BROKER_URL:
+        return OK
+    from kombu import Connection
+    from kombu.exceptions import KombuError
+
+    options = {**settings.CELERY_BROKER_TRANSPORT_OPTIONS, "socket_timeout": 2}
+    try:
+        with Connection(settings.CELERY_BROKER_URL, transport_options=options) as broker:
+            broker.ensure_connection(max_retries=0)
+    except KombuError as error:
+        logger.warning("The broker cannot be reached: %s", error)
+        return "unreachable"
+    return OK
+
+
+def _worker() -> str:
+    return OK if Heartbeat.objects.filter(at__gt=timezone.now() - SILENCE).exists() else "silent"
+
+
+PARTS: dict[str, Callable[[], str]] = {"database": _database, "broker": _broker, "worker": _worker}
+
+
+def probe(parts: Iterable[str] = PARTS) -> dict[str, str]:
+    """One word for each. Anyone may ask, so the causes go only to the log."""
+    found = {}
+    for name in parts:
+        try:
+            found[name] = PARTS[name]()
+        except Error as error:
+            logger.warning("The database cannot be reached: %s", error)
+            found[name] = "unreachable" if name == "database" else "unknown"
+    return found

@@ -1,0 +1,16 @@
+from celery import shared_task
+from django.conf import settings
+
+from accounts.actions import tokens
+from operations import readiness, retention
+
+
+@shared_task
+def heartbeat() -> None:
+    readiness.beat()
+
+
+@shared_task
+def tidy() -> None:
+    tokens.warn_of_expiry()
+    retention.prune(settings.WEIR_EVENT_DAYS)

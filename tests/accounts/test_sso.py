@@ -1,0 +1,64 @@
+import pytest
+
+from accounts.actions import people, sso
+from accounts.errors import Forbidden
+from accounts.models import AuditEntry, User
+
+FAY = {"sub": "1", "email": "Fay@example.com", "email_verified": True}
+
+
+@pytest.fixture(autouse=True)
+def provider(settings, db):
+    settings.WEIR_OIDC_ISSUER = "https://id.example.com"
+    settings.WEIR_OIDC_TEAMS = {"fin": "Finance", "tax": "finance", "mkt": "Marketing"}
+    settings.WEIR_OIDC_ROLES = {"ops": "admin", "audit": "auditor"}
+
+
+def standing(*groups):
+    user = sso.admit(FAY | {"groups": list(groups)})
+    return user.role, [team.name for team in user.teams.all()]
+
+
+def test_groups_give_and_take_only_the_teams_and_roles_that_are_mapped(person):
+    person("fay", "Support", "Marketing", role="steward")
+    assert standing("fin") == ("steward", ["Finance", "Support"])
+    assert standing("tax", "ops") == ("admin", ["Finance", "Support"])
+    assert standing("ops", "audit") == ("auditor", ["Support"])
+    assert standing() == standing() == ("member", ["Support"])
+    assert AuditEntry.objects.filter(actor="single sign-on").count() == 4
+
+
+@pytest.mark.parametrize("said", [{"email_verified": False}, {"email_verified": "false"}, {"email": ""}])
+def test_an_unverified_address_takes_over_no_account(person, settings, said):
+    person("fay", role="admin")
+    settings.WEIR_OIDC_TRUST_EMAIL = True
+    with pytest.raises(Forbidden):
+        sso.admit(FAY | said)
+
+
+def test_a_provider_that_does_not_say_must_be_trusted_on_purpose(settings):
+    silent = {"sub": "1", "email": "fay@example.com"}
+    with pytest.raises(Forbidden, match="not verified"):
+        sso.admit(silent)
+    settings.WEIR_OIDC_TRUST_EMAIL = True
+    assert sso.admit(silent).email == "fay@example.com"
+
+
+def test_the_subject_says_who_it_is_once_it_is_known():
+    fay = sso.admit(FAY)
+    assert sso.admit(FAY | {"email": "married@example.com"}) == fay
+    with pytest.raises(Forbidden, match="another account"):
+        sso.admit(FAY | {"sub": "2"})
+    sso.unlink(fay)
+    assert sso.admit(FAY | {"sub": "2"}) == User.objects.get()
+
+
+def test_someone_deactivated_stays_out():
+    people.update_user(None, sso.admit(FAY), "", "member", [], is_active=False)
+    with pytest.raises(Forbidden, match="deactivated"):
+        sso.admit(FAY)
+
+
+def test_groups_that_were_left_out_are_not_taken_for_none():
+    with pytest.raises(Forbidden, match="too many"):
+        sso.admit(FAY | {"_claim_names": {"groups": "src1"}})
