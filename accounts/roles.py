@@ -12,7 +12,7 @@ class UserRole(StrEnum):
 
 
 class Right(StrEnum):
-    TAKE_PART = "propose, discuss or decide changes"
+    TAKE_PART = "take part in changes or incidents"
     REPORT = "send lineage events"
     CURATE = "import lineage or do a steward's work"
     AUDIT = "read the audit trail"

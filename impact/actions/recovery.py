@@ -64,6 +64,11 @@ def tick(
     }
     ticks = {each["reference"]: said for each in chosen}
     with revised(incident, {"ticks": incident.ticks | ticks}) as incident:
+        if waive and (fed := [s["label"] for s in _steps(incident) if s["reference"] in ticks and s["input_is_bad"]]):
+            raise Conflict(
+                f"{listing(fed)} still gets bad data, and a waiver would clear all that is made from it. "
+                "Fix the cause and the steps before it first."
+            )
         if early := [
             step["label"] for step in _steps(incident) if step["reference"] in ticks and step["state"] != DONE
         ]:

@@ -8,9 +8,11 @@ from impact.incidents import sentences
 from impact.incidents.plan import plan_of
 from impact.incidents.reach import MAX_GRAPHS, Reach, key_of, reach_of
 from impact.incidents.runs import Makers
+from impact.incidents.status import symptom_flag
+from impact.incidents.writing import Writing, writing
 from impact.models.incidents import Incident
 from impact.rules.assessment import Assessment, Finding, consequence
-from impact.rules.changes import Change
+from impact.rules.changes import Change, ChangeKind
 from impact.rules.exposure import DAWN, FOREVER, Exposure, Nature, Span, Subject, exposures
 from impact.rules.signals import Effect
 from lineage import models
@@ -49,6 +51,7 @@ def analyse(incident: Incident) -> Analysis:
     ]
     findings.sort(key=lambda each: (each["exposure"]["status"] == NOT_AFFECTED, consequence(each)))
     window = _window(reach.cause, subjects[reach.cause], exposed[reach.cause], reach)
+    unexplained = _unexplained(incident, exposed)
     cause = reach.first["changes"][0] | {"summary": incident.cause["summary"], "exposure": window}
     assessment = {
         "verdict": reach.first["verdict"],
@@ -60,16 +63,17 @@ def analyse(incident: Incident) -> Analysis:
         "expectations": reach.expectations,
         "came_later": [described(reach.nodes[key]) for key in later],
         "plan": plan_of(subjects, exposed, reach, incident.ticks),
-        "caveats": _caveats(incident, reach),
+        "caveats": _caveats(incident, reach, bool(unexplained)),
     }
     windows = {key_of(each): sentences.window(each["exposure"]) for each in (cause, *findings)}
     flags = {}
     for key in (reach.cause, *reach.findings):
         is_bad, is_over = exposed[key].is_bad, key == reach.cause or subjects[key].ends_at != FOREVER
         said = {"is_bad": is_bad, "input_is_bad": exposed[key].input_is_bad and not is_over, "came_later": key in later}
+        said |= {"is_cause": key == reach.cause, "is_over": subjects[key].ends_at != FOREVER}
         if is_bad or said["input_is_bad"] or (exposed[key].spans and key in windows):
             flags[key.full_reference] = described(reach.nodes[key]) | said | {"window": windows.get(key)}
-    return Analysis(assessment, flags, sentences.summary(assessment))
+    return Analysis(assessment, flags | unexplained, sentences.summary(assessment))
 
 
 def described(node: Node) -> dict[str, Any]:
@@ -89,14 +93,17 @@ def _subjects(incident: Incident, reach: Reach) -> dict[AssetKey, Subject]:
     sources = today.edges_at([reach.cause], True, role=Role.READS)
     if incident.run_id or all(edge.evidence == Evidence.CURATED for edge in sources):
         natures[reach.cause] = Nature.VIEW
-    jobs = {key: makers.jobs(key, reach.feeders[key]) for key in nodes if natures[key] != Nature.VIEW}
+    jobs = {key: makers.jobs(key, _read_by(key, reach, natures)) for key in nodes if natures[key] != Nature.VIEW}
     accumulating = [key for key in jobs if natures[key] == Nature.ACCUMULATES]
     runs, heard, gone = makers.runs(jobs, incident.began_at, accumulating), makers.heard(jobs), _gone(today, nodes)
+    overdue, cause = makers.overdue(jobs, incident.began_at, runs), Change.from_json(incident.cause or {})
+    may_be_stale = incident.run_id or (cause.kind == ChangeKind.REDEFINE and not cause.column)
     subjects = {}
     for key in nodes:
         feeders = {source: when for source, when in reach.feeders[key].items() if source != key and source in nodes}
         subject = subjects[key] = Subject(natures[key], feeders, runs.get(key, ()), heard.get(key))
         subject.fails = reach.findings.get(key, {}).get("effect") in (Effect.BREAKS, Effect.STALLS)
+        subject.overdue = overdue.get(key, ()) if may_be_stale or subject.fails else ()
         subject.ends_at = FOREVER if key == reach.cause else gone.get(key, FOREVER)
         if tick := incident.ticks.get(key.full_reference):
             at = datetime.fromisoformat(tick["at"])
@@ -104,12 +111,27 @@ def _subjects(incident: Incident, reach: Reach) -> dict[AssetKey, Subject]:
     return subjects
 
 
+def _read_by(key: AssetKey, reach: Reach, natures: Mapping[AssetKey, Nature]) -> set[AssetKey]:
+    """A job may report the tables behind a view, and not the view."""
+    found: set[AssetKey] = set()
+    left = [key]
+    while left:
+        new = reach.feeders.get(left.pop(), {}).keys() - found
+        found |= new
+        left += (each for each in new if natures.get(each) == Nature.VIEW)
+    return found
+
+
 def _nature(node: Node, makers: Makers, reads_itself: bool) -> Nature:
     key = node.asset.key
+    ways = {writing(code, dialect) for code, dialect in makers.code[key] if key.kind == AssetKind.DATASET}
+    if Writing.MATERIALIZES in ways:
+        return Nature.REBUILT
     stated = (
         _BY_TYPE.get(node.asset.attributes.get("type", "")) if key.kind == AssetKind.DATASET else _BY_KIND.get(key.kind)
     )
-    return stated or (Nature.ACCUMULATES if reads_itself or makers.only_adds(key) else Nature.REBUILT)
+    only_adds = Writing.ADDS in ways and Writing.REPLACES not in ways
+    return stated or (Nature.ACCUMULATES if reads_itself or only_adds else Nature.REBUILT)
 
 
 def _gone(today: StoredGraph, nodes: Mapping[AssetKey, Node]) -> dict[AssetKey, datetime]:
@@ -150,7 +172,19 @@ def iso(moment: datetime) -> str | None:
     return None if moment == FOREVER else moment.isoformat()
 
 
-def _caveats(incident: Incident, reach: Reach) -> list[str]:
+def _unexplained(incident: Incident, exposed: Mapping[AssetKey, Exposure]) -> dict[str, dict[str, Any]]:
+    """A symptom that the cause does not account for keeps its flag, and so its pause."""
+    if not incident.symptom:
+        return {}
+    key = key_of(incident.symptom)
+    node = StoredGraph(incident.environment).nodes([key]).get(key)
+    if any(exposed[each].spans for each in (key, *(node.asset.keys if node else ())) if each in exposed):
+        return {}
+    flags = symptom_flag(incident, node and node.owner)
+    return {name: flag | {"is_unexplained": True, "window": None} for name, flag in flags.items()}
+
+
+def _caveats(incident: Incident, reach: Reach, is_unexplained: bool) -> list[str]:
     found = []
     if reach.graph_at is None:
         found.append("Weir's history of this asset starts after the incident began, so today's graph stands in.")
@@ -159,8 +193,6 @@ def _caveats(incident: Incident, reach: Reach) -> list[str]:
             f"The graph has changed often since, and {MAX_GRAPHS} of its states were read. "
             "A reader that came and went between two of them is missing."
         )
-    if incident.symptom:
-        noticed = StoredGraph(incident.environment).nodes([key_of(incident.symptom)]).values()
-        if not {key_of(incident.symptom), *(node.asset.key for node in noticed)} & {reach.cause, *reach.findings}:
-            found.append(f"This cause does not reach {incident.symptom['label']}, so it may not explain the symptom.")
+    if incident.symptom and is_unexplained:
+        found.append(f"This cause does not reach {incident.symptom['label']}, so it may not explain the symptom.")
     return found

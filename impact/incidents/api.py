@@ -107,7 +107,8 @@ class Incidents(APIView):
     def post(self, request: Request) -> Response:
         """Open one from a symptom, a known cause, or a failed run or check."""
         body = validated(IncidentIn, request)
-        body |= {"environment": environment_for(request, body["environment"])}
+        if body["environment"] or getattr(request.auth, "environment", ""):
+            body["environment"] = environment_for(request, body["environment"])
         body |= {"cause": causes.Said(**body["cause"])} if "cause" in body else {}
         return Response(_whole(incidents.open_incident(caller(request), incidents.Report(**body))), 201)
 

@@ -63,9 +63,9 @@ def checked_fix(fixed: datetime, began: datetime) -> datetime:
 def _by_hand(said: Said, environment: str) -> dict[str, Any]:
     if not said.asset.strip() or not (began := past_moment(said.began_at, "The start")):
         raise BadInput("Name the asset or column that went wrong, and when that began.")
-    kind = ChangeKind.parse(said.kind or ChangeKind.REDEFINE)
-    if kind not in sentences.CAUSES:
+    if (name := said.kind.strip().lower() or ChangeKind.REDEFINE) not in sentences.CAUSES:
         raise BadInput(f"A cause is one of: {', '.join(sentences.CAUSES)}.")
+    kind = ChangeKind(name)
     try:
         change = parse_change(kind, said.asset, said.to, StoredGraph(environment, began - INSTANT))
     except BadInput:

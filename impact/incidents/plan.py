@@ -69,6 +69,7 @@ def _step(node: Node, subject: Subject, exposure: Exposure, tick: dict[str, Any]
         "action": _VERBS.get(key.kind, "Re-run"),
         "state": DONE if done else WAITING if exposure.input_is_bad else READY,
         "done": done,
+        "input_is_bad": exposure.input_is_bad,
         "needs_full_refresh": subject.nature == Nature.ACCUMULATES,
         "reports_runs": bool(subject.heard and subject.heard.end == FOREVER),
         # An id is model.package.name. A snapshot cannot be built afresh without losing its history.

@@ -101,7 +101,8 @@ def _jumps(jobs: set[int], reported: Mapping[tuple[str, str], AssetKey], window:
             earlier = [each for *_, each in series[max(position - _RUNS_COMPARED, 0) : position]]
             if at >= window.start and earlier and is_jump(count, earlier):
                 text = f"A run wrote {counted(count, 'row')}, where {round(median(earlier)):,} were usual."
-                yield Clue(key, Sort.ROW_COUNT_JUMP, at, text, ChangeKind.REGRAIN, path=reverse("run", args=[pk]))
+                kind = ChangeKind.REGRAIN if count else ChangeKind.REDEFINE
+                yield Clue(key, Sort.ROW_COUNT_JUMP, at, text, kind, path=reverse("run", args=[pk]))
 
 
 def is_jump(count: int, earlier: list[int]) -> bool:

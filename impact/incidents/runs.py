@@ -1,15 +1,17 @@
 """The runs that make each asset, and for how long their reports can be taken as complete."""
 
-import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from datetime import datetime, timedelta
+from itertools import pairwise
+from statistics import median
 from typing import Any
 
-from django.db.models import Count, Max, Min, Q
+from django.db.models import Case, Count, DateTimeField, Max, Min, OuterRef, Q, Subquery, When, Window
+from django.db.models.functions import RowNumber
 from django.utils import timezone
 
-from impact.rules.exposure import FOREVER, Run, Span
+from impact.rules.exposure import DAWN, FOREVER, Run, Span
 from lineage import models
 from lineage.graph import Node
 from lineage.import_options import Reader
@@ -22,8 +24,7 @@ from lineage.vocabulary import AssetKey, AssetKind, Role, RunState
 _QUIET = timedelta(days=1)
 _LATE = 1.5
 _AFRESH = ("CREATE", "OVERWRITE", "TRUNCATE")
-_ADDS = re.compile(r"\b(insert\s+into|merge\s+into)\b", re.I)
-_REPLACES = re.compile(r"\b(create|truncate|overwrite)\b", re.I)
+_RUNS_FOR_RHYTHM = 8
 
 
 class Makers:
@@ -33,13 +34,12 @@ class Makers:
         self._keys = graph.keys_of(graph.groups.widened(graph.ids_of(nodes)))
         self._by_source: dict[AssetKey, dict[int, set[int]]] = defaultdict(lambda: defaultdict(set))
         self._writers: dict[AssetKey, set[int]] = defaultdict(set)
-        self._code: dict[AssetKey, list[str]] = defaultdict(list)
+        self.code: dict[AssetKey, list[tuple[str, str]]] = defaultdict(list)
         here = {"target__in": self._ids, "environment": graph.environment, "retracted_at": None}
-        for target, job, code, ended in models.Process.objects.filter(**here).values_list(
-            "target", "job", "code", "valid_to"
-        ):
+        processes = models.Process.objects.filter(**here).values_list("target", "job", "code", "dialect", "valid_to")
+        for target, job, code, dialect, ended in processes:
             self._writers[self._keys[target]].update([job] if job else ())
-            self._code[self._keys[target]] += [] if ended else [code]
+            self.code[self._keys[target]] += [] if ended else [(code, dialect)]
         observed = models.Edge.objects.filter(**here, role=Role.READS, job__isnull=False)
         for target, source, job in observed.values_list("target", "source", "job").distinct():
             self._by_source[self._keys[target]][graph.groups.first(source)].add(job)
@@ -60,35 +60,58 @@ class Makers:
     def jobs(self, key: AssetKey, feeders: Collection[AssetKey] = ()) -> set[int]:
         """Of several writers, those that read the feeders: another's run says nothing of what they wrote."""
         reading = {job for pk in self.graph.ids_of(feeders) for job in self._by_source[key].get(pk, ())}
-        return reading or self._writers[key] or self._named.get(key, set())
-
-    def only_adds(self, key: AssetKey) -> bool:
-        code = self._code[key]
-        return any(map(_ADDS.search, code)) and not any(map(_REPLACES.search, code))
+        elsewhere = {job for jobs in self._by_source[key].values() for job in jobs} if feeders else set()
+        return reading or self._writers[key] - elsewhere or self._named.get(key, set())
 
     def runs(
         self, jobs: Mapping[AssetKey, set[int]], since: datetime, accumulating: Collection[AssetKey] = ()
     ) -> dict[AssetKey, list[Run]]:
         every = among({job for its in jobs.values() for job in its})
         found = models.Run.objects.filter(job__in=every, part="")
-        latest = dict(found.values_list("job").annotate(Max("started_at")))
+        later = models.Run.objects.filter(job=OuterRef("job"), part="", started_at__gt=OuterRef("started_at"))
+        next_start = Subquery(later.order_by("started_at").values("started_at")[:1])
         rows = found.filter(Q(last_at__gte=since) | Q(state=RunState.RUNNING)).order_by("started_at")
+        rows = rows.annotate(next=Case(When(state=RunState.RUNNING, then=next_start), output_field=DateTimeField()))
         written, by_job = self._written(every), defaultdict(list)
-        for row in rows.values_list("job", "pk", "started_at", "last_at", "state", "footprint", named=True):
+        for row in rows.values_list("job", "pk", "started_at", "last_at", "state", "footprint", "next", named=True):
             by_job[row.job].append(row)
         afresh = self._afresh({job for key in accumulating for job in jobs[key]}, since)
 
         def of(key: AssetKey) -> Iterator[Run]:
             is_named = jobs[key] == self._named.get(key)
             for row in (row for job in jobs[key] for row in by_job[job]):
-                if is_named or row.state != RunState.COMPLETE or key in written.get(row.footprint, ()):
+                state, end = row.state, row.last_at
+                if state == RunState.RUNNING:
                     # A stream does not say again and again that it still runs. A lost run ends with the next.
-                    lasts = row.state == RunState.RUNNING and row.started_at == latest[row.job]
-                    end = timezone.now() if lasts else row.last_at
-                    if end >= since:
-                        yield Run(row.started_at, end, row.state, (row.pk, key) in afresh, row.pk)
+                    end = max(end, row.next or timezone.now())
+                elif state == RunState.COMPLETE and not is_named and key not in written.get(row.footprint, ()):
+                    if any(not each or each.kind == AssetKind.DATASET for each in written.get(row.footprint, ())):
+                        continue
+                    # It names no output, so it may have written its usual ones.
+                    state = RunState.UNKNOWN
+                if end >= since:
+                    yield Run(row.started_at, end, state, (row.pk, key) in afresh, row.pk)
 
         return {key: sorted(of(key)) for key in jobs}
+
+    def overdue(
+        self, jobs: Mapping[AssetKey, set[int]], since: datetime, runs: Mapping[AssetKey, list[Run]]
+    ) -> dict[AssetKey, list[Span]]:
+        """When each had missed its usual run. Where no rhythm is known, any time may have been."""
+        every = among({job for its in jobs.values() for job in its})
+        earlier = models.Run.objects.filter(job__in=every, part="", started_at__lt=since)
+        recent = earlier.annotate(place=Window(RowNumber(), partition_by="job", order_by="-started_at"))
+        starts, found = defaultdict(list), {}
+        for job, start in recent.filter(place__lte=_RUNS_FOR_RHYTHM).values_list("job", "started_at"):
+            starts[job].append(start)
+        for key, its in jobs.items():
+            gaps = [b - a for job in its for a, b in pairwise(sorted(starts[job]))]
+            usual = timedelta(seconds=median(each.total_seconds() for each in gaps)) if gaps else timedelta()
+            last = max((start for job in its for start in starts[job]), default=DAWN)
+            ran = [last, *(run.start for run in runs[key] if run.start > last), FOREVER]
+            late = ((a, b) for a, b in pairwise(ran) if min(b, timezone.now()) - a > usual * _LATE)
+            found[key] = [Span(a + usual, b, False) for a, b in late]
+        return found
 
     def heard(self, jobs: Mapping[AssetKey, set[int]]) -> dict[AssetKey, Span]:
         runs = models.Run.objects.filter(job__in=among({job for its in jobs.values() for job in its}), part="")
@@ -108,11 +131,11 @@ class Makers:
     def _written(self, jobs: Any) -> dict[int | None, set[AssetKey | None]]:
         """One job's runs need not all write the same tables."""
         footprints = models.Footprint.objects.filter(job__in=jobs).values_list("pk", "analysis")
-        return {
-            pk: {self._keys.get(row.get("target_id")) for row in analysis["items"].values()}
-            for pk, analysis in footprints
-            if analysis
-        }
+        targets = {pk: {row.get("target_id") for row in said["items"].values()} for pk, said in footprints if said}
+        every = among({pk for its in targets.values() for pk in its if pk})
+        tables = set(models.Asset.objects.filter(pk__in=every, kind=AssetKind.DATASET).values_list("pk", flat=True))
+        # A job that only reads is its own target.
+        return {pk: {self._keys.get(t) for t in its if t in tables or t in self._keys} for pk, its in targets.items()}
 
     def _afresh(self, jobs: set[int], since: datetime) -> set[tuple[int, AssetKey]]:
         runs = models.Run.objects.filter(job__in=among(jobs), part="", last_at__gte=since).exclude(story=None)

@@ -6,7 +6,7 @@ from typing import Any
 
 from impact.rules.assessment import Assessment, Finding
 from impact.rules.changes import Change, ChangeKind
-from impact.rules.exposure import Exposure, Nature, Subject
+from impact.rules.exposure import Exposure, Nature, Subject, within
 from impact.rules.signals import Effect
 from lineage.names import listing
 from lineage.vocabulary import AssetKind, is_critical
@@ -66,19 +66,25 @@ def window(exposure: dict[str, Any]) -> str:
 def basis(subject: Subject, exposure: Exposure, is_cause: bool, since: datetime | None) -> str:
     late = f" It has read this data, as far as Weir knows, since {when(since)}." if since else ""
     if is_cause:
-        return "It is the cause." + (" It stays bad until it is rebuilt after the fix." if subject.keeps_data else "")
+        return "It is the cause." + (
+            " It stays bad until a run that starts after the fix." if subject.keeps_data else ""
+        )
     if not exposure.inputs:
         return f"Nothing that it read was bad while it read it.{late}"
     if not subject.keeps_data:
         own = "It has no data of its own" if subject.nature == Nature.VIEW else "No runs are reported for it"
         return f"{own}, so it follows what it reads.{late}"
     if subject.heard is None:
-        return f"No runs are reported for it, so it counts as bad until someone says that it was re-run.{late}"
+        until = "counts as bad until someone says that it was re-run" if exposure.is_bad else "is judged by its inputs"
+        return f"No runs are reported for it, so it {until}.{late}"
     if not exposure.spans:
         if exposure.input_is_bad:
             return f"It has not run since its input went bad. Its next run would take the bad data.{late}"
         return f"It did not run while its input was bad.{late}"
-    said = f"{counted(len(exposure.bad_runs), 'run')} read bad data." if exposure.bad_runs else ""
+    read = "read" if any(span.is_sure for span in exposure.spans) else "may have read"
+    said = f"{counted(len(exposure.bad_runs), 'run')} {read} bad data." if exposure.bad_runs else ""
+    if within(exposure.inputs, subject.overdue):
+        said += " It may have been skipped while its input was bad, and gone stale."
     if subject.heard.start > exposure.inputs[0].start:
         said += f" Its runs are reported only since {when(subject.heard.start)}."
     if subject.heard.end < max(span.end for span in exposure.inputs):

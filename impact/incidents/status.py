@@ -51,13 +51,17 @@ def reason(incident: Incident, reference: str) -> str:
     flag = incident.flags[reference]
     if incident.cause is None:
         return "It looks wrong, and the cause is being sought."
+    if flag.get("is_unexplained"):
+        return "It looks wrong, and the cause that was named does not explain that."
     if not (flag["is_bad"] or flag["input_is_bad"]):
-        return f"It is good again, but may have been wrong {flag['window']}."
+        return (
+            f"It {'needs no re-run' if flag['is_over'] else 'is good again'}, but may have been wrong {flag['window']}."
+        )
     if not flag["is_bad"]:
         return "What it reads is bad, so its next run would be too."
     if flag["input_is_bad"]:
         return "It may hold bad data, and so does what it reads."
-    if incident.fixed_at is None:
+    if flag["is_cause"] and incident.fixed_at is None:
         return "It holds the cause, which is not fixed yet."
     return "It may hold bad data until it is re-run. What it reads is good again."
 

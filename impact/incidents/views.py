@@ -21,6 +21,7 @@ from impact.rules.changes import Change
 from impact.views.paths import finding_path
 from lineage.gap_reasons import grouped
 from lineage.models import Asset
+from lineage.moments import parse_moment
 from lineage.store.graph import environments
 from lineage.views.catalog import graph_of
 
@@ -71,7 +72,7 @@ def incident(request: SignedIn, pk: int) -> HttpResponse:
     assets, at, note = form.getlist("assets"), form.get("at", ""), form.get("note", "")
     actions: dict[str, tuple[Callable[[], Incident], str]] = {
         "cause": (
-            lambda: incidents.name_cause(user, row, _said(form)),
+            lambda: incidents.name_cause(user, row, _corrected(row, _said(form))),
             "The cause is named. Below is what it reached.",
         ),
         "fixed": (lambda: incidents.mark_fixed(user, row, at, note), "The cause is marked as fixed."),
@@ -94,9 +95,10 @@ def incident(request: SignedIn, pk: int) -> HttpResponse:
         if form.get("action") not in actions:
             raise BadInput("The form does not say what to do.")
         act, news = actions[form.get("action", "")]
-        act()
+        assessment = act().assessment
         done(request, news)
-        return row.get_absolute_url()
+        is_midway = form.get("action") in ("tick", "waive", "untick") and assessment and assessment["plan"]["left"]
+        return row.get_absolute_url() + ("#plan" if is_midway else "")
 
     return form_page(request, "impact/incidents/incident.html", lambda: _context(request, pk), submit)
 
@@ -129,8 +131,11 @@ def _context(request: SignedIn, pk: int) -> dict[str, Any]:
             "suspects": search and search["suspects"],
             "gaps": search and grouped(search["gaps"]),
         }
+    later = {each["reference"] for each in row.assessment["came_later"]}
     steps = [
-        step | {"is_mine": say.answers_for(step["owner"]), "is_ticked": step["reference"] in row.ticks}
+        step
+        | {"came_later": step["reference"] in later}
+        | {"is_mine": say.answers_for(step["owner"]), "is_ticked": step["reference"] in row.ticks}
         for step in row.assessment["plan"]["steps"]
     ]
     return (context | showing.shown(about, row.assessment)) | {
@@ -148,6 +153,19 @@ def _cause_as_typed(row: Incident) -> dict[str, str]:
     cause, times = Change.from_json(row.cause), {"began_at": row.began_at, "fixed_at": row.fixed_at}
     typed = {name: f"{moment:%FT%T}" for name, moment in times.items() if moment}
     return typed | {"kind": cause.kind, "asset": cause.reference, "to": cause.to}
+
+
+def _corrected(row: Incident, said: causes.Said) -> causes.Said:
+    """The form shows a failed run as a change. Unless that is edited, the run stays the cause."""
+    shown = _cause_as_typed(row)
+    if not row.run_id or said.run or any(getattr(said, name) != shown[name] for name in ("kind", "asset", "to")):
+        return said
+    if parse_moment(said.began_at) != parse_moment(shown["began_at"]):
+        return said
+    table = Change.from_json(row.cause or {}).asset.full_reference
+    is_same_fix = parse_moment(said.fixed_at) == parse_moment(shown.get("fixed_at", ""))
+    fixed = row.fixed_at.isoformat() if row.fixed_at and is_same_fix else said.fixed_at
+    return causes.Said(asset=table, fixed_at=fixed, run=str(row.run_id), check=row.check_name)
 
 
 def path(request: SignedIn, pk: int) -> HttpResponse:

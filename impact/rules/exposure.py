@@ -56,6 +56,8 @@ class Subject:
     """When it was dropped, or someone ruled that it needs no re-run."""
     fails: bool = False
     """The cause makes its runs fail, so a failure is no doubt about whether it was hit."""
+    overdue: Sequence[Span] = ()
+    """When it had missed its usual run, where the cause is one that makes a scheduler skip it."""
 
     @property
     def keeps_data(self) -> bool:
@@ -131,7 +133,7 @@ def _exposure(subject: Subject, inputs: list[Span], own: Span | None) -> Exposur
         elif not met and run.state == RunState.COMPLETE and (run.replaces or subject.nature != Nature.ACCUMULATES):
             clean.append(run)
     heard = subject.heard or Span(FOREVER)
-    taken += within(inputs, [Span(DAWN, heard.start, False), Span(heard.end, FOREVER, False)])
+    taken += within(inputs, [Span(DAWN, heard.start, False), Span(heard.end, FOREVER, False), *subject.overdue])
     starts, spans, mended_by = [run.start for run in clean], [], None
     for span in sorted(taken, key=lambda span: span.end):
         mended_by = next(iter(clean[bisect_left(starts, span.end) :][:1]), None)

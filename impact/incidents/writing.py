@@ -1,0 +1,50 @@
+"""How a statement leaves the table that it writes."""
+
+from enum import Enum, auto
+from functools import lru_cache
+
+from sqlglot.errors import TokenError
+from sqlglot.tokens import TokenType
+
+from lineage.sql.dialects import find_dialect
+
+_VERBS = ("CREATE", "INSERT", "MERGE", "UPDATE", "DELETE", "SELECT", "COPY", "REPLACE")
+_DEPTH = {TokenType.L_PAREN: 1, TokenType.R_PAREN: -1}
+
+
+class Writing(Enum):
+    ADDS = auto()
+    REPLACES = auto()
+    MATERIALIZES = auto()
+    """It is called a view, but keeps its rows until it is refreshed."""
+    OTHER = auto()
+
+
+@lru_cache(4096)
+def writing(code: str, dialect: str) -> Writing:
+    try:
+        statements = _outer_words(code, dialect)
+    except TokenError:
+        # What cannot be read must not be ticked off by an ordinary run.
+        return Writing.ADDS if "insert" in code.lower() or "merge" in code.lower() else Writing.OTHER
+    # Those before the last fill its temporary tables.
+    words = statements[-1] if statements else []
+    verb, *rest = next((words[at:] for at, word in enumerate(words) if word in _VERBS), [""])
+    if verb == "CREATE":
+        return Writing.MATERIALIZES if "MATERIALIZED" in rest[:4] else Writing.REPLACES
+    if verb == "INSERT" and rest[:1] == ["OVERWRITE"]:
+        return Writing.REPLACES
+    return Writing.ADDS if verb in ("INSERT", "MERGE", "COPY", "REPLACE") else Writing.OTHER
+
+
+def _outer_words(code: str, dialect: str) -> list[list[str]]:
+    """Of each statement, without strings, quoted names, comments and what stands in brackets."""
+    statements: list[list[str]] = [[]]
+    depth = 0
+    for token in find_dialect(dialect or "ansi").grammar.tokenize(code):
+        depth += _DEPTH.get(token.token_type, 0)
+        if token.token_type == TokenType.SEMICOLON:
+            statements.append([])
+        elif not depth and token.token_type not in (TokenType.STRING, TokenType.IDENTIFIER):
+            statements[-1].append(token.text.upper())
+    return [each for each in statements if each]

@@ -1,0 +1,105 @@
+"""What must not be called unaffected, or recovered."""
+
+from uuid import uuid4
+
+import pytest
+
+from accounts.errors import Conflict
+from impact.actions import incidents, recovery
+from impact.incidents.causes import Said
+from impact.incidents.status import status_of
+from impact.incidents.writing import Writing, writing
+from lineage.models import Run
+from tests.inputs import import_sql
+from tests.outage import SQL, build, statuses, steps, table
+from tests.runs import ago, event, send
+
+
+def with_sql(more):
+    import_sql(SQL + more, at=ago(19).isoformat())
+
+
+def load(days, inputs=("staged",), outputs=("log",), job="load", **said):
+    return event(job, list(map(table, inputs)), list(map(table, outputs)), days, 60, **said)
+
+
+def failing(outage):
+    outage.run_nights(9, 8, 7, 6)
+    send(*(build("dim", days, "FAIL") for days in (5, 4, 3, 2, 1)), event("heartbeat", days=0))
+    send(*(event("send_statement", days=days) for days in (19, 7)))
+    run = Run.objects.filter(state="failed").latest("started_at")
+    return incidents.open_incident(outage.analytics, incidents.Report(cause=Said(run=run.run_id)))
+
+
+def test_what_is_skipped_after_a_failure_is_stale_unless_it_was_not_due(outage):
+    incident = failing(outage)
+    assert (statuses(incident)["counts"], statuses(incident)["statement"]) == ("possibly", "not_affected")
+    assert ("counts", "waiting") in steps(incident) and status_of("health", "")["status"] == "flagged"
+    outage.run_nights(0.5)
+    assert ("counts", "done") in steps(outage.refreshed(incident))
+
+
+def test_saving_the_form_of_a_failed_run_unedited_keeps_the_run(outage, browse):
+    incident, client = failing(outage), browse(outage.analytics)
+    form = client.get(incident.get_absolute_url()).context["values"] | {"action": "cause"}
+    assert client.post(incident.get_absolute_url(), form).status_code == 302
+    assert type(incident).objects.values_list("run", "cause").get() == (incident.run_id, incident.cause)
+
+
+def test_a_materialized_view_needs_its_refresh(outage):
+    with_sql("CREATE MATERIALIZED VIEW log AS SELECT state FROM staged;")
+    send(load(14), load(7), event("heartbeat", days=0))
+    assert ("log", "ready") in steps(outage.open(began=8, fixed=5))
+
+
+@pytest.mark.parametrize(
+    ("code", "dialect", "expected"),
+    [
+        ("create temp table t as select 1;\n\ninsert into log select * from t", "postgres", Writing.ADDS),
+        ("insert into log select 1 from s where id <> 'create' -- overwrite", "postgres", Writing.ADDS),
+        ("with n as (select 1) insert into log select * from n", "postgres", Writing.ADDS),
+        ("merge log x using s on x.id = s.id when not matched then insert row", "bigquery", Writing.ADDS),
+        ("insert overwrite table log select 1", "spark", Writing.REPLACES),
+        ("create or replace table log as select 'insert into'", "snowflake", Writing.REPLACES),
+        ("create or replace secure materialized view log as select 1", "snowflake", Writing.MATERIALIZES),
+        ("select 1 -- insert into", "", Writing.OTHER),
+    ],
+)
+def test_how_a_statement_writes(code, dialect, expected):
+    assert writing(code, dialect) == expected
+
+
+def test_a_stream_ran_until_it_was_started_again(outage):
+    with_sql("CREATE TABLE log AS SELECT state FROM staged;")
+    send(load(11, kind="START", run=str(uuid4())), load(3, kind="START"), event("heartbeat", days=0))
+    assert statuses(outage.open(began=8, fixed=5))["log"] == "possibly"
+
+
+@pytest.mark.parametrize("inputs", [(), ("staged",)])
+def test_a_run_that_names_no_output_may_have_written_its_usual_one(outage, inputs):
+    with_sql("CREATE TABLE log AS SELECT state FROM staged;")
+    send(load(11), load(10), load(7, inputs, ()), event("heartbeat", days=0))
+    assert statuses(outage.open(began=8, fixed=5))["log"] == "possibly"
+
+
+@pytest.mark.parametrize(("source", "status"), [("other", "possibly"), ("customer", "not_affected")])
+def test_a_writer_clears_a_table_only_if_it_reads_the_bad_data_or_what_is_behind_its_view(outage, source, status):
+    with_sql("CREATE TABLE other (state text); CREATE TABLE log AS SELECT state FROM staged;")
+    send(*(load(days, [source]) for days in (16, 9, 2)), event("heartbeat", days=0))
+    assert statuses(outage.open(began=8, fixed=5))["log"] == status
+
+
+def test_a_waiver_lifts_no_pause_while_bad_data_still_arrives(outage):
+    outage.run_nights(4, 3, 2, 1)
+    incident = recovery.pause(outage.marketing, outage.open(began=3), ["offers"])
+    with pytest.raises(Conflict, match="still gets bad data"):
+        recovery.tick(outage.analytics, incident, ["dim"], note="Only a test table.", waive=True)
+    assert status_of("offers", "")["status"] == "paused"
+
+
+def test_a_cause_that_does_not_explain_the_symptom_lifts_no_pause(outage, browse):
+    incident = recovery.pause(outage.support, outage.noticed(), ["health"])
+    incident = incidents.name_cause(outage.sales, incident, Said(asset="regions", began_at=ago(3).isoformat()))
+    incidents.notify(outage.sales, incident)
+    assert status_of("health", "")["status"] == "paused"
+    assert "does not explain that" in browse(outage.support).get(incident.get_absolute_url()).text
