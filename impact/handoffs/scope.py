@@ -56,6 +56,17 @@ def scope_from(asked: Mapping[str, Any]) -> Scope | None:
     return {"change": _of_request, "record": _of_record, "incident": _of_incident}[named[0]](str(asked[named[0]]))
 
 
+def checked_scope(asked: Mapping[str, str]) -> Scope | None:
+    """Refuses what a stored scope would silently ignore."""
+    scope = scope_from(asked)
+    if scope and not asked.get("kind"):
+        if ignored := [name for name in ("asset", "to", "at") if asked.get(name)]:
+            raise BadInput(f"'{ignored[0]}' does not go with a change request, a record or an incident.")
+        if (asked.get("env") or scope.environment).strip().lower() != scope.environment:
+            raise BadInput(f"That is about the environment {scope.environment}.")
+    return scope
+
+
 def _imagined(asked: Mapping[str, Any]) -> Scope:
     if not asked.get("asset"):
         raise BadInput("Name the asset that the change is made to.")

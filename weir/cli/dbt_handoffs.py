@@ -22,7 +22,7 @@ def tests(
     kind: Kind = "",
     asset: OfAsset = "",
     to: To = "",
-    env: Env = "prod",
+    env: Env = "",
     at: At = "",
     output: Annotated[Path | None, Option(metavar="PATH", help="A dbt project's folder, or a .zip file.")] = None,
     refs: Annotated[bool, Option("--refs", help="Name tables from plain SQL by ref() and source() too.")] = False,
@@ -31,10 +31,10 @@ def tests(
     """dbt regression tests for what a change or incident touches. Without --output they are only listed."""
     open_database()
     from impact.handoffs.dbt_tests.suite import Suite
-    from impact.handoffs.scope import scope_from
+    from impact.handoffs.scope import checked_scope
 
     asked = {"change": change, "incident": incident, "record": record, "kind": kind, "asset": asset, "to": to}
-    if not (scope := scope_from(asked | {"env": env, "at": at})):
+    if not (scope := checked_scope(asked | {"env": env, "at": at})):
         raise BadInput("Say what to test with --change, --incident, --record, or --kind and --asset.")
     suite = Suite(scope, refs)
     files, stale = suite.files(), []
@@ -57,11 +57,16 @@ def tests(
     for each in suite.omissions:
         printing.say(f"{each.subject} ({each.kind}): {each.reason}", 2)
     for path in stale:
-        printing.say(f"{path} is from an earlier run, and was left as it is.")
+        printing.say(f"{path} is from an earlier run, and still runs under this tag. Delete it.")
     if files:
-        printing.say(f"Wrote {counted(len(files), 'file')} to {output}." if output else "--output DIR writes them.")
+        printing.say(
+            f"Wrote {counted(len(files), 'file')} to {output.resolve()}" if output else "--output DIR writes them."
+        )
+        if output and output.is_dir() and not (output / "dbt_project.yml").exists():
+            printing.say("That folder has no dbt_project.yml. Copy its tests and macros into your project.")
         if baseline := suite.commands["baseline"]:
             printing.say(f"While the data is right: {baseline}")
+            printing.say("Where no baseline is saved they stop `dbt build`, unless it has --exclude tag:weir.")
         printing.say(f"To test: {suite.commands['test']}")
 
 

@@ -79,6 +79,9 @@ class Touched:
             self._tables[key] = Table(node.asset, self.graph, self.with_refs)
         return self._tables[key]
 
+    def stays(self, key: AssetKey, column: str) -> bool:
+        return not any(self.is_changed_by(kind, key, column) for kind in _ENDING)
+
     def columns(self, key: AssetKey) -> list[str]:
         """Those whose values may differ."""
         changed = (each.column for each in self.changes if each.asset == key and each.kind != ChangeKind.ADD)

@@ -5,12 +5,15 @@ from collections.abc import Iterator, Sequence
 
 from sqlglot import exp
 
-from curation.propagation.quality import ACCEPTED
+from curation.propagation.quality import ACCEPTED, accepting
+from curation.propagation.values import Port
 from impact.handoffs.dbt_tests.checks import BASELINE, Check, Touched
 from impact.handoffs.dbt_tests.expressions import parsed
 from impact.handoffs.dbt_tests.relations import NotGenerated, Table
 from impact.rules.changes import ChangeKind
 from lineage.batch import Edge
+from lineage.governance import Field
+from lineage.graph import Node
 from lineage.names import listing
 from lineage.vocabulary import AssetKind, Transformation
 
@@ -29,13 +32,12 @@ def checks(touched: Touched) -> Iterator[Check]:
 
 
 def _of_column(touched: Touched, table: Table, column: str, edges: list[Edge]) -> Iterator[Check]:
-    tests = touched.graph.nodes({edge.target for edge in edges if edge.target.kind == AssetKind.TEST})
-    for test in tests.values():
-        if test.asset.attributes.get("test") == ACCEPTED and not test.asset.attributes.get("filters"):
-            raise NotGenerated(f"The project already has the test {test.label}.")
+    is_recoded = touched.is_changed_by(ChangeKind.RECODE, table.key, column)
+    # The project's test may only warn, and the command that runs these tests does not select it.
+    if not is_recoded and (test := next(iter(_own_tests(touched, edges)), None)):
+        raise NotGenerated(f"The project already has the test {test.label}.")
     comparing = [edge for edge in edges if edge.meaning.literals and edge.transformations]
     mappings = [edge for edge in comparing if edge.meaning.otherwise is not None]
-    is_recoded = touched.is_changed_by(ChangeKind.RECODE, table.key, column)
     codes, origin = _listed(touched, table, column, edges)
     if not (codes or mappings or is_recoded):
         if comparing:
@@ -54,12 +56,27 @@ def _of_column(touched: Touched, table: Table, column: str, edges: list[Edge]) -
     if codes:
         why, assumes, saves = f"Its codes are {listing(expected, 20)} ({origin}). {why}", "That list is complete.", ""
     else:
+        table.require_stored()
         conditions.append(f"{name} not in (select weir_code from {BASELINE})")
         saves = f"select distinct {name} as weir_code from {table.relation} where {name} is not null"
         assumes = "Nothing lists its valid codes. Those that a mapping names or that the baseline holds count as valid."
     where = "\n  and ".join((f"{name} is not null", *conditions))
     sql = f"select {name}, count(*) as weir_rows\nfrom {table.relation}\nwhere {where}\ngroup by {name}"
     yield Check(ACCEPTED, table.label, (column,), why, sql, assumes, "error" if codes or is_recoded else "warn", saves)
+
+
+def _own_tests(touched: Touched, edges: Sequence[Edge]) -> list[Node]:
+    tests = touched.graph.nodes({edge.target for edge in edges if edge.target.kind == AssetKind.TEST}).values()
+    return [t for t in tests if t.asset.attributes.get("test") == ACCEPTED and not t.asset.attributes.get("filters")]
+
+
+def _as_written(touched: Touched, port: Port, rule: str) -> Sequence[str]:
+    """A rule lists its codes with commas, so those that hold one are looked up in the test that it came from."""
+    ports = {hop.port for hop in touched.lookup.path(port, Field.QUALITY_RULES)}
+    for edge in touched.graph.edges_from({each.asset for each in ports}):
+        if (edge.source, edge.source_column) in ports and accepting(",".join(edge.meaning.literals)) == rule:
+            return edge.meaning.literals
+    return rule.partition(": ")[2].split(", ")
 
 
 def _listed(touched: Touched, table: Table, column: str, edges: list[Edge]) -> tuple[Sequence[str], str]:
@@ -71,7 +88,7 @@ def _listed(touched: Touched, table: Table, column: str, edges: list[Edge]) -> t
     for rule in sorted(rules):
         # The import cuts a long list short, and marks it so.
         if rule.startswith(f"{ACCEPTED}: ") and "…" not in rule:
-            return rule.partition(": ")[2].split(", "), origin
+            return _as_written(touched, Port(table.key, column), rule), origin
     feeding = {(e.expression, e.transformations) for e in touched.edges_into(table.key) if e.target_column == column}
     if len(feeding) == 1:
         ((expression, steps),) = feeding
@@ -79,6 +96,8 @@ def _listed(touched: Touched, table: Table, column: str, edges: list[Edge]) -> t
         if isinstance(case, exp.Case):
             results = [*(each.args["true"] for each in case.args["ifs"]), *filter(None, [case.args.get("default")])]
             if all(each.is_string for each in results):
+                if not any(each.asset == table.key for each in touched.changes):
+                    raise NotGenerated("Its CASE gives a fixed list of codes, so no data could fail the test.")
                 return [each.name for each in results], "all that its CASE gives"
     return (), ""
 

@@ -16,6 +16,7 @@ from lineage.vocabulary import AssetKey, AssetKind, Coverage, Role, Transformati
 COMPARISON = "metric_comparison"
 # Sums of floating-point numbers differ from one run to the next.
 _TOLERANCE = "{{ var('weir_tolerance', 0.000001) }}"
+_PERIOD = "weir_period"
 _STILL = "No rows arrive or are corrected between saving the baseline and running the test"
 
 
@@ -41,12 +42,25 @@ def _totals(touched: Touched, table: Table) -> Iterator[Check]:
             with touched.attempt(COMPARISON, f"{table.label}.{column.name}"):
                 touched.table(table.key, column.name)
                 texts = [edge.expression for edge in edges if edge.target_column == column.name]
+                texts += [t.expression for edge in edges for t in edge.meaning.tallies if t.column == column.name]
                 are_sums = [isinstance(parsed(text, table.dialect), exp.Sum | exp.Count) for text in texts]
                 if table.family(column.name) != "number" and not (are_sums and all(are_sums)):
                     raise NotGenerated("Weir does not know that it is a number.")
-                query = f"select sum({table.column(column.name)}) as weir_figure from {table.relation}"
-                why = f"It is aggregated, so its total can move while every job succeeds. {touched.cause(table.key)}"
-                yield Check(COMPARISON, table.label, (column.name,), why, _compared(query), f"{_STILL}.", saves=query)
+                yield _total(touched, table, column.name)
+
+
+def _total(touched: Touched, table: Table, column: str) -> Check:
+    """By group, since rows that move from one to another leave the grand total as it was."""
+    table.require_stored()
+    is_grouped = any(edge.meaning.collapses for edge in touched.edges_into(table.key))
+    grain = [each for each in table.asset.attributes.get("grain", ()) if is_grouped and touched.stays(table.key, each)]
+    groups = {f"weir_group_{at}": table.column(each) for at, each in enumerate(grain, 1)}
+    selected = "".join(f"{written} as {name}, " for name, written in groups.items())
+    query = f"select {selected}sum({table.column(column)}) as weir_figure from {table.relation}"
+    query += f" group by {', '.join(groups.values())}" if groups else ""
+    total = f"its total for each {', '.join(grain)}" if grain else "its total"
+    why = f"It is aggregated, so {total} can move while every job succeeds. {touched.cause(table.key)}"
+    return Check(COMPARISON, table.label, (column,), why, _compared(query, list(groups)), f"{_STILL}.", saves=query)
 
 
 class _Metric:
@@ -67,8 +81,7 @@ class _Metric:
             ):
                 raise NotGenerated(f"It reads {above.reference}, which has filters or aggregates of its own.")
         self.table = touched.table(above)
-        if self.table.asset.attributes.get("type") == "ephemeral":
-            raise NotGenerated(f"{self.table.label} is ephemeral, and dbt cannot save a baseline from it.")
+        self.table.require_stored()
 
     def checks(self) -> list[Check]:
         rows = [edge for edge in self.edges if edge.role == Role.ROWS]
@@ -97,7 +110,7 @@ class _Metric:
         query = f"select {period} as weir_period, {query} group by {period}" if period else f"select {query}"
         columns = tuple(each.name for each in figure.find_all(exp.Column)) if is_one_of_many else ()
         why = f"{self.node.label} rests on {figure.sql()} over {self.table.label}. {self.touched.cause(self.key)}"
-        sql = _compared(query, bool(period), is_exact=isinstance(figure, exp.Min | exp.Max))
+        sql = _compared(query, [_PERIOD] * bool(period), is_exact=isinstance(figure, exp.Min | exp.Max))
         return Check(COMPARISON, self.key.name, columns, why, sql, assumes, saves=query)
 
     def _period(self, time: str) -> str:
@@ -165,11 +178,12 @@ def _is_listed(edge: Edge) -> bool:
     return edge.coverage == Coverage.COLUMN
 
 
-def _compared(query: str, has_periods: bool = False, is_exact: bool = False) -> str:
+def _compared(query: str, groups: list[str], is_exact: bool = False) -> str:
     """A union and a grouping pair the two sides, NULL periods included, on any database."""
-    period = "weir_period, " * has_periods
+    period = "".join(f"{each}, " for each in groups)
     last = f"coalesce((select max(weir_period) from {BASELINE}), weir_period)"
-    grouping = f"    where weir_period is null or weir_period <= {last}\n    group by weir_period\n" * has_periods
+    grouping = f"    where weir_period is null or weir_period <= {last}\n" * (_PERIOD in groups)
+    grouping += f"    group by {', '.join(groups)}\n" * bool(groups)
     moved = (
         "weir_after <> weir_before" if is_exact else f"abs(weir_after - weir_before) > abs(weir_before) * {_TOLERANCE}"
     )

@@ -15,7 +15,7 @@ from lineage.vocabulary import AssetKey, Role, Transformation
 
 RELATIONSHIPS = "relationships"
 _UNALTERED = {*COPYING, Transformation.JOINS, Transformation.FILTERS}
-_OUTER = re.compile(r"\b(LEFT|RIGHT|FULL|OUTER|ANTI|SEMI)\b.* JOIN\b")
+OUTER = re.compile(r"\b(LEFT|RIGHT|FULL|OUTER|ANTI|SEMI)\b.* JOIN\b")
 
 
 class _End(NamedTuple):
@@ -65,7 +65,7 @@ def _between(touched: Touched, table: Table, equated: list[tuple[Edge, Edge]]) -
             # One table joined twice gives two relationships, but the parts of a composite key could be mixed up.
             if key and all(options) and (len(key) == 1 or all(len(each) == 1 for each in options)):
                 for edges in [[each] for each in options[0]] if len(key) == 1 else [[each[0] for each in options]]:
-                    is_outer = any(_OUTER.match(each.text) and edges[0].expression in each.text for each in clauses)
+                    is_outer = any(OUTER.match(each.text) and edges[0].expression in each.text for each in clauses)
                     columns = tuple(edge.source_column or "" for edge in edges)
                     yield _check(touched, table, _End(child, columns), _End(parent, tuple(key)), is_outer)
                 return
@@ -87,9 +87,11 @@ def _check(touched: Touched, table: Table, child: _End, joined: _End, is_outer: 
     if parent != joined:
         why += f" {joined.key.name} leaves rows out by design, so the test looks in {parent}."
     assumes = f"Every such row has a match in {parent.key.name}. A join does not prove that."
-    return Check(
-        RELATIONSHIPS, own.label, child.columns, why, sql, assumes, "error" if is_whole and not is_outer else "warn"
-    )
+    edges = [edge for edge in touched.edges_into(table.key) if edge.role == Role.ROWS]
+    if is_filtered := any(e.source == child.key and Transformation.FILTERS in e.transformations for e in edges):
+        assumes += f" {table.label} joins only some of its rows, and the test looks at all."
+    is_sure = is_whole and not is_outer and not is_filtered
+    return Check(RELATIONSHIPS, own.label, child.columns, why, sql, assumes, "error" if is_sure else "warn")
 
 
 def _unfiltered(touched: Touched, end: _End) -> tuple[_End, bool]:

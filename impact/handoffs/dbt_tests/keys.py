@@ -4,21 +4,45 @@ from collections.abc import Iterator
 
 from curation.propagation.quality import NOT_NULL, UNIQUE
 from impact.handoffs.dbt_tests.checks import Check, Touched
+from impact.handoffs.dbt_tests.joins import OUTER
 from impact.handoffs.dbt_tests.relations import NotGenerated, Table
 from impact.rules.changes import ChangeKind
+from lineage.vocabulary import AssetKey
 
 
 def checks(touched: Touched) -> Iterator[Check]:
     for table in touched.tables:
         with touched.attempt(UNIQUE, table.label):
             yield _unique(touched, table)
-        for column in dict.fromkeys((*table.asset.attributes.get("grain", ()), *touched.columns(table.key))):
+        for column in dict.fromkeys((*(_key(touched, table) or ()), *touched.columns(table.key))):
             with touched.attempt(NOT_NULL, f"{table.label}.{column}"):
                 yield from _not_null(touched, table, column)
 
 
+def _key(touched: Touched, table: Table) -> list[str] | None:
+    """Of several, one that is never NULL: a unique column that allows NULL is no grain."""
+    keys = table.asset.attributes.get("keys", ())
+    whole = (key for key in keys if all(NOT_NULL in touched.rules(table.key, each)[0] for each in key))
+    return next(whole, table.asset.attributes.get("grain"))
+
+
+def _why_null(touched: Touched, key: AssetKey, column: str) -> str:
+    """Why a key may be NULL on healthy data, here or where it is copied from."""
+    seen, left = {(key, column)}, [(key, column)]
+    while left:
+        key, column = left.pop()
+        edges = touched.edges_into(key)
+        if any(edge.meaning.collapses for edge in edges):
+            return "Its key comes from grouping, and a group may be NULL on healthy data."
+        if any(OUTER.match(each.text) for each in touched.graph.joins_into([key]).get(key, ())):
+            return "Its key passes an outer join, and so may be NULL on healthy data."
+        left += (new := {(e.source, e.source_column or "") for e in edges if e.target_column == column} - seen)
+        seen |= new
+    return ""
+
+
 def _unique(touched: Touched, table: Table) -> Check:
-    grain = table.asset.attributes.get("grain")
+    grain = _key(touched, table)
     if grain is None:
         raise NotGenerated("Weir knows no key for it. Declare a primary key, or give it a unique test.")
     touched.table(table.key, *grain)
@@ -38,13 +62,13 @@ def _not_null(touched: Touched, table: Table, column: str) -> Iterator[Check]:
     rules, origin = touched.rules(table.key, column)
     if NOT_NULL in rules:
         why, assumes = f"Its quality rules say so ({origin}).", ""
-    elif column not in table.asset.attributes.get("grain", ()):
+    elif column not in (_key(touched, table) or ()):
         return
-    elif any(edge.meaning.collapses for edge in touched.edges_into(table.key)):
-        raise NotGenerated("Its key comes from grouping, and a group may be NULL on healthy data.")
+    elif reason := _why_null(touched, table.key, column):
+        raise NotGenerated(reason)
     else:
         why = f"It is in the key of {table.label}, and the test of uniqueness passes over rows without a key."
         assumes = "Every row has a key. Weir does not tell a primary key from a unique column that allows NULL."
     touched.table(table.key, column)
     sql = f"select {table.column(column)}\nfrom {table.relation}\nwhere {table.column(column)} is null"
-    yield Check(NOT_NULL, table.label, (column,), why, sql, assumes)
+    yield Check(NOT_NULL, table.label, (column,), why, sql, assumes, "warn" if assumes else "error")

@@ -63,6 +63,10 @@ class Table:
         written = ".".join(map(self.column, asset.key.name.split(".")))
         self.relation = dbt_name(asset, graph).call if self.is_named_by_dbt else written
 
+    def require_stored(self) -> None:
+        if self.asset.attributes.get("type") == "ephemeral":
+            raise NotGenerated(f"{self.label} is ephemeral, and dbt cannot save a baseline from it.")
+
     def identifier(self, name: str) -> exp.Identifier:
         is_keyword = name.upper() in self.dialect.grammar.tokenizer_class.KEYWORDS or name.lower() in _RESERVED
         is_plain = re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name) and self.dialect.fold(name) == name

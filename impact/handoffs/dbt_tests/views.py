@@ -16,7 +16,7 @@ from rest_framework.views import APIView
 from accounts.access import SignedIn
 from accounts.errors import BadInput
 from impact.handoffs.dbt_tests.suite import Suite
-from impact.handoffs.scope import PARAMETERS, scope_from
+from impact.handoffs.scope import PARAMETERS, checked_scope
 
 
 def page(request: SignedIn) -> HttpResponse:
@@ -47,7 +47,7 @@ class DbtTests(APIView):
 
 
 def _suite(asked: Mapping[str, Any]) -> Suite:
-    if not (scope := scope_from(asked)):
+    if not (scope := checked_scope(asked)):
         raise BadInput("Say what to test: a change, an incident, a record, or a kind of change and an asset.")
     return Suite(scope, _is_set(asked, "refs"))
 

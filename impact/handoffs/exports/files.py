@@ -48,17 +48,6 @@ def exported(asked: Mapping[str, str]) -> File:
     return File(f"weir-{report.slug}-{table}.csv", FORMATS[kind], content, {table: rows[table]}, others)
 
 
-def checked_scope(asked: Mapping[str, str]) -> scopes.Scope | None:
-    """Refuses what a stored scope would silently ignore."""
-    scope = scopes.scope_from(asked)
-    if scope and not asked.get("kind"):
-        if ignored := [name for name in ("asset", "to", "at") if asked.get(name)]:
-            raise BadInput(f"'{ignored[0]}' does not go with a change request, a record or an incident.")
-        if (asked.get("env") or scope.environment).strip().lower() != scope.environment:
-            raise BadInput(f"That is about the environment {scope.environment}.")
-    return scope
-
-
 def _format(text: str) -> str:
     kind = {"markdown": "md", "excel": "xlsx"}.get(text.lower(), text.lower())
     if kind not in FORMATS:
@@ -67,7 +56,7 @@ def _format(text: str) -> str:
 
 
 def _report(asked: Mapping[str, str]) -> Report:
-    if scope := checked_scope(asked):
+    if scope := scopes.checked_scope(asked):
         if any(asked.get(name) for name in FILTERS):
             raise BadInput("Only the catalog can be filtered. An assessment is exported whole.")
         return of_scope(scope)

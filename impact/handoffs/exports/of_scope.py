@@ -7,6 +7,7 @@ import rfc8785
 
 from impact.handoffs.exports.report import Report, Row, Table
 from impact.handoffs.scope import Scope
+from impact.incidents import sentences
 from impact.rules.assessment import Assessment, Finding
 from impact.rules.overview import verdict_sentence
 
@@ -44,7 +45,8 @@ def of_scope(scope: Scope) -> Report:
         title = f"Record {record['sequence']}: {subject.get('title', '')}"
         # The canonical form is the one that was signed, so `weir verify` reads this file too.
         return Report(title, scope.slug, facts, tables, lambda: rfc8785.dumps(record), assessment)
-    facts = {"verdict": assessment["verdict"], "summary": verdict_sentence(assessment)}
+    summary = sentences.summary(assessment) if "plan" in assessment else verdict_sentence(assessment)
+    facts = {"verdict": assessment["verdict"], "summary": summary}
     facts |= {"environment": scope.environment, "at": scope.at and scope.at.isoformat()}
     document = {"title": scope.title, **facts, **assessment}
     return Report(scope.title, scope.slug, facts, tables, lambda: json.dumps(document).encode(), assessment)

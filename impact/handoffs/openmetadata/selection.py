@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from accounts.errors import BadInput
-from impact.handoffs.exports.files import checked_scope
+from impact.handoffs.scope import checked_scope
 from lineage import models
 from lineage.batch import Asset
 from lineage.explorer import sentences

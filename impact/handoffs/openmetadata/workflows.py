@@ -128,6 +128,8 @@ def _slugs(systems: Sequence[System]) -> list[str]:
 def _services(given: Sequence[str], systems: Sequence[str]) -> dict[str, str]:
     named: dict[str, str] = {}
     for system, _, service in sorted(each.strip().rpartition("=") for each in given if each.strip()):
+        if system not in systems:
+            system = next((each for each in systems if each.casefold() == system.casefold()), system)
         if system and system not in systems:
             raise BadInput(f"No system on these paths is called '{system}'. They are: {listing(systems)}.")
         named |= dict.fromkeys([system] if system else systems, service.strip())

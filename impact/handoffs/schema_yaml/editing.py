@@ -24,7 +24,7 @@ from impact.handoffs.schema_yaml.offers import Catalog, Offer, is_enforced, lowe
 from impact.handoffs.schema_yaml.splicing import Document, Path
 from impact.handoffs.schema_yaml.tree import Bare
 from lineage import names
-from lineage.governance import PROTECTIVE, Field
+from lineage.governance import PROTECTIVE, Field, field_called
 from lineage.readers.files import InputFile
 from lineage.store.graph import StoredGraph
 from lineage.vocabulary import Criticality, Sensitivity, in_words
@@ -47,6 +47,8 @@ class Edit(NamedTuple):
         text = text.replace("\r\n", "\n").strip()
         if field not in entry.fields and not field.startswith(META):
             raise BadInput(f"A {entry.kind} has no {field}. {entry.target} takes: {', '.join(entry.fields)}, meta.KEY.")
+        if text and field.startswith(META):
+            _refuse_lookalike(entry, field)
         if len(text) > MAX_VALUE_CHARACTERS:
             raise BadInput(f"A value may be {MAX_VALUE_CHARACTERS:,} characters at most.")
         if re.search("[\0\ud800-\udfff]", field + text):
@@ -178,6 +180,8 @@ class Editor:
 
     def _obstacle(self, edit: Edit) -> str:
         entry = edit.entry
+        if edit.value and isinstance(entry.at(entry.place(edit.field)), dict | list):
+            return "It is a list or a mapping, and text in its place would lose that."
         place = entry.place(edit.field) if entry.is_listed else (len(entry.parent.columns) if entry.parent else 0,)
         return self.document.obstacle((*entry.path, *place), removes=not edit.value)
 
@@ -209,6 +213,8 @@ class Editor:
             return found[0]
         if found:
             raise BadInput(f"'{target}' could be: {names.listing([f'the {e.kind} {e.target}' for e in found])}.")
+        if any("versions" in each.said and target.lower().startswith(f"{each.name.lower()}.") for each in self.entries):
+            raise BadInput(f"'{target}' is not among its model's own columns. Those of a version are edited by hand.")
         has = names.listing([each.target for each in self.entries])
         raise BadInput(f"Neither {self.name} nor Weir has '{target}'. The file has: {has or 'no entries'}.")
 
@@ -216,6 +222,14 @@ class Editor:
         known = [each for each in self.catalog.columns(table) if name.lower() in _spellings(each)]
         asset = self.catalog.asset(table)
         return known or ([] if (asset and asset.complete) or "." in name else [unlisted_column(table, name)])
+
+
+def _refuse_lookalike(entry: Entry, field: str) -> None:
+    key = field.removeprefix(META)
+    if (meant := field_called(key)) in entry.fields and meant != key and meant in PROTECTIVE:
+        raise BadInput(f"Weir reads {field} as {meant}. Set {entry.target}.{meant}.")
+    if "." in key and isinstance(entry.at(entry.place(META + key.partition(".")[0])), dict):
+        raise BadInput(f"{field} of {entry.target} lies inside a mapping, and must be edited by hand.")
 
 
 def _spellings(column: Entry) -> tuple[str, str]:

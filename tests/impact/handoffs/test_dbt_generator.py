@@ -1,4 +1,5 @@
 import io
+import re
 import zipfile
 
 import duckdb
@@ -52,7 +53,7 @@ def test_codes_that_fall_to_an_else_today_stay_valid(db):
 
 def test_each_join_on_a_key_is_a_relationship_and_the_others_say_why_not(db):
     sql = """CREATE VIEW v AS SELECT o.id FROM orders o JOIN people b ON b.id = o.buyer
-        LEFT JOIN people p ON p.id = o.payer JOIN notes n ON n.order_id > o.amount WHERE o.buyer > 0;"""
+        LEFT JOIN people p ON p.id = o.payer JOIN notes n ON n.order_id > o.amount WHERE b.id > 0;"""
     found = suite(sql, "regrain orders")
     assert {each.columns: each.severity for each in of_kind(found, "relationships")} == {
         ("buyer",): "error",
@@ -116,3 +117,46 @@ def test_the_command_writes_into_a_project(weir):
     assert [each["kind"] for each in result["tests"]] == ["unique", "not_null"]
     assert {path: (weir.folder / "project" / path).read_text() for path in result["files"]} == result["files"]
     assert "Say what to test" in weir.run("generate", "tests", status=2).stderr
+
+
+def test_rows_that_move_between_groups_fail_the_comparison(db):
+    view = "CREATE VIEW v AS SELECT CASE kind WHEN 'a' THEN 1 ELSE 0 END AS k, count(*) AS n FROM orders GROUP BY 1;"
+    (check,) = of_kind(suite(view, "recode orders.kind"), "metric_comparison")
+    database = duckdb.connect()
+    database.execute(f"{TABLES} {view} INSERT INTO orders (id, kind) VALUES (1, 'a'), (2, 'a'), (3, 'b')")
+    database.execute(f"CREATE TABLE b AS {check.saves}")
+    sql = re.sub(r"\{\{ var.*?\}\}", "0", check.sql.replace("{{ baseline }}", "b"))
+    assert database.execute(sql).fetchall() == []
+    database.execute("UPDATE orders SET kind = 's' WHERE id = 1")
+    assert sorted(database.execute(sql).fetchall()) == [(0, 1, 2), (1, 2, 1)]
+
+
+def test_no_key_is_tested_for_null_below_an_outer_join_and_no_join_fails_for_rows_it_filters(db):
+    sql = """CREATE VIEW v AS SELECT o.id FROM people p LEFT JOIN orders o ON p.id = o.id;
+        CREATE VIEW w AS SELECT id FROM v;
+        CREATE VIEW web AS SELECT o.id FROM orders o JOIN people p ON p.id = o.buyer WHERE o.kind = 'web';"""
+    found = suite(sql, "regrain orders")
+    assert {each.asset for each in of_kind(found, "not_null")} == {"orders", "web"}
+    assert {each.severity for each in of_kind(found, "relationships")} == {"warn"}
+
+
+def dbt_test(name, column, sql=None, **arguments):
+    said = {"test_metadata": {"name": name, "kwargs": arguments}, "column_name": column}
+    return node(f"{name}_{column}", sql, ["a"], "test", attached_node="model.shop.a", **said)
+
+
+def test_a_dbt_projects_own_tests_and_ephemeral_models(db):
+    codes = "select region from db.main.a where region not in ('Washington, DC', 'Texas')"
+    import_dbt(
+        node("a", "select 1 as id, 'c' as coupon, 'x' as region"),
+        node("copy", "select region from db.main.a", ["a"]),
+        node(
+            "e", "select region, count(*) as n from db.main.a group by 1", ["a"], config={"materialized": "ephemeral"}
+        ),
+        *(dbt_test("unique", "coupon"), dbt_test("unique", "id"), dbt_test("not_null", "id")),
+        dbt_test("accepted_values", "region", codes, values=["Washington, DC", "Texas"]),
+    )
+    found = Suite(scope_from({"kind": "recode", "asset": "a.region", "to": "Ohio"}))
+    assert [each.columns for each in of_kind(found, "unique") if each.asset == "a"] == [("id",)]
+    assert {each.asset for each in of_kind(found, "accepted_values") if "'Washington, DC'" in each.sql} >= {"a", "copy"}
+    assert not found.saving and "ephemeral" in reasons(found, "metric_comparison")

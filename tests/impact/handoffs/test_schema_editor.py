@@ -186,3 +186,10 @@ def test_the_command_writes_back_only_when_told_to(weir):
     assert weir.json("schema", "edit", path, "--fill", "--write")["written"] == str(path)
     refused = weir.run("schema", "edit", path, "--set", "contacts.name.sensitivity=public", "--write", status=2)
     assert "--allow-lowering" in refused.stderr and path.read_text() == FILLED
+
+
+@pytest.mark.parametrize("setting", ["owner=x", "meta.sla=6", "meta.sla.hours=6", "meta.classification=public"])
+def test_what_an_edit_would_flatten_or_get_round_is_refused(edited, setting):
+    text = "models:\n- name: contacts\n  meta: {owner: [a, b], sla: {hours: 4, tz: UTC}, sensitivity: restricted}\n"
+    with pytest.raises(BadInput, match=r"by hand|Set contacts\.sensitivity"):
+        edited(text, f"contacts.{setting}")
