@@ -150,7 +150,13 @@ class Edge(Statement):
     """It ended only by going unseen, and no steward has said that it is really gone."""
 
     class Meta(Statement.Meta):
-        indexes = [*Statement.Meta.indexes, models.Index(fields=["source"], condition=Q(lapsed=True), name="lapsed")]
+        indexes = [
+            *Statement.Meta.indexes,
+            models.Index(fields=["source"], condition=Q(lapsed=True), name="lapsed"),
+            # Both are few among the edges, and pages about the whole graph read all of them.
+            models.Index(fields=["target"], condition=Q(role="reads", valid_to=None), name="current_reads"),
+            models.Index(fields=["target"], condition=Q(coverage="column", valid_to=None), name="listed_columns"),
+        ]
 
 
 class Gap(Statement):

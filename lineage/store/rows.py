@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 
 from lineage import models
@@ -77,19 +78,29 @@ def gap_row(gap: Gap, ids: Ids) -> Row:
     return {"asset_id": asset_id, "reason": gap.reason.value, "detail": gap.detail, "unbounded": gap.unbounded}
 
 
+@lru_cache(4096)
+def _terms(
+    role: str, transformations: str, coverage: str, evidence: str
+) -> tuple[Role, tuple[Transformation, ...], Coverage, Evidence]:
+    return Role(role), tuple(map(Transformation, transformations.split())), Coverage(coverage), Evidence(evidence)
+
+
 def edge_from(row: Row, keys: Mapping[int, AssetKey]) -> Edge:
+    role, transformations, coverage, evidence = _terms(
+        row["role"], row["transformations"], row["coverage"], row["evidence"]
+    )
     edge = Edge(
         keys[row["source_id"]],
         row["source_column"],
         keys[row["target_id"]],
         row["target_column"],
-        Role(row["role"]),
-        tuple(map(Transformation, row["transformations"].split())),
+        role,
+        transformations,
         row["expression"],
         row["process"],
-        Coverage(row["coverage"]),
+        coverage,
         Meaning.from_json(row["meaning"]) if row["meaning"] else _NO_MEANING,
-        Evidence(row["evidence"]),
+        evidence,
         row["stale"],
         row["environment"],
         row["revision"],

@@ -1,5 +1,6 @@
 """Sets Django up for a command that works on the local database."""
 
+import gc
 import os
 
 from accounts.errors import BadInput
@@ -10,6 +11,8 @@ def open_database() -> None:
     from django.core.exceptions import ImproperlyConfigured
     from django.db import DatabaseError
 
+    # A graph is millions of small tuples without cycles. At the default of 700, half the time goes on searching them.
+    gc.set_threshold(100_000)
     os.environ["DJANGO_SETTINGS_MODULE"] = "weir.settings"
     try:
         django.setup()
