@@ -65,6 +65,9 @@ document.addEventListener("htmx:afterSwap", () => document.activeElement.closest
 
 document.querySelectorAll(".change-row").forEach(showExample);
 
+// What scrolls sideways must be reachable by keyboard.
+document.querySelectorAll(".scroll, pre").forEach((box) => box.scrollWidth > box.clientWidth && (box.tabIndex = 0));
+
 // Curated edges
 
 document.addEventListener("input", (event) => {
