@@ -1,5 +1,6 @@
 """What every request passes through."""
 
+import logging
 from collections.abc import Callable
 from functools import cache
 from typing import Any
@@ -8,6 +9,7 @@ from urllib.parse import urlsplit
 from django.conf import settings
 from django.contrib.auth.middleware import LoginRequiredMiddleware
 from django.contrib.auth.views import redirect_to_login
+from django.db import OperationalError
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import render
 from django.urls import reverse
@@ -20,6 +22,7 @@ from lineage.api.events import MAX_BATCH_BYTES
 from lineage.readers.openlineage.events import MAX_EVENT_BYTES
 
 _MAX_BODY_BYTES = 2 * 1024 * 1024
+logger = logging.getLogger(__name__)
 
 
 @cache
@@ -55,7 +58,23 @@ def body_limit(respond: Callable[[HttpRequest], HttpResponse]) -> Callable[[Http
     return middleware
 
 
+def _database_away(request: HttpRequest, error: OperationalError) -> HttpResponse:
+    """Without the layout, which needs the database to say who is signed in."""
+    logger.error("A request could not use the database.", exc_info=error)
+    message, headers = "The database is busy or away. Try again shortly.", {"Retry-After": "2"}
+    if request.path.startswith("/api/"):
+        return JsonResponse({"error": message}, status=503, headers=headers)
+    return HttpResponse(message, "text/plain; charset=utf-8", status=503, headers=headers)
+
+
 class SignInRequired(LoginRequiredMiddleware):
+    def process_view(self, request: HttpRequest, *view: Any, **named: Any) -> Any:
+        """The session is read here, and `process_exception` hears only of what a view raises."""
+        try:
+            return super().process_view(request, *view, **named)
+        except OperationalError as error:
+            return _database_away(request, error)
+
     def handle_no_permission(self, request: HttpRequest, view_func: Any) -> Any:
         """A fragment whose session has ended sends the whole page to sign in."""
         if page := request.headers.get("HX-Current-URL"):
@@ -67,4 +86,6 @@ class RefusalPages(MiddlewareMixin):
     def process_exception(self, request: HttpRequest, exception: Exception) -> HttpResponse | None:
         if isinstance(exception, Refusal):
             return render(request, "refused.html", {"error": exception}, status=exception.status)
+        if isinstance(exception, OperationalError):
+            return _database_away(request, exception)
         return None

@@ -36,6 +36,8 @@ class Server:
         if response.is_success:
             return body
         message = body.get("error", body) if isinstance(body, dict) else body
+        if response.status_code == 503:
+            raise NoAnswer(f"{self.url} cannot answer now: {message}")
         raise BadInput(message) if response.status_code in (400, 413) else Unreachable(f"{self.url} refused: {message}")
 
     def import_edges(self, file: InputFile, author: str, environment: str, dry_run: bool) -> dict[str, Any]:
