@@ -8,7 +8,7 @@ from django.db import DataError, transaction
 from django.db.models import Q
 
 from accounts.access import Actor, actor_name, audit, require
-from accounts.errors import BadInput
+from accounts.errors import BadInput, Conflict
 from accounts.roles import Right
 from lineage import import_report, models
 from lineage.actions import observing
@@ -117,6 +117,9 @@ def _store(
 def _logged(
     actor: Actor, reader: Reader, options: ImportOptions, report: import_report.Report, upload: models.Import | None
 ) -> import_report.Report:
+    if upload and not upload.unless_ended().update(state=models.Import.State.DONE):
+        # This rolls the write back, which could otherwise undo a later import.
+        raise Conflict("This import has already ended.")
     row = upload or models.Import(reader=reader, options=asdict(options), user=actor)
     row.state, row.percent, row.report, row.error = models.Import.State.DONE, 100, report, ""
     row.save()

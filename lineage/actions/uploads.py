@@ -21,7 +21,6 @@ from lineage.readers.files import InputFile, check_size
 
 _LEASE = timedelta(minutes=3)
 _MAX_ATTEMPTS = 3
-_BUSY = (Import.State.WAITING, Import.State.RUNNING)
 logger = logging.getLogger(__name__)
 
 
@@ -55,12 +54,12 @@ def settle_unconfirmed(actor: Actor, row: Import, go_ahead: bool) -> None:
 
 def run_pending() -> None:
     """One at a time and in order: a later upload may build on an earlier one, or replace it."""
-    busy = Import.objects.filter(state__in=_BUSY)
+    busy = Import.objects.filter(state__in=Import.BUSY)
     for row in claims(busy.exclude(Exists(busy.filter(pk__lt=OuterRef("pk")))), _LEASE):
         try:
             _run(row)
         except WouldRemoveMost as error:
-            Import.objects.filter(pk=row.pk).update(state=Import.State.UNCONFIRMED, error=str(error))
+            row.unless_ended().update(state=Import.State.UNCONFIRMED, error=str(error))
         except Refusal as error:
             _fail(row, str(error))
         except OperationalError:
@@ -74,7 +73,7 @@ def run_pending() -> None:
 def _run(row: Import) -> None:
     if row.attempts > _MAX_ATTEMPTS:
         raise BadInput(f"The worker stopped {_MAX_ATTEMPTS} times during this import. It may have run out of memory.")
-    Import.objects.filter(pk=row.pk).update(state=Import.State.RUNNING)
+    row.unless_ended().update(state=Import.State.RUNNING)
     files = [InputFile(name, bytes(data)) for name, data in row.files.order_by("pk").values_list("name", "content")]
     import_files(row.user, Reader(row.reader), files, ImportOptions(**row.options), _reporter(row), row)
 
@@ -86,7 +85,7 @@ def _reporter(row: Import) -> Progress:
         nonlocal last
         if time.monotonic() - last > 0.4:
             last = time.monotonic()
-            Import.objects.filter(pk=row.pk).update(percent=95 * done // total, claimed_until=timezone.now() + _LEASE)
+            row.unless_ended().update(percent=95 * done // total, claimed_until=timezone.now() + _LEASE)
 
     return report
 
@@ -94,5 +93,7 @@ def _reporter(row: Import) -> Progress:
 @transaction.atomic
 def _fail(row: Import, error: str) -> None:
     text = error.encode(errors="replace").decode().replace("\0", "")
-    Import.objects.filter(pk=row.pk).update(state=Import.State.FAILED, error=text)
-    row.files.all().delete()
+    if row.unless_ended().update(state=Import.State.FAILED, error=text):
+        row.files.all().delete()
+    else:
+        logger.warning("Import %s had already ended, so its state stands.", row.pk)

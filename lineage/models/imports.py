@@ -15,6 +15,8 @@ class Import(Claimable):
         DONE = "done"
         FAILED = "failed"
 
+    BUSY = (State.WAITING, State.RUNNING)
+
     reader = models.CharField(max_length=30)
     options = models.JSONField()
     # Empty for the command line.
@@ -30,7 +32,11 @@ class Import(Claimable):
 
     @property
     def is_busy(self) -> bool:
-        return self.state in (self.State.WAITING, self.State.RUNNING)
+        return self.state in self.BUSY
+
+    def unless_ended(self) -> models.QuerySet["Import"]:
+        """This row, to update. A worker that outlasts its claim may find that another has ended the import."""
+        return Import.objects.filter(pk=self.pk, state__in=self.BUSY)
 
 
 class UploadedFile(models.Model):
