@@ -1,0 +1,1 @@
+"""Faults, tried on real processes: `python -m benchmarks.faults --help`."""
