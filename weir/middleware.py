@@ -14,6 +14,7 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import render
 from django.urls import reverse
 from django.utils.deprecation import MiddlewareMixin
+from django.utils.log import log_response
 from django_htmx.http import HttpResponseClientRedirect
 
 from accounts.errors import Refusal
@@ -60,11 +61,15 @@ def body_limit(respond: Callable[[HttpRequest], HttpResponse]) -> Callable[[Http
 
 def _database_away(request: HttpRequest, error: OperationalError) -> HttpResponse:
     """Without the layout, which needs the database to say who is signed in."""
-    logger.error("A request could not use the database.", exc_info=error)
     message, headers = "The database is busy or away. Try again shortly.", {"Retry-After": "2"}
-    if request.path.startswith("/api/"):
-        return JsonResponse({"error": message}, status=503, headers=headers)
-    return HttpResponse(message, "text/plain; charset=utf-8", status=503, headers=headers)
+    response = (
+        JsonResponse({"error": message}, status=503, headers=headers)
+        if request.path.startswith("/api/")
+        else HttpResponse(message, "text/plain; charset=utf-8", status=503, headers=headers)
+    )
+    # Otherwise Django logs the path, which can hold a sign-in link that is still unused.
+    log_response("A request could not use the database.", response=response, exception=error, logger=logger)
+    return response
 
 
 class SignInRequired(LoginRequiredMiddleware):

@@ -34,6 +34,12 @@ def test_a_page_asks_for_a_retry_and_keeps_the_session(person, browse, path):
     assert client.get("/gaps").status_code == 200
 
 
+def test_the_log_has_the_cause_and_no_sign_in_link(db, client, caplog):
+    with away():
+        client.get("/sign-in/a-secret")
+    assert "db.internal" in caplog.text and "/sign-in/a-secret" not in caplog.text
+
+
 def test_a_command_takes_that_for_no_answer_rather_than_a_refusal(monkeypatch):
     monkeypatch.setenv("WEIR_URL", "http://127.0.0.1")
     monkeypatch.setenv("WEIR_TOKEN", "any")
