@@ -55,9 +55,9 @@ def _try(mode: str, names: list[str], is_short: bool) -> bool:
             for name in names:
                 stack.revive_workers()
                 settle(stack)
-                seconds, help = SCENARIOS[name][0](stack)
+                seconds, aid = SCENARIOS[name][0](stack)
                 _require_all_delivered(stack)
-                print(f"ok    {mode:9} {name:17} recovered in {seconds:5.1f} s  {help or 'unaided'}", flush=True)
+                print(f"ok    {mode:9} {name:17} recovered in {seconds:5.1f} s  {aid or 'unaided'}", flush=True)
             name = "records"
             stack.run("export", "chain", "--output", "chain.jsonl")
             stack.run("verify", "chain.jsonl")
@@ -84,7 +84,7 @@ def main() -> None:
     if not plan:
         parser.error("That scenario needs --mode services.")
     forget_settings()
-    # So that the servers are stopped, which being in groups of their own get no signal.
+    # The servers are in process groups of their own, so only the clean-up stops them.
     for ending in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(ending, lambda number, _: sys.exit(128 + number))
     began = time.monotonic()

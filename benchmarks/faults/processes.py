@@ -38,6 +38,7 @@ class Process:
     def __init__(self, name: str, folder: Path, command: Sequence[object], **options: Any) -> None:
         self.name, self.log = name, folder / f"{name}.log"
         self._command, self._options = list(map(str, command)), {"cwd": folder, **options}
+        self._skipped = 0
         self.start()
 
     def start(self) -> None:
@@ -57,6 +58,13 @@ class Process:
             os.killpg(self.popen.pid, signal.SIGKILL)
         self.popen.wait()
         self.was_killed = True
+
+    def skip_log(self) -> None:
+        self._skipped = self.log.stat().st_size
+
+    def news(self) -> str:
+        """What it has logged since `skip_log`."""
+        return self.log.read_bytes()[self._skipped :].decode(errors="replace")
 
     def family(self) -> list[psutil.Process]:
         if not self.is_running:

@@ -15,7 +15,7 @@ _UNWATCHED = ("propagation",)
 
 class Recovery(NamedTuple):
     seconds: float
-    help: str = ""
+    aid: str = ""
     """What the script did that Weir would otherwise have waited for."""
 
 

@@ -73,7 +73,9 @@ class Stack:
         return self._output(str(_WEIR), *arguments)
 
     def _output(self, *command: str) -> str:
-        done = subprocess.run(command, env=self._variables, cwd=self.folder, capture_output=True, text=True)
+        done = subprocess.run(
+            command, env=self._variables, cwd=self.folder, capture_output=True, text=True, timeout=2 * PATIENCE_SECONDS
+        )
         require(done.returncode == 0, f"`{' '.join(command[1:])}` failed: {done.stdout}{done.stderr}")
         return done.stdout
 

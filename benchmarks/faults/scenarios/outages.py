@@ -22,6 +22,8 @@ def _require_unready(stack: Stack, part: str) -> None:
 def of_redis(stack: Stack) -> Recovery:
     project, decided, producer = Project(stack), Change(stack), Producer(stack)
     settle(stack)
+    for process in stack.processes:
+        process.skip_log()
     # A worker's main process only fetches tasks. With both stopped, the wake-ups stay in Redis.
     with frozen(*(psutil.Process(worker.popen.pid) for worker in stack.workers)):
         project.upload("bb")
@@ -32,6 +34,7 @@ def of_redis(stack: Stack) -> Recovery:
     decided.approve("Source")
     upload, proposed = project.upload("cc"), Change(stack)
     producer.send_some()
+    until(lambda: all("Connection refused" in each.news() for each in stack.processes), "every process to miss Redis")
     require(waiting(stack), "no work was left waiting for Redis")
     stack.redis.start()
     recovery = recover(stack, time.monotonic(), claims=False)
