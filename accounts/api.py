@@ -27,6 +27,12 @@ def environment_for(request: Request, asked: str) -> str:
     return environment
 
 
+def require_unbound(request: Request) -> None:
+    """For what all environments share, such as people and owners."""
+    if bound := cast(Token, request.auth).environment:
+        raise Forbidden(f"This token is bound to the environment {bound}, and cannot change what all of them share.")
+
+
 def validated(serializer: type[Serializer], request: Request, **context: Any) -> dict[str, Any]:
     body = serializer(data=request.data, context=context)
     body.is_valid(raise_exception=True)

@@ -1,5 +1,6 @@
 from django.urls import path
 
+from accounts import people_api, tokens_api
 from accounts.channels import api
 from accounts.sso import views as sso
 from accounts.views import account, channels, digest, people, sign_in
@@ -25,6 +26,13 @@ urlpatterns = [
     path("channels/<int:pk>/test", channels.send_test, name="test-channel"),
     path("deliveries", channels.deliveries, name="deliveries"),
     path("deliveries/<int:pk>/retry", channels.retry, name="retry-delivery"),
+    path("api/v1/me", people_api.Me.as_view()),
+    path("api/v1/people", people_api.People.as_view()),
+    path("api/v1/people/<int:pk>", people_api.Person.as_view()),
+    path("api/v1/teams", people_api.Teams.as_view()),
+    path("api/v1/teams/<int:pk>/fallback", people_api.Fallback.as_view()),
+    path("api/v1/tokens", tokens_api.Tokens.as_view()),
+    path("api/v1/tokens/<int:pk>", tokens_api.OneToken.as_view()),
     path("api/v1/digest", digest.OwnDigest.as_view()),
     path("api/v1/channels", api.Channels.as_view()),
     path("api/v1/channels/<int:pk>", api.OneChannel.as_view()),

@@ -37,8 +37,8 @@ def browse(client):
 
 @pytest.fixture
 def api(client):
-    def call(user, method, path, body=None):
-        headers = {"Authorization": f"Bearer {credentials.create_token(None, user, 'test')}"}
+    def call(user, method, path, body=None, bound_to=""):
+        headers = {"Authorization": f"Bearer {credentials.create_token(None, user, 'test', bound_to)}"}
         return getattr(client, method)(f"/api/v1/{path}", body, content_type="application/json", headers=headers)
 
     return call

@@ -3,7 +3,7 @@
 import hashlib
 import secrets
 from collections.abc import Iterable
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from django.db import transaction
 from django.urls import reverse
@@ -13,7 +13,7 @@ from accounts import outbox, scopes
 from accounts.access import Actor, audit, require_self_or_admin
 from accounts.address import absolute
 from accounts.environments import checked_environment
-from accounts.errors import BadInput
+from accounts.errors import BadInput, Forbidden
 from accounts.models import Token, User
 
 DEFAULT_DAYS = 365
@@ -33,21 +33,38 @@ def create_token(
     environment: str = "",
     scope: Iterable[str] = (scopes.Scope.FULL,),
     days: int = DEFAULT_DAYS,
+    not_after: datetime | None = None,
 ) -> str:
     require_self_or_admin(actor, user)
     if not 1 <= days <= MAX_DAYS:
         raise BadInput(f"A token lasts 1 to {MAX_DAYS:,} days.")
-    secret, life = f"weir_{secrets.token_urlsafe(32)}", timedelta(days=days)
+    secret, now = f"weir_{secrets.token_urlsafe(32)}", timezone.now()
+    life = min(timedelta(days=days), not_after - now) if not_after else timedelta(days=days)
     said = {
         "name": name.strip()[:200] or "unnamed",
         "environment": environment.strip() and checked_environment(environment),
         "scopes": scopes.parsed(scope),
     }
     # Whoever makes a short-lived token knows that it ends soon.
-    ending = {"expires_at": timezone.now() + life, "is_warned": life <= _NOTICE}
+    ending = {"expires_at": now + life, "is_warned": life <= _NOTICE}
     user.tokens.create(digest=digest(secret), hint=secret[:9], **said, **ending)
-    audit(actor, "created a token", user.email, days=days, **said)
+    audit(actor, "created a token", user.email, days=life.days, **said)
     return secret
+
+
+def derive_token(parent: Token, name: str, environment: str, scope: Iterable[str], days: int | None) -> str:
+    """A token that another asks for. It reaches no further and lasts no longer, or a leaked one would never end."""
+    wanted = scopes.parsed(scope)
+    if scopes.Scope.FULL not in parent.scopes and not set(wanted) <= set(parent.scopes):
+        raise Forbidden(f"This token has the scope {', '.join(parent.scopes)}, and cannot create a wider one.")
+    environment = checked_environment(environment) if environment.strip() else parent.environment
+    if parent.environment and environment != parent.environment:
+        raise Forbidden(f"This token is bound to the environment {parent.environment}, and so are those it creates.")
+    end = parent.expires_at
+    if days and end and days > (end - timezone.now()).days:
+        raise Forbidden(f"This token ends on {end:%Y-%m-%d}, and cannot create one that lasts longer.")
+    life = DEFAULT_DAYS if days is None else days
+    return create_token(parent.user, parent.user, name, environment, wanted, life, not_after=end)
 
 
 @transaction.atomic
