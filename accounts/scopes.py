@@ -23,7 +23,7 @@ PURPOSES = {
 }
 _ROUTES = {
     Scope.INGEST: {"POST lineage", "POST lineage/batch"},
-    Scope.IMPORT: {"POST imports", "GET imports/<int:pk>", "POST edges/import"},
+    Scope.IMPORT: {"POST imports", "GET imports/<int:pk>", "POST imports/<int:pk>/confirmation", "POST edges/import"},
     Scope.GATE: {
         *("POST checks", "GET checks/<int:pk>", "POST impact", "GET status"),
         *("GET tests", "POST test-reports", "GET changes/<int:pk>/tests", "POST changes/<int:pk>/tests/assertions"),

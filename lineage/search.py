@@ -36,10 +36,10 @@ def search(graph: StoredGraph, text: str, kind: str = "") -> QuerySet[models.Ass
         found = (found | Q(pk__in=among({same_as[pk] for pk in by_other_name}))) & ~Q(pk__in=among(same_as))
     assets = assets.filter(found)
     if not words:
-        return assets.order_by(Lower("name"))
+        return assets.order_by(Lower("name"), "pk")
     named = Q(leaf__contains=words[0]) | Q(label__icontains=words[0])
     closeness = Case(When(Q(leaf__in=words) | Q(label__iexact=text.strip()), then=0), When(named, then=1), default=2)
-    return assets.order_by(closeness, Length("name"), "name")
+    return assets.order_by(closeness, Length("name"), "name", "pk")
 
 
 def suggestions(graph: StoredGraph, text: str) -> list[Suggestion]:

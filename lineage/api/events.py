@@ -40,6 +40,9 @@ def _token_in(second: int, key: str) -> Token | None:
 
 
 class _Intake(APIView):
+    # A producer drops what is refused for long. The backlog's limit holds it back instead.
+    throttle_classes = ()
+
     def get_authenticators(self) -> list[BaseAuthentication]:
         """Looking a token up costs a third of an event, so here one that is revoked works for up to a second more."""
         return [BearerToken(lambda key: _token_in(int(time.monotonic()), key))]

@@ -21,20 +21,20 @@ class Check(NamedTuple):
 
 def shown_facets(standing: Mapping[str, Any]) -> list[tuple[str, str]]:
     """Each as indented JSON. Producers pass on their settings, passwords included, and those are not shown."""
-    texts = ((name, json.dumps(_redacted(body), indent=2, ensure_ascii=False)) for name, body in standing.items())
+    texts = ((name, json.dumps(redacted(body), indent=2, ensure_ascii=False)) for name, body in standing.items())
     return [(name, text if len(text) <= _LONGEST_FACET else f"{text[:_LONGEST_FACET]}\n…") for name, text in texts]
 
 
-def _redacted(value: Any) -> Any:
+def redacted(value: Any) -> Any:
     if isinstance(value, dict):
         # Environment variables come as pairs of a name and a value.
         is_secret_pair = "value" in value and _SECRET_KEY.search(str(value.get("name") or value.get("key") or ""))
         return {
-            key: _HIDDEN if _SECRET_KEY.search(key) or (is_secret_pair and key == "value") else _redacted(each)
+            key: _HIDDEN if _SECRET_KEY.search(key) or (is_secret_pair and key == "value") else redacted(each)
             for key, each in value.items()
         }
     if isinstance(value, list):
-        return [_redacted(each) for each in value]
+        return [redacted(each) for each in value]
     return without_secrets(value) if isinstance(value, str) else value
 
 

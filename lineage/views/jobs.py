@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from django.db.models import F
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
@@ -10,7 +9,7 @@ from django.views.decorators.http import require_POST
 
 from accounts.access import SignedIn
 from accounts.pages import done, form_page, page_of
-from lineage import models
+from lineage import job_list, models
 from lineage.actions.events import retry_set_aside
 from lineage.actions.jobs import retire_lapsed
 from lineage.asset_activity import by_user
@@ -28,21 +27,11 @@ _PEOPLE_SHOWN = 12
 def jobs(request: HttpRequest) -> HttpResponse:
     environment, query = graph_of(request).environment, request.GET
     projects = models.Project.objects.filter(environment=environment, jobs__isnull=False)
-    found = models.Job.objects.filter(project__environment=environment, is_usage=query.get("show") == "usage")
-    found = found.filter(name__icontains=query.get("q", "").strip())
-    if state := query.get("state"):
-        found = found.filter(last_state=RunState.parse(state))
-    if project := query.get("project"):
-        found = found.filter(project__name=project)
-    if not query.get("q"):
-        # dbt reports each statement that it sends as a job. Its model's run lists them.
-        found = found.exclude(
-            pk__in=found.filter(facets__jobType__1__integration="DBT", facets__jobType__1__jobType="SQL")
-        )
-    found = found.select_related("project").defer("facets", "project__memos")
+    text, state, project = (query.get(name, "") for name in ("q", "state", "project"))
+    found = job_list.jobs(environment, text, state, project, query.get("show") == "usage")
     events = models.Event.objects.filter(environment=environment)
     context = {
-        "page": page_of(request, found.order_by(F("last_run_at").desc(nulls_last=True), "name")),
+        "page": page_of(request, found),
         "projects": sorted(set(projects.values_list("name", flat=True).distinct())),
         "states": list(RunState),
         "waiting": events.filter(is_folded=False).count(),
