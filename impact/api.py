@@ -6,7 +6,7 @@ from dataclasses import replace
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404
 from drf_spectacular.types import OpenApiTypes
-from drf_spectacular.utils import OpenApiParameter, extend_schema
+from drf_spectacular.utils import extend_schema
 from rest_framework.exceptions import NotFound
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -14,11 +14,12 @@ from rest_framework.views import APIView
 
 from accounts.actions.people import find_user
 from accounts.api import caller, environment_for, validated
+from accounts.api_lists import asked, lists, paged
 from accounts.models import User
-from accounts.pages import page_of
 from curation.api.edge_bodies import CuratedEdgeOut
 from impact import serializers
 from impact.actions import decisions, requests, ticking
+from impact.assessment_schema import ASSESSMENT
 from impact.models import ChangeRequest
 from impact.serializers import RequestOut, ReviewOut, given
 from impact.states import State
@@ -30,7 +31,7 @@ def _request(pk: int) -> ChangeRequest:
 
 
 class Impact(APIView):
-    @extend_schema(request=serializers.WhatIf, responses=OpenApiTypes.OBJECT)
+    @extend_schema(request=serializers.WhatIf, responses=ASSESSMENT)
     def post(self, request: Request) -> Response:
         """Assess changes without storing anything."""
         body = validated(serializers.WhatIf, request)
@@ -38,19 +39,15 @@ class Impact(APIView):
 
 
 class Changes(APIView):
-    @extend_schema(
-        operation_id="changes_list",
-        parameters=[OpenApiParameter("state"), OpenApiParameter("page", int)],
-        responses=OpenApiTypes.OBJECT,
-    )
+    @lists("changes", serializers.RequestSummary, state="A state.", q="Part of a title.", author="An address.")
     def get(self, request: Request) -> Response:
         """Change requests, newest first, 50 to a page."""
         found = ChangeRequest.objects.select_related("author").defer("assessment", "subgraph").order_by("-pk")
         if state := request.query_params.get("state"):
             found = found.filter(state=State.parse(state))
-        page = page_of(request, found)
-        results = serializers.RequestSummary(page, many=True).data
-        return Response({"count": page.paginator.count, "page": page.number, "results": results})
+        if author := asked(request, "author"):
+            found = found.filter(author__email=author.lower())
+        return paged(request, found.filter(title__icontains=asked(request, "q")), serializers.RequestSummary)
 
     @extend_schema(request=serializers.Proposal, responses={201: RequestOut})
     def post(self, request: Request) -> Response:

@@ -5,6 +5,7 @@ from typing import Any
 from rest_framework import serializers
 
 from accounts.address import absolute
+from impact.assessment_schema import AssessmentField
 from impact.models import ChangeRequest, Review
 from impact.policy.progress import moved_since_deciding, waiting_for
 from impact.rules.changes import MAX_CHANGES, ChangeKind
@@ -110,7 +111,7 @@ class RequestSummary(serializers.ModelSerializer):
 
 
 class RequestOut(RequestSummary):
-    assessment = serializers.JSONField(source="shown_assessment", allow_null=True)
+    assessment = AssessmentField(source="shown_assessment", allow_null=True)
     reviews = ReviewOut(source="current_reviews", many=True)
     fingerprint = serializers.CharField()
     policy_version = serializers.SerializerMethodField()

@@ -1,7 +1,6 @@
 """The routes for channels and their delivery log, all for admins."""
 
 from django.shortcuts import get_object_or_404
-from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
@@ -11,6 +10,7 @@ from rest_framework.views import APIView
 from accounts.access import require
 from accounts.actions import channels
 from accounts.api import caller, validated
+from accounts.api_lists import list_schema, page_schema
 from accounts.channels.kinds import KINDS
 from accounts.channels.models import Channel, Delivery
 from accounts.pages import page_of
@@ -43,7 +43,7 @@ class DeliveryOut(serializers.ModelSerializer):
 
 
 class Channels(APIView):
-    @extend_schema(responses=OpenApiTypes.OBJECT)
+    @extend_schema(responses=list_schema(ChannelOut))
     def get(self, request: Request) -> Response:
         require(caller(request), Right.ADMINISTER)
         return Response({"results": ChannelOut(Channel.objects.select_related("team"), many=True).data})
@@ -71,7 +71,9 @@ class ChannelTest(APIView):
 
 
 class Deliveries(APIView):
-    @extend_schema(parameters=[OpenApiParameter("state"), OpenApiParameter("page", int)], responses=OpenApiTypes.OBJECT)
+    @extend_schema(
+        parameters=[OpenApiParameter("state"), OpenApiParameter("page", int)], responses=page_schema(DeliveryOut)
+    )
     def get(self, request: Request) -> Response:
         """The log, newest first, 50 to a page. A state is `waiting`, `delivered` or `failed`."""
         require(caller(request), Right.ADMINISTER)

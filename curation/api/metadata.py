@@ -8,6 +8,7 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from accounts.api import caller, environment_for, validated
+from accounts.api_lists import PAGE_OF_OBJECTS
 from accounts.pages import page_of
 from curation.actions import metadata as actions
 from curation.metadata import personal, stored
@@ -72,7 +73,7 @@ class Metadata(APIView):
 
 
 class Reviews(APIView):
-    @extend_schema(parameters=_parameters("field", "state", "team", "page"), responses=OpenApiTypes.OBJECT)
+    @extend_schema(parameters=_parameters("field", "state", "team", "page"), responses=PAGE_OF_OBJECTS)
     def get(self, request: Request) -> Response:
         """The columns where a decision is due, 50 to a page. `is_current` is false while propagation catches up."""
         environment = _graph(request).environment

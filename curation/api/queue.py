@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import Any
 
 from django.shortcuts import get_object_or_404
-from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
@@ -12,6 +11,7 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from accounts.api import caller, environment_for, validated
+from accounts.api_lists import PAGE_OF_OBJECTS, page_schema
 from accounts.pages import page_of
 from curation.actions import acceptances
 from curation.queue import conflicts, gaps
@@ -64,7 +64,7 @@ def _paged(request: Request, rows: Any, described: Callable[[list[Any]], Any], *
 class Gaps(APIView):
     @extend_schema(
         parameters=[*_PAGED, _TEAM, _ACCEPTED, OpenApiParameter("reason", enum=[each.value for each in GapReason])],
-        responses=OpenApiTypes.OBJECT,
+        responses=PAGE_OF_OBJECTS,
     )
     def get(self, request: Request) -> Response:
         """Gaps by the criticality of what they hide, 50 to a page."""
@@ -75,7 +75,7 @@ class Gaps(APIView):
 class Conflicts(APIView):
     @extend_schema(
         parameters=[*_PAGED, _TEAM, _ACCEPTED, OpenApiParameter("kind", enum=[each.value for each in ConflictKind])],
-        responses=OpenApiTypes.OBJECT,
+        responses=PAGE_OF_OBJECTS,
     )
     def get(self, request: Request) -> Response:
         """Conflicts between evidence, gravest first, 50 to a page."""
@@ -84,7 +84,7 @@ class Conflicts(APIView):
 
 
 class Coverage(APIView):
-    @extend_schema(parameters=[*_PAGED, _TEAM, OpenApiParameter("system")], responses=OpenApiTypes.OBJECT)
+    @extend_schema(parameters=[*_PAGED, _TEAM, OpenApiParameter("system")], responses=PAGE_OF_OBJECTS)
     def get(self, request: Request) -> Response:
         """Critical consumers with their weakest hops, 50 to a page, and the sums by team and by system."""
         report = Report(_graph(request))
@@ -96,7 +96,9 @@ class Coverage(APIView):
 
 class Acceptances(APIView):
     @extend_schema(
-        operation_id="acceptances_list", parameters=[*_PAGED, OpenApiParameter("gap")], responses=OpenApiTypes.OBJECT
+        operation_id="acceptances_list",
+        parameters=[*_PAGED, OpenApiParameter("gap")],
+        responses=page_schema(AcceptanceOut),
     )
     def get(self, request: Request) -> Response:
         """Acceptances, also those that have ended, newest first, 50 to a page."""

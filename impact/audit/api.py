@@ -4,6 +4,7 @@ from django.http import HttpResponse, StreamingHttpResponse
 from django.shortcuts import get_object_or_404
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter, extend_schema
+from rest_framework import serializers
 from rest_framework.negotiation import DefaultContentNegotiation
 from rest_framework.renderers import BaseRenderer, JSONRenderer
 from rest_framework.request import Request
@@ -13,6 +14,7 @@ from rest_framework.views import APIView
 from accounts import trail
 from accounts.access import require
 from accounts.api import caller
+from accounts.api_lists import page_schema
 from accounts.pages import page_of
 from accounts.roles import Right
 from impact.audit import keys
@@ -21,6 +23,25 @@ from impact.views import record
 
 _PAGE = OpenApiParameter("page", int)
 _PERIOD = [OpenApiParameter(name, description="ISO 8601. A day counts in full.") for name in ("since", "until")]
+
+
+class RecordSummary(serializers.Serializer):
+    sequence = serializers.IntegerField()
+    outcome = serializers.CharField()
+    frozen_at = serializers.DateTimeField()
+    digest = serializers.CharField()
+    request = serializers.IntegerField(allow_null=True)
+    incident = serializers.IntegerField(allow_null=True)
+    title = serializers.CharField()
+
+
+class AuditEntryOut(serializers.Serializer):
+    id = serializers.IntegerField()
+    at = serializers.DateTimeField()
+    actor = serializers.CharField()
+    action = serializers.CharField()
+    subject = serializers.CharField()
+    detail = serializers.DictField()
 
 
 class _AnyAccept(DefaultContentNegotiation):
@@ -38,7 +59,7 @@ class Keys(APIView):
 
 
 class Records(APIView):
-    @extend_schema(operation_id="records_list", parameters=[_PAGE], responses=OpenApiTypes.OBJECT)
+    @extend_schema(operation_id="records_list", parameters=[_PAGE], responses=page_schema(RecordSummary))
     def get(self, request: Request) -> Response:
         """Records, newest first, 50 to a page."""
         page = page_of(request, record.listed())
@@ -62,7 +83,7 @@ class Chain(APIView):
 
 
 class Trail(APIView):
-    @extend_schema(parameters=[*map(OpenApiParameter, trail.FILTERS), _PAGE], responses=OpenApiTypes.OBJECT)
+    @extend_schema(parameters=[*map(OpenApiParameter, trail.FILTERS), _PAGE], responses=page_schema(AuditEntryOut))
     def get(self, request: Request) -> Response:
         """The audit trail, newest first, 50 to a page. For auditors and admins."""
         require(caller(request), Right.AUDIT)

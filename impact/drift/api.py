@@ -10,6 +10,7 @@ from rest_framework.views import APIView
 
 from accounts.address import absolute
 from accounts.api import caller, validated
+from accounts.api_lists import PAGE_OF_OBJECTS
 from accounts.pages import page_of
 from impact.actions import shipped
 from impact.drift.listing import STATES, as_json, listed, uncompared
@@ -26,7 +27,7 @@ class ShippedChanges(APIView):
             OpenApiParameter("shipment", int),
             OpenApiParameter("page", int),
         ],
-        responses=OpenApiTypes.OBJECT,
+        responses=PAGE_OF_OBJECTS,
     )
     def get(self, request: Request) -> Response:
         """Changes that shipped without approval. Newest first, 50 to a page."""

@@ -1,7 +1,6 @@
 """The routes for stand-ins, watching, a review's own deadline, and the reviews of overrides."""
 
 from django.shortcuts import get_object_or_404
-from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
@@ -10,6 +9,7 @@ from rest_framework.views import APIView
 
 from accounts.actions.people import find_user
 from accounts.api import caller, validated
+from accounts.api_lists import list_schema, page_schema
 from accounts.pages import page_of
 from impact.actions import delegations, extensions, override_reviews, watches
 from impact.deciders import Roster
@@ -79,7 +79,7 @@ class OverrideReviewOut(serializers.Serializer):
 
 
 class Delegations(APIView):
-    @extend_schema(responses=OpenApiTypes.OBJECT)
+    @extend_schema(responses=list_schema(DelegationOut))
     def get(self, request: Request) -> Response:
         """The current and coming periods that involve you. An admin sees everyone's."""
         return Response({"results": DelegationOut(delegations.involving(caller(request)), many=True).data})
@@ -100,7 +100,7 @@ class OneDelegation(APIView):
 
 
 class Deadlines(APIView):
-    @extend_schema(responses=OpenApiTypes.OBJECT)
+    @extend_schema(responses=list_schema(DeadlineOut))
     def get(self, request: Request, pk: int) -> Response:
         """Each review's deadline."""
         chases = [chase_of(review) for review in get_object_or_404(ChangeRequest, pk=pk).current_reviews()]
@@ -114,7 +114,7 @@ class Deadlines(APIView):
 
 
 class Watches(APIView):
-    @extend_schema(responses=OpenApiTypes.OBJECT)
+    @extend_schema(responses=list_schema(WatchOut))
     def get(self, request: Request) -> Response:
         return Response({"results": WatchOut(watches.watched_by(caller(request)), many=True).data})
 
@@ -136,7 +136,9 @@ class OneWatch(APIView):
 
 
 class OverrideReviews(APIView):
-    @extend_schema(parameters=[OpenApiParameter("state"), OpenApiParameter("page", int)], responses=OpenApiTypes.OBJECT)
+    @extend_schema(
+        parameters=[OpenApiParameter("state"), OpenApiParameter("page", int)], responses=page_schema(OverrideReviewOut)
+    )
     def get(self, request: Request) -> Response:
         """Newest first, 50 to a page. A state is `open`, `upheld` or `disputed`."""
         state = request.query_params.get("state")

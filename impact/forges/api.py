@@ -1,7 +1,6 @@
 """The routes for logins, and for what has been sent to a forge."""
 
 from django.shortcuts import get_object_or_404
-from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
@@ -11,6 +10,7 @@ from rest_framework.views import APIView
 from accounts.access import require
 from accounts.actions.people import find_user
 from accounts.api import caller, validated
+from accounts.api_lists import page_schema
 from accounts.models import User
 from accounts.pages import page_of
 from accounts.roles import Right
@@ -43,7 +43,7 @@ class ForgeOut(serializers.Serializer):
 
 class Logins(APIView):
     @extend_schema(
-        operation_id="logins_list", parameters=[OpenApiParameter("page", int)], responses=OpenApiTypes.OBJECT
+        operation_id="logins_list", parameters=[OpenApiParameter("page", int)], responses=page_schema(PersonLogins)
     )
     def get(self, request: Request) -> Response:
         """Everyone's logins on GitHub and GitLab, 50 people to a page. For admins."""

@@ -14,6 +14,7 @@ from rest_framework.views import APIView
 from accounts.access import require
 from accounts.address import absolute
 from accounts.api import caller, environment_for, validated
+from accounts.api_lists import page_schema
 from accounts.errors import BadInput, Conflict
 from accounts.pages import page_of
 from accounts.roles import Right
@@ -74,6 +75,34 @@ class RemarkIn(serializers.Serializer):
     comment = serializers.CharField(source="text")
 
 
+class IncidentSummary(serializers.Serializer):
+    id = serializers.IntegerField()
+    url = serializers.CharField()
+    title = serializers.CharField()
+    state = serializers.CharField()
+    environment = serializers.CharField()
+    summary = serializers.CharField()
+    opened_at = serializers.DateTimeField()
+
+
+class IncidentNotice(serializers.Serializer):
+    id = serializers.IntegerField()
+    title = serializers.CharField()
+    url = serializers.CharField()
+    status = serializers.CharField()
+    reason = serializers.CharField()
+
+
+class AssetStatus(serializers.Serializer):
+    asset = serializers.CharField()
+    namespace = serializers.CharField()
+    kind = serializers.CharField()
+    environment = serializers.CharField()
+    status = serializers.CharField(help_text=f"One of: {', '.join(status.STATES)}.")
+    may_run = serializers.BooleanField()
+    incidents = IncidentNotice(many=True)
+
+
 def _brief(row: Incident) -> dict[str, Any]:
     said = {name: getattr(row, name) for name in ("title", "state", "environment", "summary", "opened_at")}
     return {"id": row.pk, "url": absolute(row.get_absolute_url()), **said}
@@ -96,7 +125,7 @@ class Incidents(APIView):
     @extend_schema(
         operation_id="incidents_list",
         parameters=[OpenApiParameter("state", enum=listing.STATES), OpenApiParameter("page", int)],
-        responses=OpenApiTypes.OBJECT,
+        responses=page_schema(IncidentSummary),
     )
     def get(self, request: Request) -> Response:
         """Incidents, newest first, 50 to a page."""
@@ -121,7 +150,7 @@ class OneIncident(APIView):
 
 
 class Suspects(APIView):
-    @extend_schema(parameters=[OpenApiParameter("days_back", int)], responses=OpenApiTypes.OBJECT)
+    @extend_schema(parameters=[OpenApiParameter("days_back", int)], responses={200: OpenApiTypes.OBJECT, 409: None})
     def get(self, request: Request, pk: int) -> Response:
         """What lies upstream of the symptom, ranked. Evidence comes with a `cause` that can be posted as it is."""
         if not (row := get_object_or_404(Incident, pk=pk)).symptom:
@@ -164,7 +193,7 @@ STEPS = dict(
 
 class Status(APIView):
     @extend_schema(
-        parameters=[OpenApiParameter("asset", required=True), OpenApiParameter("env")], responses=OpenApiTypes.OBJECT
+        parameters=[OpenApiParameter("asset", required=True), OpenApiParameter("env")], responses=AssetStatus
     )
     def get(self, request: Request) -> Response:
         """Whether an asset is `ok`, `flagged` or `paused`. Run its job only if `may_run` is true."""

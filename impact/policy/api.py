@@ -11,6 +11,7 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from accounts.api import caller, validated
+from accounts.api_lists import page_schema
 from accounts.errors import BadInput
 from accounts.pages import page_of
 from impact.actions import plans
@@ -85,7 +86,7 @@ class DryRun(APIView):
 class Plans(APIView):
     @extend_schema(
         parameters=[OpenApiParameter("state", description=", ".join(PlanState)), OpenApiParameter("page", int)],
-        responses=OpenApiTypes.OBJECT,
+        responses=page_schema(PlanOut),
     )
     def get(self, request: Request) -> Response:
         """Migration plans by date, 50 to a page."""

@@ -61,7 +61,9 @@ def _answer(change: ChangeRequest, **extra: Any) -> Response:
 
 
 class AtCommit(APIView):
-    @extend_schema(parameters=[OpenApiParameter("commit", required=True)], responses=OpenApiTypes.OBJECT)
+    @extend_schema(
+        parameters=[OpenApiParameter("commit", required=True)], responses={200: OpenApiTypes.OBJECT, 409: None}
+    )
     def get(self, request: Request) -> Response:
         """The tests of the request that is at this commit."""
         return Response(summary(operations.find(None, request.query_params.get("commit", "")).pk))

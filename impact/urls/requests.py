@@ -1,6 +1,6 @@
 from django.urls import path
 
-from impact import api
+from impact import api, inbox_api
 from impact.actions import requests
 from impact.views import lists, proposal, record, review
 
@@ -18,6 +18,7 @@ urlpatterns = [
     path("records/<int:sequence>", record.record, name="record"),
     path("records/<int:sequence>/path", record.path, name="record-path"),
     path("records/<int:sequence>.json", record.download, name="record-json"),
+    path("api/v1/inbox", inbox_api.Inbox.as_view()),
     path("api/v1/impact", api.Impact.as_view()),
     path("api/v1/changes", api.Changes.as_view()),
     path("api/v1/changes/<int:pk>", api.Change.as_view()),

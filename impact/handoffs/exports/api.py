@@ -20,7 +20,8 @@ class Metadata(APIView):
         parameters=[
             OpenApiParameter(name, enum=list(files.FORMATS) if name == "format" else None) for name in files.PARAMETERS
         ],
-        responses={(200, each.partition(";")[0]): OpenApiTypes.BINARY for each in files.FORMATS.values()},
+        responses={(200, each.partition(";")[0]): OpenApiTypes.BINARY for each in files.FORMATS.values()}
+        | {(200, "application/json"): OpenApiTypes.OBJECT},
     )
     def get(self, request: Request) -> HttpResponse:
         """A change request, a record, an incident or an imagined change. Without any of those, the catalog."""

@@ -1,0 +1,52 @@
+"""What waits for one person."""
+
+from datetime import date
+from typing import Any
+
+from django.db.models import Prefetch, QuerySet
+
+from accounts.models import User
+from accounts.roles import Right
+from curation.edges.reviewers import waiting_for
+from curation.metadata.reviews import due
+from impact.deciders import Roster
+from impact.followup import overrides
+from impact.followup.deadlines import earliest_deadline
+from impact.incidents.listing import concerning
+from impact.models import ChangeRequest, Review
+from impact.states import CLEARED, OPEN, UNDER_REVIEW, ReviewState
+from lineage.vocabulary import DEFAULT_ENVIRONMENT
+
+_OWN_SHOWN = 20
+
+
+def listed() -> QuerySet[ChangeRequest]:
+    reviews = Review.objects.filter(is_current=True).select_related("team").order_by("team__key")
+    found = ChangeRequest.objects.defer("assessment", "subgraph", "pinned").select_related("author")
+    return found.prefetch_related(Prefetch("reviews", reviews)).order_by("-pk")
+
+
+def inbox_of(user: User) -> dict[str, Any]:
+    roster = Roster()
+    under_review = listed().filter(state__in=UNDER_REVIEW).prefetch_related("writers").order_by("deadline", "pk")
+
+    def mine(change: ChangeRequest, state: ReviewState) -> list[Review]:
+        return [r for r in change.reviews.all() if r.state == state and user in roster.awaited(r, change.writers.all())]
+
+    waiting = [change for change in under_review if mine(change, ReviewState.PENDING)]
+    blocking = [change for change in under_review if mine(change, ReviewState.BLOCKED)]
+    for change in waiting:
+        # The list shows the reader's own deadline.
+        change.deadline = earliest_deadline(mine(change, ReviewState.PENDING))
+    waiting.sort(key=lambda change: change.deadline or date.max)
+    return {
+        "waiting": waiting,
+        "blocking": blocking,
+        "incidents": concerning(user),
+        "overrides": overrides.waiting_for(user, roster),
+        "edges": waiting_for(user),
+        "open_values": due(DEFAULT_ENVIRONMENT).values("asset", "column").distinct().count()
+        if user.may(Right.CURATE)
+        else 0,
+        "mine": listed().filter(author=user, state__in=(*OPEN, *CLEARED))[:_OWN_SHOWN],
+    }
