@@ -19,6 +19,8 @@ WEIR_BASE_URL: str = env.str("WEIR_BASE_URL", "").rstrip("/")
 WEIR_REVIEW_DAYS: int = env.int("WEIR_REVIEW_DAYS", 7)
 WEIR_LAPSE_DAYS: int = env.int("WEIR_LAPSE_DAYS", 100)
 WEIR_MAX_BACKLOG: int = env.int("WEIR_MAX_BACKLOG", 100_000)
+# Requests a minute for each token. Zero is no limit.
+WEIR_RATE_LIMIT: int = max(env.int("WEIR_RATE_LIMIT", 3000), 0)
 WEIR_EVENT_DAYS: int = max(env.int("WEIR_EVENT_DAYS", 0), 0)
 WEIR_FORGES: dict[str, dict[str, Any]] = {
     forge: {
@@ -186,6 +188,7 @@ REST_FRAMEWORK = {
     "DEFAULT_PERMISSION_CLASSES": ["rest_framework.permissions.IsAuthenticated"],
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
     "DEFAULT_PARSER_CLASSES": ["rest_framework.parsers.JSONParser"],
+    "DEFAULT_THROTTLE_CLASSES": ["accounts.rate_limit.PerToken"],
     "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
     "EXCEPTION_HANDLER": "accounts.api.one_message",
 }
@@ -193,6 +196,7 @@ SPECTACULAR_SETTINGS = {
     "TITLE": "Weir",
     "VERSION": __version__,
     "COMPONENT_SPLIT_REQUEST": True,
+    "POSTPROCESSING_HOOKS": ["drf_spectacular.hooks.postprocess_schema_enums", "weir.api_schema.add_refusals"],
     "SERVE_INCLUDE_SCHEMA": False,
     "SERVE_PERMISSIONS": ["rest_framework.permissions.IsAuthenticated"],
     "SERVE_AUTHENTICATION": ["accounts.bearer.BearerToken", "rest_framework.authentication.SessionAuthentication"],

@@ -23,10 +23,11 @@ class Server:
         if not token or not token.isascii():
             raise Unreachable("WEIR_URL is set, but WEIR_TOKEN holds no token. Create one on the server's Tokens page.")
         self._client = httpx.Client(headers={"Authorization": f"Bearer {token}"}, timeout=patience)
+        self._patience = patience
 
     def call(self, method: str, path: str, **content: Any) -> Any:
         try:
-            response = self._client.request(method, f"{self.url}/api/v1/{path}", **content)
+            response = self._in_turn(method, path, content)
         except (httpx.HTTPError, httpx.InvalidURL) as error:
             raise NoAnswer(f"Cannot reach WEIR_URL ({self.url}): {error}") from None
         try:
@@ -37,6 +38,17 @@ class Server:
             return body
         message = body.get("error", body) if isinstance(body, dict) else body
         raise BadInput(message) if response.status_code in (400, 413) else Unreachable(f"{self.url} refused: {message}")
+
+    def _in_turn(self, method: str, path: str, content: dict[str, Any]) -> httpx.Response:
+        """A request past the rate limit was not acted on, so it is safe to send again."""
+        give_up = time.monotonic() + self._patience
+        while True:
+            response = self._client.request(method, f"{self.url}/api/v1/{path}", **content)
+            said = response.headers.get("Retry-After", "")
+            pause = max(int(said), 1) if response.status_code == 429 and said.isdecimal() else 0
+            if not pause or time.monotonic() + pause > give_up:
+                return response
+            time.sleep(pause)
 
     def import_edges(self, file: InputFile, author: str, environment: str, dry_run: bool) -> dict[str, Any]:
         data = {"author": author, "environment": environment, "dry_run": dry_run}
