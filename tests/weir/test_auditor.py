@@ -68,6 +68,7 @@ def test_no_route_lets_an_auditor_write(shop, curating, browse, who):
             answers = [client.post(address, typed | fields) for fields in ({}, *offered.get(address, ()))]
         statuses[address] = {each.status_code for each in answers}
     assert everything() == before
+    assert statuses.pop("/readyz") == {503}, "No worker runs here"
     assert {address for address, found in statuses.items() if max(found) >= 500} == set()
     assert sum(403 in found for found in statuses.values()) > 20
     shown = {address: client.get(address) for address in addresses if not address.startswith("/api/")}

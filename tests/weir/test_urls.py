@@ -29,7 +29,10 @@ def test_the_health_check_is_open(client):
     assert client.get("/healthz").status_code == 200
 
 
-@pytest.mark.parametrize("route", [route for route in routes() if "1" not in route and not route.startswith("/demo")])
+# With no worker running, /readyz rightly answers 503.
+@pytest.mark.parametrize(
+    "route", [route for route in routes() if "1" not in route and not route.startswith(("/demo", "/readyz"))]
+)
 def test_no_page_fails_on_an_empty_installation(route, person, browse):
     assert browse(person("ada", role="admin")).get(route).status_code < 500
 
