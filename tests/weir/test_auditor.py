@@ -11,7 +11,16 @@ from tests.curating import TOTAL
 from tests.weir.test_urls import routes
 
 # Their own password, tokens, watches and session.
-THEIR_OWN = ("/account", "/tokens", "/api/v1/tokens", "/watching", "/api/v1/watches", "/sign-in", "/sign-out")
+THEIR_OWN = (
+    "/account",
+    "/reset-password",
+    "/tokens",
+    "/api/v1/tokens",
+    "/watching",
+    "/api/v1/watches",
+    "/sign-in",
+    "/sign-out",
+)
 
 
 def everything():
