@@ -11,7 +11,16 @@ from tests.curating import TOTAL
 from tests.weir.test_urls import routes
 
 # Their own password, tokens, watches and session.
-THEIR_OWN = ("/account", "/tokens", "/watching", "/api/v1/watches", "/sign-in", "/sign-out")
+THEIR_OWN = (
+    "/account",
+    "/reset-password",
+    "/tokens",
+    "/api/v1/tokens",
+    "/watching",
+    "/api/v1/watches",
+    "/sign-in",
+    "/sign-out",
+)
 
 
 def everything():
@@ -68,6 +77,7 @@ def test_no_route_lets_an_auditor_write(shop, curating, browse, who):
             answers = [client.post(address, typed | fields) for fields in ({}, *offered.get(address, ()))]
         statuses[address] = {each.status_code for each in answers}
     assert everything() == before
+    assert statuses.pop("/readyz") == {503}, "No worker runs here"
     assert {address for address, found in statuses.items() if max(found) >= 500} == set()
     assert sum(403 in found for found in statuses.values()) > 20
     shown = {address: client.get(address) for address in addresses if not address.startswith("/api/")}
