@@ -25,7 +25,8 @@ class BearerToken(TokenAuthentication):
         found: tuple[User, Token] | None = super().authenticate(request)
         route = request.resolver_match.route if request.resolver_match else ""
         if found and not scopes.allow(found[1].scopes, request.method or "", route):
-            raise Forbidden(f"This token has the scope {', '.join(found[1].scopes)}, which does not cover this route.")
+            needed = next(each for each in scopes.Scope if scopes.allow([each], request.method or "", route))
+            raise Forbidden(f"This token has the scope {', '.join(found[1].scopes)}, and this route takes {needed}.")
         return found
 
     def authenticate_credentials(self, key: str) -> tuple[User, Token]:

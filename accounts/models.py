@@ -79,6 +79,8 @@ class SingleSignOn(models.Model):
     user = models.ForeignKey(User, models.CASCADE, related_name="single_sign_ons")
     issuer = models.TextField()
     subject = models.TextField()
+    # While a group gives them a role, the one that they had before.
+    own_role = models.CharField(max_length=20, blank=True)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["issuer", "subject"], name="one_single_sign_on")]

@@ -23,6 +23,8 @@ from lineage.api.events import MAX_BATCH_BYTES
 from lineage.readers.openlineage.events import MAX_EVENT_BYTES
 
 _MAX_BODY_BYTES = 2 * 1024 * 1024
+# These are asked of each machine by its own address, and write no link that the host could poison.
+_PROBES = ("/healthz", "/readyz", "/api/v1/metrics")
 logger = logging.getLogger(__name__)
 
 
@@ -41,6 +43,8 @@ def behind_tls(respond: Callable[[HttpRequest], HttpResponse]) -> Callable[[Http
 
     def middleware(request: HttpRequest) -> HttpResponse:
         request.META.setdefault("HTTP_X_FORWARDED_PROTO", "https")
+        if request.path in _PROBES:
+            request.META["HTTP_HOST"] = "localhost"
         return respond(request)
 
     return middleware

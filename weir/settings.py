@@ -6,6 +6,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 import environ
+from django.core.exceptions import ImproperlyConfigured
 
 from weir import __version__, log_settings, sso_settings
 from weir.home import open_home, secret_key
@@ -13,15 +14,23 @@ from weir.home import open_home, secret_key
 env = environ.Env()
 _PACKAGE = Path(__file__).parent
 
+
+def _number(name: str, default: int) -> int:
+    text = env.str(name, "").strip() or str(default)
+    if not text.isdecimal():
+        raise ImproperlyConfigured(f"{name} must be a whole number, not '{text}'.")
+    return int(text)
+
+
 WEIR_VERSION = __version__
 WEIR_HOME = open_home()
 WEIR_BASE_URL: str = env.str("WEIR_BASE_URL", "").rstrip("/")
-WEIR_REVIEW_DAYS: int = env.int("WEIR_REVIEW_DAYS", 7)
-WEIR_LAPSE_DAYS: int = env.int("WEIR_LAPSE_DAYS", 100)
-WEIR_MAX_BACKLOG: int = env.int("WEIR_MAX_BACKLOG", 100_000)
+WEIR_REVIEW_DAYS: int = _number("WEIR_REVIEW_DAYS", 7)
+WEIR_LAPSE_DAYS: int = _number("WEIR_LAPSE_DAYS", 100)
+WEIR_MAX_BACKLOG: int = _number("WEIR_MAX_BACKLOG", 100_000)
 # Requests a minute for each token. Zero is no limit.
-WEIR_RATE_LIMIT: int = max(env.int("WEIR_RATE_LIMIT", 3000), 0)
-WEIR_EVENT_DAYS: int = max(env.int("WEIR_EVENT_DAYS", 0), 0)
+WEIR_RATE_LIMIT: int = _number("WEIR_RATE_LIMIT", 3000)
+WEIR_EVENT_DAYS: int = _number("WEIR_EVENT_DAYS", 0)
 WEIR_FORGES: dict[str, dict[str, Any]] = {
     forge: {
         "token": env.str(f"WEIR_{forge.upper()}_TOKEN", "").strip(),
@@ -61,7 +70,7 @@ _address = urlsplit(WEIR_BASE_URL)
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *filter(None, [_address.hostname])]
 CSRF_TRUSTED_ORIGINS = [f"{_address.scheme}://{_address.netloc}"] if WEIR_BASE_URL else []
 SESSION_COOKIE_NAME = "weir_session"
-SESSION_COOKIE_AGE = 3600 * env.int("WEIR_SESSION_HOURS", 12 if WEIR_OIDC_ISSUER else 14 * 24)
+SESSION_COOKIE_AGE = 3600 * _number("WEIR_SESSION_HOURS", 12 if WEIR_OIDC_ISSUER else 14 * 24)
 if _address.scheme == "https":
     SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = True
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")

@@ -23,11 +23,10 @@ def admit(claims: Mapping[str, Any]) -> User:
     user = known.user if known else _by_address(claims)
     if not user.is_active:
         raise Forbidden(f"{user.email} has been deactivated in Weir. Ask an admin.")
-    if not known:
-        SingleSignOn.objects.create(user=user, **identity)
+    link = known or SingleSignOn(user=user, **identity)
     before, had = people.described(user), seats_of(user)
     user.name = user.name or " ".join(str(claims.get("name") or "").replace("\0", "").split())[:200]
-    _follow_groups(user, _groups(claims))
+    _follow_groups(user, link, _groups(claims))
     has = seats_of(user)
     note_seats(None, user, gained=has - had, lost=had - has)
     detail = {"before": before, "after": people.described(user)}
@@ -43,7 +42,10 @@ def _by_address(claims: Mapping[str, Any]) -> User:
     verified = claims.get("email_verified", settings.WEIR_OIDC_TRUST_EMAIL)
     if str(verified).lower() != "true":
         raise Forbidden(f"The identity provider has not verified the address {email}.")
+    is_new = not User.objects.filter(email=email.strip().lower()).exists()
     user = people.user_with(email)
+    if is_new and UserRole.MEMBER in settings.WEIR_OIDC_ROLES.values():
+        user.role = UserRole.VIEWER.value
     if user.single_sign_ons.filter(issuer=settings.WEIR_OIDC_ISSUER).exists():
         raise Forbidden(f"{user.email} belongs to another account of the identity provider. Ask an admin.")
     return user
@@ -57,8 +59,8 @@ def _groups(claims: Mapping[str, Any]) -> set[str]:
     return set(map(str, said if isinstance(said, list) else [said]))
 
 
-def _follow_groups(user: User, groups: set[str]) -> None:
-    """Teams and roles that no group maps to stay as an admin set them."""
+def _follow_groups(user: User, link: SingleSignOn, groups: set[str]) -> None:
+    """Teams that no group maps to, and a role that no group gave, stay as an admin set them."""
     teams = {group: people.team_named(name) for group, name in settings.WEIR_OIDC_TEAMS.items()}
     theirs = {teams[group] for group in groups & set(teams)}
     user.teams.remove(*set(teams.values()) - theirs)
@@ -66,15 +68,19 @@ def _follow_groups(user: User, groups: set[str]) -> None:
     roles = settings.WEIR_OIDC_ROLES
     given = {roles[group] for group in groups & set(roles)}
     if given:
+        link.own_role = link.own_role or user.role
         user.role = next(role.value for role in _PRECEDENCE if role in given)
-    elif user.role in roles.values():
-        user.role = UserRole.MEMBER.value if UserRole.MEMBER not in roles.values() else UserRole.VIEWER.value
+    elif link.own_role:
+        user.role, link.own_role = link.own_role if user.role in roles.values() else user.role, ""
     user.save()
+    link.save()
 
 
 @transaction.atomic
 def unlink(user: User) -> int:
     """Their next single sign-on is matched by address again."""
+    for role in user.single_sign_ons.exclude(own_role="").values_list("own_role", flat=True):
+        people.update_user(None, user, user.name, role, [team.name for team in user.teams.all()], user.is_active)
     count, _ = user.single_sign_ons.all().delete()
     AuditEntry.objects.create(actor="command line", action="unlinked single sign-on", subject=user.email)
     return count

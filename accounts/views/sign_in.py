@@ -62,6 +62,8 @@ def sign_in(request: HttpRequest) -> HttpResponse:
 @login_not_required
 @never_cache
 def reset_password(request: HttpRequest) -> HttpResponse:
+    if settings.WEIR_OIDC_ONLY:
+        return redirect("sign-in")
     if request.method == "POST":
         credentials.mail_link(_email(request), reverse("new-password"))
     return sign_in_page(request, "reset", link_sent=request.method == "POST")

@@ -8,13 +8,20 @@ from typing import Any
 from django.apps.registry import Apps
 from django.db import connection, models
 
+from accounts.models import User
 from impact.audit.keys import FILE as SIGNING_KEY
+from impact.models import Record
+from lineage.models import Asset, Event
 
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
 APPS = ("accounts", "lineage", "curation", "impact", "operations")
 KEYS = (SIGNING_KEY, "secret-key")
 _PASSING = ("operations_heartbeat",)
+
+
+def is_unused() -> bool:
+    return not any(model._default_manager.exists() for model in (User, Asset, Event, Record))
 
 
 def tables(apps: Apps) -> dict[str, type[models.Model]]:

@@ -16,9 +16,6 @@ from django.db.migrations.executor import MigrationExecutor
 
 from accounts.access import audit
 from accounts.errors import BadInput
-from accounts.models import User
-from impact.models import Record
-from lineage.models import Asset, Event
 from lineage.store import bulk
 from operations.backup import layout
 
@@ -28,7 +25,7 @@ _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueE
 
 def restore(path: Path) -> dict[str, Any]:
     """Returns the manifest. The rows are loaded in one transaction."""
-    if any(model._default_manager.exists() for model in (User, Asset, Event, Record)):
+    if not layout.is_unused():
         raise BadInput("This database is in use. Restore into an empty WEIR_HOME, or an empty DATABASE_URL.")
     try:
         with zipfile.ZipFile(path) as archive:

@@ -23,6 +23,10 @@ _encode = json.JSONEncoder(default=layout.as_json, separators=(",", ":"), check_
 
 def write(path: Path) -> dict[str, Any]:
     """Returns the manifest. An earlier file of that name is replaced only by a whole backup."""
+    if path.exists() and not _is_backup(path):
+        raise BadInput(f"{path} exists and is no backup of Weir, so it is not replaced. Name another file.")
+    if layout.is_unused():
+        raise BadInput("This installation is empty. Check WEIR_HOME and DATABASE_URL.")
     try:
         # Beside the target, so that the last step is a rename; and private, as it holds the keys.
         with tempfile.TemporaryDirectory(prefix=".weir-", dir=path.parent) as scratch:
@@ -37,6 +41,14 @@ def write(path: Path) -> dict[str, Any]:
     except OSError as error:
         raise BadInput(f"Cannot write {path}: {error.strerror}.") from None
     return manifest
+
+
+def _is_backup(path: Path) -> bool:
+    """Or an empty file, as `mktemp` leaves."""
+    if not path.is_file() or not zipfile.is_zipfile(path):
+        return path.is_file() and not path.stat().st_size
+    with zipfile.ZipFile(path) as archive:
+        return "tables/accounts_user.jsonl" in archive.namelist()
 
 
 def _fill(archive: zipfile.ZipFile, scratch: Path) -> dict[str, Any]:

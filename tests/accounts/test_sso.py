@@ -24,7 +24,7 @@ def test_groups_give_and_take_only_the_teams_and_roles_that_are_mapped(person):
     assert standing("fin") == ("steward", ["Finance", "Support"])
     assert standing("tax", "ops") == ("admin", ["Finance", "Support"])
     assert standing("ops", "audit") == ("auditor", ["Support"])
-    assert standing() == standing() == ("member", ["Support"])
+    assert standing() == standing() == ("steward", ["Support"])
     assert AuditEntry.objects.filter(actor="single sign-on").count() == 4
 
 
@@ -51,6 +51,17 @@ def test_the_subject_says_who_it_is_once_it_is_known():
         sso.admit(FAY | {"sub": "2"})
     sso.unlink(fay)
     assert sso.admit(FAY | {"sub": "2"}) == User.objects.get()
+
+
+@pytest.mark.parametrize("role", ["admin", "auditor"])
+def test_a_role_that_no_group_gave_is_not_taken(person, role):
+    person("fay", role=role)
+    assert standing()[0] == role
+
+
+def test_a_newcomer_only_views_where_members_come_from_a_group(settings):
+    settings.WEIR_OIDC_ROLES = {"data": "member"}
+    assert [standing()[0], standing("data")[0], standing()[0]] == ["viewer", "member", "viewer"]
 
 
 def test_someone_deactivated_stays_out():

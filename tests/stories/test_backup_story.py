@@ -89,3 +89,11 @@ def test_a_backup_of_an_earlier_schema_is_upgraded(demo, weir, tmp_path):
     halfway = altered(demo.backup, tmp_path / "halfway.zip", "manifest.json", earlier)
     weir.run("restore", altered(halfway, tmp_path / "old.zip", "tables/accounts_token.jsonl", narrowed))
     assert httpx.get(f"{weir.serve()}/api/v1/changes/1", headers={"Authorization": f"Bearer {demo.token}"}).is_success
+
+
+def test_a_backup_replaces_only_a_backup_and_never_with_an_empty_one(weir):
+    assert "is empty" in weir.run("backup", "weir.zip", status=2).stderr
+    weir.run("user", "add", "fay@example.com")
+    assert "is not replaced" in weir.run("backup", "home/weir.sqlite3", status=2).stderr
+    weir.run("backup", "weir.zip")
+    weir.run("backup", "weir.zip")

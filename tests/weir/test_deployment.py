@@ -26,7 +26,11 @@ def test_behind_a_proxy_with_json_logs(weir):
         assert page.status_code == 410 and "max-age=31536000" in page.headers["Strict-Transport-Security"]
         assert "default-src 'none'" in (policy := page.headers["Content-Security-Policy"]) and "unsafe" not in policy
         assert proxy.get("/gaps", headers={"X-Forwarded-Proto": "http"}).headers["Location"] == f"{PUBLIC}/gaps"
-        eventually(lambda: proxy.get("/readyz").status_code == 200)
+        eventually(lambda: proxy.get("/readyz", headers={"Host": "web-2:8000"}).status_code == 200)
     first = next(json.loads(line) for line in log.read_text().splitlines() if line.startswith("{"))
     assert (first["level"], first["route"], first["status"]) == ("INFO", "/sign-in/<slug:secret>", 410)
     assert "a-secret" not in log.read_text()
+
+
+def test_a_setting_that_is_no_number_is_named(weir):
+    assert "WEIR_EVENT_DAYS must be a whole number" in weir.run("gaps", status=2, WEIR_EVENT_DAYS="90d").stderr

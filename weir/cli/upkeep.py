@@ -47,6 +47,8 @@ def prune(
     from operations import retention
 
     counts = retention.prune(settings.WEIR_EVENT_DAYS if days is None else days, dry_run)
+    if "events" not in counts and not as_json:
+        printing.say("Events are kept, unless --days or WEIR_EVENT_DAYS says for how long.")
     said = ", ".join(f"{name.replace('_', ' ')} {count:,}" for name, count in counts.items() if count) or "nothing"
     printing.emit(counts) if as_json else printing.say(f"{'Would remove' if dry_run else 'Removed'}: {said}.")
 
