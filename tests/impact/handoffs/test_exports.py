@@ -133,7 +133,7 @@ def test_more_assets_take_no_more_queries(is_stored):
         import_sql(";".join(["CREATE TABLE v0 (x int)", *views]))
         import_metadata("asset,allowed_use\n" + "\n".join(f"v{n}.x,Tax" for n in range(0, count, 2)))
         if is_stored:
-            propagating.propagate_pending()
+            propagating.catch_up("prod")
         with CaptureQueriesContext(connection) as asked:
             exported({"format": "csv"})
             list(Export(StoredGraph()).lines())
