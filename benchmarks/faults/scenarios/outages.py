@@ -34,10 +34,23 @@ def of_redis(stack: Stack) -> Recovery:
     decided.approve("Source")
     upload, proposed = project.upload("cc"), Change(stack)
     producer.send_some()
-    until(lambda: all("Connection refused" in each.news() for each in stack.processes), "every process to miss Redis")
+    until(
+        lambda: all("Connection refused" in each.news() or not each.is_running for each in stack.processes),
+        "every process to miss Redis",
+    )
     require(waiting(stack), "no work was left waiting for Redis")
     stack.redis.start()
-    recovery = recover(stack, time.monotonic(), claims=False)
+    since, restarted = time.monotonic(), []
+
+    def is_whole() -> bool:
+        # Celery does not promise to outlive its broker, so this stands in for a supervisor, and says so.
+        for worker in (each for each in stack.workers if not each.is_running):
+            restarted.append(worker.name)
+            worker.start()
+        return not waiting(stack) and stack.redis.consumers() >= len(stack.workers)
+
+    recovery = recover(stack, since, claims=False, is_done=is_whole)
+    recovery = recovery._replace(aid=f"restarted {', '.join(restarted)}" if restarted else "")
     stack.wait_for_all()
     project.require_done(upload, "cc")
     producer.require_all_kept()
