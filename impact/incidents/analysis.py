@@ -96,14 +96,16 @@ def _subjects(incident: Incident, reach: Reach) -> dict[AssetKey, Subject]:
     jobs = {key: makers.jobs(key, _read_by(key, reach, natures)) for key in nodes if natures[key] != Nature.VIEW}
     accumulating = [key for key in jobs if natures[key] == Nature.ACCUMULATES]
     runs, heard, gone = makers.runs(jobs, incident.began_at, accumulating), makers.heard(jobs), _gone(today, nodes)
-    overdue, cause = makers.overdue(jobs, incident.began_at, runs), Change.from_json(incident.cause or {})
+    cause = Change.from_json(incident.cause or {})
     may_be_stale = incident.run_id or (cause.kind == ChangeKind.REDEFINE and not cause.column)
+    failing = {key for key, each in reach.findings.items() if each["effect"] in (Effect.BREAKS, Effect.STALLS)}
+    skippable = {key: its for key, its in jobs.items() if may_be_stale or key in failing}
+    overdue = makers.overdue(skippable, incident.began_at, runs)
     subjects = {}
     for key in nodes:
         feeders = {source: when for source, when in reach.feeders[key].items() if source != key and source in nodes}
         subject = subjects[key] = Subject(natures[key], feeders, runs.get(key, ()), heard.get(key))
-        subject.fails = reach.findings.get(key, {}).get("effect") in (Effect.BREAKS, Effect.STALLS)
-        subject.overdue = overdue.get(key, ()) if may_be_stale or subject.fails else ()
+        subject.fails, subject.overdue = key in failing, overdue.get(key, ())
         subject.ends_at = FOREVER if key == reach.cause else gone.get(key, FOREVER)
         if tick := incident.ticks.get(key.full_reference):
             at = datetime.fromisoformat(tick["at"])
