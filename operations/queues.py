@@ -44,7 +44,7 @@ class Queue(NamedTuple):
 QUEUES = (
     Queue(
         "imports", "Imports",
-        lambda: Import.objects.filter(state__in=(Import.State.WAITING, Import.State.RUNNING)),
+        lambda: Import.objects.filter(state__in=Import.BUSY),
         lambda row: f"Import {row.pk} ({row.reader})", Q(attempts__gt=1), "created_at",
     ),
     Queue(

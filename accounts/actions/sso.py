@@ -6,6 +6,7 @@ from typing import Any
 from django.conf import settings
 from django.db import transaction
 
+from accounts.access import audit
 from accounts.actions import people
 from accounts.errors import Forbidden
 from accounts.models import AuditEntry, SingleSignOn, User
@@ -82,5 +83,5 @@ def unlink(user: User) -> int:
     for role in user.single_sign_ons.exclude(own_role="").values_list("own_role", flat=True):
         people.update_user(None, user, user.name, role, [team.name for team in user.teams.all()], user.is_active)
     count, _ = user.single_sign_ons.all().delete()
-    AuditEntry.objects.create(actor="command line", action="unlinked single sign-on", subject=user.email)
+    audit(None, "unlinked single sign-on", user.email)
     return count

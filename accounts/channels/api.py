@@ -10,10 +10,9 @@ from rest_framework.views import APIView
 from accounts.access import require
 from accounts.actions import channels
 from accounts.api import caller, validated
-from accounts.api_lists import list_schema, page_schema
+from accounts.api_lists import list_schema, page_schema, paged
 from accounts.channels.kinds import KINDS
 from accounts.channels.models import Channel, Delivery
-from accounts.pages import page_of
 from accounts.roles import Right
 
 
@@ -80,9 +79,7 @@ class Deliveries(APIView):
         found = Delivery.objects.order_by("-pk")
         if state := request.query_params.get("state"):
             found = found.filter(state=state)
-        page = page_of(request, found)
-        results = DeliveryOut(page, many=True).data
-        return Response({"count": page.paginator.count, "page": page.number, "results": results})
+        return paged(request, found, DeliveryOut)
 
 
 class Retry(APIView):

@@ -13,9 +13,9 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from accounts.api import caller, environment_for, validated
+from accounts.api_lists import paged
 from accounts.errors import BadInput
 from accounts.models import User
-from accounts.pages import page_of
 from curation.actions import edges
 from curation.actions.edge_assets import NewAsset
 from curation.actions.edge_imports import BadRows, import_edges
@@ -68,9 +68,9 @@ class Edges(APIView):
     def get(self, request: Request) -> Response:
         """Curated edges, newest first, 50 to a page."""
         query = request.query_params
-        page = page_of(request, listed(_read_environment(request), query.get("state", ""), query.get("q", "")))
-        results = CuratedEdgeOut(page, many=True).data
-        return Response({"count": page.paginator.count, "page": page.number, "results": results})
+        return paged(
+            request, listed(_read_environment(request), query.get("state", ""), query.get("q", "")), CuratedEdgeOut
+        )
 
     @extend_schema(request=bodies.EdgeProposal, responses={201: CuratedEdgeOut, 409: None})
     def post(self, request: Request) -> Response:

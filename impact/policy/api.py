@@ -11,9 +11,8 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from accounts.api import caller, validated
-from accounts.api_lists import page_schema
+from accounts.api_lists import page_schema, paged
 from accounts.errors import BadInput
-from accounts.pages import page_of
 from impact.actions import plans
 from impact.actions.policy import save_policy
 from impact.policy.dry_run import dry_run
@@ -90,8 +89,7 @@ class Plans(APIView):
     )
     def get(self, request: Request) -> Response:
         """Migration plans by date, 50 to a page."""
-        page = page_of(request, plans.plans_in(request.query_params.get("state", "")))
-        return Response({"count": page.paginator.count, "page": page.number, "results": PlanOut(page, many=True).data})
+        return paged(request, plans.plans_in(request.query_params.get("state", "")), PlanOut)
 
 
 class FinishPlan(APIView):

@@ -13,7 +13,7 @@ from django.conf import settings
 from django.db import OperationalError, connection
 from django.http import HttpResponseBase, JsonResponse
 from drf_spectacular.types import OpenApiTypes
-from drf_spectacular.utils import OpenApiParameter, extend_schema
+from drf_spectacular.utils import extend_schema
 from rest_framework.authentication import BaseAuthentication
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -25,12 +25,12 @@ from accounts.bearer import BearerToken
 from accounts.errors import BadInput, TooLarge
 from accounts.models import Token
 from lineage.actions.events import PATIENCE_SECONDS, accept
+from lineage.api.environment import ENVIRONMENT
 from lineage.readers.openlineage.events import MAX_EVENT_BYTES, checked, parsed
 from lineage.store.turns import turn
 
 MAX_BATCH_BYTES = 20 * 1024 * 1024
 MAX_BATCH_EVENTS = 10_000
-_ENVIRONMENT = OpenApiParameter("environment", description="By default the token's, or else prod.")
 
 
 @lru_cache(maxsize=200)
@@ -57,7 +57,7 @@ class _Intake(APIView):
 
 
 class OneEvent(_Intake):
-    @extend_schema(request=OpenApiTypes.OBJECT, responses={200: OpenApiTypes.OBJECT}, parameters=[_ENVIRONMENT])
+    @extend_schema(request=OpenApiTypes.OBJECT, responses={200: OpenApiTypes.OBJECT}, parameters=[ENVIRONMENT])
     def post(self, request: Request) -> Response:
         """One OpenLineage event, plain or gzipped. It is stored before the answer, and folded soon after."""
         environment = environment_for(request, request.query_params.get("environment", ""))
@@ -69,7 +69,7 @@ class Events(_Intake):
     @extend_schema(
         request={"application/json": {"type": "array", "items": {"type": "object"}}},
         responses={200: OpenApiTypes.OBJECT},
-        parameters=[_ENVIRONMENT],
+        parameters=[ENVIRONMENT],
     )
     def post(self, request: Request) -> Response:
         """An array of events. Those that are well formed are kept, and `failed_events` lists the others."""

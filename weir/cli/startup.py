@@ -11,7 +11,7 @@ def open_database() -> None:
     from django.core.exceptions import ImproperlyConfigured
     from django.db import DatabaseError
 
-    # A graph is millions of small tuples without cycles. At the default of 700, half the time goes on searching them.
+    # A graph is millions of small tuples without cycles. At the default of 700, much time goes on searching them.
     gc.set_threshold(100_000)
     os.environ["DJANGO_SETTINGS_MODULE"] = "weir.settings"
     try:
