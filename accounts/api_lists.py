@@ -1,6 +1,6 @@
 """Lists in the API: one envelope, and its place in the schema."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache
 from typing import Any
 
@@ -24,8 +24,14 @@ PAGE_OF_OBJECTS = inline_serializer(
 
 
 def paged(request: Request, rows: Any, item: type[serializers.Serializer]) -> Response:
+    return paged_as(request, rows, lambda page: item(page, many=True).data)
+
+
+def paged_as(request: Request, rows: Any, described: Callable[[list[Any]], Iterable[Any]], **more: Any) -> Response:
+    """`described` is given the rows of one page. `more` goes beside the results."""
     page = page_of(request, rows)
-    return Response({"count": page.paginator.count, "page": page.number, "results": item(page, many=True).data})
+    results = list(described(list(page)))
+    return Response({"count": page.paginator.count, "page": page.number, "results": results, **more})
 
 
 def asked(request: Request, name: str) -> str:

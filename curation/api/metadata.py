@@ -8,8 +8,7 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from accounts.api import caller, environment_for, validated
-from accounts.api_lists import PAGE_OF_OBJECTS
-from accounts.pages import page_of
+from accounts.api_lists import PAGE_OF_OBJECTS, paged_as
 from curation.actions import metadata as actions
 from curation.metadata import personal, stored
 from curation.metadata.lookup import Lookup
@@ -79,9 +78,8 @@ class Reviews(APIView):
         environment = _graph(request).environment
         is_current = stored.is_current(environment)
         filters = {name: request.query_params.get(name, "") for name in ("field", "state", "team")}
-        page = page_of(request, open_reviews(environment, **filters))
-        listed = {"count": page.paginator.count, "page": page.number, "results": [each.to_json() for each in page]}
-        return Response(listed | {"is_current": is_current})
+        found = open_reviews(environment, **filters)
+        return paged_as(request, found, lambda page: (each.to_json() for each in page), is_current=is_current)
 
 
 class Rules(APIView):

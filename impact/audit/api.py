@@ -14,8 +14,7 @@ from rest_framework.views import APIView
 from accounts import trail
 from accounts.access import require
 from accounts.api import caller
-from accounts.api_lists import page_schema
-from accounts.pages import page_of
+from accounts.api_lists import page_schema, paged_as
 from accounts.roles import Right
 from impact.audit import keys
 from impact.models import Record
@@ -62,8 +61,7 @@ class Records(APIView):
     @extend_schema(operation_id="records_list", parameters=[_PAGE], responses=page_schema(RecordSummary))
     def get(self, request: Request) -> Response:
         """Records, newest first, 50 to a page."""
-        page = page_of(request, record.listed())
-        return Response({"count": page.paginator.count, "page": page.number, "results": list(page)})
+        return paged_as(request, record.listed(), list)
 
 
 class OneRecord(APIView):
@@ -87,8 +85,7 @@ class Trail(APIView):
     def get(self, request: Request) -> Response:
         """The audit trail, newest first, 50 to a page. For auditors and admins."""
         require(caller(request), Right.AUDIT)
-        page = page_of(request, trail.matching(request.query_params))
-        return Response({"count": page.paginator.count, "page": page.number, "results": list(map(trail.to_json, page))})
+        return paged_as(request, trail.matching(request.query_params), lambda page: map(trail.to_json, page))
 
 
 class Export(APIView):

@@ -9,8 +9,7 @@ from rest_framework.views import APIView
 
 from accounts.actions.people import find_user
 from accounts.api import caller, validated
-from accounts.api_lists import list_schema, page_schema
-from accounts.pages import page_of
+from accounts.api_lists import list_schema, page_schema, paged_as
 from impact.actions import delegations, extensions, override_reviews, watches
 from impact.deciders import Roster
 from impact.followup import overrides
@@ -142,9 +141,8 @@ class OverrideReviews(APIView):
     def get(self, request: Request) -> Response:
         """Newest first, 50 to a page. A state is `open`, `upheld` or `disputed`."""
         state = request.query_params.get("state")
-        page = page_of(request, overrides.listed().filter(state=state) if state else overrides.listed())
-        results = OverrideReviewOut(page, many=True, context={"roster": Roster()}).data
-        return Response({"count": page.paginator.count, "page": page.number, "results": results})
+        found, context = overrides.listed().filter(state=state) if state else overrides.listed(), {"roster": Roster()}
+        return paged_as(request, found, lambda page: OverrideReviewOut(page, many=True, context=context).data)
 
 
 class OverrideFindings(APIView):

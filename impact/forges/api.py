@@ -10,9 +10,8 @@ from rest_framework.views import APIView
 from accounts.access import require
 from accounts.actions.people import find_user
 from accounts.api import caller, validated
-from accounts.api_lists import page_schema
+from accounts.api_lists import page_schema, paged_as
 from accounts.models import User
-from accounts.pages import page_of
 from accounts.roles import Right
 from impact.actions.logins import logins_of, set_logins
 from impact.models.gate import PullRequest
@@ -48,9 +47,8 @@ class Logins(APIView):
     def get(self, request: Request) -> Response:
         """Everyone's logins on GitHub and GitLab, 50 people to a page. For admins."""
         require(caller(request), Right.ADMINISTER)
-        page = page_of(request, User.objects.prefetch_related("logins"))
-        results = [{"email": user.email, **logins_of(user)} for user in page]
-        return Response({"count": page.paginator.count, "page": page.number, "results": results})
+        people = User.objects.prefetch_related("logins")
+        return paged_as(request, people, lambda page: ({"email": user.email, **logins_of(user)} for user in page))
 
     @extend_schema(request=PersonLogins, responses={200: PersonLogins, 403: None, 409: None})
     def post(self, request: Request) -> Response:

@@ -14,9 +14,8 @@ from rest_framework.views import APIView
 from accounts.access import require
 from accounts.address import absolute
 from accounts.api import caller, environment_for, validated
-from accounts.api_lists import page_schema
+from accounts.api_lists import page_schema, paged_as
 from accounts.errors import BadInput, Conflict
-from accounts.pages import page_of
 from accounts.roles import Right
 from impact.actions import incidents, recovery
 from impact.incidents import causes, listing, record, sentences, status
@@ -129,8 +128,8 @@ class Incidents(APIView):
     )
     def get(self, request: Request) -> Response:
         """Incidents, newest first, 50 to a page."""
-        page = page_of(request, listing.listed(request.query_params.get("state") or "all"))
-        return Response({"count": page.paginator.count, "page": page.number, "results": list(map(_brief, page))})
+        found = listing.listed(request.query_params.get("state") or "all")
+        return paged_as(request, found, lambda page: map(_brief, page))
 
     @extend_schema(request=IncidentIn, responses={201: OpenApiTypes.OBJECT})
     def post(self, request: Request) -> Response:
