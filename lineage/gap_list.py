@@ -1,7 +1,7 @@
 """Every gap of an environment: those that imports found, and those in stewardship."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 from lineage import models
@@ -9,18 +9,39 @@ from lineage.batch import Gap
 from lineage.conflicts import Conflict, ConflictKind
 from lineage.gap_reasons import GapReason
 from lineage.graph import without_superseded
+from lineage.keeping import kept, runs_counted
+from lineage.skeleton import present_assets, reading_pairs
 from lineage.store.acceptances import Identified
-from lineage.store.bulk import among
 from lineage.store.conflicts import conflicts_in
 from lineage.store.graph import StoredGraph
 from lineage.vocabulary import AssetKey, AssetKind, Coverage, Evidence, Role
 
 GapJson = dict[str, Any]
-_ORDER = {reason: position for position, reason in enumerate(GapReason)}
 
 
 def all_gaps(graph: StoredGraph) -> list[GapJson]:
-    found = list({each.gap: each for each in identified_gaps(graph)}.values())
+    return described(graph, [each for its in by_reason(graph).values() for each in its])
+
+
+def by_reason(graph: StoredGraph) -> dict[GapReason, Sequence[Identified]]:
+    """The reasons that have any gap, each with its gaps by name."""
+    unclaimed = kept(graph, "unclaimed by reason", lambda: _sorted_out(unclaimed_gaps(graph)))
+    found = _sorted_out(evidence_gaps(graph)) | unclaimed
+    return {reason: found[reason] for reason in GapReason if reason in found}
+
+
+def _sorted_out(gaps: Sequence[Identified]) -> dict[GapReason, Sequence[Identified]]:
+    found = defaultdict(list)
+    for each in {each.gap: each for each in gaps}.values():
+        found[each.gap.reason].append(each)
+    return {reason: sorted(its, key=_name_and_detail) for reason, its in found.items()}
+
+
+def _name_and_detail(found: Identified) -> tuple[str, str]:
+    return found.gap.asset.name if found.gap.asset else "", found.gap.detail
+
+
+def described(graph: StoredGraph, found: Sequence[Identified]) -> list[GapJson]:
     nodes = graph.nodes({each.gap.asset for each in found if each.gap.asset})
     sources = blind_sources(graph, [each.gap for each in found])
     listed = []
@@ -31,16 +52,30 @@ def all_gaps(graph: StoredGraph) -> list[GapJson]:
             | {"id": each.id, "label": node and node.label, "accepted": acceptance and str(acceptance)}
             | {"sources": sources.get(each.gap, [])}
         )
-    return sorted(listed, key=lambda gap: (_ORDER[gap["reason"]], gap["asset"] or "", gap["detail"]))
+    return listed
 
 
 def identified_gaps(graph: StoredGraph) -> list[Identified]:
     """Whether accepted or not."""
+    return [*evidence_gaps(graph), *unclaimed_gaps(graph)]
+
+
+def evidence_gaps(graph: StoredGraph) -> list[Identified]:
+    """Some move without a new version of the graph, so whatever is made from them depends on them."""
     return [
         *graph.identified_gaps(),
-        *(as_gap(*each) for each in conflicts_in(graph).items() if each[1].kind != ConflictKind.CONFIRMED),
-        *map(Identified.by_its_words, (*_unreviewed(graph), *_unclaimed(graph))),
+        *(as_gap(*each) for each in all_conflicts(graph).items() if each[1].kind != ConflictKind.CONFIRMED),
+        *kept(graph, "unreviewed", lambda: list(map(Identified.by_its_words, _unreviewed(graph)))),
     ]
+
+
+def unclaimed_gaps(graph: StoredGraph) -> Sequence[Identified]:
+    """Assets with no owner or no consumer, which may be most of them."""
+    return kept(graph, "unclaimed", lambda: list(map(Identified.by_its_words, _unclaimed(graph))))
+
+
+def all_conflicts(graph: StoredGraph) -> Mapping[str, Conflict]:
+    return kept(graph, "conflicts", lambda: conflicts_in(graph), runs_counted(graph))
 
 
 def as_gap(conflict_id: str, conflict: Conflict) -> Identified:
@@ -64,17 +99,11 @@ def _unreviewed(graph: StoredGraph) -> Iterator[Gap]:
 
 
 def _unclaimed(graph: StoredGraph) -> Iterator[Gap]:
-    reads = graph.rows(models.Edge).filter(role=Role.READS, target__kind__in=[k for k in AssetKind if k.is_consumer])
-    first = graph.groups.first
-    read = {
-        first(source)
-        for source, target in reads.values_list("source_id", "target_id")
-        if first(source) != first(target)
-    }
-    ids = set(map(first, graph.rows(models.AssetVersion).values_list("asset_id", flat=True)))
-    present = models.Asset.objects.filter(pk__in=among(ids))
-    for asset in present.exclude(kind=AssetKind.TEST):
-        if asset.owner_id is None:
+    checking = models.Asset.objects.filter(kind__in=[kind for kind in AssetKind if not kind.is_consumer])
+    no_consumers = set(checking.values_list("pk", flat=True))
+    read = {source for source, target in reading_pairs(graph) if target not in no_consumers}
+    for pk, asset in present_assets(graph).items():
+        if asset.owner is None and asset.key.kind != AssetKind.TEST:
             yield Gap(asset.key, GapReason.MISSING_OWNER, "The fallback team is asked in its place.")
-        if asset.kind == AssetKind.DATASET and asset.pk not in read:
+        if asset.key.kind == AssetKind.DATASET and pk not in read:
             yield Gap.no_known_consumer(asset.key)

@@ -1,8 +1,5 @@
 """The routes for gaps, acceptances, conflicts and coverage."""
 
-from collections.abc import Callable
-from typing import Any
-
 from django.shortcuts import get_object_or_404
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import serializers
@@ -11,16 +8,16 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from accounts.api import caller, environment_for, validated
-from accounts.api_lists import PAGE_OF_OBJECTS, page_schema
-from accounts.pages import page_of
+from accounts.api_lists import PAGE_OF_OBJECTS, page_schema, paged, paged_as
 from curation.actions import acceptances
 from curation.queue import conflicts, gaps
 from curation.queue.coverage import Report
 from lineage.conflicts import ConflictKind
 from lineage.gap_reasons import GapReason
+from lineage.keeping import KeptGraph
 from lineage.models import Acceptance
 from lineage.store.bulk import among
-from lineage.store.graph import StoredGraph, known_environment
+from lineage.store.graph import known_environment
 
 _PAGED = [OpenApiParameter("environment"), OpenApiParameter("page", int)]
 _TEAM = OpenApiParameter("team")
@@ -52,13 +49,12 @@ class AcceptanceOut(serializers.ModelSerializer):
         return [each["name"] for each in acceptance.tables]
 
 
-def _graph(request: Request) -> StoredGraph:
-    return StoredGraph(known_environment(request.query_params.get("environment") or request.query_params.get("env")))
+def _environment(request: Request) -> str:
+    return known_environment(request.query_params.get("environment") or request.query_params.get("env"))
 
 
-def _paged(request: Request, rows: Any, described: Callable[[list[Any]], Any], **more: Any) -> Response:
-    page = page_of(request, rows)
-    return Response({"count": page.paginator.count, "page": page.number, "results": described(list(page)), **more})
+def _graph(request: Request) -> KeptGraph:
+    return KeptGraph(_environment(request))
 
 
 class Gaps(APIView):
@@ -69,7 +65,7 @@ class Gaps(APIView):
     def get(self, request: Request) -> Response:
         """Gaps by the criticality of what they hide, 50 to a page."""
         graph, wanted = _graph(request), gaps.Filter.parse(request.query_params)
-        return _paged(request, list(filter(wanted.admits, gaps.queue(graph))), lambda its: gaps.described(its, graph))
+        return paged_as(request, list(filter(wanted.admits, gaps.queue(graph))), lambda its: gaps.described(its, graph))
 
 
 class Conflicts(APIView):
@@ -80,7 +76,7 @@ class Conflicts(APIView):
     def get(self, request: Request) -> Response:
         """Conflicts between evidence, gravest first, 50 to a page."""
         found = conflicts.chosen(conflicts.ranked_conflicts(_graph(request)), request.query_params)
-        return _paged(request, found, lambda its: [each.to_json() for each in its])
+        return paged_as(request, found, lambda its: [each.to_json() for each in its])
 
 
 class Coverage(APIView):
@@ -89,9 +85,7 @@ class Coverage(APIView):
         """Critical consumers with their weakest hops, 50 to a page, and the sums by team and by system."""
         report = Report(_graph(request))
         sums = {"total": report.total(), "teams": report.teams(), "systems": report.systems()}
-        return _paged(
-            request, report.chosen(request.query_params), lambda its: list(map(report.described, its)), **sums
-        )
+        return paged_as(request, report.chosen(request.query_params), lambda its: map(report.described, its), **sums)
 
 
 class Acceptances(APIView):
@@ -102,10 +96,10 @@ class Acceptances(APIView):
     )
     def get(self, request: Request) -> Response:
         """Acceptances, also those that have ended, newest first, 50 to a page."""
-        found = Acceptance.objects.filter(environment=_graph(request).environment).select_related("asset")
+        found = Acceptance.objects.filter(environment=_environment(request)).select_related("asset")
         if gap := request.query_params.get("gap"):
             found = found.filter(gap=gap)
-        return _paged(request, found.order_by("-pk"), lambda its: AcceptanceOut(its, many=True).data)
+        return paged(request, found.order_by("-pk"), AcceptanceOut)
 
     @extend_schema(request=AcceptanceIn, responses={201: AcceptanceOut(many=True), 403: None, 409: None})
     def post(self, request: Request) -> Response:

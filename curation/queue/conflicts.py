@@ -7,9 +7,8 @@ from curation.queue.gaps import Entry, Filter, ranked
 from curation.queue.outline import Brief, Outline
 from lineage.batch import Edge
 from lineage.conflicts import Conflict, ConflictKind
-from lineage.gap_list import as_gap
+from lineage.gap_list import all_conflicts, as_gap
 from lineage.names import listing
-from lineage.store.conflicts import conflicts_in
 from lineage.store.graph import StoredGraph
 from lineage.vocabulary import Evidence
 from lineage.wording import counted
@@ -36,7 +35,7 @@ class Ranked(NamedTuple):
 
 
 def ranked_conflicts(graph: StoredGraph) -> list[Ranked]:
-    if not (found := conflicts_in(graph)):
+    if not (found := all_conflicts(graph)):
         return []
     outline, order = Outline(graph), list(ConflictKind)
     entries = ranked((as_gap(*each) for each in found.items()), outline)

@@ -9,6 +9,7 @@ from curation.queue.outline import Brief, Outline
 from lineage.batch import Edge
 from lineage.gap_reasons import GapReason
 from lineage.graph import without_superseded
+from lineage.keeping import kept
 from lineage.store.acceptances import Identified
 from lineage.store.graph import StoredGraph
 from lineage.systems import system_of
@@ -162,7 +163,9 @@ class Report:
         if not (keys := consumers | self._upstream(consumers)):
             return []
         pairs, gaps = defaultdict(list), defaultdict(list)
-        for edge in without_superseded((*graph.outline_into(keys), *self._outline.doubted)):
+        # No grade depends on how often an edge was observed.
+        stored = kept(graph, "critical paths", lambda: graph.outline_into(keys), keys)
+        for edge in without_superseded((*stored, *self._outline.doubted)):
             if edge.target in keys and edge.source != edge.target:
                 pairs[edge.source, edge.target].append(edge)
         for each in graph.identified_gaps():

@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 from accounts.errors import BadInput
 from curation.queue.outline import Brief, Outline, stake_rank
 from lineage.batch import Gap
-from lineage.gap_list import blind_sources, identified_gaps
+from lineage.gap_list import blind_sources, evidence_gaps, unclaimed_gaps
 from lineage.gap_reasons import GapReason
+from lineage.keeping import kept
 from lineage.models import Acceptance
 from lineage.store.acceptances import Identified, gap_id
 from lineage.store.graph import StoredGraph
@@ -96,7 +97,10 @@ class Filter(NamedTuple):
 
 
 def queue(graph: StoredGraph) -> list[Entry]:
-    return ranked(identified_gaps(graph), Outline(graph))
+    found, outline = evidence_gaps(graph), Outline(graph)
+    accepted = {each.pk for each in graph.acceptances.by_gap.values()}
+    besides = found, accepted, outline.doubted_pairs
+    return kept(graph, "queue", lambda: ranked([*found, *unclaimed_gaps(graph)], outline), *besides)
 
 
 def ranked(gaps: Iterable[Identified], outline: Outline) -> list[Entry]:

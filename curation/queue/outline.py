@@ -1,18 +1,18 @@
 """An environment without its columns: who owns each asset, what it reads, and the gravest thing below it."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import Any, NamedTuple
 
 from accounts.actions.people import FALLBACK_TEAM
 from accounts.models import Team
-from lineage import models
 from lineage.batch import Edge
+from lineage.keeping import kept
+from lineage.skeleton import placements, present_assets, reading_pairs
 from lineage.store.acceptances import Identified
-from lineage.store.bulk import among
 from lineage.store.graph import StoredGraph
-from lineage.vocabulary import AssetKey, AssetKind, Coverage, Role, criticality_rank
+from lineage.vocabulary import AssetKey, Coverage, criticality_rank
 
 
 class Brief(NamedTuple):
@@ -38,16 +38,13 @@ class Outline:
     def __init__(self, graph: StoredGraph) -> None:
         self.graph = graph
         self.fallback = Team.objects.filter(is_fallback=True).values_list("name", flat=True).first() or FALLBACK_TEAM
-        self._placed = set(graph.rows(models.AssetVersion).values_list("asset_id", "project_id"))
-        present = models.Asset.objects.filter(pk__in=among({graph.groups.first(pk) for pk, _ in self._placed}))
-        self._by_id = {
-            pk: Brief(AssetKey(namespace, name, AssetKind(kind)), label or name, owner or self.fallback, level or None)
-            for pk, namespace, name, kind, label, owner, level in present.values_list(
-                "pk", "namespace", "name", "kind", "label", "owner__name", "criticality"
-            )
-        }
-        self.assets = {each.key: each for each in self._by_id.values()}
+        self._present = present_assets(graph)
+        self.assets = kept(graph, "briefs", self._briefs)
         self._shadowed: dict[tuple[int | None, str | None], Brief | None] = {}
+
+    def _briefs(self) -> Mapping[AssetKey, Brief]:
+        present = self._present.values()
+        return {key: Brief(key, label, owner or self.fallback, level) for key, label, owner, level in present}
 
     def brief(self, key: AssetKey) -> Brief:
         return self.assets.get(key) or Brief(key, key.name, self.fallback)
@@ -55,15 +52,24 @@ class Outline:
     @cached_property
     def doubted(self) -> list[Edge]:
         """What a change would also travel over, though no current edge says it."""
-        return list(self.graph.doubts.edges_from(self._by_id, self.graph.edges(coverage=Coverage.COLUMN, job=None)))
+        graph = self.graph
+        listed = kept(graph, "listed columns", lambda: graph.edges(coverage=Coverage.COLUMN, job=None))
+        return list(graph.doubts.edges_from(self._present, listed))
 
     @cached_property
-    def sources(self) -> dict[AssetKey, set[AssetKey]]:
-        first, briefs, found = self.graph.groups.first, self._by_id, defaultdict(set)
-        reads = self.graph.rows(models.Edge).filter(role=Role.READS).values_list("source_id", "target_id")
-        ends = ((briefs.get(first(source)), briefs.get(first(target))) for source, target in reads)
-        pairs = [(source.key, target.key) for source, target in ends if source and target]
-        for source, target in (*pairs, *((edge.source, edge.target) for edge in self.doubted)):
+    def doubted_pairs(self) -> set[tuple[AssetKey, AssetKey]]:
+        return {(edge.source, edge.target) for edge in self.doubted}
+
+    @cached_property
+    def sources(self) -> Mapping[AssetKey, set[AssetKey]]:
+        return kept(self.graph, "sources", self._sources, self.doubted_pairs)
+
+    def _sources(self) -> dict[AssetKey, set[AssetKey]]:
+        keys, found = {pk: each.key for pk, each in self._present.items()}, defaultdict(set)
+        for source_id, target_id in reading_pairs(self.graph):
+            if source_id in keys and target_id in keys:
+                found[keys[target_id]].add(keys[source_id])
+        for source, target in self.doubted_pairs:
             if source != target:
                 found[target].add(source)
         return dict(found)
@@ -79,7 +85,8 @@ class Outline:
             return self.at_stake(gap.asset) if gap.asset else None
         project, namespace = scope = found.project_id, gap.asset.namespace if gap.asset and found.job_id else None
         if scope not in self._shadowed:
-            placed = ((self._by_id[self.graph.groups.first(pk)].key, its) for pk, its in self._placed)
+            ids = ((self.graph.groups.first(pk), its) for pk, its in placements(self.graph))
+            placed = ((self._present[pk].key, its) for pk, its in ids if pk in self._present)
             keys = (key for key, its in placed if project in (None, its) or key.namespace == namespace)
             self._shadowed[scope] = self._worst(map(self.at_stake, keys))
         return self._worst((self._shadowed[scope], self.at_stake(gap.asset) if gap.asset else None))

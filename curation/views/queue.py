@@ -23,7 +23,7 @@ from lineage.conflicts import ConflictKind
 from lineage.gap_reasons import GapReason
 from lineage.models import Acceptance
 from lineage.store.graph import StoredGraph, environments
-from lineage.views.catalog import graph_of
+from lineage.views.catalog import kept_graph_of
 from lineage.wording import counted
 
 _SHOWN_IN_A_LINE = 5
@@ -35,14 +35,14 @@ def stewardship(request: HttpRequest) -> HttpResponse:
 
 
 def queue(request: SignedIn) -> HttpResponse:
-    graph, wanted, key = graph_of(request), gaps.Filter.parse(request.GET, "no"), request.GET.get("line")
+    graph, wanted, key = kept_graph_of(request), gaps.Filter.parse(request.GET, "no"), request.GET.get("line")
     everything = cache(lambda: gaps.queue(graph))
 
     def lines() -> list[gaps.Line]:
         return [line for line in gaps.lines(filter(wanted.admits, everything())) if key in (None, line.key)]
 
     def context() -> dict[str, Any]:
-        found = lines()
+        found, reasons = lines(), {wanted.reason, *(each.gap.reason for each in everything())}
         page = page_of(request, found[0].entries if key and found else found)
         shown = [(line, list(page)) for line in found] if key else [(e, e.entries[:_SHOWN_IN_A_LINE]) for e in page]
         described = iter(gaps.described([each for _, its in shown for each in its], graph))
@@ -50,7 +50,7 @@ def queue(request: SignedIn) -> HttpResponse:
             "page": page,
             "lines": [(line, line.entries[0], list(islice(described, len(its)))) for line, its in shown],
             "count": sum(len(line.entries) for line in found),
-            "reasons": [each for each in GapReason if each in {wanted.reason, *(e.gap.reason for e in everything())}],
+            "reasons": [each for each in GapReason if each in reasons],
         }
 
     def ticked() -> list[str]:
@@ -64,7 +64,7 @@ def queue(request: SignedIn) -> HttpResponse:
 
 
 def gap(request: SignedIn, gap_id: str) -> HttpResponse:
-    graph = graph_of(request)
+    graph = kept_graph_of(request)
 
     def context() -> dict[str, Any]:
         found = [each for each in gaps.queue(graph) if each.id == gap_id]
@@ -81,7 +81,7 @@ def gap(request: SignedIn, gap_id: str) -> HttpResponse:
 
 
 def conflicts(request: SignedIn) -> HttpResponse:
-    graph, wanted = graph_of(request), gaps.Filter.parse(request.GET, "no")
+    graph, wanted = kept_graph_of(request), gaps.Filter.parse(request.GET, "no")
 
     def context() -> dict[str, Any]:
         found = conflict_list.ranked_conflicts(graph)
@@ -97,7 +97,7 @@ def conflicts(request: SignedIn) -> HttpResponse:
 
 
 def coverage(request: HttpRequest) -> HttpResponse:
-    graph = graph_of(request)
+    graph = kept_graph_of(request)
     report = Report(graph)
     page = page_of(request, report.chosen(request.GET))
     context = {

@@ -13,15 +13,15 @@ from lineage.batch import Gap
 from lineage.explorer import comparison, levels
 from lineage.explorer.diagram import Card, Diagram, End, Link, card_id
 from lineage.explorer.following import Part, Place
+from lineage.explorer.overview import Overview
 from lineage.explorer.paths import PATHS_LISTED, Path, leading_to
 from lineage.explorer.question import Direction, Level, Moment, Question
 from lineage.explorer.subject import find_subject
-from lineage.explorer.walk import Reach, edge_order, walk
+from lineage.explorer.walk import Reach, walk
+from lineage.keeping import KeptGraph
 from lineage.names import Found
 from lineage.store.graph import StoredGraph
-from lineage.vocabulary import AssetKey, AssetKind, Role
-
-_NOT_IN_THE_OVERVIEW = (AssetKind.TEST, AssetKind.SYSTEM, AssetKind.COLUMN)
+from lineage.vocabulary import AssetKey, AssetKind
 
 
 @dataclass
@@ -72,7 +72,7 @@ def ask(question: Question, trust_full_names: bool = False) -> Answer:
     if question.compare:
         now = timezone.now()
         moments = sorted([*moments, question.compared_moment], key=lambda moment: _date_of(moment) or now)
-    graphs = [StoredGraph(question.env, *moment) for moment in moments]
+    graphs = [_graph_at(moment, question) for moment in moments]
     directories = graphs[::-1] + ([] if (None, None) in moments else [StoredGraph(question.env)])
     subject = find_subject(question.asset, question.column, directories, trust_full_names) if question.asset else None
     goal = find_subject(question.to, "", directories, trust_full_names) if question.to else None
@@ -93,6 +93,10 @@ def ask(question: Question, trust_full_names: bool = False) -> Answer:
     return answer
 
 
+def _graph_at(moment: Moment, question: Question) -> StoredGraph:
+    return StoredGraph(question.env, *moment) if question.asset or any(moment) else KeptGraph(question.env)
+
+
 def _date_of(moment: Moment) -> datetime | None:
     return moment[0] or moment[1]
 
@@ -108,17 +112,6 @@ def _level(question: Question, subject: Found | None, goal: Found | None) -> Lev
 def diagram_of(answer: Answer, graph: StoredGraph, max_steps: int | None = None) -> Diagram:
     """Also notes on the answer what the diagram leaves out."""
     diagram = _walked(answer, graph, max_steps) if answer.subject else _everything(answer, graph)
-    for gap in answer.gaps:
-        if gap.asset and (card := diagram.cards.get(card_id(gap.asset))):
-            card.gaps.append(gap)
-    if answer.question.system:
-        inside = _inside_system(diagram, graph, answer.question.system)
-        answer.gaps = [
-            gap for gap in answer.gaps if gap.unbounded or (gap.asset and card_id(gap.asset) in inside.cards)
-        ]
-        return inside
-    if answer.level == Level.SYSTEM:
-        return levels.rolled_up(diagram, levels.systems_of(graph, diagram.cards.values()))
     return levels.through_processes(diagram) if answer.level == Level.PROCESS else diagram
 
 
@@ -147,6 +140,11 @@ def _walked(answer: Answer, graph: StoredGraph, max_steps: int | None) -> Diagra
     answer.folded, answer.filtered = len(keys - kept), sum(map(len, filtered.values()))
     answer.is_unfinished |= any(reach.unfinished for reach in reaches)
     answer.gaps = _analysis_gaps(graph.gaps_around(keys))
+    for gap in answer.gaps:
+        if gap.asset and (card := diagram.cards.get(card_id(gap.asset))):
+            card.gaps.append(gap)
+    if answer.level == Level.SYSTEM:
+        return levels.rolled_up(diagram, levels.systems_of(graph, diagram.cards.values()))
     return diagram
 
 
@@ -180,37 +178,19 @@ def _reaches(answer: Answer, graph: StoredGraph, max_steps: int | None) -> tuple
 
 
 def _everything(answer: Answer, graph: StoredGraph) -> Diagram:
-    """With no asset to start from: all of the level, and for consumers, what each reads directly."""
     if answer.level == Level.COLUMN:
         return Diagram()
-    question, usual = answer.question, [kind for kind in AssetKind if kind not in _NOT_IN_THE_OVERVIEW]
-    kinds = answer.level.consumers or usual + [AssetKind.TEST] * question.tests
-    found = [edge for edge in graph.edges(role=Role.READS) if edge.target.kind in kinds]
-    edges = sorted(filter(question.admits, found), key=edge_order)
-    keys = {node.asset.key for kind in kinds for node in graph.of_kind(kind)}
-    diagram = Diagram(levels.asset_cards(graph, keys | {key for edge in edges for key in (edge.source, edge.target)}))
-    for edge in edges:
-        link = diagram.link(End(card_id(edge.source)), End(card_id(edge.target)))
-        link.edges.append(edge)
-        link.is_indirect = False
-    hidden = {(edge.source, edge.target) for edge in found} - {(edge.source, edge.target) for edge in edges}
-    for key in (key for pair in hidden for key in pair if card_id(key) in diagram.cards):
-        diagram.cards[card_id(key)].filtered += 1
-    answer.filtered, answer.gaps = len(hidden), _analysis_gaps(graph.gaps())
-    return diagram
-
-
-def _inside_system(everything: Diagram, graph: StoredGraph, name: str) -> Diagram:
-    """Its own assets one by one, and their neighbours rolled up."""
-    homes = levels.systems_of(graph, everything.cards.values())
-    inside = {card: everything.cards[card] for card, home in homes.items() if home.label == name}
-    links = [link for link in everything.links.values() if link.source.card in inside or link.target.card in inside]
-    touched = {end.card: homes[end.card] for link in links for end in (link.source, link.target)}
-    return levels.rolled_up(Diagram(links={link.id: link for link in links}), touched | inside)
+    answer.gaps = _analysis_gaps(graph.gaps())
+    overview = Overview(graph, answer.question, answer.level, answer.gaps)
+    answer.filtered = overview.filtered
+    if not answer.question.system:
+        return overview.systems() if answer.level == Level.SYSTEM else overview.assets()
+    inside = overview.inside(answer.question.system)
+    answer.gaps = [gap for gap in answer.gaps if gap.unbounded or (gap.asset and card_id(gap.asset) in inside.cards)]
+    return inside
 
 
 def _refuse_unknown_system(answer: Answer, today: StoredGraph) -> None:
-    cards = _everything(answer, today).cards.values()
-    known = sorted({home.label for home in levels.systems_of(today, cards).values()})
+    known = sorted(card.label for card in Overview(today, answer.question, answer.level).systems().cards.values())
     if answer.question.system not in known:
         raise BadInput(f"No system is called '{answer.question.system}'. Known: {names.listing(known) or 'none'}.")

@@ -1,5 +1,6 @@
 """`GET /api/v1/graph`."""
 
+from django.http import HttpResponse
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework.request import Request
@@ -10,6 +11,7 @@ from accounts.errors import BadInput
 from lineage.explorer.answer import ask
 from lineage.explorer.document import as_json
 from lineage.explorer.question import Direction, Level, Question
+from lineage.keeping import kept, runs_counted
 
 _PARAMETERS = [
     OpenApiParameter("asset", description="A name, or name.column. Without it, all of the level."),
@@ -32,10 +34,17 @@ _PARAMETERS = [
 
 class Graph(APIView):
     @extend_schema(parameters=_PARAMETERS, responses=OpenApiTypes.OBJECT)
-    def get(self, request: Request) -> Response:
+    def get(self, request: Request) -> HttpResponse:
         """The lineage of an asset or column, the paths between two, or all of one level."""
         known = [parameter.name for parameter in _PARAMETERS]
         # A misspelt filter or date would otherwise give a plausible answer to another question.
         if unknown := sorted(set(request.query_params) - set(known)):
             raise BadInput(f"Unknown parameter '{unknown[0]}'. Use any of: {', '.join(known)}.")
-        return Response(as_json(ask(Question.parse(dict(request.query_params.lists())))))
+        answer = ask(Question.parse(dict(request.query_params.lists())))
+        if answer.subject or answer.question.compare or answer.level == Level.COLUMN:
+            return Response(as_json(answer))
+        # An overview holds every edge between assets, and writing them out takes ten times as long as finding them.
+        [graph], renderer, media_type = answer.graphs, request.accepted_renderer, request.accepted_media_type
+        besides = answer.question, answer.gaps, runs_counted(graph), media_type
+        body = kept(graph, "overview as JSON", lambda: renderer.render(as_json(answer), media_type), *besides)
+        return HttpResponse(body, content_type=renderer.media_type)

@@ -19,9 +19,13 @@ def asset_cards(graph: StoredGraph, keys: Collection[AssetKey]) -> dict[str, Car
         if node := nodes.get(key):
             card = Card(card_id(key), key.kind, node.label, key, node.owner, node.criticality)
         else:
-            card = Card(card_id(key), key.kind, key.name, key, note="absent at this date")
+            card = absent_card(key)
         cards[card.id] = card
     return cards
+
+
+def absent_card(key: AssetKey) -> Card:
+    return Card(card_id(key), key.kind, key.name, key, note="absent at this date")
 
 
 def ends_of(hop: Hop, upstream: bool, with_columns: bool) -> tuple[End, End]:
@@ -131,20 +135,26 @@ def _count_steps(diagram: Diagram) -> None:
                     waiting.append(way.onward.card)
 
 
-def systems_of(graph: StoredGraph, cards: Iterable[Card]) -> dict[str, Card]:
-    """For each asset's card, the card of its system."""
+def system_names(graph: StoredGraph, keys: Iterable[AssetKey]) -> list[str]:
+    """Of the system that holds each."""
     declared = {node.asset.key: node for node in graph.of_kind(AssetKind.SYSTEM)}
     candidates = [node.asset for node in declared.values()]
-    systems: dict[str, Card] = {}
-    homes = {}
-    for card in cards:
-        assert card.key
-        system = declared[card.key].asset if card.key in declared else system_of(card.key, candidates)
-        name = system if isinstance(system, str) else declared[system.key].label
-        if name not in systems:
-            systems[name] = Card(short_id("system", name), AssetKind.SYSTEM, name)
+    found = (declared[key].asset if key in declared else system_of(key, candidates) for key in keys)
+    return [system if isinstance(system, str) else declared[system.key].label for system in found]
+
+
+def system_card(name: str) -> Card:
+    return Card(short_id("system", name), AssetKind.SYSTEM, name)
+
+
+def systems_of(graph: StoredGraph, cards: Iterable[Card]) -> dict[str, Card]:
+    """For each asset's card, the card of its system."""
+    by_key = {card.key: card for card in cards if card.key}
+    names = system_names(graph, by_key)
+    systems, homes = {name: system_card(name) for name in set(names)}, {}
+    for (key, card), name in zip(by_key.items(), names, strict=True):
         homes[card.id] = home = systems[name]
-        home.members.add(card.key)
+        home.members.add(key)
         home.criticality = highest_criticality((home.criticality, card.criticality))
         home.gaps += card.gaps
         home.filtered += card.filtered

@@ -8,9 +8,9 @@ from django.shortcuts import render
 
 from accounts.models import Team
 from accounts.pages import page_of
-from lineage import models, search
-from lineage.gap_list import all_gaps
+from lineage import gap_list, models, search
 from lineage.gap_reasons import grouped
+from lineage.keeping import KeptGraph
 from lineage.store.graph import StoredGraph, environments, known_environment
 from lineage.vocabulary import Criticality
 
@@ -18,7 +18,15 @@ _GAPS_SHOWN = 10
 
 
 def graph_of(request: HttpRequest) -> StoredGraph:
-    return StoredGraph(known_environment(request.POST.get("env") or request.GET.get("env")))
+    return StoredGraph(_environment(request))
+
+
+def kept_graph_of(request: HttpRequest) -> KeptGraph:
+    return KeptGraph(_environment(request))
+
+
+def _environment(request: HttpRequest) -> str:
+    return known_environment(request.POST.get("env") or request.GET.get("env"))
 
 
 def listed(graph: StoredGraph, text: str, kind: str, owner: str, criticality: str) -> QuerySet[models.Asset]:
@@ -61,9 +69,10 @@ def suggest(request: HttpRequest) -> HttpResponse:
 
 
 def gaps(request: HttpRequest) -> HttpResponse:
-    graph, reason = graph_of(request), request.GET.get("reason")
-    groups = [group for group in grouped(all_gaps(graph)) if reason in (None, group["reason"])]
-    page = page_of(request, groups[0]["gaps"]) if reason and groups else None
-    groups = [group | {"gaps": page or group["gaps"][:_GAPS_SHOWN]} for group in groups]
+    graph, reason = kept_graph_of(request), request.GET.get("reason")
+    found = {each: its for each, its in gap_list.by_reason(graph).items() if reason in (None, each)}
+    page = page_of(request, *found.values()) if reason and found else None
+    shown = list(page) if page else [each for its in found.values() for each in its[:_GAPS_SHOWN]]
+    groups = [group | {"count": len(found[group["reason"]])} for group in grouped(gap_list.described(graph, shown))]
     context = {"groups": groups, "page": page, "env": graph.environment, "environments": environments()}
     return render(request, "lineage/gaps.html", context)

@@ -59,6 +59,14 @@ def test_equal_gaps_are_one_line_with_a_count(shop, browse):
     assert (group["reason"], group["count"]) == ("no_known_consumer", 3)
 
 
+def test_many_gaps_are_counted_whole_and_listed_by_the_page(shop, browse):
+    import_sql("".join(f"CREATE TABLE t{n:02} (x int);" for n in range(60)), project="many")
+    groups = browse(shop.finance).get("/gaps").context["groups"]
+    assert [(each["count"], len(each["gaps"])) for each in groups] == [(60, 10), (63, 10)]
+    [group] = browse(shop.finance).get("/gaps?reason=missing_owner&page=2").context["groups"]
+    assert (group["count"], [gap["label"] for gap in group["gaps"]]) == (60, [f"t{n}" for n in range(50, 60)])
+
+
 def test_a_process_shows_its_statement_and_what_decides_its_rows(shop, browse):
     sql = "SELECT o.region, count(*) AS n FROM orders o JOIN regions r ON r.region = o.region"
     sql += " WHERE note = '<b>' GROUP BY 1"

@@ -1,0 +1,138 @@
+"""The diagram with no asset to start from: all of a level, or one system among its neighbours."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from lineage import models
+from lineage.batch import Edge, Gap
+from lineage.explorer import levels
+from lineage.explorer.diagram import Card, Diagram, End, card_id
+from lineage.explorer.question import Level, Question
+from lineage.explorer.walk import edge_order
+from lineage.keeping import kept, runs_counted
+from lineage.skeleton import Present, present_assets
+from lineage.store.graph import StoredGraph
+from lineage.vocabulary import AssetKey, AssetKind, Role, highest_criticality
+
+_LEFT_OUT = (AssetKind.TEST, AssetKind.SYSTEM, AssetKind.COLUMN)
+
+
+class _Contents(NamedTuple):
+    keys: list[AssetKey]
+    edges: list[Edge]
+    hidden: set[tuple[AssetKey, AssetKey]]
+    """The pairs that only filtered edges join."""
+
+
+class Overview:
+    """For consumers, it holds what each reads directly."""
+
+    def __init__(self, graph: StoredGraph, question: Question, level: Level, gaps: Iterable[Gap] = ()) -> None:
+        self._graph, self._gaps = graph, defaultdict[AssetKey | None, list[Gap]](list)
+        for gap in gaps:
+            self._gaps[gap.asset].append(gap)
+        usual = [kind for kind in AssetKind if kind not in _LEFT_OUT]
+        kinds, runs = set(level.consumers or usual + [AssetKind.TEST] * question.tests), runs_counted(graph)
+        besides = kinds, question.evidence, question.confidence, runs
+        self._keys, self._edges, hidden = kept(graph, "overview", lambda: _contents(graph, question, kinds), *besides)
+        self.filtered = len(hidden)
+        self._hiding = Counter(key for pair in hidden for key in pair)
+
+    def assets(self) -> Diagram:
+        diagram = Diagram({card.id: card for card in self._cards(self._keys)})
+        for edge in self._edges:
+            link = diagram.link(End(card_id(edge.source)), End(card_id(edge.target)))
+            link.edges.append(edge)
+            link.is_indirect = False
+        return diagram
+
+    def systems(self) -> Diagram:
+        homes = self._homes()
+        diagram = Diagram({card.id: card for card in homes.values()})
+        _link(diagram, self._edges, homes)
+        return diagram
+
+    def inside(self, system: str) -> Diagram:
+        """Its own assets one by one, and their neighbours rolled up."""
+        homes = self._homes()
+        keys = [key for key, home in homes.items() if home.label == system]
+        own = dict(zip(keys, self._cards(keys), strict=True))
+        edges = [edge for edge in self._edges if edge.source in own or edge.target in own]
+        cards = {key: homes[key] for edge in edges for key in (edge.source, edge.target)} | own
+        diagram = Diagram({card.id: card for card in cards.values()})
+        _link(diagram, edges, cards)
+        return diagram
+
+    def _cards(self, keys: Collection[AssetKey]) -> list[Card]:
+        present, cards = _labelled(self._graph), []
+        for key in keys:
+            if found := present.get(key):
+                card = Card(card_id(key), key.kind, found.label, key, found.owner, found.criticality)
+            else:
+                card = levels.absent_card(key)
+            card.gaps, card.filtered = list(self._gaps.get(key, ())), self._hiding[key]
+            cards.append(card)
+        return cards
+
+    def _homes(self) -> dict[AssetKey, Card]:
+        """For each asset, the card of its system."""
+        graph, present = self._graph, _labelled(self._graph)
+        names = kept(graph, "system names", lambda: levels.system_names(graph, self._keys), self._keys)
+        systems = {name: levels.system_card(name) for name in dict.fromkeys(names)}
+        homes = {key: systems[name] for key, name in zip(self._keys, names, strict=True)}
+        for key, home in homes.items():
+            home.members.add(key)
+        for home in systems.values():
+            home.criticality = highest_criticality({present[key].criticality for key in home.members if key in present})
+        for key in sorted(key for key in self._gaps if key and key in homes):
+            homes[key].gaps += self._gaps[key]
+        for key in self._hiding.keys() & homes.keys():
+            homes[key].filtered += self._hiding[key]
+        return homes
+
+
+def _link(diagram: Diagram, edges: Iterable[Edge], cards: Mapping[AssetKey, Card]) -> None:
+    """Edges inside one system are left out."""
+    between = defaultdict(list)
+    for edge in edges:
+        between[cards[edge.source].id, cards[edge.target].id].append(edge)
+    for (source, target), its in between.items():
+        is_bundle = not (diagram.cards[source].key and diagram.cards[target].key)
+        if source != target or not is_bundle:
+            link = diagram.link(End(source), End(target))
+            link.edges, link.is_bundle, link.is_indirect = its, is_bundle, False
+
+
+def _contents(graph: StoredGraph, question: Question, kinds: set[AssetKind]) -> _Contents:
+    def read(**conditions: bool) -> list[Edge]:
+        return sorted(graph.edges(role=Role.READS, **conditions), key=edge_order)
+
+    stated = kept(graph, "stated reads", lambda: read(job__isnull=True))
+    reported = kept(graph, "reported reads", lambda: read(job__isnull=False), runs_counted(graph))
+    every: Sequence[Edge] = sorted([*stated, *reported], key=edge_order) if reported else stated
+    edges, refused = list[Edge](), set[tuple[AssetKey, AssetKey]]()
+    for edge in every:
+        if edge.target.kind not in kinds:
+            continue
+        if question.admits(edge):
+            edges.append(edge)
+        else:
+            refused.add((edge.source, edge.target))
+    keys = {key for key in _labelled(graph) if key.kind in kinds}
+    keys.update((edge.source for edge in edges), (edge.target for edge in edges))
+    return _Contents(sorted(keys), edges, refused and refused - {(edge.source, edge.target) for edge in edges})
+
+
+def _labelled(graph: StoredGraph) -> Mapping[AssetKey, Present]:
+    """With the labels of this environment and date. Whole assets are read only where their sources disagree."""
+
+    def read() -> dict[AssetKey, Present]:
+        present, labels, disputed = present_assets(graph), dict[int, str](), set[int]()
+        for pk, label in graph.rows(models.AssetVersion).exclude(label="").values_list("asset_id", "label"):
+            if labels.setdefault(first := graph.groups.first(pk), label) != label:
+                disputed.add(first)
+        labels |= {graph.ids[node.asset.key]: node.label for node in graph.nodes_by_id(disputed)}
+        return {each.key: Present(each.key, labels.get(pk, each.key.name), *each[2:]) for pk, each in present.items()}
+
+    return kept(graph, "labelled assets", read)
