@@ -61,7 +61,7 @@ class Changes(APIView):
 class Change(APIView):
     @extend_schema(responses=RequestOut)
     def get(self, request: Request, pk: int) -> Response:
-        return Response(RequestOut(_request(pk)).data)
+        return Response(RequestOut(get_object_or_404(ChangeRequest.objects.defer("subgraph"), pk=pk)).data)
 
     @extend_schema(request=serializers.ProposalEdit, responses=RequestOut)
     def patch(self, request: Request, pk: int) -> Response:

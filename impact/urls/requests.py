@@ -2,7 +2,7 @@ from django.urls import path
 
 from impact import api, inbox_api
 from impact.actions import requests
-from impact.views import lists, proposal, record, review
+from impact.views import findings, lists, proposal, record, review
 
 urlpatterns = [
     path("", lists.inbox, name="inbox"),
@@ -13,6 +13,7 @@ urlpatterns = [
     path("changes/<int:pk>", review.review, name="change"),
     path("changes/<int:pk>/edit", proposal.edit, name="edit-change"),
     path("changes/<int:pk>/ready", review.ready, name="change-ready"),
+    path("changes/<int:pk>/findings", findings.listed, name="findings"),
     path("changes/<int:pk>/path", review.path, name="finding-path"),
     path("records", record.records, name="records"),
     path("records/<int:sequence>", record.record, name="record"),

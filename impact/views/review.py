@@ -17,13 +17,11 @@ from impact.actions import analysis, decisions, requests, results, ticking
 from impact.deciders import Roster
 from impact.models import ChangeRequest, Review
 from impact.policy.progress import moved_since_deciding, waiting_for
-from impact.rules.assessment import Assessment
-from impact.rules.overview import overview
 from impact.states import CLEARED, UNDER_REVIEW, ReviewState, State
 from impact.testing.ledger import Ledger, in_phrases
+from impact.views import findings
 from impact.views.paths import finding_path
 from impact.views.proposal import typed_date
-from lineage.gap_reasons import grouped
 
 _OFFERS_SHOWN = 10
 
@@ -59,7 +57,7 @@ def ready(request: SignedIn, pk: int) -> HttpResponse:
 
 
 def path(request: SignedIn, pk: int) -> HttpResponse:
-    return finding_path(request, get_object_or_404(ChangeRequest, pk=pk).assessment)
+    return finding_path(request, get_object_or_404(ChangeRequest.objects.only("assessment"), pk=pk).assessment)
 
 
 def _act(request: SignedIn, change: ChangeRequest) -> None:
@@ -147,7 +145,7 @@ def _context(pk: int, request: SignedIn) -> dict[str, Any]:
         "events": change.events.all(),
         "movements": list(filter(None, (moved_since_deciding(change, each) for each in mine if decidable))),
         **_tests(change, reviews, mine, my_teams, roster.fallback.name),
-        **(_findings(assessment, my_teams, roster.fallback.name) if assessment else {}),
+        **(findings.for_review(change, assessment, my_teams, roster.fallback.name) if assessment else {}),
     }
 
 
@@ -173,14 +171,4 @@ def _tests(
         "my_missing": in_phrases(filter(ledger.holds, missing)),
         "waiting_for": waiting_for(change, reviews, ledger),
         "is_advisory": all(each.is_advisory for each in reviews),
-    }
-
-
-def _findings(assessment: Assessment, my_teams: set[str], fallback: str) -> dict[str, Any]:
-    findings = assessment["findings"]
-    return {
-        "assessment": assessment,
-        "own": overview([each for each in findings if (each["owner"] or fallback) in my_teams]),
-        "others": overview([each for each in findings if (each["owner"] or fallback) not in my_teams]),
-        "gaps": grouped(assessment["gaps"]),
     }

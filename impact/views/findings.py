@@ -1,0 +1,69 @@
+"""The findings of a large request: the few that its page lists, and all of them on pages that can be searched."""
+
+from typing import Any, NamedTuple
+from urllib.parse import urlencode
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, render
+from django.urls import reverse
+
+from accounts.actions.people import fallback_team
+from accounts.pages import page_of
+from impact.models import ChangeRequest
+from impact.rules.assessment import Assessment, Finding
+from impact.rules.overview import Overview, overview
+from lineage.gap_reasons import grouped
+
+_ROWS_IN_A_SECTION = 200
+_LEAST_IN_A_FOLD = 3
+_STEWARDSHIP_GAPS_SHOWN = 20
+
+
+class Cut(NamedTuple):
+    """How many findings each fold lists, and where the rest are."""
+
+    rows: int
+    url: str
+
+
+def for_review(change: ChangeRequest, assessment: Assessment, my_teams: set[str], fallback: str) -> dict[str, Any]:
+    findings, url = assessment["findings"], reverse("findings", args=[change.pk])
+    own = overview([each for each in findings if (each["owner"] or fallback) in my_teams])
+    others = overview([each for each in findings if (each["owner"] or fallback) not in my_teams])
+    return {
+        "assessment": assessment,
+        "own": own,
+        "own_cut": _cut(own, f"{url}?{urlencode({'team': sorted(my_teams)}, doseq=True)}"),
+        "others": others,
+        "others_cut": _cut(others, url),
+        # A gap that bears on the verdict is always listed.
+        "gaps": [
+            group if group["makes_unknown"] else group | {"gaps": group["gaps"][:_STEWARDSHIP_GAPS_SHOWN]}
+            for group in grouped(assessment["gaps"])
+        ],
+    }
+
+
+def _cut(seen: Overview, url: str) -> Cut | None:
+    if seen.folded <= _ROWS_IN_A_SECTION:
+        return None
+    return Cut(max(_ROWS_IN_A_SECTION // len(seen.folds), _LEAST_IN_A_FOLD), url)
+
+
+def listed(request: HttpRequest, pk: int) -> HttpResponse:
+    change = get_object_or_404(ChangeRequest.objects.defer("subgraph", "pinned"), pk=pk)
+    findings, fallback = (change.shown_assessment or {}).get("findings", []), fallback_team().name
+    words, teams = request.GET.get("q", "").casefold().split(), set(filter(None, request.GET.getlist("team")))
+
+    def is_wanted(finding: Finding) -> bool:
+        text = " ".join(finding[name] for name in ("asset", "label", "folder", "effect")).casefold()
+        return (not teams or (finding["owner"] or fallback) in teams) and all(word in text for word in words)
+
+    context = {
+        "change": change,
+        "env": change.environment,
+        "page": page_of(request, list(filter(is_wanted, findings))),
+        "teams": sorted({each["owner"] or fallback for each in findings}, key=str.casefold),
+        "chosen": sorted(teams),
+    }
+    return render(request, "impact/all_findings.html", context)
