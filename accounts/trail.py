@@ -41,14 +41,25 @@ def differences(detail: Mapping[str, Any]) -> list[tuple[str, str, str]]:
 
 def leaves(value: Any, name: str = "") -> Iterator[tuple[str, str]]:
     """Nested JSON as named lines of text."""
-    if isinstance(value, list) and any(isinstance(each, dict | list) for each in value):
-        value = dict(enumerate(value, 1))
+    lines: list[tuple[str, str]] = []
+    _gather(value, name, lines)
+    return iter(lines)
+
+
+def _gather(value: Any, name: str, lines: list[tuple[str, str]]) -> None:
     if isinstance(value, dict):
+        prefix = f"{name} / " if name else ""
         for key, inner in value.items():
-            yield from leaves(inner, f"{name} / {key}" if name else str(key))
+            # An import's entry holds thousands of texts, and a call for each would double the time.
+            if isinstance(inner, str):
+                lines.append((f"{prefix}{key}", inner))
+            else:
+                _gather(inner, f"{prefix}{key}", lines)
+    elif isinstance(value, list) and any(isinstance(each, dict | list) for each in value):
+        _gather(dict(enumerate(value, 1)), name, lines)
     elif isinstance(value, list):
-        yield name, ", ".join(map(str, value))
+        lines.append((name, ", ".join(map(str, value))))
     elif isinstance(value, bool):
-        yield name, "yes" if value else "no"
+        lines.append((name, "yes" if value else "no"))
     else:
-        yield name, "" if value is None else str(value)
+        lines.append((name, "" if value is None else str(value)))

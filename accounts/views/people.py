@@ -67,8 +67,10 @@ def audit_trail(request: SignedIn) -> HttpResponse:
 
 def _shown(entry: AuditEntry, sought: str) -> dict[str, object]:
     """An import can move thousands of assets. Those that the reader looks for come first."""
-    moved = sorted(trail.differences(entry.detail), key=lambda line: sought not in " ".join(line).lower())
     rest = {name: value for name, value in entry.detail.items() if name not in ("before", "after")}
-    notes = sorted((line for line in trail.leaves(rest) if line[1]), key=lambda line: sought not in line[0].lower())
+    moved, notes = trail.differences(entry.detail), [line for line in trail.leaves(rest) if line[1]]
+    if sought:
+        moved.sort(key=lambda line: sought not in " ".join(line).lower())
+        notes.sort(key=lambda line: sought not in line[0].lower())
     hidden = len(moved[_LINES_SHOWN:]) + len(notes[_LINES_SHOWN:])
     return {"entry": entry, "moved": moved[:_LINES_SHOWN], "notes": notes[:_LINES_SHOWN], "hidden": hidden}
