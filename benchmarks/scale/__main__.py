@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 import time
+from collections.abc import Iterable
 
 from benchmarks.scale import company, deciding, pages
 from weir.cli.startup import open_database
@@ -24,17 +25,34 @@ def _impact(tables: int, reaching: int, rounds: int) -> None:
 
 
 def _pages(listed: list[str], rounds: int) -> None:
-    found = sorted(pages.measure(listed, rounds), key=lambda each: -each[1])
-    slow = [each for each in found if each[1] > _TARGET_SECONDS]
+    found = sorted(pages.measure(listed, rounds), key=lambda each: -each.p95)
+    slow = [each for each in found if each.p95 > _TARGET_SECONDS]
     print(f"{len(found) - len(slow)} of {len(found)} addresses answer within {_TARGET_SECONDS} s at p95.")
-    for address, seconds, queries in found:
-        print(f"  {seconds:7.3f} s {queries:4} queries  {address}")
+    for each in found:
+        print(f"  {each.p95:7.3f} s, first {each.first:6.3f} s {each.queries:4} queries  {each.address}")
+
+
+def _pages_and_a_large_request(tables: int, rounds: int, only: list[str]) -> None:
+    def wanted(addresses: Iterable[str]) -> list[str]:
+        return [each for each in addresses if not only or any(text in each for text in only)]
+
+    listed = wanted(pages.addresses(company.name(company.subtree_of(tables, 341))))
+    if not (of_request := wanted(pages.OF_A_REQUEST)):
+        _pages(listed, rounds)
+        return
+    began = time.perf_counter()
+    large = deciding.proposed(company.name(company.subtree_of(tables, 5001)))
+    print(f"A request with {len(large.assessment['findings']):,} findings: {time.perf_counter() - began:.1f} s to file")
+    print(f"  and {deciding.decide(large, 'approve'):.1f} s for a decision.")
+    _pages([*listed, *(each.format(large.pk) for each in of_request)], rounds)
+    deciding.withdraw(large)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tables", type=int, default=20_000)
     parser.add_argument("--rounds", type=int, default=20, help="Requests for each page; fewer for slow ones.")
+    parser.add_argument("--only", action="append", metavar="TEXT", help="Time only addresses that hold it. Repeatable.")
     options = parser.parse_args()
     if not os.environ.get("WEIR_HOME"):
         parser.error("Set WEIR_HOME to a scratch folder.")
@@ -49,15 +67,12 @@ def main() -> None:
         parser.error("This database holds another graph.")
     tables, current = Asset.objects.count(), Edge.objects.filter(valid_to=None).count()
     print(f"{connection.vendor}: {tables:,} tables, {current:,} current edges of {Edge.objects.count():,}.")
+    if options.only:
+        _pages_and_a_large_request(tables, options.rounds, options.only)
+        return
     _impact(tables, 341, 5)
     _impact(tables, tables, 1)
-
-    began = time.perf_counter()
-    large = deciding.proposed(company.name(company.subtree_of(tables, 5001)))
-    print(f"A request with {len(large.assessment['findings']):,} findings: {time.perf_counter() - began:.1f} s to file")
-    print(f"  and {deciding.decide(large, 'approve'):.1f} s for a decision.")
-    _pages(pages.addresses(company.name(company.subtree_of(tables, 341)), large.pk), options.rounds)
-    deciding.withdraw(large)
+    _pages_and_a_large_request(tables, options.rounds, [])
 
     small = deciding.proposed(company.name(tables // 5))
     seconds = deciding.during_an_import(small, tables)

@@ -4,10 +4,20 @@ import re
 import time
 from collections.abc import Iterator
 from math import ceil
+from typing import NamedTuple
 
 # These write a whole file, need parameters, or wait for a worker.
 _LEFT_OUT = re.compile(r"export|demo/|sso/|sign-in/|/schema$|chain|readyz")
 _PATIENCE_SECONDS = 6
+OF_A_REQUEST = ("/changes/{}", "/changes/{}/findings", "/api/v1/changes/{}")
+
+
+class Timing(NamedTuple):
+    address: str
+    p95: float
+    first: float
+    """With nothing kept from earlier requests, as after an import."""
+    queries: int
 
 
 def _patterns(within: list) -> Iterator[str]:
@@ -15,7 +25,7 @@ def _patterns(within: list) -> Iterator[str]:
         yield from _patterns(each.url_patterns) if hasattr(each, "url_patterns") else [f"/{each.pattern}"]
 
 
-def addresses(table: str, request: int) -> list[str]:
+def addresses(table: str) -> list[str]:
     from django.urls import get_resolver
 
     from lineage.models import Asset
@@ -29,16 +39,18 @@ def addresses(table: str, request: int) -> list[str]:
         f"/api/v1/graph?asset={table}",
         f"/changes/touching/{asset}",
     )
-    return [*plain, *searches, *of_asset, f"/changes/{request}", f"/api/v1/changes/{request}"]
+    narrowed = (f"/explore?system={table.partition('.')[0]}", "/gaps?reason=no_known_consumer&page=100")
+    return [*plain, *searches, *of_asset, *narrowed]
 
 
-def measure(listed: list[str], rounds: int) -> Iterator[tuple[str, float, int]]:
-    """The 95th percentile and the number of queries, after one request that fills the caches."""
+def measure(listed: list[str], rounds: int) -> Iterator[Timing]:
+    """The 95th percentile and the number of queries are of the requests after the first."""
     from django.db import connection
     from django.test import Client
 
     from accounts.actions.people import find_user
     from accounts.actions.tokens import create_token
+    from lineage import keeping
 
     admin, queries = find_user("admin@example.com"), []
     client = Client(headers={"Authorization": f"Bearer {create_token(None, admin, 'Benchmark')}", "Host": "localhost"})
@@ -49,7 +61,10 @@ def measure(listed: list[str], rounds: int) -> Iterator[tuple[str, float, int]]:
         return execute(*arguments)
 
     for address in listed:
+        keeping.forget()
+        began = time.perf_counter()
         status, seconds = client.get(address).status_code, []
+        first = time.perf_counter() - began
         if status >= 500:
             raise RuntimeError(f"{address} answered {status}.")
         while status == 200 and len(seconds) < rounds and sum(seconds) < _PATIENCE_SECONDS:
@@ -59,4 +74,4 @@ def measure(listed: list[str], rounds: int) -> Iterator[tuple[str, float, int]]:
                 client.get(address)
             seconds.append(time.perf_counter() - began)
         if seconds:
-            yield address, sorted(seconds)[ceil(0.95 * len(seconds)) - 1], len(queries)
+            yield Timing(address, sorted(seconds)[ceil(0.95 * len(seconds)) - 1], first, len(queries))
