@@ -7,7 +7,7 @@ from rest_framework import serializers
 from accounts.address import absolute
 from impact.assessment_schema import AssessmentField
 from impact.models import ChangeRequest, Review
-from impact.policy.progress import moved_since_deciding, waiting_for
+from impact.policy.progress import Movements, moved_since_deciding, waiting_for
 from impact.rules.changes import MAX_CHANGES, ChangeKind
 from impact.states import Decision, Origin
 from impact.testing.ledger import Ledger
@@ -95,6 +95,8 @@ class ReviewOut(serializers.Serializer):
         return [each.email for each in review.standing_approvals()]
 
     def get_moved(self, review: Review) -> dict[str, Any] | None:
+        if isinstance(self.root, RequestOut):
+            return self.root.movements.of(review)
         return moved_since_deciding(review.request, review)
 
 
@@ -126,7 +128,7 @@ class RequestOut(RequestSummary):
         )
 
     def to_representation(self, request: ChangeRequest) -> dict[str, Any]:
-        self._ledger = Ledger(request)
+        self._ledger, self.movements = Ledger(request), Movements(request)
         return super().to_representation(request)
 
     def get_policy_version(self, request: ChangeRequest) -> int:

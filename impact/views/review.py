@@ -16,7 +16,7 @@ from accounts.pages import done, form_page
 from impact.actions import analysis, decisions, requests, results, ticking
 from impact.deciders import Roster
 from impact.models import ChangeRequest, Review
-from impact.policy.progress import moved_since_deciding, waiting_for
+from impact.policy.progress import Movements, waiting_for
 from impact.states import CLEARED, UNDER_REVIEW, ReviewState, State
 from impact.testing.ledger import Ledger, in_phrases
 from impact.views import findings
@@ -143,7 +143,7 @@ def _context(pk: int, request: SignedIn) -> dict[str, Any]:
         "is_cleared": change.state in CLEARED,
         "record": change.records.defer("document").order_by("-sequence").first(),
         "events": change.events.all(),
-        "movements": list(filter(None, (moved_since_deciding(change, each) for each in mine if decidable))),
+        "movements": list(filter(None, map(Movements(change).of, mine))) if mine and decidable else [],
         **_tests(change, reviews, mine, my_teams, roster.fallback.name),
         **(findings.for_review(change, assessment, my_teams, roster.fallback.name) if assessment else {}),
     }

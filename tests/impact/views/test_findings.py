@@ -1,4 +1,6 @@
 import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
 
 from impact.views import findings
 from lineage.actions.owners import save_rule
@@ -42,6 +44,18 @@ def test_findings_are_searched_by_words_and_teams(shop, large, browse):
     nothing = client.get(url, {"q": "<b>", "team": "<i>"}).text
     assert "No finding matches" in nothing
     assert "<i>" not in nothing
+
+
+def test_the_api_makes_no_more_queries_for_more_teams(shop, api):
+    def queries(change):
+        request = shop.propose(change)
+        with CaptureQueriesContext(connection) as made:
+            teams = len(api(shop.admin, "get", f"changes/{request.pk}").json()["reviews"])
+        return teams, len(made)
+
+    (few, for_few), (many, for_many) = queries("drop orders.region"), queries("drop orders.amount")
+    assert few < many
+    assert for_few == for_many
 
 
 def test_an_edited_request_lists_no_outdated_findings(shop, browse):
