@@ -2,10 +2,10 @@
 
 import difflib
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from impact.detection import columns, definitions
+from impact.detection import columns, definitions, surroundings
 from impact.detection.logic import digest
 from impact.detection.rewrites import Rewrite
 from impact.detection.statements import FormerNames, Logic, logic_of
@@ -14,6 +14,7 @@ from impact.rules.patch import Patch
 from lineage.batch import Asset, Batch, Edge, Gap, Process
 from lineage.binding import Binding, Name
 from lineage.gap_reasons import GapReason
+from lineage.sql.surroundings.notes import ATTRIBUTE
 from lineage.vocabulary import AssetKey, AssetKind, Role
 
 _LONGEST_DIFF = 2000
@@ -31,6 +32,8 @@ class Hints:
     """Each a source and a reader that finds it under any name, as dbt's `ref` does."""
     sources: Mapping[AssetKey, tuple[str, str]] = field(default_factory=dict)
     """The code as people wrote it, before and after."""
+    altered: Mapping[str, str] = field(default_factory=dict)
+    """The functions and other objects that are edited or gone, each with a digest. Other projects may use them."""
 
 
 @dataclass
@@ -54,6 +57,7 @@ class Side:
         of_dbt = [each for each in batch.assets if each.key.kind == AssetKind.DATASET and "dbt_id" in each.attributes]
         # An earlier version of Weir imported it, and did not keep every setting.
         self.lacks_settings = bool(of_dbt) and not any("placement" in each.attributes for each in of_dbt)
+        self.has_surroundings = any(ATTRIBUTE in each.attributes for each in batch.assets)
 
     def read_by(self, key: AssetKey) -> set[AssetKey]:
         return {edge.source for edge in self.edges[key] if edge.role == Role.READS and not edge.meaning.idle}
@@ -85,6 +89,8 @@ class _Comparison:
         self.base, self.head, self.hints, self.former = base, head, hints, former
         # In DDL a rename is only a guess, so its readers may get other data.
         self.proven_renames: list[Change] = []
+        # As the readers gave them, before either side is filled in from the other.
+        self.in_base, self.in_head = dict(base.assets), dict(head.assets)
         self.patch = Patch(followers=set(hints.followers))
 
     def run(self) -> Difference:
@@ -104,14 +110,19 @@ class _Comparison:
         for key in keys:
             if key in gone:
                 changes += self._removed(key, renamed.get(key))
+                changes += self._surrounded(key, renamed[key]) if key in renamed else ()
             elif key in new:
                 changes += self._added(key, key in renamed.values())
-            elif key in base.assets and key in head.assets:
-                changes += self._edited(key)
+            else:
+                edits = list(self._edited(key)) if key in base.assets and key in head.assets else []
+                changes += [*edits, *self._surrounded(key, key, edits)]
         self.patch.gaps += [gap for gap in head.gaps[None] if gap not in base.gaps[None]]
         changes = [change for change in dict.fromkeys(changes) if change.asset.kind != AssetKind.TEST]
         for key in dict.fromkeys(change.asset for change in changes):
             self._note_diff(key)
+            if key not in self.in_base and key in self.in_head and key not in new:
+                # The head is the first to write to it, and no other project may know it either.
+                self.patch.added.append(self.in_head[key])
         return Difference(changes, self.patch)
 
     def _renamed(self, gone: list[AssetKey], new: list[AssetKey]) -> dict[AssetKey, AssetKey]:
@@ -155,6 +166,7 @@ class _Comparison:
         rewrite = self._rewrite(key) if is_derived else None
         # What an unedited query gains or loses through a * is a consequence, and no change.
         has_own_columns = not is_derived or any(p.binding and p.binding.modifies for p in self.base.processes[key])
+        has_own_columns |= surroundings.is_reshaped(before, after)
         if rewrite:
             self._replace(key)
             yield from self._rewritten(before, after, rewrite, has_own_columns)
@@ -162,6 +174,15 @@ class _Comparison:
             yield from columns.of_table(before, after)
             if any(each.binding and each.binding.positional for each in self.head.processes[key]):
                 yield from columns.shifted(before, after)
+
+    def _surrounded(self, key: AssetKey, new_key: AssetKey, edits: Sequence[Change] = ()) -> list[Change]:
+        """A table that a script only empties or alters is on one side alone when it starts or stops doing so."""
+        if not (self.base.has_surroundings and self.head.has_surroundings):
+            return []
+        bare = Asset(key, defined=False)
+        is_written = any(each.binding is None or each.binding.modifies for each in self.head.processes[new_key])
+        before, after = self.in_base.get(key, bare), self.in_head.get(new_key, bare)
+        return list(surroundings.changes(before, after, edits, is_written))
 
     def _rewrite(self, key: AssetKey) -> Rewrite | None:
         base, head = self.base, self.head
@@ -267,4 +288,4 @@ def _shown(side: Side, key: AssetKey) -> str:
         not side.processes[key] or any(p.binding and p.binding.modifies for p in side.processes[key])
     )
     listed = [f"{each.name} {each.type}".strip() for each in asset.columns] if asset and is_listed else []
-    return "\n".join([*listed, *side.code(key)])
+    return "\n".join([*listed, *(surroundings.shown(asset) if asset else ()), *side.code(key)])

@@ -14,7 +14,7 @@ from lineage.batch import Asset, Batch
 from lineage.names import leaf_of
 from lineage.readers import dbt
 from lineage.readers.collector import Context
-from lineage.readers.dbt import assets, jinja
+from lineage.readers.dbt import assets, jinja, settings
 from lineage.readers.dbt.artifacts import Artifacts, Node, parents, refusing_damage
 from lineage.sql.dialects import Dialect, find_dialect
 from lineage.vocabulary import AssetKind
@@ -33,6 +33,11 @@ def read_both(base: Artifacts, head: Artifacts, context: Context, names: Mapping
         base = moved(base, _stored_places(base, names, dialect), dialect)
         head = moved(head, {new: Place.of(base.nodes[paired[new]]) for new in paired_places}, dialect)
         unseen = _unseen(head, {new: jinja.branches(base.nodes[old], base) for new, old in paired.items()})
+        for new, old in paired.items():
+            if not ((is_compiled := base.nodes[old].get("compiled_code")) and head.nodes[new].get("compiled_code")):
+                was_set = settings.variables(base.nodes[old], base)
+                logic = dbt_doubts.unseen_variables(was_set, bool(is_compiled), head.nodes[new], head)
+                unseen |= {new: logic} if logic else {}
         base, head = dbt_builds.evened(base, head, paired)
         changed = dbt_builds.differing(base, head, paired) | renamed.keys() | unseen.keys()
         if not changed:
@@ -78,6 +83,11 @@ def read_against(stored: Batch, head: Artifacts, context: Context) -> Readings:
         branches = {key: _branches(was[key], node, head) for key, node in head.nodes.items() if key in was}
         unseen = _unseen(head, branches)
         code = {each.name: each.code for each in stored.processes if each.binding}
+        for key in branches:
+            logic = dbt_doubts.unseen_variables(
+                was[key].attributes.get("variables", ""), key in code, head.nodes[key], head
+            )
+            unseen |= {key: logic} if logic else {}
         head = replace(
             head,
             nodes={

@@ -9,6 +9,7 @@ from impact.detection.dbt_places import Place
 from lineage.readers.dbt import assets, jinja
 from lineage.readers.dbt.artifacts import Artifacts, Node, config, meta, parents
 from lineage.readers.dbt.run_stamps import mask_run_stamps
+from lineage.readers.dbt.settings import surroundings
 
 _SEMANTIC = ("semantic_model", "metric", "saved_query")
 _VOLATILE = ("created_at", "node_relation", "description", "build_path", "compiled_path", "root_path", "checksum")
@@ -122,7 +123,7 @@ def differing(base: Artifacts, head: Artifacts, paired: Mapping[str, str]) -> se
         was, now = base.nodes[old], head.nodes[new]
         columns = [_catalogued(side, key) for side, key in ((base, old), (head, new))]
         is_loaded = was["resource_type"] in ("seed", "source") and all(columns)
-        if old != new or _gist(was) != _gist(now) or (is_loaded and columns[0] != columns[1]):
+        if old != new or _gist(was, base) != _gist(now, head) or (is_loaded and columns[0] != columns[1]):
             found |= {old, new}
     return found
 
@@ -134,7 +135,7 @@ def _catalogued(artifacts: Artifacts, key: str) -> list[tuple[str, str]]:
     ]
 
 
-def _gist(node: Node) -> Any:
+def _gist(node: Node, artifacts: Artifacts) -> Any:
     if node["resource_type"] in _SEMANTIC:
         return {name: value for name, value in node.items() if name not in _VOLATILE}
     columns = {name: {**each, "description": ""} for name, each in (node.get("columns") or {}).items()}
@@ -145,7 +146,8 @@ def _gist(node: Node) -> Any:
         else not node.get("compiled_code") and node.get("raw_code")
     )
     code = node.get("raw_code") if node.get("language") == "python" else None
-    return [node.get(name) for name in _COMPARED], columns, settings, meta(node), sorted(parents(node)), content, code
+    said = [node.get(name) for name in _COMPARED], meta(node), surroundings(node, artifacts)
+    return said, columns, settings, sorted(parents(node)), content, code
 
 
 def around(artifacts: Artifacts, changed: Collection[str], above: Iterable[str], with_readers: bool) -> Artifacts:

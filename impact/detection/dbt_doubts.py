@@ -8,7 +8,7 @@ from impact.detection.logic import digest
 from impact.rules.changes import Aspect, Change, ChangeKind
 from impact.rules.seeds import dialect_of
 from lineage.batch import Asset, Batch
-from lineage.readers.dbt import jinja
+from lineage.readers.dbt import jinja, settings
 from lineage.readers.dbt.artifacts import Artifacts, Node, config
 from lineage.sql.types import same_type
 
@@ -22,6 +22,13 @@ def unseen_edit(was: Mapping[str, str], node: Node, head: Artifacts) -> str:
         return ""
     unseen = "later" if jinja.is_first_build(node) else "first"
     return digest(sorted(now.items())) if was.get(unseen) != now.get(unseen) else ""
+
+
+def unseen_variables(was: str, was_compiled: bool, node: Node, head: Artifacts) -> str:
+    """A digest, if a variable that it reads may have another value and there is no SQL on both sides to show it."""
+    if not was or (was_compiled and node.get("compiled_code")) or (now := settings.variables(node, head)) in (was, ""):
+        return ""
+    return digest(now.split()[0])
 
 
 def refused(before: Batch, after: Batch) -> Iterator[Change]:

@@ -11,6 +11,7 @@ from impact.rules.seeds import dialect_of
 from lineage import governance
 from lineage.batch import Asset
 from lineage.governance import PROTECTIVE, WHOLE, Field
+from lineage.readers.dbt.settings import LARGE
 from lineage.sql.types import same_type
 from lineage.vocabulary import AssetKind
 
@@ -63,7 +64,7 @@ def changes(before: Asset, after: Asset) -> Iterator[Change]:
     starts_or_stops = "dbt_id" in was and all(kinds) and len({kind in _ACCUMULATING for kind in kinds}) == 2
     if logic := differs("key_columns", "accumulation") or (digest(kinds[1]) if starts_or_stops else ""):
         yield change(ChangeKind.REGRAIN, before, aspect=Aspect.ACCUMULATION, logic=logic)
-    if "content" in was and "content" in now and (logic := differs("content")):
+    if _is_comparable(was.get("content"), now.get("content")) and (logic := differs("content")):
         yield change(ChangeKind.REDEFINE, before, aspect=Aspect.CONTENT, logic=logic)
     if logic := differs("hooks"):
         yield change(ChangeKind.REDEFINE, before, aspect=Aspect.UNKNOWN, logic=logic)
@@ -81,6 +82,11 @@ def said_once(found: Iterable[Change]) -> list[Change]:
         said = each._replace(logic="", column=None if is_whole else each.column)
         merged[said] = said._replace(logic=digest(merged[said].logic, each.logic)) if said in merged else each
     return list(merged.values())
+
+
+def _is_comparable(first: str | None, second: str | None) -> bool:
+    """A large seed whose file was not at hand is only known to differ from a small one."""
+    return bool(first and second and not (LARGE in (first, second) and LARGE in first and LARGE in second))
 
 
 def _meant(value: Any) -> Any:

@@ -1,12 +1,10 @@
 """The changes between two folders of SQL, or between a folder and its project's last import."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from sqlglot import exp
 
-from impact.detection import scripts
 from impact.detection.comparing import Hints
 from impact.detection.definitions import change
 from impact.detection.logic import digest
@@ -17,9 +15,10 @@ from lineage.names import leaf_of
 from lineage.readers import sql
 from lineage.readers.collector import Context, may_be_same
 from lineage.readers.files import InputFile
-from lineage.readers.scripts import file_digest
+from lineage.readers.scripts import FILES, OBJECTS, is_imported
 from lineage.sql.dialects import Dialect, find_dialect
 from lineage.sql.script.parsing import parse_script
+from lineage.sql.surroundings.notes import ATTRIBUTE, Topic
 from lineage.vocabulary import AssetKind
 
 _WORDS = ("drop", "alter")
@@ -32,15 +31,19 @@ def read_both(base: list[InputFile], head: list[InputFile], context: Context) ->
 
 def read_against(before: Batch, head: list[InputFile], context: Context, base: Sequence[InputFile] = ()) -> Readings:
     after, dialect = sql.read(sql.Scripts(head, is_trusted=bool(base)), context), find_dialect(context.dialect)
-    old = {each.content for each in base}
-    edited = [each for each in head if each.content not in old and file_digest(each, context) not in context.memos]
+    edited = [each for each in head if not is_imported(each, context)]
     same = {each.content for each in head}
     former = [each for each in base if each.content not in same]
     known = {text for each in former for text, _ in _ends(each, dialect)}
     ending = [statement for each in edited for text, statement in _ends(each, dialect) if text not in known]
     changes = [each for statement in ending for each in _changes(statement, before, after, context, dialect)]
-    if base:
-        changes += _beside_queries(former, [each for each in head if each.content not in old], before, context, dialect)
+    if edited and FILES not in context.memos:
+        changes += _not_kept(before, after, {each.name for each in edited})
+    altered = {
+        name: after.memos[OBJECTS].get(name, "")
+        for name, was in context.memos.get(OBJECTS, {}).items()
+        if after.memos[OBJECTS].get(name) != was
+    }
     # An import takes a table's new name for a copy of it.
     followers = {
         (each.asset, asset.key)
@@ -49,20 +52,17 @@ def read_against(before: Batch, head: list[InputFile], context: Context, base: S
         for asset in after.assets
         if leaf_of(asset.key.name) == leaf_of(each.to)
     }
-    return Readings(before, after, Hints(changes=changes, followers=followers))
+    return Readings(before, after, Hints(changes=changes, followers=followers, altered=altered))
 
 
-def _beside_queries(
-    base: list[InputFile], head: list[InputFile], before: Batch, context: Context, dialect: Dialect
-) -> Iterator[Change]:
-    for name in scripts.loaded_differently(base, head, dialect):
-        for asset in _called(name, before, context):
-            yield change(ChangeKind.REGRAIN, asset, aspect=Aspect.ACCUMULATION)
-    for name, now in scripts.altered_functions(base, head, dialect).items():
-        call = re.compile(rf"\b{re.escape(name)}\W?\s*\(", re.IGNORECASE)
-        callers = {each.target for each in before.processes if call.search(each.code)}
-        for asset in (each for each in before.assets if each.key in callers):
-            yield change(ChangeKind.REDEFINE, asset, aspect=Aspect.UNKNOWN, logic=digest(now))
+def _not_kept(before: Batch, after: Batch, edited: set[str]) -> Iterator[Change]:
+    """An import by version 0.1 has no surroundings, so those that an edited file may bear on cannot be compared."""
+    known = {each.key for each in before.assets}
+    written = {each.target for each in after.processes if each.name in edited}
+    for asset in (each for each in after.assets if each.key in known):
+        said = asset.attributes.get(ATTRIBUTE)
+        if said and (asset.path in edited or asset.key in written or {Topic.USES, Topic.CODES} & said.keys()):
+            yield change(ChangeKind.REDEFINE, asset, aspect=Aspect.UNKNOWN, logic=digest(said))
 
 
 def _ends(file: InputFile, dialect: Dialect) -> Iterator[tuple[str, exp.Expr]]:
@@ -110,8 +110,6 @@ def _altered(statement: exp.Expr, asset: Asset, dialect: Dialect) -> Iterator[Ch
             yield change(ChangeKind.ADD, asset, dialect.identifier(action.this))
         elif isinstance(action, exp.AlterColumn) and action.args.get("dtype"):
             yield change(ChangeKind.RETYPE, asset, dialect.identifier(action.this), dialect.text(action.args["dtype"]))
-        elif not isinstance(action, exp.AddConstraint):
-            yield change(ChangeKind.REDEFINE, asset, aspect=Aspect.UNKNOWN, logic=digest(dialect.text(action)))
 
 
 def _called(name: str, before: Batch, context: Context) -> list[Asset]:

@@ -1,6 +1,8 @@
 """Detection beside the stored graph: in its names, and against the last import where no base is given."""
 
+import re
 from collections import Counter
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from datetime import datetime
 from pathlib import PurePosixPath
@@ -9,8 +11,10 @@ from typing import NamedTuple
 from accounts.errors import BadInput
 from impact.detection import dbt, detect, shapes, sql
 from impact.detection.comparing import Difference, Side
+from impact.detection.definitions import change
 from impact.detection.inputs import Format, format_of
 from impact.gate.provenance import Options
+from impact.rules.changes import Aspect, Change, ChangeKind
 from lineage import models
 from lineage.batch import Batch, Gap, Process
 from lineage.binding import Binding
@@ -22,7 +26,7 @@ from lineage.readers.files import InputFile
 from lineage.store import rows
 from lineage.store.bulk import among
 from lineage.store.graph import StoredGraph
-from lineage.vocabulary import DEFAULT_NAMESPACE, AssetKey
+from lineage.vocabulary import DEFAULT_NAMESPACE, AssetKey, AssetKind
 
 
 class Detected(NamedTuple):
@@ -58,6 +62,7 @@ def detected(base: list[InputFile], head: list[InputFile], options: Options) -> 
             dbt.read_against(before, artifacts, context) if artifacts else sql.read_against(before, head, context)
         )
     difference = detect.compared(readings)
+    difference.changes += _callers_elsewhere(readings.hints.altered, graph, project, context.namespace)
     difference.patch.folder = options.folder
     _fit(difference, Side(readings.base), graph, project)
     return Detected(difference, kind, project.name if project else name)
@@ -115,6 +120,20 @@ def _context(project: models.Project | None, options: Options) -> Context:
 def _dbt_names(project: models.Project | None, graph: StoredGraph) -> dict[str, str]:
     own = graph.rows(models.AssetVersion).filter(project=project, attributes__has_key="dbt_id").exclude(project=None)
     return dict(own.values_list("attributes__dbt_id", "asset__name"))
+
+
+def _callers_elsewhere(
+    altered: Mapping[str, str], graph: StoredGraph, project: models.Project | None, namespace: str
+) -> Iterator[Change]:
+    """A function of no table makes no edge, so those who call it are found by their code."""
+    others = graph.rows(models.Process).filter(target__namespace=namespace, job=None).exclude(project=None)
+    others = others.exclude(target__kind=AssetKind.TEST).exclude(project=project)
+    for name, logic in sorted(altered.items()):
+        call = re.compile(rf"\b{re.escape(name)}\W?\s*\(", re.IGNORECASE)
+        found = others.filter(code__icontains=name).values_list("target_id", "code")
+        callers = graph.nodes(set(graph.keys_of({pk for pk, code in found if call.search(code)}).values()))
+        for key in sorted(callers):
+            yield change(ChangeKind.REDEFINE, callers[key].asset, aspect=Aspect.UNKNOWN, logic=logic)
 
 
 def _fit(difference: Difference, base: Side, graph: StoredGraph, project: models.Project | None) -> None:

@@ -40,6 +40,10 @@ class Aspect(Term):
     CONTENT = "content"
     ACCUMULATION = "accumulation"
     EPHEMERAL = "ephemeral"
+    DEFAULT = "default"
+    COLLATION = "collation"
+    LOOSENED = "loosened"
+    TIGHTENED = "tightened"
     UNKNOWN = "unknown"
 
 
@@ -55,6 +59,10 @@ _ASPECTS: dict[str, str] = {
     Aspect.CONTENT: "is loaded from a changed file",
     Aspect.ACCUMULATION: "keeps its earlier rows differently",
     Aspect.EPHEMERAL: "is no longer built as a table",
+    Aspect.DEFAULT: "gets another default",
+    Aspect.COLLATION: "compares and sorts its text differently",
+    Aspect.LOOSENED: "may hold values that a constraint refused",
+    Aspect.TIGHTENED: "gets a new constraint",
     Aspect.UNKNOWN: "changes in a way that Weir cannot compare",
 }
 # What happens, without and with a new value.

@@ -25,6 +25,7 @@ _ON_AN_ASSET = {
     ChangeKind.REGRAIN: (What.GRAIN, Technical.CHANGED_GRAIN),
     ChangeKind.RECLASSIFY: (What.RECLASSIFIED, Technical.POLICY_BINDING_FAILURE),
 }
+_PROMISES = (Aspect.CONTRACT, Aspect.TIGHTENED)
 _BY_ASPECT: dict[str, What] = {Aspect.UNKNOWN: What.UNKNOWN, Aspect.ORDER: What.REORDERED}
 
 
@@ -33,8 +34,8 @@ def dialect_of(asset: Asset) -> str:
 
 
 def travels(change: Change) -> bool:
-    """A class goes by the rules of propagation, and a contract or a new asset alters nothing that exists."""
-    return not (change.kind == ChangeKind.RECLASSIFY or change.aspect == Aspect.CONTRACT or change.adds_an_asset)
+    """A class goes by the rules of propagation, and a promise or a new asset alters nothing that exists."""
+    return not (change.kind == ChangeKind.RECLASSIFY or change.aspect in _PROMISES or change.adds_an_asset)
 
 
 def seed(change: Change, position: int, asset: Asset, is_spelt: bool = False) -> Signal:

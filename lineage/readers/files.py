@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from accounts.errors import BadInput
+from lineage.readers import dbt_beside
 
 _SQL_SUFFIXES = (".sql", ".ddl", ".hql", ".psql", ".pls", ".pkb", ".prc")
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
@@ -89,4 +90,6 @@ def dbt_files(path: Path) -> list[InputFile]:
         problem = f"{path} holds no manifest.json" if path.exists() else f"{path} does not exist"
         raise BadInput(f"{problem}. Run `dbt docs generate`, then import its target folder.")
     catalog = manifest.with_name("catalog.json")
-    return load((each.name, each) for each in dict.fromkeys((manifest, catalog)) if each.is_file())
+    found = load((each.name, each) for each in dict.fromkeys((manifest, catalog)) if each.is_file())
+    beside = dbt_beside.beside(manifest, found[0].content)
+    return [*found, InputFile(dbt_beside.NAME, beside)] if beside else found

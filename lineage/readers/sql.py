@@ -11,11 +11,13 @@ from lineage.batch import Asset, Batch, Edge, Gap, Process
 from lineage.gap_reasons import GapReason
 from lineage.readers.collector import Collector, Context, table_of, with_keys
 from lineage.readers.files import InputFile
-from lineage.readers.scripts import Script, outlined, refuse_if_not_sql
+from lineage.readers.scripts import FILES, OBJECTS, Script, outlined, refuse_if_not_sql
+from lineage.readers.surroundings import Surroundings
 from lineage.readers.tracing import TOO_HARD, Shape, Trace, Work, analysed, digest, run_in_order, without_cycles
 from lineage.sql.dialects import find_dialect
 from lineage.sql.jobs import Analysis, AnalysisJob, Subject, pack, unpack
 from lineage.sql.outline import Outline, Purpose, Reference, Table
+from lineage.sql.surroundings.notes import fingerprint
 from lineage.sql.workshop import Stopped, Workshop
 from lineage.vocabulary import AssetKey, AssetKind, Role
 
@@ -47,14 +49,17 @@ def read(loaded: Scripts, context: Context) -> Batch:
         scripts = outlined(sorted(loaded.files), context, workshop)
         if not loaded.is_trusted:
             refuse_if_not_sql(scripts)
-        batch = traced(scripts, context, workshop)
-    return replace(batch, memos={**batch.memos, **{script.digest: script.memo for script in scripts if script.memo}})
+        reader = _Reader(scripts, Collector(context), workshop)
+        batch = reader.batch()
+    targets = {(step.script.path, step.position): key for key, steps in reader.steps.items() for step in steps}
+    surroundings = Surroundings(scripts, targets, reader.collector)
+    memos = {script.digest: script.memo for script in scripts if script.memo}
+    kept = {FILES: {fingerprint(script.text.sql): 1 for script in scripts}, OBJECTS: surroundings.objects()}
+    return replace(surroundings.added_to(batch), memos={**batch.memos, **memos, **kept})
 
 
 def traced(scripts: list[Script], context: Context, workshop: Workshop) -> Batch:
-    reader = _Reader(scripts, Collector(context), workshop)
-    run_in_order(reader.parents, reader.trace, workshop, context.progress)
-    return reader.collector.batch()
+    return _Reader(scripts, Collector(context), workshop).batch()
 
 
 class _Reader:
@@ -85,6 +90,10 @@ class _Reader:
                 for key, its in self.steps.items()
             }
         )
+
+    def batch(self) -> Batch:
+        run_in_order(self.parents, self.trace, self.workshop, self.collector.context.progress)
+        return self.collector.batch()
 
     def _register_tables(self, steps: list[_Step]) -> None:
         """Those that are created first, then the longer names, so that all spellings of one table agree."""

@@ -90,9 +90,9 @@ class Trace:
         return cls(shape, gaps=gaps, memo=memo, is_unchanged=True)
 
 
-def digest(*parts: Any) -> str:
+def digest(*parts: Any, analyser: bytes = b"") -> str:
     packed = (part if isinstance(part, bytes) else json.dumps(part).encode() for part in parts)
-    return hashlib.blake2b(b"\n".join((_analyser_digest(), *packed)), digest_size=12).hexdigest()
+    return hashlib.blake2b(b"\n".join((analyser or _analyser_digest(), *packed)), digest_size=12).hexdigest()
 
 
 @cache

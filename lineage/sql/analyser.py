@@ -1,7 +1,6 @@
 """One step of a script to its edges, binding facts, output columns and gaps."""
 
 import hashlib
-import re
 from collections.abc import Container, Iterable, Iterator
 
 from lineage.batch import Column, Edge, Gap, Meaning, Process, Tally
@@ -14,10 +13,10 @@ from lineage.sql.query.ledger import Ledger, SchemaLookup, Unfollowable
 from lineage.sql.query.relations import Flow, Relation
 from lineage.sql.script.plans import Plan
 from lineage.sql.script.session import Step, describe
+from lineage.sql.secrets import without_secrets
 from lineage.vocabulary import AssetKey, Coverage, Role, Transformation
 
 _MAX_EXPRESSION_CHARACTERS = 1000
-_SECRET = re.compile(r"""((?:credentials?|key|key_id|secret|token|password)['"]?\s*=?\s*)'[^']*'""", re.I)
 _MAX_CLAUSES = 200
 
 
@@ -61,7 +60,7 @@ def analyse(
 def _without_secrets(plan: Plan) -> str:
     """Everyone signed in can read a statement, and those that reach for files often hold keys."""
     reaches_out = plan.purpose in (Purpose.LOAD, Purpose.OPAQUE) or plan.type == "file"
-    return _SECRET.sub(r"\1'…'", plan.statement.text) if reaches_out else plan.statement.text
+    return without_secrets(plan.statement.text) if reaches_out else plan.statement.text
 
 
 def _edges(relation: Relation, ledger: Ledger, process: Process, stored: dict[str, str]) -> Iterator[Edge]:

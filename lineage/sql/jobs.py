@@ -9,6 +9,7 @@ from lineage.batch import Column, Edge, Gap, Process, remade
 from lineage.binding import Name
 from lineage.sql.outline import Outline, Reference, Table
 from lineage.sql.protection import OwnFunctions
+from lineage.sql.surroundings.notes import Note
 from lineage.vocabulary import AssetKey
 
 
@@ -22,6 +23,7 @@ class Outlined(NamedTuple):
     steps: list[Outline]
     routines: frozenset[str]
     statements: int
+    notes: tuple[Note, ...] = ()
 
 
 class Subject(NamedTuple):

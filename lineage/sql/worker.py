@@ -14,6 +14,7 @@ from lineage.sql.dialects import find_dialect
 from lineage.sql.jobs import AnalysisJob, Answer, GistJob, Job, Outlined, OutlineJob, Text, unpack
 from lineage.sql.outline import Gist, Purpose, Reference, Table
 from lineage.sql.script.session import Script, Step, gists, read_script
+from lineage.sql.surroundings.reading import notes_of
 
 # Trees take over a hundred times the memory of their text. Past this much, scripts are parsed again when needed.
 _MAX_HELD_CHARACTERS = 3_000_000
@@ -36,11 +37,9 @@ class Worker:
             self.held += len(job.text.sql)
             if self.held > _MAX_HELD_CHARACTERS or not self.waiting[job.text]:
                 del self.waiting[job.text]
-            return Outlined(
-                [step.outline(find_dialect(job.text.dialect)) for step in script.steps],
-                script.routines,
-                script.statements,
-            )
+            dialect = find_dialect(job.text.dialect)
+            steps = [step.outline(dialect) for step in script.steps]
+            return Outlined(steps, script.routines, script.statements, notes_of(script, steps, job.text.sql, dialect))
         if job.step not in self.waiting.get(job.text, ()):
             self._read(job.text, as_model=job.step is None)
         return self._analyse(job) if job.step in self.waiting[job.text] else Answer(None)

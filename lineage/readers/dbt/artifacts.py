@@ -4,10 +4,11 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from accounts.errors import BadInput
+from lineage.readers import dbt_beside
 from lineage.readers.files import InputFile
 
 Node = dict[str, Any]
@@ -23,6 +24,8 @@ class Artifacts:
     groups: dict[str, Node]
     catalog: dict[str, Node] | None
     macros: dict[str, Node]
+    beside: Node = field(default_factory=dict)
+    """What the project's folder adds, if it was at hand."""
 
     def macros_of(self, node: Node) -> list[str]:
         """The code of those that it calls, at any depth. dbt's own are left out, as they vary with its version."""
@@ -33,10 +36,10 @@ class Artifacts:
                 if key in self.macros and key not in found:
                     found[key] = self.macros[key]
                     pending.append(found[key])
-        built_in = ("dbt", f"dbt_{self.metadata.get('adapter_type')}")
-        return [
-            each.get("macro_sql") or "" for _, each in sorted(found.items()) if each.get("package_name") not in built_in
-        ]
+        return [each.get("macro_sql") or "" for _, each in sorted(found.items()) if not self.is_built_in(each)]
+
+    def is_built_in(self, macro: Node) -> bool:
+        return macro.get("package_name") in ("dbt", f"dbt_{self.metadata.get('adapter_type')}")
 
     @property
     def project_name(self) -> str:
@@ -71,7 +74,11 @@ def load(files: list[InputFile]) -> Artifacts:
     groups = {group["name"]: group for group in _nodes(name, manifest, ("groups",)).values()}
     macros = _nodes(name, manifest, ("macros",))
     tables = _nodes(*catalog, ("nodes", "sources")) if catalog else None
-    return Artifacts(manifest["metadata"], nodes, groups, tables, macros)
+    beside = found.get(dbt_beside.KIND, ("", {}))[1]
+    for checksum in (node.get("checksum") or {} for node in nodes.values()):
+        if checksum.get("name") == "path":
+            checksum["file"] = beside.get("seeds", {}).get(checksum.get("checksum"), "")
+    return Artifacts(manifest["metadata"], nodes, groups, tables, macros, beside)
 
 
 def _identify(file: InputFile) -> tuple[str, Node]:

@@ -9,9 +9,10 @@ from sqlglot.errors import SqlglotError
 
 from lineage import governance
 from lineage.batch import Asset, Column, Owner, remade
-from lineage.readers.dbt import checks, jinja
+from lineage.readers.dbt import checks, jinja, settings
 from lineage.readers.dbt.artifacts import Artifacts, Node, as_list, config, meta
 from lineage.sql.dialects import Dialect
+from lineage.sql.surroundings.notes import ATTRIBUTE
 from lineage.vocabulary import AssetKey, AssetKind
 
 DATASET_TYPES = ("model", "seed", "snapshot", "source")
@@ -92,7 +93,8 @@ def describe(node: Node, key: AssetKey, artifacts: Artifacts, dialect: Dialect) 
         "keys": [[column_name(name, dialect) for name in key] for key in _declared_keys(node) if key],
         "accumulation": _accumulation(node),
         "hooks": [each.get("sql") if isinstance(each, dict) else each for each in _hooks(node)],
-        "content": _content(node),
+        "content": settings.content(node),
+        "variables": settings.variables(node, artifacts),
         "template": template(node),
         "written": jinja.written(node, artifacts) if node["resource_type"] in ("model", "snapshot") else "",
         "branches": jinja.branches(node, artifacts),
@@ -122,7 +124,8 @@ def describe(node: Node, key: AssetKey, artifacts: Artifacts, dialect: Dialect) 
         path=(node.get("original_file_path") or "").replace("\\", "/"),
         tags=tuple(sorted({*as_list(node.get("tags")), *as_list(config(node).get("tags"))})),
         owner=_owner(node, artifacts),
-        attributes={name: value for name, value in attributes.items() if value},
+        attributes={name: value for name, value in attributes.items() if value}
+        | ({ATTRIBUTE: settings.surroundings(node, artifacts)} if node["resource_type"] in DATASET_TYPES else {}),
     )
 
 
@@ -131,8 +134,8 @@ def placement(node: Node) -> list[str]:
     if node["resource_type"] == "source":
         return [str(node.get(f"unrendered_{part}") or "") for part in ("database", "schema")]
     written = node.get("unrendered_config") or {}
-    settings = config(node) | written
-    return [str(settings.get(part) or written.get(f"target_{part}") or "") for part in ("database", "schema")]
+    said = config(node) | written
+    return [str(said.get(part) or written.get(f"target_{part}") or "") for part in ("database", "schema")]
 
 
 def column_name(name: str, dialect: Dialect, quoted: bool | None = False) -> str:
@@ -153,10 +156,10 @@ def enriched(columns: list[Column], details: list[Column]) -> tuple[Column, ...]
 
 def _accumulation(node: Node) -> list[str]:
     """How a model keeps the rows of its earlier runs."""
-    settings = config(node)
-    if settings.get("materialized") not in ("incremental", "snapshot"):
+    said = config(node)
+    if said.get("materialized") not in ("incremental", "snapshot"):
         return []
-    return [f"{name}: {settings[name]}" for name in _ACCUMULATING if settings.get(name)]
+    return [f"{name}: {said[name]}" for name in _ACCUMULATING if said.get(name)]
 
 
 def _hooks(node: Node) -> list[Any]:
@@ -174,11 +177,6 @@ def template(node: Node) -> str:
     return hashlib.sha256(ascii(words).encode()).hexdigest()[:16] if any("is_incremental" in w for w in words) else ""
 
 
-def _content(node: Node) -> str:
-    checksum = node.get("checksum") or {}
-    return checksum.get("checksum", "") if node["resource_type"] == "seed" and checksum.get("name") == "sha256" else ""
-
-
 def _governance(node: Node, dialect: Dialect) -> dict[str, Any]:
     columns = {
         column_name(name, dialect, each.get("quote")): each for name, each in (node.get("columns") or {}).items()
@@ -194,10 +192,10 @@ def _governance(node: Node, dialect: Dialect) -> dict[str, Any]:
 
 def _configured_columns(node: Node) -> list[str]:
     """Output columns that dbt itself needs in order to merge or snapshot the model."""
-    settings = config(node)
-    if settings.get("materialized") not in ("incremental", "snapshot"):
+    said = config(node)
+    if said.get("materialized") not in ("incremental", "snapshot"):
         return []
-    names = [name for key in ("unique_key", "updated_at", "check_cols") for name in as_list(settings.get(key))]
+    names = [name for key in ("unique_key", "updated_at", "check_cols") for name in as_list(said.get(key))]
     return [part.strip() for name in names if name != "all" for part in name.split(",")]
 
 

@@ -3,6 +3,7 @@
 import logging
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 from sqlglot import exp
@@ -38,18 +39,40 @@ class Statement(NamedTuple):
     routine: str = ""
     columns: tuple[str, ...] = ()
     """What its function calls the columns that it returns."""
+    repaired: str = ""
+    """The text of its tree, if `sql` did not parse as it stands."""
+
+
+class Passage(NamedTuple):
+    """What stands between two semicolons, with the statements that each of its pieces gives."""
+
+    run: Run
+    routine: str
+    pieces: list[tuple[Piece, list[Statement]]]
 
 
 def parse_script(text: str, dialect: Dialect) -> list[Statement]:
+    return statements_of(parse_passages(text, dialect))
+
+
+def parse_passages(text: str, dialect: Dialect) -> list[Passage]:
     script = prepared(text, dialect)
-    statements: list[Statement] = []
-    for piece in Splitter(dialect).pieces(script):
+
+    def parsed(piece: Piece) -> list[Statement]:
         written = text[piece.run.span] if piece.run and piece.run.source is script else piece.text
         base = Statement(
             written, piece.text, piece.line, piece.use, None, "", piece.variables, piece.routine, piece.columns
         )
-        statements += _statements(piece, base, dialect)
-    return statements
+        return list(_statements(piece, base, dialect))
+
+    return [
+        Passage(run, routine, [(piece, parsed(piece)) for piece in pieces])
+        for run, routine, pieces in Splitter(dialect).chunks(script)
+    ]
+
+
+def statements_of(passages: list[Passage]) -> list[Statement]:
+    return [each for passage in passages for _, statements in passage.pieces for each in statements]
 
 
 def parse_one(sql: str, base: Statement, dialect: Dialect) -> Statement:
@@ -86,10 +109,10 @@ def _parsed(run: Run, base: Statement, dialect: Dialect) -> Statement:
         return base._replace(error=f"it is nested more than {MAX_NESTING} levels deep")
     tree, error = _tree(run, dialect)
     if tree is None:
-        try:
-            tree = _second_try(run, dialect)
-        except (SqlglotError, IndexError):
-            tree = None
+        with suppress(SqlglotError, IndexError):
+            for text in _second_tries(run, dialect):
+                if tree := _tree(Run.of(text, dialect), dialect)[0]:
+                    return base._replace(tree=tree, repaired=text)
     return base._replace(tree=tree, error="" if tree else error)
 
 
@@ -97,12 +120,11 @@ def _may_be_deep(sql: str) -> bool:
     return sum(map(sql.count, "([{")) + sql.upper().count("CASE") > MAX_NESTING
 
 
-def _second_try(run: Run, dialect: Dialect) -> exp.Expr | None:
+def _second_tries(run: Run, dialect: Dialect) -> Iterator[str]:
     if (text := rewrites.repaired(run.text)) != run.text:
+        yield text
         run = Run.of(text, dialect)
-        if tree := _tree(run, dialect)[0]:
-            return tree
-    return next(filter(None, (_tree(Run.of(each, dialect), dialect)[0] for each in rewrites.simplified(run))), None)
+    yield from rewrites.simplified(run)
 
 
 def _tree(run: Run, dialect: Dialect) -> tuple[exp.Expr | None, str]:

@@ -3,7 +3,9 @@
 Every replacement keeps the length and the line breaks, so positions in the result are positions in the original.
 """
 
+import hashlib
 import re
+from collections.abc import Iterator
 
 from lineage.sql.dialects import END_OF_BATCH, LOGIC, PLACEHOLDER, Dialect
 
@@ -48,6 +50,11 @@ _RELATION = re.compile(r"""(ref|source)\(\s*['"]([\w.]+)['"]\s*(?:,\s*['"]([\w.]
 _ONLY_A_VALUE = re.compile(r"(?:var|env_var|macros\.\w+)\(.*|[^(]*(?:\|.*|\.(?:strftime|isoformat)\(.*)?", re.S)
 # Tags whose body is simply taken as present. Any other decides what SQL there is.
 _PLAIN_TAGS = ("if", "endif", "set", "raw", "endraw", "endfor")
+_ONLY_FOR_THE_CLIENT = re.compile(
+    r"/$|(?:GO;?$|REM|PROMPT|SPOOL|SHOW|SET\s+(?!DEFINE)|:(?:out|error)\b"
+    r"|[\\.!](?:q?echo|print|timing|pset|(?:un)?restrict|mode|headers|timer|[xot])\b)",
+    re.I,
+)
 
 
 def prepared(text: str, dialect: Dialect) -> str:
@@ -61,11 +68,33 @@ def prepared(text: str, dialect: Dialect) -> str:
         text = _VERSIONED.sub(lambda match: _padded("", match[1]) + match[2] + "  ", text)
     if "-- COMMAND ---" in text:
         text = _NOTEBOOK.sub(lambda match: _padded(";" if match[1] else f"{LOGIC};", match[0]), text)
-    own = _CLIENT_LINES.get("tsql" if dialect.is_tsql else dialect.name)
-    client_line = re.compile(_LINE.format(f"{_EVERYWHERE}|{own}" if own else _EVERYWHERE), re.I | re.M)
-    text = client_line.sub(_without_command, text)
+    text = _client_line(dialect).sub(_without_command, text)
     text = _with_semicolons(text) if dialect.name in ("mysql", "singlestore", "ansi") else text
     return _TEMPLATE.sub(lambda match: _filled(match, dialect), text) if _SUSPECT.search(text) else text
+
+
+def taken_out(text: str, dialect: Dialect) -> list[tuple[int, str]]:
+    """What `prepared` hides that can decide what the script does, each with its position."""
+    found = [
+        (start.start(), f"rows {hashlib.sha256(text[start.end() : end.start()].encode()).hexdigest()[:12]}")
+        for start, end in _copy_data(text)
+    ]
+    text = _without_copy_data(text)
+    found += [(each.start(), each[0]) for each in _NOTEBOOK.finditer(text) if not each[1]]
+    lines = _client_line(dialect)
+    found += [
+        (each.start(), each[0]) for each in lines.finditer(text) if not _ONLY_FOR_THE_CLIENT.match(each[0].strip())
+    ]
+    for each in _TEMPLATE.finditer(lines.sub(_without_command, text)) if _SUSPECT.search(text) else ():
+        is_relation = each["output"] and _RELATION.fullmatch(each["output"].strip("- \n\t"))
+        if not (each["comment"] or is_relation or _filled(each, dialect) == each[0]):
+            found.append((each.start(), re.sub(r"(?<=\{\{)\s+|\s+(?=\}\})", "", each[0])))
+    return sorted((position, " ".join(words.split())) for position, words in found)
+
+
+def _client_line(dialect: Dialect) -> re.Pattern[str]:
+    own = _CLIENT_LINES.get("tsql" if dialect.is_tsql else dialect.name)
+    return re.compile(_LINE.format(f"{_EVERYWHERE}|{own}" if own else _EVERYWHERE), re.I | re.M)
 
 
 def _without_command(match: re.Match[str]) -> str:
@@ -86,12 +115,17 @@ def _padded(start: str, original: str) -> str:
     return start + re.sub(r"[^\n]", " ", original[len(start) :])
 
 
-def _without_copy_data(text: str) -> str:
+def _copy_data(text: str) -> Iterator[tuple[re.Match[str], re.Match[str]]]:
     """A dump holds a table's rows between `COPY … FROM stdin;` and a line with `\\.`."""
-    if "\n\\." not in text:
-        return text
-    parts, position = [], 0
+    position = 0 if "\n\\." in text else len(text)
     while (start := _STDIN.search(text, position)) and (end := _END_OF_DATA.search(text, start.end())):
+        yield start, end
+        position = end.end()
+
+
+def _without_copy_data(text: str) -> str:
+    parts, position = [], 0
+    for start, end in _copy_data(text):
         parts += [text[position : start.end()], _padded("", text[start.end() : end.end()])]
         position = end.end()
     return "".join([*parts, text[position:]])

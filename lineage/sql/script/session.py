@@ -10,7 +10,7 @@ from sqlglot import exp
 
 from lineage.sql.dialects import Dialect, Parts
 from lineage.sql.outline import TRIGGER_ROWS, Gist, Outline, Purpose, Reference, variable_key
-from lineage.sql.script.parsing import Statement, parse_script
+from lineage.sql.script.parsing import Passage, Statement, parse_passages, parse_script, statements_of
 from lineage.sql.script.plans import Plan, calls_in
 from lineage.sql.script.skimming import NAME, name_parts
 from lineage.sql.script.splitting import Use
@@ -66,6 +66,9 @@ class Script(NamedTuple):
     routines: frozenset[str]
     """The last parts of the names of the procedures that it defines."""
     statements: int
+    passages: list[Passage]
+    plans: list[Plan]
+    """Also those of temporary tables and variables."""
 
 
 def describe(plan: Plan) -> str:
@@ -73,10 +76,11 @@ def describe(plan: Plan) -> str:
 
 
 def read_script(text: str, dialect: Dialect) -> Script:
-    statements = parse_script(text, dialect)
+    passages = parse_passages(text, dialect)
+    statements = statements_of(passages)
     planned, path = [], tuple[Parts, ...]()
     for statement in statements:
-        if (moved := _search_path(statement, path, dialect)) is not None:
+        if (moved := moved_path(statement, path, dialect)) is not None:
             path = moved
         else:
             planned += [plan._replace(search_path=path) for plan in plans(statement, dialect)]
@@ -91,7 +95,9 @@ def read_script(text: str, dialect: Dialect) -> Script:
         step._replace(variables=frozenset(bare[step.plan.statement.routine]))
         for step in _Session(planned, variables).steps()
     ]
-    return Script(steps, frozenset(parts[-1].lower() for parts in routines if parts), len(statements))
+    return Script(
+        steps, frozenset(parts[-1].lower() for parts in routines if parts), len(statements), passages, planned
+    )
 
 
 def gists(text: str, dialect: Dialect) -> list[Gist]:
@@ -99,8 +105,8 @@ def gists(text: str, dialect: Dialect) -> list[Gist]:
     return [Gist(each.purpose, each.target, each.sources, each.type, each.definition, each.target) for each in found]
 
 
-def _search_path(statement: Statement, path: tuple[Parts, ...], dialect: Dialect) -> tuple[Parts, ...] | None:
-    """Each entry is (database, schema), and either may be empty."""
+def moved_path(statement: Statement, path: tuple[Parts, ...], dialect: Dialect) -> tuple[Parts, ...] | None:
+    """The search path that it sets, if any. Each entry is (database, schema), and either may be empty."""
     if statement.tree is not None and statement.sql[:5].upper() != "ALTER":
         return None
     database = path[0][0] if path else ""

@@ -47,6 +47,16 @@ class Piece(NamedTuple):
     routine: str = ""
     """A function's name ends in ()."""
     columns: tuple[str, ...] = ()
+    whole: Run | None = None
+    """The statement that it is taken from. None for what a branch or loop tests."""
+
+
+class Chunk(NamedTuple):
+    """What stands between two semicolons."""
+
+    run: Run
+    routine: str
+    pieces: list[Piece]
 
 
 @dataclass
@@ -64,21 +74,27 @@ class Splitter:
     _open_blocks: int = 0
 
     def pieces(self, text: str, first_line: int = 1) -> Iterator[Piece]:
+        return (piece for chunk in self.chunks(text, first_line) for piece in chunk.pieces)
+
+    def chunks(self, text: str, first_line: int = 1) -> Iterator[Chunk]:
         try:
-            chunks = list(Run.of(text, self.dialect, first_line).by_semicolon())
+            runs = list(Run.of(text, self.dialect, first_line).by_semicolon())
         except (SqlglotError, IndexError):
             yield from self._despite_an_open_quote(text, first_line)
             return
-        for chunk in chunks:
-            yield from self._chunk(chunk)
+        for run in runs:
+            going_on = "" if run.word(0) == END_OF_BATCH else self.routine
+            pieces = list(self._chunk(run))
+            yield Chunk(run, next((each.routine for each in pieces if each.routine), going_on), pieces)
 
-    def _despite_an_open_quote(self, text: str, line: int) -> Iterator[Piece]:
+    def _despite_an_open_quote(self, text: str, line: int) -> Iterator[Chunk]:
         parts = re.split(r"(?<=;)(?=[ \t]*\n)", text)
         if len(parts) == 1:
-            yield Piece(Use.UNREADABLE, text.strip(), line + len(text) - len(text.lstrip("\n")), routine=self.routine)
+            piece = Piece(Use.UNREADABLE, text.strip(), line + len(text) - len(text.lstrip("\n")), routine=self.routine)
+            yield Chunk(Run([], text), self.routine, [piece])
             return
         for part in parts:
-            yield from self.pieces(part, line)
+            yield from self.chunks(part, line)
             line += part.count("\n")
 
     def _chunk(self, run: Run) -> Iterator[Piece]:
@@ -168,14 +184,14 @@ class Splitter:
             elif head == "DECLARE" and run.word(1) != "GLOBAL":
                 self._declaring = self.dialect.name not in _DECLARES_ONE_AT_A_TIME
                 for each in run.part(1).split(",") if run.word(1) == "@" and run.word(3) != "CURSOR" else [run.part(1)]:
-                    yield from self._declaration(each)
+                    yield from _taken_from(each, self._declaration(each))
                 return
             elif skipped := _label_length(run) or _analyze_length(run):
                 run = run.part(skipped)
             else:
                 break
         if run.size:
-            yield from self._plain(run)
+            yield from _taken_from(run, self._plain(run))
 
     def _control(self, run: Run) -> Generator[Piece, None, Run]:
         """Yields what a branch or loop tests, and returns the statement that follows on."""
@@ -186,7 +202,8 @@ class Splitter:
             source = test.part((test.find({"IN", "AS"}) or 0) + 1)
             yield self._piece(Use.VALUE, source, declared_name(test))
         elif test.size:
-            yield self._piece(Use.VALUE, test.part(0, test.find({"AS"})) if run.word(0) == "ASSERT" else test)
+            piece = self._piece(Use.VALUE, test.part(0, test.find({"AS"})) if run.word(0) == "ASSERT" else test)
+            yield piece._replace(whole=run if run.word(0) in ("ASSERT", "PERFORM") else None)
         return rest.part(rest.size if end is None else end)
 
     def _declaration(self, run: Run) -> Iterator[Piece]:
@@ -244,6 +261,10 @@ class Splitter:
             )
         else:
             yield self._made_up(assignment.value, run, Use.VALUE, *names)
+
+
+def _taken_from(whole: Run, pieces: Iterator[Piece]) -> Iterator[Piece]:
+    return (piece._replace(whole=whole) for piece in pieces)
 
 
 def _quoted_statement(run: Run) -> Run | None:

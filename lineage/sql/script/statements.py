@@ -40,6 +40,7 @@ _CALL = re.compile(
 )
 _RUNS_TEXT = re.compile(r"(?:EXEC|EXECUTE|CALL|PREPARE)\b|INSERT\b[^']*\bEXEC(?:UTE)?\b", re.I)
 _OUTPUT_INTO = re.compile(rf"\bOUTPUT\s(?:(?!\bFROM\b).)*?\bINTO\s+({NAME})", re.I | re.S)
+_STRING_OR_COMMENT = re.compile(r"('[^']*')|--[^\n]*|/\*.*?(?:\*/|\Z)", re.S)
 _WRITES = (exp.Insert, exp.Update, exp.Delete, exp.Merge)
 
 
@@ -92,7 +93,7 @@ def _plans(statement: Statement, dialect: Dialect) -> Iterator[Plan]:
 
 
 def _unparsed(statement: Statement, dialect: Dialect) -> Iterator[Plan]:
-    sql = statement.sql
+    sql = _uncommented(statement.sql)
     if statement.use in (Use.VALUE, Use.RESULT) and not re.search(r"\b(?:FROM|EXECUTE)\b", sql, re.I):
         return
     if transfer := transfers.unparsed_transfer(statement, dialect):
@@ -107,6 +108,10 @@ def _unparsed(statement: Statement, dialect: Dialect) -> Iterator[Plan]:
         yield unread(statement, dialect, GapReason.DYNAMIC_SQL, "what it runs is decided at run time")
     else:
         yield unread(statement, dialect, GapReason.PARSE_FAILURE, statement.error or "it is not a statement")
+
+
+def _uncommented(sql: str) -> str:
+    return _STRING_OR_COMMENT.sub(lambda found: found[1] or " ", sql)
 
 
 def _parsed(statement: Statement, tree: exp.Expr, dialect: Dialect) -> Iterator[Plan]:
@@ -136,7 +141,7 @@ def _parsed(statement: Statement, tree: exp.Expr, dialect: Dialect) -> Iterator[
             yield from definitions.creation(_on(statement, tree.this, tree, dialect), tree, dialect)
         else:
             yield from definitions.alteration(_on(statement, tree.this, tree, dialect), tree, dialect)
-    elif not isinstance(tree, exp.Values) and not _MOVES_NO_DATA.match(statement.sql):
+    elif not isinstance(tree, exp.Values) and not _MOVES_NO_DATA.match(_uncommented(statement.sql)):
         yield unread(statement, dialect, GapReason.UNSUPPORTED_SQL, "this kind of statement is not followed")
 
 

@@ -100,6 +100,34 @@ def test_a_models_settings(found, settings, expected):
     assert found(project(), project(sales={"config": {"materialized": "table"} | settings})) == expected
 
 
+@pytest.mark.parametrize(
+    ("written", "expected"),
+    [
+        ({"lookback": 3}, UNKNOWN),
+        ({"on_schema_change": "sync_all_columns"}, UNKNOWN),
+        ({"partition_by": "day", "incremental_strategy": "insert_overwrite"}, UNKNOWN),
+        ({"partition_by": "day", "cluster_by": ["id"], "snowflake_warehouse": "ci", "tags": ["a"]}, []),
+        ({"materialized": "insert_by_period"}, UNKNOWN),
+    ],
+)
+def test_any_other_setting_that_may_alter_data_is_unknown(found, written, expected):
+    config = {"materialized": "table"} | written
+    assert found(project(), project(sales={"config": config, "unrendered_config": written})) == expected
+
+
+def test_a_new_or_earlier_deprecation_date_retires_the_model(found):
+    def build(day):
+        return project(sales={"deprecation_date": day and f"{day}T00:00:00"})
+
+    assert found(build(None), build("2030-01-01")) == found(build("2031-01-01"), build("2030-01-01")) == ["deprecate"]
+    assert found(build("2030-01-01"), build("2031-01-01")) == found(build("2030-01-01"), build(None)) == []
+
+
+def test_a_variable_of_a_model_that_is_no_longer_compiled_is_unknown(found):
+    raw = {"raw_code": "select {{ var('rate') }} as id"}
+    assert found(project(sales=raw), project(sales=raw | {"compiled_code": None})) == UNKNOWN
+
+
 def test_a_snapshots_settings_and_key(found):
     def build(columns="id, amount", **settings):
         config = {"materialized": "snapshot", "unique_key": "id"} | settings

@@ -267,3 +267,7 @@ def test_a_pull_request_that_is_not_safe_excuses_nothing(shop, head):
     import_sql(head)
     shop.settled(request)
     assert "orders.note is dropped" in unapproved()
+
+
+def test_a_default_that_ships_unasked_is_listed(shop):
+    assert ship(SQL.replace("amount int", "amount int DEFAULT 0")) == ["orders.amount gets another default"]

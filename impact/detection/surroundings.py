@@ -1,0 +1,128 @@
+"""Changes to what SQL says beside its queries: defaults, constraints, options, conditions and the order of writes."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+
+from impact.detection.definitions import change
+from impact.detection.logic import digest
+from impact.rules.changes import Aspect, Change, ChangeKind
+from lineage.batch import Asset
+from lineage.sql.surroundings.notes import ATTRIBUTE, EMPTY, INSERT, NOT_NULL, OF, REFRESH, THEN, UNIQUE, WHOLE, Topic
+
+_NOT_COMPARABLE = (Topic.OPTION, Topic.CONTROL, Topic.USES)
+_OF_A_COLUMN = {Topic.DEFAULT: Aspect.DEFAULT, Topic.COLLATION: Aspect.COLLATION}
+
+
+def changes(before: Asset, after: Asset, reshaped: Sequence[Change], is_written: bool) -> Iterator[Change]:
+    """`reshaped` are its other changes. `is_written`: the project has statements that a new constraint may refuse."""
+    was, now = _Said(before), _Said(after)
+    if was.all == now.all:
+        return
+    if any(was.of(topic) != now.of(topic) for topic in _NOT_COMPARABLE):
+        yield _unknown(before, [now.of(topic) for topic in _NOT_COMPARABLE])
+    if _loads_differently(was.of(Topic.LOADING), now.of(Topic.LOADING)):
+        yield change(ChangeKind.REGRAIN, before, aspect=Aspect.ACCUMULATION)
+    if (days := now.of(Topic.RETIREMENT)) and days < (was.of(Topic.RETIREMENT) or ["never"]):
+        yield change(ChangeKind.DEPRECATE, before, logic=digest(days))
+    renamed = {each.column: each.to for each in reshaped if each.kind == ChangeKind.RENAME and each.column}
+    added, dropped = (
+        {each.column for each in reshaped if each.kind == kind} for kind in (ChangeKind.ADD, ChangeKind.DROP)
+    )
+    filled = {each.column for each in reshaped if each.kind == ChangeKind.ADD and each.logic}
+    loses_a_key = any(each.kind == ChangeKind.REGRAIN for each in reshaped)
+    for column in sorted((was.columns | now.columns) - dropped - set(renamed.values())):
+        old, new = was.of_column(column), now.of_column(column, renamed.get(column))
+        if column not in added:
+            found = _of_column(before, column, old, new, is_written)
+            yield from (each for each in found if not (loses_a_key and each.aspect == Aspect.LOOSENED))
+        elif is_written and NOT_NULL in new[Topic.CONSTRAINT] and not (new[Topic.DEFAULT] or column in filled):
+            yield _unknown(before, [column, NOT_NULL])
+
+
+def is_reshaped(before: Asset, after: Asset) -> bool:
+    """By DDL, whatever query fills it."""
+    return ATTRIBUTE in before.attributes and _Said(before).of(Topic.SHAPE) != _Said(after).of(Topic.SHAPE)
+
+
+def shown(asset: Asset) -> list[str]:
+    """As comments, to stand beside its code."""
+    return [
+        f"-- {' of '.join(filter(None, (topic, column)))}: {line}"
+        for topic, columns in asset.attributes.get(ATTRIBUTE, {}).items()
+        if topic != Topic.SHAPE
+        for column, texts in columns.items()
+        for text in texts
+        for line in text.splitlines()
+    ]
+
+
+class _Said:
+    def __init__(self, asset: Asset) -> None:
+        self.all: Mapping[str, Mapping[str, list[str]]] = asset.attributes.get(ATTRIBUTE, {})
+        self.columns = {column for its in self.all.values() for column in its}
+
+    def of(self, topic: Topic, column: str = WHOLE) -> list[str]:
+        return self.all.get(topic, {}).get(column, [])
+
+    def of_column(self, *names: str | None) -> dict[Topic, list[str]]:
+        """A migration that renames it leaves what was said under its former name."""
+        return {topic: [text for name in names if name is not None for text in self.of(topic, name)] for topic in Topic}
+
+
+def _of_column(
+    asset: Asset, column: str, old: Mapping[Topic, list[str]], new: Mapping[Topic, list[str]], is_written: bool
+) -> Iterator[Change]:
+    for topic, aspect in _OF_A_COLUMN.items():
+        if old[topic] != new[topic]:
+            yield change(ChangeKind.REDEFINE, asset, column or None, aspect=aspect, logic=digest(new[topic]))
+    if old[Topic.CODES] and new[Topic.CODES] and old[Topic.CODES] != new[Topic.CODES]:
+        yield change(ChangeKind.RECODE, asset, column, ", ".join(dict.fromkeys(new[Topic.CODES])))
+    was, now = ((set(each[Topic.CONSTRAINT]), set(each[Topic.WAIVER])) for each in (old, new))
+    lost, logic = (was[0] - now[0]) | (now[1] - was[1]), digest(new[Topic.CONSTRAINT], new[Topic.WAIVER])
+    if any(each.startswith(UNIQUE) for each in lost):
+        yield change(ChangeKind.REGRAIN, asset, logic=logic)
+    elif lost:
+        yield change(ChangeKind.REDEFINE, asset, column or None, aspect=Aspect.LOOSENED, logic=logic)
+    if (now[0] - was[0]) | (was[1] - now[1]):
+        if not lost:
+            yield change(ChangeKind.REDEFINE, asset, column or None, aspect=Aspect.TIGHTENED, logic=logic)
+        if is_written:
+            yield _unknown(asset, [column, logic])
+
+
+def _unknown(asset: Asset, said: object) -> Change:
+    return change(ChangeKind.REDEFINE, asset, aspect=Aspect.UNKNOWN, logic=digest(said))
+
+
+def _loads_differently(before: list[str], after: list[str]) -> bool:
+    was, now = ([run.split(THEN) for run in side] for side in (before, after))
+    for verb in (EMPTY, REFRESH):
+        if len({any(_verb(step) == verb for run in side for step in run) for side in (was, now)}) == 2:
+            return True
+    if _repeats(was) != _repeats(now):
+        return True
+    return any(_is_reordered(old, new) for old in was if old not in now for new in now if new not in was)
+
+
+def _verb(step: str) -> str:
+    """Empty for a write to one of its sources."""
+    return "" if OF in step else step.partition(" ")[0]
+
+
+def _repeats(runs: list[list[str]]) -> int:
+    """A statement that stands twice in one run writes twice."""
+    return sum(count - 1 for run in runs for step, count in Counter(run).items() if _verb(step) not in ("", EMPTY))
+
+
+def _is_reordered(old: list[str], new: list[str]) -> bool:
+    """Two INSERTs give the same rows in either order, and two sources may be written in either."""
+    place = {step: at for at, step in enumerate(new)}
+    shared = [step for step in dict.fromkeys(reversed(old)) if step in place][::-1]
+    for kinds in ({INSERT}, {""}):
+        if all(_verb(each) in kinds for each in shared):
+            return False
+    return any(
+        place[first] > place[second] and {_verb(first), _verb(second)} not in ({INSERT}, {""})
+        for at, first in enumerate(shared)
+        for second in shared[at + 1 :]
+    )

@@ -1,0 +1,51 @@
+"""What a dbt project's folder says that its manifest leaves out: its variables, and the content of its large seeds.
+
+It travels with the manifest as one more JSON file, which holds only hashes.
+"""
+
+import hashlib
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML, YAMLError
+
+KIND = "weir-beside"
+NAME = f"{KIND}.json"
+# Past 1 MB, dbt gives a seed's path in place of its checksum.
+_LARGE_SEED = re.compile(rb'"name":\s*"path",\s*"checksum":\s*("(?:[^"\\]|\\.)+")')
+
+
+def beside(manifest: Path, content: bytes) -> bytes | None:
+    """Nothing unless the manifest is in its project's target folder. Another folder there holds another build."""
+    root = manifest.resolve().parent.parent
+    try:
+        project = YAML(typ="safe").load((root / "dbt_project.yml").read_bytes())
+    except (OSError, YAMLError):
+        return None
+    if not isinstance(project, dict) or manifest.resolve().parent.name != project.get("target-path", "target"):
+        return None
+    paths = {json.loads(found) for found in _LARGE_SEED.findall(content)}
+    said = {"variables": _variables(project.get("vars")), "seeds": {path: _content(root, path) for path in paths}}
+    return json.dumps({"metadata": {"dbt_schema_version": f"/{KIND}/v1"}, **said}, sort_keys=True).encode()
+
+
+def _variables(written: Any) -> dict[str, str]:
+    """A variable is set for the whole project, or under a package's name."""
+    found: dict[str, list[str]] = {}
+    for name, value in written.items() if isinstance(written, dict) else ():
+        found.setdefault(str(name), []).append(repr(value))
+        for inner, its in value.items() if isinstance(value, dict) else ():
+            found.setdefault(str(inner), []).append(f"{name} {its!r}")
+    return {name: hashlib.sha256(ascii(sorted(values)).encode()).hexdigest()[:16] for name, values in found.items()}
+
+
+def _content(root: Path, path: str) -> str:
+    """Of the project's file of that path, and of each installed package's."""
+    places = (folder / path.replace("\\", "/") for folder in (root, *sorted(root.glob("dbt_packages/*"))))
+    hashes = []
+    for each in (each for each in places if each.is_file() and each.resolve().is_relative_to(root)):
+        with each.open("rb") as file:
+            hashes.append(hashlib.file_digest(file, "sha256").hexdigest()[:16])
+    return "".join(hashes)

@@ -1,0 +1,172 @@
+"""Gives each asset of a SQL project the notes that bear on it, from whichever file they come."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import PurePosixPath
+from typing import NamedTuple
+
+from lineage.batch import Asset, Batch
+from lineage.readers.collector import Collector
+from lineage.readers.scripts import Script
+from lineage.sql.outline import Purpose
+from lineage.sql.surroundings.notes import ATTRIBUTE, EMPTY, OF, RECREATE, THEN, WHOLE, Note, Topic, fingerprint
+from lineage.vocabulary import AssetKey
+
+_ENUM = re.compile(r"type [^']* as enum \(|alter type [^']* add value ")
+_LABEL = re.compile(r"'((?:[^']|'')*)'")
+_FILLS = ("insert", "merge", "load")
+
+
+class _Write(NamedTuple):
+    target: AssetKey
+    verb: str
+    mark: str
+    """Tells it from other statements with that verb."""
+    sources: frozenset[AssetKey]
+
+
+class Surroundings:
+    def __init__(
+        self, scripts: list[Script], targets: Mapping[tuple[str, int], AssetKey], collector: Collector
+    ) -> None:
+        """`targets` has the asset of each file's steps."""
+        self._scripts, self._targets, self._collector = scripts, targets, collector
+        self._own = set(targets.values())
+        self._said: dict[AssetKey, dict[str, dict[str, list[str]]]] = defaultdict(
+            lambda: defaultdict(lambda: defaultdict(list))
+        )
+        self._objects: dict[str, list[Note]] = defaultdict(list)
+        self._callers: dict[str, list[tuple[str, Note]]] = defaultdict(list)
+        self._runs: dict[str, dict[str, list[tuple[Script, Note]]]] = defaultdict(lambda: defaultdict(list))
+        """For each routine's or file's name, and each file that has one so called: its writes and calls, in order."""
+        for script in scripts:
+            for note in script.outlined.notes:
+                unit = note.name or PurePosixPath(script.path).name.lower()
+                if note.topic == Topic.OBJECT:
+                    self._objects[note.name].append(note)
+                elif note.topic in (Topic.LOADING, Topic.CALL):
+                    self._runs[unit][script.path].append((script, note))
+                for name in note.mentions if note.topic == Topic.CALL else ():
+                    self._callers[name].append((unit, note))
+
+    def added_to(self, batch: Batch) -> Batch:
+        self._gather()
+        assets = {asset.key: asset for asset in batch.assets}
+        # A table that a script only empties or alters is not otherwise the project's.
+        assets |= {key: Asset(key, defined=False) for key in self._said if key not in assets}
+        return replace(batch, assets=tuple(map(self._with_notes, assets.values())))
+
+    def objects(self) -> dict[str, str]:
+        """A fingerprint of each, with all that it names."""
+        return {name: fingerprint(ascii(sorted(each.text for each in self._reached([name])))) for name in self._objects}
+
+    def _with_notes(self, asset: Asset) -> Asset:
+        """Even with none, which tells an import that looked for them from one that did not."""
+        said = {
+            str(topic): {column: _listed(topic, texts) for column, texts in sorted(columns.items())}
+            for topic, columns in sorted(self._said.get(asset.key, {}).items())
+        }
+        return (
+            replace(asset, attributes={**asset.attributes, ATTRIBUTE: said})
+            if said or asset.key in self._own
+            else asset
+        )
+
+    def _gather(self) -> None:
+        everywhere, writing = [], set[AssetKey]()
+        for script in self._scripts:
+            for note in script.outlined.notes:
+                if note.topic in (Topic.OBJECT, Topic.CALL, Topic.LOADING):
+                    continue
+                if note.step is None and note.table is None:
+                    everywhere.append(note)
+                elif key := self._target(script, note):
+                    self._take(key, note)
+                    writing.update([key] if note.topic == Topic.CONTROL else ())
+        for key in writing:
+            for note in everywhere:
+                self._take(key, note)
+        for unit, files in self._runs.items():
+            notes = [each for its in files.values() for each in its if each[1].topic == Topic.LOADING]
+            for key in filter(None, {self._target(*each) for each in notes}) if unit in self._callers else ():
+                self._said[key][Topic.CONTROL][WHOLE] += [note.text for note in self._calls_of(unit)]
+            for its in files.values():
+                self._take_run(list(self._writes(its, {unit})))
+
+    def _target(self, script: Script, note: Note) -> AssetKey | None:
+        if note.table is None:
+            return self._targets.get((script.path, note.step or 0))
+        return self._collector.key(self._collector.resolve(note.table)[0])
+
+    def _take(self, key: AssetKey, note: Note) -> None:
+        used = [each.text for each in self._reached(note.mentions)] if self._objects else []
+        if note.text:
+            self._said[key][note.topic][note.column].append(note.text)
+        if used and note.topic == Topic.USES and all(map(_ENUM.match, used)) and not any("…" in each for each in used):
+            self._said[key][Topic.CODES][note.column] += _LABEL.findall(" ".join(used))
+        elif used and note.topic in (Topic.DEFAULT, Topic.COLLATION):
+            self._said[key][note.topic][note.column] += used
+        elif used:
+            self._said[key][Topic.USES][WHOLE] += used
+
+    def _reached(self, names: Iterable[str]) -> list[Note]:
+        seen = dict.fromkeys(name for name in names if name in self._objects)
+        pending = list(seen)
+        while pending:
+            mentioned = (name for note in self._objects[pending.pop()] for name in note.mentions)
+            new = [name for name in dict.fromkeys(mentioned) if name in self._objects and name not in seen]
+            seen.update(dict.fromkeys(new))
+            pending += new
+        return [note for name in sorted(seen) for note in self._objects[name]]
+
+    def _calls_of(self, unit: str) -> list[Note]:
+        found, seen, pending = [], {unit}, [unit]
+        while pending:
+            for caller, note in self._callers.get(pending.pop(), ()):
+                found.append(note)
+                pending += [caller] if caller not in seen else []
+                seen.add(caller)
+        return found
+
+    def _writes(self, run: Sequence[tuple[Script, Note]], seen: set[str]) -> Iterator[_Write]:
+        """Each call is replaced by what it runs, the first time."""
+        pending = list(reversed(run))
+        while pending:
+            script, note = pending.pop()
+            if note.topic == Topic.CALL:
+                for name in (each for each in note.mentions if each in self._runs and each not in seen):
+                    seen.add(name)
+                    pending += reversed([each for its in self._runs[name].values() for each in its])
+            elif key := self._target(script, note):
+                outline = None if note.step is None else script.outlined.steps[note.step]
+                read = outline.sources if outline and outline.purpose != Purpose.DEFINE else ()
+                sources = frozenset(self._collector.key(self._collector.resolve(each)[0]) for each in read)
+                verb, _, mark = note.text.partition(" ")
+                yield _Write(key, verb, mark, sources)
+
+    def _take_run(self, writes: list[_Write]) -> None:
+        positions: dict[AssetKey, list[int]] = defaultdict(list)
+        for position, write in enumerate(writes):
+            positions[write.target].append(position)
+        for key, own in positions.items():
+            is_filled = any(writes[at].verb in _FILLS for at in own)
+            own = [at for at in own if writes[at].verb != RECREATE or is_filled]
+            sources = {source for at in own for source in writes[at].sources} - {key}
+            theirs = (at for source in sources for at in positions.get(source, ()) if writes[at].verb != RECREATE)
+            bearing = [writes[at] for at in sorted((*own, *theirs))]
+            counts = Counter(each[:2] for each in bearing)
+            steps = [
+                (EMPTY if each.verb == RECREATE else each.verb)
+                + (f" {each.mark}" if counts[each[:2]] > 1 and each.mark else "")
+                + (f"{OF}{each.target.name}" if each.target != key else "")
+                for each in bearing
+            ]
+            if len(steps) > 1 or (steps and not writes[own[0]].mark):
+                self._said[key][Topic.LOADING][WHOLE].append(THEN.join(steps))
+
+
+def _listed(topic: str, texts: list[str]) -> list[str]:
+    """Where the last word counts, their order does."""
+    return texts if topic in (Topic.DEFAULT, Topic.COLLATION, Topic.CODES) else sorted(set(texts))

@@ -1,0 +1,109 @@
+"""All that decides whether, how often and with which settings some statements of a routine run."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from itertools import groupby, pairwise
+
+from lineage.sql.dialects import Dialect
+from lineage.sql.script.splitting import Use
+from lineage.sql.surroundings.entries import Entry
+from lineage.sql.surroundings.nesting import LOOPS
+from lineage.sql.surroundings.notes import shortened
+from lineage.sql.surroundings.verbs import leaving, without_create
+from lineage.sql.surroundings.words import leaf, names_in, objects_in
+
+HERE = "…"
+_UNDOES = ("rollback", "until", "goto", "exception", "catch")
+
+Fillers = Mapping[str, Sequence[Entry]]
+"""For each variable and temporary table, the entries that declare, fill or empty it."""
+
+
+class Control:
+    def __init__(self, entries: list[Entry], steering: list[Entry], fillers: Fillers, dialect: Dialect) -> None:
+        """`steering` are the entries that bear on whatever follows them: settings, exits and loose words."""
+        self._steering, self._fillers, self._dialect = steering, fillers, dialect
+        self._own = {id(each) for each in entries}
+        self._is_routine = any(each.routine for entry in entries for each in entry.statements)
+
+    def around(
+        self, own: Collection[Entry], prelude: Collection[Entry] = (), spelt: bool = False
+    ) -> tuple[str, tuple[str, ...]]:
+        """The lines in which HERE stands for `own`, and the objects that they name. Nothing for plain statements."""
+        deciding = self._steering_of(own)
+        tests = {guard for each in (*own, *prelude, *deciding) for guard in each.guards}
+        deciding |= self._behind(word for each in (*deciding, *tests) for word in each.words if not leaving(each.words))
+        named = self._named(word for each in (*own, *prelude) for word in each.words) if self._fillers else set()
+        deciding |= self._behind(word for each in named.difference(prelude) for word in each.words)
+        deciding |= named.difference(prelude, own)
+        said = {each: self._unparsed(each) for each in prelude if each.guards or self._unparsed(each)}
+        said |= {each: leaving(each.words) if _only_leaves(each) else each.text for each in deciding}
+        said |= {each: each.text if spelt else f"{HERE} {self._unparsed(each)}".strip() for each in own}
+        lines = [line for line, _ in groupby(_lines(said))]
+        words = [word for each in (*deciding, *tests) for word in each.words]
+        return "" if lines == [HERE] else shortened("\n".join(lines)), objects_in(words, self._dialect)
+
+    def _steering_of(self, own: Collection[Entry]) -> set[Entry]:
+        last = max(own, key=lambda each: each.position)
+        loops = any(guard.words[0] in LOOPS for each in own for guard in each.guards)
+        return {
+            each
+            for each in self._steering
+            if each.position < last.position
+            or loops
+            or (each.words and each.words[0] in _UNDOES)
+            or (not each.statements and (self._is_routine or each.passage == last.passage))
+        }
+
+    def _named(self, words: Iterable[str]) -> set[Entry]:
+        """A name means the routine's own variable if it has one, and otherwise its package's or its caller's."""
+        found = (self._fillers.get(name, ()) for name in names_in([each.lstrip("$") for each in words]))
+        return {each for its in found for each in [one for one in its if id(one) in self._own] or its}
+
+    def _behind(self, words: Iterable[str]) -> set[Entry]:
+        found, pending = set[Entry](), self._named(words) if self._fillers else set()
+        while pending:
+            found |= pending
+            pending = (
+                self._named(word for each in pending for one in (each, *each.guards) for word in one.words) - found
+            )
+        return found
+
+    def _unparsed(self, entry: Entry) -> str:
+        return " ".join(entry.unparsed(self._dialect))
+
+
+def _only_leaves(entry: Entry) -> bool:
+    return bool(entry.statements and leaving(entry.words))
+
+
+def _lines(said: Mapping[Entry, str]) -> Iterable[str]:
+    def line_of(entry: Entry) -> object:
+        return entry if entry.statements or entry.hidden else (entry.passage, entry.guards)
+
+    for _, run in groupby(sorted(said, key=lambda each: each.position), line_of):
+        entries = list(run)
+        text = without_create(" ".join(said[each] for each in entries))
+        guards = " ".join(each.text for each in entries[0].guards)
+        yield f"{guards}: {text}".strip() if guards else text
+
+
+def fillers_of(entries: Iterable[Entry], local: Collection[str]) -> Fillers:
+    """`local` are the temporary tables."""
+    found = defaultdict(list)
+    for entry in entries:
+        names = {name for each in entry.statements for name in each.variables if each.use != Use.STATEMENT}
+        if local:
+            written = [plan.target[-1] for plan in entry.plans if plan.target] if entry.plans else entry.words
+            names |= {name for each in written if (name := leaf(each.lstrip("#"))) in local}
+        if entry.words[:1] in (["get"], ["exec"], ["execute"], ["call"]):
+            names |= set(_handed_back(entry.words))
+        for name in names:
+            found[name].append(entry)
+    return found
+
+
+def _handed_back(words: list[str]) -> Iterable[str]:
+    """GET DIAGNOSTICS n = …, EXEC @code = … and T-SQL's OUTPUT arguments."""
+    assigned = words[: words.index("=")][-1:] if "=" in words else []
+    return [*assigned, *(name for name, mode in pairwise(words) if mode in ("output", "out"))]

@@ -1,0 +1,93 @@
+"""Which branches and loops stand around each statement of a routine."""
+
+from dataclasses import dataclass, field
+
+from lineage.sql.surroundings.entries import Entry
+
+LOOPS = ("while", "for", "foreach", "forall", "loop", "repeat")
+_OPENS = ("if", "case", "begin", *LOOPS)
+_BRANCHES = ("elsif", "elseif", "else", "when", "exception", "catch")
+_ENDS_A_TEST = ("then", "loop", "do")
+_AFTER_END = ("if", "case", "try", "catch", *LOOPS)
+_FILLERS = (";", "do", "declare", "try", "atomic", "then")
+_TRANSACTION = ("transaction", "tran", "work", "isolation", "distributed")
+
+
+@dataclass
+class _Block:
+    kind: str
+    words: list[Entry] = field(default_factory=list)
+    """All its tests so far, as a later branch is taken only if the earlier ones were not."""
+    is_testing: bool = False
+
+
+def nested(entries: list[Entry], is_tsql: bool) -> list[Entry]:
+    """The statements and loose words, each with its guards. The words that only shape the blocks are left out."""
+    nesting = _Nesting(is_tsql)
+    for before, entry, after in zip([None, *entries], entries, [*entries[1:], None], strict=False):
+        nesting.take(entry, _word(before), after)
+    return nesting.kept
+
+
+def _word(entry: Entry | None) -> str:
+    return entry.words[0] if entry and entry.words and not entry.statements else ""
+
+
+@dataclass
+class _Nesting:
+    is_tsql: bool
+    kept: list[Entry] = field(default_factory=list)
+    _blocks: list[_Block] = field(default_factory=list)
+    _ended_in: int = -1
+    """The passage of the last END."""
+
+    def take(self, entry: Entry, before: str, after: Entry | None) -> None:
+        word, top = _word(entry), self._blocks[-1] if self._blocks else None
+        if before == "end" and word in _AFTER_END and self._closes(entry, word):
+            self._after_a_statement(after)
+        elif top and top.is_testing and (entry.is_test or (word and not self.is_tsql)):
+            top.words.append(entry)
+            top.is_testing = not self.is_tsql and word not in _ENDS_A_TEST
+            self.kept += [entry] if entry.is_test else []
+        elif word in _OPENS and self._opens(entry, after):
+            is_testing = word not in ("begin", "loop", "repeat")
+            self._blocks.append(_Block(word, [] if word == "begin" else [entry], is_testing))
+        elif word in _BRANCHES and top:
+            if word in ("exception", "catch"):
+                self._keep(entry)
+            top.words.append(entry)
+            top.is_testing = word in ("elsif", "elseif", "when")
+        elif word == "end":
+            self._ended_in = entry.passage
+            del self._blocks[-1:]
+            self._after_a_statement(after)
+        elif word not in (*_FILLERS, "begin"):
+            self._keep(entry)
+            if entry.statements or (before == "begin" and word in _TRANSACTION):
+                self._after_a_statement(after)
+
+    def _closes(self, entry: Entry, word: str) -> bool:
+        return word in ("try", "catch") if self.is_tsql else entry.passage == self._ended_in
+
+    def _opens(self, entry: Entry, after: Entry | None) -> bool:
+        """A header has FOR EACH ROW and IF NOT EXISTS, and BEGIN may start a transaction."""
+        word, goes_on = entry.words[0], after is not None and after.passage == entry.passage
+        if word == "begin":
+            return (goes_on or self.is_tsql) and not (after and after.words[:1] and after.words[0] in _TRANSACTION)
+        if word in ("if", "while"):
+            return bool(after and after.is_test)
+        return word != "for" or _word(after) not in ("each", "insert", "update", "delete")
+
+    def _keep(self, entry: Entry) -> None:
+        entry.guards = tuple(each for block in self._blocks for each in block.words)
+        self.kept.append(entry)
+
+    def _after_a_statement(self, after: Entry | None) -> None:
+        """T-SQL's IF and WHILE, and Oracle's FORALL, hold one statement or block and have no END of their own."""
+        if self.is_tsql and _word(after) in ("try", "catch"):
+            return
+        single = ("if", "while") if self.is_tsql else ("forall",)
+        while self._blocks and (top := self._blocks[-1]).kind in single:
+            if _word(after) == "else" and top.kind == "if" and _word(top.words[-1]) != "else":
+                return
+            self._blocks.pop()

@@ -1,0 +1,68 @@
+"""One thing that a script says of a table, a routine or a named object. Plain values, as outlines are."""
+
+import hashlib
+from enum import StrEnum, auto
+from typing import NamedTuple
+
+from lineage.sql.outline import Reference
+from lineage.sql.secrets import without_secrets
+
+ATTRIBUTE = "surroundings"
+"""Of an asset: for each topic, the texts of each column, and under WHOLE those of the asset itself."""
+WHOLE = ""
+NOT_NULL, UNIQUE = "not null", "unique"
+THEN = " → "
+"""Between the writes of one run."""
+OF = " of "
+"""Between a write and the source table that it is made to."""
+EMPTY, RECREATE, REFRESH, INSERT = "empty", "recreate", "refresh", "insert"
+_LONGEST = 1000
+
+
+class Topic(StrEnum):
+    DEFAULT = auto()
+    COLLATION = auto()
+    CODES = auto()
+    """The labels of a column's enum type."""
+    CONSTRAINT = auto()
+    WAIVER = auto()
+    """A statement that takes a constraint away."""
+    OPTION = auto()
+    CONTROL = auto()
+    """The conditions, settings and callers that a statement runs under."""
+    USES = auto()
+    """The functions, types and other objects that it names."""
+    LOADING = auto()
+    SHAPE = auto()
+    """A fingerprint of the columns that DDL gives or takes, which a query's own may hide."""
+    RETIREMENT = auto()
+    """The day from which a dbt model may be gone."""
+    OBJECT = auto()
+    CALL = auto()
+
+
+class Note(NamedTuple):
+    """With neither `step`, `table` nor `name`, it holds for the whole project."""
+
+    topic: Topic
+    text: str = ""
+    step: int | None = None
+    """It is about that step's target."""
+    table: Reference | None = None
+    column: str = WHOLE
+    name: str = ""
+    """The object that it defines, or the routine in which it loads or calls."""
+    mentions: tuple[str, ...] = ()
+    """Names that may be the project's objects."""
+
+
+def shortened(text: str) -> str:
+    """Everyone signed in can read it. The hashes keep an edit in a hidden part visible, and one is too short to
+    confirm a guessed password."""
+    if (plain := without_secrets(text)) != text:
+        plain += f" [{fingerprint(text)[:4]}]"
+    return plain if len(plain) <= _LONGEST else f"{plain[:_LONGEST]}… [{fingerprint(plain)}]"
+
+
+def fingerprint(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:12]

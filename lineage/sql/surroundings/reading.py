@@ -1,0 +1,152 @@
+"""A parsed script to its notes."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+from sqlglot import exp
+from sqlglot.errors import SqlglotError
+
+from lineage.sql.dialects import END_OF_BATCH, Dialect, Parts
+from lineage.sql.outline import Outline, Purpose, Reference
+from lineage.sql.script.plans import Plan
+from lineage.sql.script.routines import routine_in
+from lineage.sql.script.session import Script
+from lineage.sql.script.skimming import name_parts
+from lineage.sql.surroundings import tables
+from lineage.sql.surroundings.commands import Commands
+from lineage.sql.surroundings.control import Control, fillers_of
+from lineage.sql.surroundings.entries import Entry, by_routine
+from lineage.sql.surroundings.nesting import nested
+from lineage.sql.surroundings.notes import INSERT, RECREATE, Note, Topic, fingerprint, shortened
+from lineage.sql.surroundings.verbs import Kind, leaving, without_create
+from lineage.sql.surroundings.words import leaf, names_in, objects_in
+
+_DEFINITIONS = (Purpose.DEFINE, Purpose.ALTER)
+# sqlglot accepts half-written SQL and leaves holes in the tree.
+_HOLES = (SqlglotError, AttributeError, IndexError, KeyError, TypeError, ValueError, AssertionError, RecursionError)
+
+
+def notes_of(script: Script, outlines: Sequence[Outline], text: str, dialect: Dialect) -> tuple[Note, ...]:
+    return tuple(_Reader(script, outlines, text, dialect).notes())
+
+
+class _Reader:
+    def __init__(self, script: Script, outlines: Sequence[Outline], text: str, dialect: Dialect) -> None:
+        self._script, self._outlines, self._dialect = script, outlines, dialect
+        self._routines = by_routine(script, text, dialect)
+        entries = [each for its in self._routines.values() for each in its]
+        self._entry_of = {id(statement): each for each in entries for statement in each.statements}
+        self._steps: dict[Entry, list[int]] = defaultdict(list)
+        for position, step in enumerate(script.steps):
+            if entry := self._entry_of.get(id(step.plan.statement)):
+                self._steps[entry].append(position)
+        passing = {plan.target for plan in script.plans if plan.type} - {step.plan.target for step in script.steps}
+        local = {leaf(parts[-1].lstrip("#")) for parts in passing if parts}
+        self._commands = Commands(entries, script, local, dialect)
+        filling = (each for each in entries if each.statements and self._commands.kind(each) != Kind.HARMLESS)
+        self._fillers = fillers_of(filling, local)
+
+    def notes(self) -> Iterator[Note]:
+        for routine, entries in self._routines.items():
+            name = "".join(name_parts(routine, self._dialect)[-1:]).lower()
+            kept = nested(entries, self._dialect.is_tsql)
+            steering = [each for each in kept if self._steers(each)]
+            control = Control(entries, steering, self._fillers, self._dialect)
+            yield from self._of_statements(kept, name, control)
+            yield from self._of_control(kept, name, control)
+            if name and entries:
+                yield from self._of_routine(entries, kept, name)
+            elif not (self._script.steps or self._script.routines or any(map(self._calls, kept))):
+                # Whatever is run after such a file gets its settings.
+                yield from (Note(Topic.CONTROL, shortened(each.text)) for each in steering)
+
+    def _steers(self, entry: Entry) -> bool:
+        if kind := self._commands.kind(entry):
+            return kind == Kind.SESSION
+        return bool(leaving(entry.words)) or entry.words[:1] == ["assert"] or not (entry.statements or entry.includes)
+
+    def _calls(self, entry: Entry) -> tuple[str, ...]:
+        """The routines and files that it may run."""
+        if entry.includes:
+            return (entry.includes,)
+        called = [plan.target[-1].lower() for plan in entry.plans if plan.purpose == Purpose.CALL and plan.target]
+        is_plain = entry.plans and not any(plan.target for plan in entry.plans) and not self._commands.kind(entry)
+        return (*called, *(objects_in(entry.words, self._dialect) if is_plain else ()))
+
+    def _of_statements(self, entries: list[Entry], routine: str, control: Control) -> Iterator[Note]:
+        dropped = set[Parts | None]()
+        for entry in entries:
+            dropped.update(plan.target for plan in entry.plans if plan.purpose == Purpose.DROP)
+            if self._commands.kind(entry):
+                yield from self._commands.notes(entry, routine)
+            elif called := self._calls(entry):
+                yield Note(Topic.CALL, control.around([entry], spelt=True)[0], name=routine, mentions=called)
+            for number, step in enumerate(self._steps.get(entry, ())):
+                plan = self._script.steps[step].plan
+                if verb := _loading(plan, plan.target in dropped):
+                    yield Note(Topic.LOADING, f"{verb} {fingerprint(entry.text)}", step, name=routine)
+                for note in self._of_definition(entry, plan, plan.target in dropped) if number == 0 else ():
+                    yield note._replace(step=step, text=shortened(note.text))
+
+    def _of_definition(self, entry: Entry, plan: Plan, is_dropped: bool) -> list[Note]:
+        tree = plan.statement.tree
+        if not isinstance(tree, exp.Create | exp.Alter) or plan.purpose == Purpose.OPAQUE:
+            return []
+        found = [Note(Topic.OPTION, entry.text)]
+        with suppress(*_HOLES):
+            found = list(tables.of_definition(tree, self._dialect))
+        if plan.definition.edits:
+            found.append(Note(Topic.SHAPE, fingerprint(ascii([tuple(each) for each in plan.definition.edits]))))
+        if plan.purpose == Purpose.BUILD and tree.args.get("exists") and not is_dropped:
+            found.append(Note(Topic.OPTION, "if not exists"))
+        if plan.purpose in _DEFINITIONS and (unparsed := entry.unparsed(self._dialect)):
+            found.append(Note(Topic.OPTION, " ".join(unparsed), mentions=names_in(unparsed)))
+        return found
+
+    def _of_control(self, entries: list[Entry], routine: str, control: Control) -> Iterator[Note]:
+        steps: dict[object, list[tuple[Entry, int]]] = defaultdict(list)
+        for entry in entries:
+            for step in self._steps.get(entry, ()):
+                outline = self._outlines[step]
+                if outline.purpose not in _DEFINITIONS:
+                    steps[outline.purpose == Purpose.CALL, outline.target or outline.type].append((entry, step))
+            for table in self._commands.tables(entry) if entry.guards else ():
+                yield Note(Topic.CONTROL, control.around([entry])[0], table=table)
+        for its in steps.values():
+            own = {entry for entry, _ in its}
+            plans = (plan for _, step in its for plan in self._script.steps[step].prelude)
+            prelude = {found for plan in plans if (found := self._entry_of.get(id(plan.statement)))} - own
+            text, mentions = control.around(own, prelude)
+            used = {name for each in (*own, *prelude) for name in objects_in(each.words, self._dialect)}
+            # A query of no table is no asset's step, so another must carry the note.
+            step = min((step for _, step in its), key=lambda step: self._outlines[step].is_idle)
+            yield Note(Topic.CONTROL, text, step, mentions=tuple(sorted({*mentions, *used} - {routine})))
+
+    def _of_routine(self, entries: list[Entry], kept: list[Entry], name: str) -> Iterator[Note]:
+        words = [word for each in entries for word in (*each.words, *each.hidden) if word != ";"]
+        text, mentions = shortened(without_create(" ".join(words))), objects_in(words, self._dialect)
+        statements = [each for each in kept if each.statements]
+        steps = self._steps.get(statements[0], []) if len(statements) == 1 else []
+        # A function that is one query of tables is a dataset, and is compared as one.
+        if not any(self._outlines[step].type == "function" and not self._outlines[step].is_idle for step in steps):
+            yield Note(Topic.OBJECT, text, name=name, mentions=mentions)
+        run = self._script.passages[entries[0].passage].run
+        header = routine_in(run.part(run.word(0) == END_OF_BATCH))
+        if header and header.table:
+            loose = [word for each in kept if not each.statements for word in each.words]
+            if runs := tuple(each for each in objects_in(loose, self._dialect) if each != name):
+                yield Note(Topic.CALL, text, name=name, mentions=runs)
+            if {"before", "instead"}.intersection(loose) and (parts := name_parts(header.table, self._dialect)):
+                yield Note(Topic.OPTION, text, table=Reference(parts), mentions=mentions)
+
+
+def _loading(plan: Plan, is_dropped: bool) -> str:
+    tree = plan.statement.tree
+    if plan.purpose == Purpose.DEFINE:
+        return RECREATE if is_dropped or (tree and tree.args.get("replace")) else ""
+    if not plan.target or plan.purpose in (Purpose.ALTER, Purpose.CALL) or plan.type in ("view", "function"):
+        return ""
+    if plan.purpose == Purpose.INSERT and plan.target not in plan.sources:
+        return "overwrite" if plan.node and plan.node.args.get("overwrite") else INSERT
+    return plan.node.key if plan.purpose == Purpose.MODIFY and plan.node else str(plan.purpose)

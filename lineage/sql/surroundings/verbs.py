@@ -1,0 +1,100 @@
+"""What a statement that moves no data amounts to, told from its words."""
+
+import re
+from enum import Enum, auto
+from typing import NamedTuple
+
+from lineage.sql.dialects import PLACEHOLDER
+
+_PART = r"(?:\"[^\"]*\"|(?:[#@] )?[^\s.,(]+)"
+_DOTTED = rf"{_PART}(?: \.(?: \.)? {_PART})*"
+_MAYBE = r"(?:concurrently )?(?:if (?:not )?exists )?(?:only )?"
+# These set how fast or how loudly the database works, and not what it stores.
+_TUNING = (
+    r"\S*(?:timeout|_mem|memory|parallel|thread|buffer|cache|cost|log_|messages|query_tag|query_group|application_name"
+    r"|tablespace|access_method|with_oids|synchronous|function_bodies|warehouse|fillfactor|autovacuum|retention|comment"
+    r"|description|owner|shuffle|adaptive|mapred|tez|vectoriz|compress|saved_cs|sql_notes|profiling|journal_mode)\S*"
+    r"|enable_\w+|jit|nocount|statistics|showplan\w*|xact_abort|deadlock_priority|storage|tag|logged|options \( labels"
+)
+_HARMLESS = re.compile(
+    r"""(?:grant|revoke|deny|comment|vacuum|analy[sz]e|show|explain|print|optimize|checkpoint|commit|start|begin|savepoint
+        |save|release|transaction|tran|work|isolation|lock|unlock|describe|desc|close|deallocate|null|list|ls|msck|install
+        |cache|uncache|reindex|cluster|notify|listen|dbcc|waitfor|flush|invalidate|compute|summarize|update\ statistics
+        |raise\ (?:notice|info|log|debug|warning)|use\ warehouse
+        |select\ (?:pg_catalog\ \.\ )?(?:setval|set_config\ \(\ 'search_path'\ ,\ '')
+        |(?:exec(?:ute)?\ |call\ )?(?:sys\ \.\ )?(?:dbms_(?:output|stats)|sp_\w+extendedproperty)
+        |(?:create|alter|drop)\ (?:(?!table|view|unique)\w+\ ){0,3}?
+            (?:statistics|tablespace|privileges|secret|credential|tag|warehouse|monitor|login|group|extension)
+        |(?:create|drop)\ (?:or\ replace\ )?(?:role|user|schema)|create\ (?:or\ replace\ )?(?:database|catalog)
+        |(?:create|alter)\ (?:(?!table|view|unique)\w+\ ){0,3}?index
+        |alter\ .*?\ (?:owner\ to|owned\ by|cluster|replica\ identity|validate|rebuild|compile|add\ (?:index|key))
+        )(?:\s|$)""",
+    re.X,
+)
+_TUNES = re.compile(
+    rf"(?:(?:re|un)?set|pragma|alter [^=,]*? (?:re|un)?set) (?:\( )?(?:\S+ \. |[@\w]+ ){{0,6}}?(?:{_TUNING})"
+    r"(?: [^,]*)?$"
+)
+_OBJECTS = "type|domain|sequence|aggregate|collation|macro|stage|format|server|function|procedure|index|trigger|policy"
+_OBJECT = re.compile(rf"(?:create|alter|drop) (?:(?!table|view)\w+ ){{0,4}}?(?:{_OBJECTS}) {_MAYBE}({_DOTTED})")
+_ON_A_TABLE = re.compile(rf"\w+ (?:\w+ ){{0,3}}?(?:index|policy|rule) .*?\b(?:on(?: \w+ to)?) (?:only )?({_DOTTED})")
+_ALTERS = re.compile(rf"alter (?:\w+ ){{0,2}}?(?:table|view) {_MAYBE}({_DOTTED})")
+_EMPTIES = re.compile(rf"(?:truncate(?: table)?|delete(?: from)?) {_MAYBE}({_DOTTED}(?: , {_DOTTED})*)")
+_REFRESHES = re.compile(rf"refresh materialized view {_MAYBE}({_DOTTED})")
+_EVERYWHERE = re.compile(
+    r"alter (?:database|role|user|account|system|schema)|drop database|set global|\w+ (?:cast|operator)"
+)
+_CREATE = re.compile(
+    r"^create (?:or (?:replace|alter) )?(?:definer = \S+ (?:@ \S+ )?)?|^alter (?=proc|function|trigger)"
+)
+_LEAVES = ("return", "throw", "signal", "resignal", "raiserror", "raise", "abort")
+
+
+class Kind(Enum):
+    HARMLESS = auto()
+    EMPTIES = auto()
+    REFRESHES = auto()
+    ALTERS = auto()
+    """A table, or an index, policy or rule on it."""
+    OBJECT = auto()
+    EVERYWHERE = auto()
+    """It outlasts the session."""
+    SESSION = auto()
+    """Anything else, which may alter whatever runs after it."""
+
+
+class Verb(NamedTuple):
+    kind: Kind
+    tables: tuple[str, ...] = ()
+    name: str = ""
+
+
+def verb_of(words: list[str]) -> Verb:
+    text = " ".join(words[:200])
+    named = _OBJECT.match(text)
+    name = named[1].rpartition(" ")[2].strip('"').lower() if named else ""
+    if _HARMLESS.match(text) or _TUNES.match(text):
+        return Verb(Kind.HARMLESS)
+    for kind, pattern in ((Kind.EMPTIES, _EMPTIES), (Kind.REFRESHES, _REFRESHES), (Kind.ALTERS, _ALTERS)):
+        if found := pattern.match(text):
+            return Verb(kind, tuple(found[1].split(" , ")))
+    if (found := _ON_A_TABLE.match(text)) and words[0] != "drop":
+        return Verb(Kind.ALTERS, (found[1],), name)
+    if name:
+        return Verb(Kind.OBJECT, name=name)
+    return Verb(Kind.EVERYWHERE if _EVERYWHERE.match(text) else Kind.SESSION)
+
+
+def without_create(text: str) -> str:
+    """CREATE, CREATE OR REPLACE and T-SQL's ALTER all leave the same object."""
+    return _CREATE.sub("", text)
+
+
+def spelt_as_a_name(table: str) -> str:
+    """`a . "B"` as `a."B"`."""
+    return re.sub(r"(?<=[.#@]) | (?=\.)", "", table).replace("?", PLACEHOLDER)
+
+
+def leaving(words: list[str]) -> str:
+    """The word with which it leaves its routine. What it returns or reports does not decide what runs."""
+    return words[0] if words and words[0] in _LEAVES else ""

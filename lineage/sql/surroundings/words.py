@@ -1,0 +1,66 @@
+"""SQL as words, without its layout, comments or letter case, and the objects that those words may name."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from sqlglot.errors import SqlglotError
+from sqlglot.tokens import Token, TokenType
+
+from lineage.sql.dialects import PLACEHOLDER, Dialect
+from lineage.sql.script.tokens import STRINGS, Run
+
+_PLACEHOLDERS = re.compile(f"{PLACEHOLDER}+")
+_BEFORE_A_NAME = frozenset(("::", "@", "for", "collate", "call", "exec", "execute", "function", "procedure", "policy"))
+_NAME = re.compile(r"""['"@]?(?:[\w$"]+\.)*"?([^\W\d][\w$]*)(?:/\S*|['"]*)""")
+
+
+def word_of(token: Token, dialect: Dialect) -> str:
+    text = token.text
+    text = _PLACEHOLDERS.sub("?", text) if PLACEHOLDER in text else text
+    if token.token_type in STRINGS:
+        return "'" + text.replace("'", "''") + "'"
+    if token.token_type == TokenType.IDENTIFIER and dialect.fold(text, quoted=True) != dialect.fold(text):
+        return f'"{text}"'
+    return text.lower()
+
+
+def words_of(text: str, dialect: Dialect) -> list[str]:
+    try:
+        return [word_of(token, dialect) for token in Run.of(text, dialect).tokens]
+    except (SqlglotError, IndexError):
+        return text.split()
+
+
+def leaf(word: str) -> str:
+    """The last part of the name that a word or a string holds, or nothing."""
+    found = _NAME.fullmatch(word)
+    return found[1].lower() if found else ""
+
+
+def names_in(words: Sequence[str]) -> tuple[str, ...]:
+    return tuple(sorted(set(map(leaf, set(words))) - {""}))
+
+
+def objects_in(words: Sequence[str], dialect: Dialect) -> tuple[str, ...]:
+    """Only where a function, type, sequence or stage can stand, as columns often have the names of their types."""
+    # Oracle calls a function without brackets.
+    return names_in(words if dialect.name == "oracle" else list(_placed_as_objects(["", *words, "", ""])))
+
+
+def _placed_as_objects(words: list[str]) -> Iterator[str]:
+    before = ""
+    for at in range(1, len(words) - 2):
+        word, after = words[at], words[at + 1]
+        if word == ".":
+            continue
+        before = before if words[at - 1] == "." else words[at - 1]
+        if (
+            after == "("
+            or before in _BEFORE_A_NAME
+            or (before == "as" and after in (")", "["))
+            or (after == "." and words[at + 2] in ("nextval", "currval"))
+            or (word[:1] in "'@" and words[at - 2] in ("nextval", "currval"))
+            or (before in ("=", "=>") and "format" in words[at - 2])
+            or word[:1] == "@"
+        ):
+            yield word
