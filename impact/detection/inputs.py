@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from accounts.errors import BadInput
-from lineage.readers import files
+from lineage.readers import dbt_beside, files
 from lineage.readers.files import InputFile
 from lineage.vocabulary import Term
 
@@ -35,6 +35,13 @@ def load(path: Path) -> list[InputFile]:
     if contracts and not any(path.rglob("*.sql")):
         return files.load((each.relative_to(path).as_posix(), each) for each in contracts)
     return files.sql_files([path])
+
+
+def uncompared_seeds(base: list[InputFile], head: list[InputFile]) -> list[str]:
+    """Those that are too large for dbt to give a checksum, if a side comes without its project's folder."""
+    if all(any(each.name == dbt_beside.NAME for each in side) for side in (base, head) if side):
+        return []
+    return [path for each in head if each.name == "manifest.json" for path in dbt_beside.large_seeds(each.content)]
 
 
 def format_of(base: list[InputFile], head: list[InputFile]) -> Format:

@@ -14,7 +14,7 @@ from ruamel.yaml import YAML, YAMLError
 KIND = "weir-beside"
 NAME = f"{KIND}.json"
 # Past 1 MB, dbt gives a seed's path in place of its checksum.
-_LARGE_SEED = re.compile(rb'"name":\s*"path",\s*"checksum":\s*("(?:[^"\\]|\\.)+")')
+_LARGE_SEED = re.compile(rb'"name":\s*"path",\s*"checksum":\s*"([^"]+)"')
 
 
 def beside(manifest: Path, content: bytes) -> bytes | None:
@@ -26,9 +26,14 @@ def beside(manifest: Path, content: bytes) -> bytes | None:
         return None
     if not isinstance(project, dict) or manifest.resolve().parent.name != project.get("target-path", "target"):
         return None
-    paths = {json.loads(found) for found in _LARGE_SEED.findall(content)}
-    said = {"variables": _variables(project.get("vars")), "seeds": {path: _content(root, path) for path in paths}}
+    seeds = {path: _content(root, path) for path in large_seeds(content)}
+    said = {"variables": _variables(project.get("vars")), "seeds": seeds}
     return json.dumps({"metadata": {"dbt_schema_version": f"/{KIND}/v1"}, **said}, sort_keys=True).encode()
+
+
+def large_seeds(manifest: bytes) -> list[str]:
+    """Their paths, found without the cost of parsing the manifest."""
+    return sorted({each.decode(errors="replace").replace("\\\\", "\\") for each in _LARGE_SEED.findall(manifest)})
 
 
 def _variables(written: Any) -> dict[str, str]:

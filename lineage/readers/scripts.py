@@ -30,17 +30,16 @@ class Script(NamedTuple):
     """None for a file that was too hard to parse."""
 
 
-def file_digest(file: InputFile, context: Context) -> str:
+def file_digest(file: InputFile, context: Context, analyser: bytes = b"") -> str:
     """The key of its memo."""
-    return digest(Text(file.text, find_dialect(context.dialect).name, own_functions()))
+    return digest(Text(file.text, find_dialect(context.dialect).name, own_functions()), analyser=analyser)
 
 
 def is_imported(file: InputFile, context: Context) -> bool:
     """Whether the import that left these memos had a file with this text."""
     if FILES in context.memos:
         return fingerprint(file.text) in context.memos[FILES]
-    text = Text(file.text, find_dialect(context.dialect).name, own_functions())
-    return digest(text, analyser=_ANALYSER_OF_0_1) in context.memos
+    return file_digest(file, context, _ANALYSER_OF_0_1) in context.memos
 
 
 def outlined(files: list[InputFile], context: Context, workshop: Workshop) -> list[Script]:

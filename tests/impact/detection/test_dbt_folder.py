@@ -58,6 +58,12 @@ def test_a_large_seed_is_compared_by_its_file(build):
     assert found(build([LARGE], "{}", "a\n1"), build([LARGE], "{}", "a\n2")) == ["redefine (content)"]
 
 
+def test_a_large_seed_without_its_file_is_named(build):
+    with_file = build([LARGE], "{}", "a\n1")
+    assert inputs.uncompared_seeds(build([LARGE]), with_file) == ["seeds/codes.csv"]
+    assert inputs.uncompared_seeds(with_file, with_file) == []
+
+
 def test_a_seed_that_grows_large_has_changed(build):
     small = LARGE | {"checksum": {"name": "sha256", "checksum": "ab"}}
     assert found(build([small]), build([LARGE])) == ["redefine (content)"]

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from ruamel.yaml import YAML
 
-from impact.detection import detect, sql, stored
+from impact.detection import detect, scripts, sql, stored
 from impact.gate.provenance import Options
 from impact.rules.assessment import assess
 from impact.rules.patch import MergedGraph
@@ -17,6 +17,7 @@ from lineage.graph import BatchGraph
 from lineage.readers.collector import Context
 from lineage.readers.scripts import FILES, OBJECTS
 from lineage.readers.sql import Scripts, read
+from lineage.sql.dialects import find_dialect
 from tests.impact.detection.test_sql import TABLES, changes, checked, effects, view
 from tests.inputs import file, import_sql
 
@@ -116,3 +117,12 @@ def test_an_edited_function_reaches_its_callers_in_other_projects(db):
 
     assert found(function) == []
     assert found(function.replace("19", "20")) == found("") == ["v changes in a way that Weir cannot compare"]
+
+
+def test_a_program_can_ask_for_the_loading_and_the_functions_alone():
+    text = "TRUNCATE b; INSERT INTO b SELECT 1; CREATE FUNCTION f() RETURNS int AS 'SELECT 1' LANGUAGE sql;"
+    base, head = files({"s": text}), files({"s": text.replace("TRUNCATE b;", "").replace("1'", "2'")})
+    dialect = find_dialect("postgres")
+    assert list(scripts.loaded_differently(base, head, dialect)) == ["b"]
+    assert list(scripts.altered_functions(base, head, dialect)) == ["f"]
+    assert not scripts.altered_functions(base, base, dialect)
