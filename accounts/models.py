@@ -61,6 +61,8 @@ class Token(models.Model):
     created_at = models.DateTimeField(default=timezone.now)
     expires_at = models.DateTimeField(null=True)
     is_warned = models.BooleanField(default=False)
+    # The token that created it, and that it is revoked with.
+    parent = models.ForeignKey("self", models.CASCADE, null=True, related_name="children")
 
     @property
     def has_expired(self) -> bool:

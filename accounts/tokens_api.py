@@ -37,6 +37,7 @@ class TokenOut(serializers.Serializer):
     environment = serializers.CharField(help_text="Empty if it is bound to none.")
     created_at = serializers.DateTimeField()
     expires_at = serializers.DateTimeField(allow_null=True)
+    parent_id = serializers.IntegerField(allow_null=True, help_text="The token that created it.")
 
 
 class NewToken(TokenOut):
@@ -61,7 +62,7 @@ class Tokens(APIView):
 class OneToken(APIView):
     @extend_schema(responses={204: None})
     def delete(self, request: Request, pk: int) -> Response:
-        """Revoke one of your own. A bound token revokes only those of its environment."""
+        """Revoke one of your own, and those that it created. A bound token revokes only those of its environment."""
         token = get_object_or_404(caller(request).tokens, pk=pk)
         if token.environment:
             environment_for(request, token.environment)

@@ -34,6 +34,7 @@ def create_token(
     scope: Iterable[str] = (scopes.Scope.FULL,),
     days: int = DEFAULT_DAYS,
     not_after: datetime | None = None,
+    parent: Token | None = None,
 ) -> str:
     require_self_or_admin(actor, user)
     if not 1 <= days <= MAX_DAYS:
@@ -47,13 +48,16 @@ def create_token(
     }
     # Whoever makes a short-lived token knows that it ends soon.
     ending = {"expires_at": now + life, "is_warned": life <= _NOTICE}
-    user.tokens.create(digest=digest(secret), hint=secret[:9], **said, **ending)
+    user.tokens.create(digest=digest(secret), hint=secret[:9], parent=parent, **said, **ending)
     audit(actor, "created a token", user.email, days=life.days, **said)
     return secret
 
 
+@transaction.atomic
 def derive_token(parent: Token, name: str, environment: str, scope: Iterable[str], days: int | None) -> str:
     """A token that another asks for. It reaches no further and lasts no longer, or a leaked one would never end."""
+    if parent not in _held_by(parent.user):
+        raise Forbidden("This token has been revoked.")
     wanted = scopes.parsed(scope)
     if scopes.Scope.FULL not in parent.scopes and not set(wanted) <= set(parent.scopes):
         raise Forbidden(f"This token has the scope {', '.join(parent.scopes)}, and cannot create a wider one.")
@@ -64,14 +68,26 @@ def derive_token(parent: Token, name: str, environment: str, scope: Iterable[str
     if days and end and days > (end - timezone.now()).days:
         raise Forbidden(f"This token ends on {end:%Y-%m-%d}, and cannot create one that lasts longer.")
     life = DEFAULT_DAYS if days is None else days
-    return create_token(parent.user, parent.user, name, environment, wanted, life, not_after=end)
+    return create_token(parent.user, parent.user, name, environment, wanted, life, not_after=end, parent=parent)
 
 
 @transaction.atomic
 def revoke_token(actor: Actor, token: Token) -> None:
+    """With every token that descends from it: whoever had the secret may have made those."""
     require_self_or_admin(actor, token.user)
-    token.delete()
-    audit(actor, "revoked a token", token.user.email, name=token.name)
+    family = {token.pk: token}
+    for each in _held_by(token.user):
+        if each.parent_id in family:
+            family[each.pk] = each
+    Token.objects.filter(pk__in=family).delete()
+    for each in family.values():
+        cause = {} if each is token else {"along_with": token.name}
+        audit(actor, "revoked a token", token.user.email, name=each.name, **cause)
+
+
+def _held_by(user: User) -> list[Token]:
+    """Parents before their children. The holder is locked, so that no child slips past its parent's revocation."""
+    return list(User.objects.select_for_update(no_key=True).get(pk=user.pk).tokens.order_by("pk"))
 
 
 def find_token(secret: str) -> Token | None:

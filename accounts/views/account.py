@@ -43,12 +43,12 @@ def tokens(request: SignedIn) -> HttpResponse:
             context["secret"] = actions.create_token(user, user, name, form.get("environment", ""), scopes, life)
         except BadInput as error:
             context, status = context | {"error": error, "typed": form, "chosen": scopes}, error.status
-    context["tokens"] = request.user.tokens.order_by("-pk")
+    context["tokens"] = request.user.tokens.select_related("parent").order_by("-pk")
     return render(request, "accounts/tokens.html", context, status=status)
 
 
 @require_POST
 def revoke_token(request: SignedIn, pk: int) -> HttpResponse:
     actions.revoke_token(request.user, get_object_or_404(request.user.tokens, pk=pk))
-    done(request, "The token is revoked.")
+    done(request, "The token is revoked, with any that it created.")
     return redirect("tokens")

@@ -2,7 +2,7 @@ import pytest
 
 from accounts.actions import tokens
 from accounts.errors import Forbidden
-from accounts.models import Token
+from accounts.models import AuditEntry, Token
 
 
 @pytest.fixture
@@ -55,3 +55,23 @@ def test_only_ones_own_tokens_are_revoked_and_only_within_the_binding(api, perso
     assert api(person("ada", role="admin"), "delete", f"tokens/{ids['']}").status_code == 404
     answers = [api(fay, "delete", f"tokens/{pk}", bound_to="staging").status_code for pk in ids.values()]
     assert answers == [403, 403, 204]
+
+
+def test_revoking_a_token_revokes_all_that_descend_from_it(client, fay):
+    root = tokens.create_token(None, fay, "root")
+    leaked = create(client, root, name="leaked", scopes=["full"]).json()
+    child = create(client, leaked["token"], scopes=["full"]).json()
+    create(client, child["token"], name="grandchild")
+    create(client, root, name="sibling")
+    assert child["parent_id"] == leaked["id"]
+    tokens.revoke_token(fay, tokens.find_token(leaked["token"]))
+    assert {token.name for token in Token.objects.all()} == {"root", "sibling"}
+    revoked = {each.detail["name"] for each in AuditEntry.objects.filter(action="revoked a token")}
+    assert revoked == {"leaked", "child", "grandchild"}
+
+
+def test_a_token_revoked_during_its_request_creates_none(fay):
+    parent = tokens.find_token(tokens.create_token(None, fay, "parent"))
+    tokens.revoke_token(fay, Token.objects.get())
+    with pytest.raises(Forbidden, match="revoked"):
+        tokens.derive_token(parent, "child", "", ["read"], None)
