@@ -1,6 +1,7 @@
 """Adding people and teams, and changing who is what."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 from django.contrib.auth.hashers import make_password
 from django.core.exceptions import ValidationError
@@ -64,16 +65,25 @@ def update_user(actor: Actor, user: User, name: str, role: str, teams: Iterable[
         raise BadInput(f"Unknown role '{role}'. Use one of: {', '.join(UserRole)}.")
     if len(name) > _LONGEST_NAME:
         raise BadInput(f"A name takes {_LONGEST_NAME} characters at most.")
-    before, had = described(user), seats_of(user)
-    user.name, user.role, user.is_active = " ".join(name.split()), role.lower(), is_active
-    if user == actor and not user.may(Right.ADMINISTER):
-        raise BadInput("You cannot take away your own admin rights. Ask another admin.")
-    user.save()
-    user.teams.set([team_named(team) for team in teams])
+    with editing(actor, user) as edit:
+        user.name, user.role, user.is_active = " ".join(name.split()), role.lower(), is_active
+        if user == actor and not user.may(Right.ADMINISTER):
+            raise BadInput("You cannot take away your own admin rights. Ask another admin.")
+        user.save()
+        user.teams.set([team_named(team) for team in teams])
+    audit(actor, "saved a person", user.email, **edit)
+    return user
+
+
+@contextmanager
+def editing(actor: Actor, user: User) -> Iterator[dict[str, object]]:
+    """Notes the seats that the block gives or takes. What it yields then holds `before` and `after`, for the trail."""
+    had = seats_of(user)
+    edit: dict[str, object] = {"before": described(user)}
+    yield edit
     has = seats_of(user)
     note_seats(actor, user, gained=has - had, lost=had - has)
-    audit(actor, "saved a person", user.email, before=before, after=described(user))
-    return user
+    edit["after"] = described(user)
 
 
 @transaction.atomic

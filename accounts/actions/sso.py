@@ -11,7 +11,6 @@ from accounts.actions import people
 from accounts.errors import Forbidden
 from accounts.models import AuditEntry, SingleSignOn, User
 from accounts.roles import UserRole
-from accounts.seats import note_seats, seats_of
 
 # Of several roles, the first. An auditor must not gain the right to write through another group.
 _PRECEDENCE = (UserRole.AUDITOR, UserRole.ADMIN, UserRole.STEWARD, UserRole.MEMBER, UserRole.VIEWER)
@@ -25,14 +24,11 @@ def admit(claims: Mapping[str, Any]) -> User:
     if not user.is_active:
         raise Forbidden(f"{user.email} has been deactivated in Weir. Ask an admin.")
     link = known or SingleSignOn(user=user, **identity)
-    before, had = people.described(user), seats_of(user)
-    user.name = user.name or " ".join(str(claims.get("name") or "").replace("\0", "").split())[:200]
-    _follow_groups(user, link, _groups(claims))
-    has = seats_of(user)
-    note_seats(None, user, gained=has - had, lost=had - has)
-    detail = {"before": before, "after": people.described(user)}
-    if not known or before != detail["after"]:
-        AuditEntry.objects.create(actor="single sign-on", action="saved a person", subject=user.email, detail=detail)
+    with people.editing(None, user) as edit:
+        user.name = user.name or " ".join(str(claims.get("name") or "").replace("\0", "").split())[:200]
+        _follow_groups(user, link, _groups(claims))
+    if not known or edit["before"] != edit["after"]:
+        AuditEntry.objects.create(actor="single sign-on", action="saved a person", subject=user.email, detail=edit)
     return user
 
 
