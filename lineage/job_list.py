@@ -1,4 +1,4 @@
-"""The jobs of an environment, as the page and the API list them."""
+"""The jobs of an environment, and the events that are not yet runs, as the page and the API show them."""
 
 from django.db.models import F, QuerySet
 
@@ -20,3 +20,8 @@ def jobs(environment: str, text: str, state: str, project: str, is_usage: bool) 
         )
     found = found.select_related("project").defer("facets", "project__memos")
     return found.order_by(F("last_run_at").desc(nulls_last=True), "name", "pk")
+
+
+def backlog(environment: str) -> dict[str, int]:
+    events = models.Event.objects.filter(environment=environment)
+    return {"waiting": events.filter(is_folded=False).count(), "set_aside": events.exclude(error="").count()}

@@ -73,9 +73,7 @@ def _detail(job: models.Job) -> dict[str, Any]:
 
 
 def _backlog(environment: str) -> dict[str, Any]:
-    events = models.Event.objects.filter(environment=environment)
-    waiting, set_aside = events.filter(is_folded=False).count(), events.exclude(error="").count()
-    return {"environment": environment, "waiting": waiting, "set_aside": set_aside}
+    return {"environment": environment, **job_list.backlog(environment)}
 
 
 class Jobs(APIView):

@@ -29,13 +29,11 @@ def jobs(request: HttpRequest) -> HttpResponse:
     projects = models.Project.objects.filter(environment=environment, jobs__isnull=False)
     text, state, project = (query.get(name, "") for name in ("q", "state", "project"))
     found = job_list.jobs(environment, text, state, project, query.get("show") == "usage")
-    events = models.Event.objects.filter(environment=environment)
     context = {
         "page": page_of(request, found),
         "projects": sorted(set(projects.values_list("name", flat=True).distinct())),
         "states": list(RunState),
-        "waiting": events.filter(is_folded=False).count(),
-        "set_aside": events.exclude(error="").count(),
+        **job_list.backlog(environment),
         "env": environment,
         "environments": environments(),
     }
