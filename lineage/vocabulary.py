@@ -164,4 +164,9 @@ class AssetKey(NamedTuple):
 
     @property
     def full_reference(self) -> str:
-        return self.reference if self.namespace == DEFAULT_NAMESPACE else f"{self.namespace}::{self.reference}"
+        return self.reference if self.namespace == DEFAULT_NAMESPACE else self.exact_reference
+
+    @property
+    def exact_reference(self) -> str:
+        """With the default namespace too, as another may have an asset of the same name."""
+        return f"{self.namespace}::{self.reference}"

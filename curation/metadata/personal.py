@@ -31,7 +31,7 @@ class Origin(NamedTuple):
 
     @property
     def reference(self) -> str:
-        return ".".join(filter(None, (self.node.asset.key.full_reference, self.column)))
+        return ".".join(filter(None, (self.node.asset.key.exact_reference, self.column)))
 
     def to_json(self) -> dict[str, Any]:
         return port_json(self.port) | {"personal_data": self.categories, "sensitivity": self.sensitivity}

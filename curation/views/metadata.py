@@ -167,7 +167,7 @@ def _of_port(pk: int, node: Node, port: Port, graph: StoredGraph, typed: QueryDi
         "pk": pk,
         "node": node,
         "port": port,
-        "reference": ".".join(filter(None, (key.full_reference, port.column))),
+        "reference": ".".join(filter(None, (key.exact_reference, port.column))),
         "env": graph.environment,
         "lines": sorted(lines, key=lambda line: not line.value.is_open),
         "levels": list(Sensitivity),

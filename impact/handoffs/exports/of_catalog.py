@@ -112,7 +112,7 @@ def _settings(graph: StoredGraph, nodes: list[Node]) -> Iterator[Row]:
     elsewhere = set(models.Asset.objects.exclude(namespace=DEFAULT_NAMESPACE).values_list("name", flat=True))
     for node in nodes:
         key = node.asset.key
-        name = f"{key.namespace}::{key.reference}" if key.name in elsewhere else key.reference
+        name = key.exact_reference if key.name in elsewhere else key.reference
         for column in (WHOLE, *(each.name for each in node.asset.columns)):
             if (values := set_on.get((graph.ids[key], column.lower()), {})) or column == WHOLE:
                 yield {"asset": name, "column": column, **values}

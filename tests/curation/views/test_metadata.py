@@ -111,3 +111,13 @@ def test_rules_are_tightened_on_their_page_and_in_the_api(browse, api, steward, 
     assert all(
         each["outcome"] == each["usual"] for each in api(steward, "patch", "metadata/rules", back).json()["rules"]
     )
+
+
+def test_the_links_to_a_trail_work_when_another_namespace_has_the_same_table(browse, steward):
+    raw = Asset.objects.get(name="raw")
+    import_sql("CREATE TABLE raw (id int, email text);", project="erp", namespace="erp")
+    catch_up("prod")
+    for page in ("/stewardship/personal-data", f"/stewardship/metadata/{raw.pk}?column=email"):
+        [query] = re.findall(r'href="(?:/stewardship/personal-data)?(\?asset=[^"]+)"', browse(steward).get(page).text)
+        trail = browse(steward).get(f"/stewardship/personal-data{html.unescape(query)}")
+        assert trail.status_code == 200 and "Where raw.email ends up" in trail.text
