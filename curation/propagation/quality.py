@@ -9,11 +9,11 @@ from curation.propagation.table import Outcome, Rules, Step
 from curation.propagation.values import Inflow, Port, State, Value
 from lineage.batch import Clause, Edge
 from lineage.governance import Field
+from lineage.join_kinds import filter_kind, outer_side
 from lineage.vocabulary import AssetKey, Transformation
 
 NOT_NULL, UNIQUE, ACCEPTED = "not_null", "unique", "accepted_values"
 _RULE = re.compile(r"\s*([\w .-]+?)\s*(?:[:(]\s*(.*?)\s*\)?)?\s*", re.S)
-_OUTER = re.compile(r"\s*(?:NATURAL |ASOF |GLOBAL )*(LEFT|RIGHT|FULL|OUTER)\b", re.I)
 
 
 class Reading(NamedTuple):
@@ -26,7 +26,7 @@ class Reading(NamedTuple):
     def may_add_nulls(self, source: AssetKey) -> bool:
         if not self._does(Transformation.JOINS):
             return False
-        sides = {found[1].upper() for clause in self.joins if (found := _OUTER.match(clause.text))}
+        sides = set(filter(None, map(outer_side, self.joins)))
         is_joined_in = any(edge.meaning.matches for edge in self.reads if edge.source == source)
         return not self.joins or bool(sides & {"RIGHT", "FULL"}) or bool(sides and is_joined_in)
 
@@ -46,13 +46,13 @@ class Reading(NamedTuple):
 
 
 def unmatched_rows(join: Clause) -> str:
-    found = _OUTER.match(join.text)
-    kept = (
-        {"RIGHT": "Rows of the joined table", "FULL": "Rows of either side"}.get(found[1].upper(), "Rows")
-        if found
-        else ""
-    )
-    return f"{kept} without a match are kept, with NULLs." if kept else "Rows without a match are left out."
+    side, kind = outer_side(join), filter_kind(join)
+    if kind == "ANTI":
+        return "Only rows without a match are kept."
+    if kind or not side:
+        return "Rows without a match are left out."
+    kept = {"RIGHT": "Rows of the joined table", "FULL": "Rows of either side"}.get(side, "Rows")
+    return f"{kept} without a match are kept, with NULLs."
 
 
 @lru_cache(8192)

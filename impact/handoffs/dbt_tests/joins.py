@@ -1,6 +1,5 @@
 """`relationships`, from the keys on which the touched datasets join their inputs."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -11,11 +10,11 @@ from impact.handoffs.dbt_tests.checks import COPYING, Check, Touched
 from impact.handoffs.dbt_tests.expressions import parsed
 from impact.handoffs.dbt_tests.relations import NotGenerated, Table
 from lineage.batch import Edge
+from lineage.join_kinds import filter_kind, outer_side
 from lineage.vocabulary import AssetKey, Role, Transformation
 
 RELATIONSHIPS = "relationships"
 _UNALTERED = {*COPYING, Transformation.JOINS, Transformation.FILTERS}
-OUTER = re.compile(r"\b(LEFT|RIGHT|FULL|OUTER|ANTI|SEMI)\b.* JOIN\b")
 
 
 class _End(NamedTuple):
@@ -58,6 +57,7 @@ def _between(touched: Touched, table: Table, equated: list[tuple[Edge, Edge]]) -
     joined_in = {edge.source for edge in touched.edges_into(table.key) if edge.meaning.matches}
     sides = sorted((equated, [(b, a) for a, b in equated]), key=lambda side: side[0][1].source not in joined_in)
     clauses = touched.graph.joins_into([table.key]).get(table.key, ())
+    expecting_unmatched = [each.text for each in clauses if outer_side(each) or filter_kind(each)]
     for side in sides:
         child, parent = (edge.source for edge in side[0])
         for key in touched.table(parent).asset.attributes.get("keys", ()):
@@ -65,7 +65,7 @@ def _between(touched: Touched, table: Table, equated: list[tuple[Edge, Edge]]) -
             # One table joined twice gives two relationships, but the parts of a composite key could be mixed up.
             if key and all(options) and (len(key) == 1 or all(len(each) == 1 for each in options)):
                 for edges in [[each] for each in options[0]] if len(key) == 1 else [[each[0] for each in options]]:
-                    is_outer = any(OUTER.match(each.text) and edges[0].expression in each.text for each in clauses)
+                    is_outer = any(edges[0].expression in text for text in expecting_unmatched)
                     columns = tuple(edge.source_column or "" for edge in edges)
                     yield _check(touched, table, _End(child, columns), _End(parent, tuple(key)), is_outer)
                 return

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from curation.propagation.quality import NOT_NULL, UNIQUE
 from impact.handoffs.dbt_tests.checks import Check, Touched
-from impact.handoffs.dbt_tests.joins import OUTER
 from impact.handoffs.dbt_tests.relations import NotGenerated, Table
 from impact.rules.changes import ChangeKind
+from lineage.join_kinds import outer_side
 from lineage.vocabulary import AssetKey
 
 
@@ -34,7 +34,7 @@ def _why_null(touched: Touched, key: AssetKey, column: str) -> str:
         edges = touched.edges_into(key)
         if any(edge.meaning.collapses for edge in edges):
             return "Its key comes from grouping, and a group may be NULL on healthy data."
-        if any(OUTER.match(each.text) for each in touched.graph.joins_into([key]).get(key, ())):
+        if any(map(outer_side, touched.graph.joins_into([key]).get(key, ()))):
             return "Its key passes an outer join, and so may be NULL on healthy data."
         left += (new := {(e.source, e.source_column or "") for e in edges if e.target_column == column} - seen)
         seen |= new
