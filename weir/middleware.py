@@ -38,6 +38,10 @@ def _larger_limits() -> dict[str, int]:
     }
 
 
+def largest_body(path: str) -> int:
+    return _larger_limits().get(path, _MAX_BODY_BYTES)
+
+
 def behind_tls(respond: Callable[[HttpRequest], HttpResponse]) -> Callable[[HttpRequest], HttpResponse]:
     """A proxy that does not say how it was reached is taken to speak TLS, or it would be redirected for ever."""
 
@@ -52,10 +56,13 @@ def behind_tls(respond: Callable[[HttpRequest], HttpResponse]) -> Callable[[Http
 
 def body_limit(respond: Callable[[HttpRequest], HttpResponse]) -> Callable[[HttpRequest], HttpResponse]:
     def middleware(request: HttpRequest) -> HttpResponse:
-        limit = _larger_limits().get(request.path, _MAX_BODY_BYTES)
+        limit = largest_body(request.path)
         length = str(request.META.get("CONTENT_LENGTH") or "")
         if length.isdecimal() and int(length) > limit:
-            return JsonResponse({"error": f"This request may be {limit // 2**20} MB at most."}, status=413)
+            refusal = JsonResponse({"error": f"This request may be {limit // 2**20} MB at most."}, status=413)
+            # Without a length the server ends the answer by hanging up, on a client that may still be sending.
+            refusal["Content-Length"] = len(refusal.content)
+            return refusal
         if "\0" in request.path or any("\0" in value for _, values in request.GET.lists() for value in values):
             return JsonResponse({"error": "The address holds a NUL character."}, status=400)
         return respond(request)

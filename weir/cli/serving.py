@@ -86,16 +86,13 @@ def _advise_first_admin() -> str:
 def _listen(host: str, port: int, prepare: Callable[[], str]) -> None:
     from django.conf import settings
     from django.db import connections
-    from waitress import create_server
 
     from accounts import address
     from weir import runner
-    from weir.wsgi import application
+    from weir.server import listening_on
 
     try:
-        # Of a proxy's headers Weir reads only X-Forwarded-Proto, with which a caller can mislead only themselves.
-        options = {"threads": 8, "ident": "weir", "clear_untrusted_proxy_headers": False}
-        server = create_server(application, host=host, port=port, **options)
+        server = listening_on(host, port)
     except (OSError, ValueError) as error:
         raise BadInput(f"Cannot listen on {host}:{port}: {error}. Choose another with --port.") from None
     address.remember(f"http://{_LOOPBACK}:{getattr(server, 'effective_port', port)}")

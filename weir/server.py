@@ -1,0 +1,54 @@
+"""Waitress, made to refuse an oversized body by its headers. By itself it stores a whole body before Django sees it."""
+
+from typing import Any
+
+from waitress import create_server
+from waitress.channel import HTTPChannel
+from waitress.parser import HTTPRequestParser
+from waitress.server import BaseWSGIServer
+
+from weir.middleware import largest_body
+from weir.wsgi import application
+
+
+class _Parser(HTTPRequestParser):  # type: ignore[misc]
+    body_rcv: Any
+    expect_continue: bool
+
+    def __init__(self, adjustments: Any, channel: "_Channel") -> None:
+        super().__init__(adjustments)
+        self._channel = channel
+
+    def parse_header(self, header_plus: bytes) -> None:
+        super().parse_header(header_plus)
+        if self.content_length > largest_body("/" + self.path.lstrip("/")):
+            # The request goes on without its body, and `body_limit` answers it by its length.
+            self.body_rcv, self._channel.unwanted = None, self.content_length
+            if self.expect_continue:
+                # This client may or may not send the body, so the connection cannot be used again.
+                self.expect_continue, self.headers["CONNECTION"] = False, "close"
+
+    def received(self, data: bytes) -> int:
+        """A refused body is read and dropped. Hanging up would lose the answer for clients that send it all first."""
+        if dropped := min(len(data), self._channel.unwanted):
+            self._channel.unwanted -= dropped
+            return dropped
+        return int(super().received(data))
+
+
+class _Channel(HTTPChannel):  # type: ignore[misc]
+    unwanted = 0
+
+    def parser_class(self, adjustments: Any) -> _Parser:
+        return _Parser(adjustments, self)
+
+
+def listening_on(host: str, port: int) -> Any:
+    sockets: dict[int, Any] = {}
+    # Of a proxy's headers Weir reads only X-Forwarded-Proto, with which a caller can mislead only themselves.
+    options = {"threads": 8, "ident": "weir", "clear_untrusted_proxy_headers": False}
+    server = create_server(application, map=sockets, host=host, port=port, **options)
+    for each in sockets.values():
+        if isinstance(each, BaseWSGIServer):
+            each.channel_class = _Channel
+    return server
