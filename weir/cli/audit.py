@@ -64,4 +64,6 @@ def _save(chunks: Iterable[bytes], output: Path, as_json: bool) -> None:
     if as_json:
         printing.emit({"file": str(output), "bytes": size})
     else:
-        printing.say(f"Wrote {output}. To check it: weir verify {output} --key FILE")
+        printing.say(
+            f"Wrote {output}. To check it: weir verify {output} --key FILE, where FILE holds what `weir key` prints."
+        )
