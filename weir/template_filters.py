@@ -22,12 +22,20 @@ register.filter("counted", lambda number, noun: counted(number, noun))
 register.filter("facts", lambda attributes: facts(attributes))
 register.filter("percent", lambda share: f"{share:.0%}")
 Json = Mapping[str, Any]
+# Pages that belong to an entry of the top bar without lying below its address.
+_ALSO_UNDER = {
+    "catalog": ("assets", "processes"),
+    "changes": ("test-results",),
+    "jobs": ("runs",),
+    "stewardship": ("gaps", "identity"),
+    "teams": ("people",),
+}
 
 
 @register.simple_tag(takes_context=True)
 def nav_link(context: template.Context, name: str, label: str) -> SafeString:
     url, here = reverse(name), context["request"].path
-    is_current = here == url or here.startswith(f"{url}/")
+    is_current = here == url or here.startswith(f"{url}/") or here.split("/")[1] in _ALSO_UNDER.get(name, ())
     return format_html('<a href="{}"{}>{}</a>', url, mark_safe(' aria-current="page"' if is_current else ""), label)
 
 
