@@ -49,7 +49,8 @@ def record(request: HttpRequest, sequence: int) -> HttpResponse:
 def printable(request: HttpRequest, sequence: int) -> HttpResponse:
     template, context = _page(sequence, whole=True)
     # Opens the folds of every included template. Users' text is escaped by now, so this meets only markup.
-    return HttpResponse(render_to_string(template, context, request).replace("<details", "<details open"))
+    frame, main, content = render_to_string(template, context, request).partition("<main")
+    return HttpResponse(frame + main + content.replace("<details", "<details open"))
 
 
 def path(request: HttpRequest, sequence: int) -> HttpResponse:
