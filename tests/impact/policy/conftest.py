@@ -2,6 +2,7 @@ import pytest
 
 from impact.actions.policy import save_policy
 from impact.rules.policy import LEVELS
+from tests.reporting import detected
 
 
 @pytest.fixture
@@ -10,3 +11,8 @@ def set_policy(shop):
         return save_policy(shop.admin, {"levels": dict.fromkeys(levels or LEVELS, terms), "tests_hold": tests_hold})
 
     return save
+
+
+@pytest.fixture
+def change(shop):
+    return detected(shop.propose("drop orders.amount"))
