@@ -49,12 +49,12 @@ def checked_text(text: str, what: str) -> str:
     return text.replace("\r\n", "\n").strip()
 
 
-def checked_link(text: str) -> str:
+def checked_link(text: str, what: str = "link") -> str:
     try:
         if link := text.strip():
             URLValidator(["http", "https"])(link)
     except ValidationError:
-        raise BadInput("The link must be a web address that starts with http:// or https://.") from None
+        raise BadInput(f"The {what} must be a web address that starts with http:// or https://.") from None
     return link
 
 

@@ -1,56 +1,42 @@
 """Test results arrive, from a report, from observed runs or by hand. An owner can waive a test."""
 
 import logging
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from django.core.exceptions import ValidationError
-from django.core.validators import URLValidator
 from django.db import transaction
 from django.db.models import Q, QuerySet
 
-from accounts.access import Actor, actor_name, audit, require
+from accounts.access import Actor, audit, require
 from accounts.address import absolute
 from accounts.errors import BadInput, Conflict, Forbidden, Refusal
 from accounts.models import User
 from accounts.roles import Right
-from impact import notifications
 from impact.actions.analysis import catch_up
-from impact.actions.outcomes import due_state, locked, move_to
-from impact.actions.requests import checked_text
-from impact.actions.reviews import reopen_for_figures
+from impact.actions.outcomes import locked
+from impact.actions.requests import checked_link, checked_text
+from impact.actions.result_rows import BY_HAND, Tested, new_row, settle, store_claims
 from impact.deciders import Roster
 from impact.models import ChangeRequest
 from impact.models.policy import Result
 from impact.rules.required_tests import CheckKind
 from impact.states import CLEARED, UNDER_REVIEW, State
-from impact.testing import coverage, notices
+from impact.testing import coverage
 from impact.testing.coverage import Claim
 from impact.testing.ledger import Entry, Ledger
-from impact.testing.outcomes import COLLECTED, Outcome, Source, Status, figures_of, gravity, number, same_figures, worst
+from impact.testing.outcomes import Outcome, Source, Status, figures_of, number
 from impact.testing.reports import read_report
 from lineage.models.observed import Run
 from lineage.names import listing
 from lineage.readers.files import InputFile
-from lineage.vocabulary import AssetKey
 from lineage.wording import counted
 
 _SHORTEST_COMMIT = 7
 _LONGEST_COMMIT = 100
-_BY_HAND = "by hand"
 # The approval of code can be taken back until it ships. That of a proposal by hand is final.
 _TAKES_RESULTS = Q(state__in=UNDER_REVIEW) | Q(state__in=CLEARED, patch__isnull=False)
 logger = logging.getLogger(__name__)
-
-
-class Tested(NamedTuple):
-    """The revision that a result speaks of, as far as its sender says, and where the evidence is."""
-
-    commit: str = ""
-    fingerprint: str = ""
-    link: str = ""
 
 
 class Statement(NamedTuple):
@@ -98,7 +84,7 @@ def report(
     with _open(request, tested) as ledger:
         is_dbt = source == Source.DBT
         claims = list(coverage.of_dbt(cases, ledger) if is_dbt else coverage.of_junit(cases, ledger, kind, assets))
-        _store(actor, ledger, source, claims, tested)
+        store_claims(actor, ledger, source, claims, tested)
         return len({each.subject for each in claims if each.outcome != Outcome.SKIPPED})
 
 
@@ -112,7 +98,7 @@ def collect(actor: Actor, request: ChangeRequest, tested: Tested) -> int:
         if ledger.request.commit not in ("", commit):
             raise Conflict("The request has just moved to another commit. Try again.")
         claims = coverage.of_runs(runs, ledger)
-        _store(actor, ledger, Source.OPENLINEAGE, claims, tested._replace(commit=commit))
+        store_claims(actor, ledger, Source.OPENLINEAGE, claims, tested._replace(commit=commit))
         return len({each.subject for each in claims})
 
 
@@ -144,8 +130,8 @@ def record(actor: User, request: ChangeRequest, said: Statement, tested: Tested)
         # On a writer's bare word, a pass would be a waiver by another name.
         if outcome == Outcome.PASSED and actor.pk in ledger.writers and not (figures or tested.link.strip()):
             raise BadInput("You wrote or edited this request, so a pass by hand needs a link to its evidence.")
-        claims = [Claim(kind, each.subject, _BY_HAND, outcome, figures) for each in entries]
-        _store(actor, ledger, Source.HAND, claims, tested, reason)
+        claims = [Claim(kind, each.subject, BY_HAND, outcome, figures) for each in entries]
+        store_claims(actor, ledger, Source.HAND, claims, tested, reason)
 
 
 def waive(actor: User, request: ChangeRequest, kind: str, assets: Sequence[str], reason: str, tested: Tested) -> None:
@@ -168,7 +154,7 @@ def waive(actor: User, request: ChangeRequest, kind: str, assets: Sequence[str],
             labels = listing([each.subject.label for each in theirs])
             raise Forbidden(f"Only those who decide for {labels}, or an admin, can waive that test.")
         store_waivers(actor, ledger.request, [each for each in due if each in mine], reason, tested)
-        _settle(ledger, actor)
+        settle(ledger, actor)
 
 
 def waivable(user: User, ledger: Ledger) -> list[Entry]:
@@ -179,7 +165,7 @@ def store_waivers(actor: User, request: ChangeRequest, entries: list[Entry], rea
     """For a caller that holds the turn, and has checked that they are the actor's to waive."""
     if not (reason := checked_text(reason, "reason")):
         raise BadInput("Waiving a test needs a reason. It goes into the record.")
-    Result.objects.bulk_create(_row(actor, request, each, Source.WAIVER, tested, reason) for each in entries)
+    Result.objects.bulk_create(new_row(actor, request, each, Source.WAIVER, tested, reason) for each in entries)
     tests = [f"{each.kind.label} of {each.subject.label}" for each in entries]
     request.log(actor, f"waived {counted(len(tests), 'test')}: {listing(tests, 3)}", reason)
     audit(actor, "waived tests", request, tests=tests, reason=reason, fingerprint=request.fingerprint)
@@ -187,11 +173,7 @@ def store_waivers(actor: User, request: ChangeRequest, entries: list[Entry], rea
 
 @contextmanager
 def _open(request: ChangeRequest, tested: Tested) -> Iterator[Ledger]:
-    try:
-        if link := checked_text(tested.link, "link"):
-            URLValidator(["http", "https"])(link)
-    except ValidationError:
-        raise BadInput("The evidence link must be a web address that starts with http:// or https://.") from None
+    checked_link(checked_text(tested.link, "link"), "evidence link")
     commit = tested.commit.strip().lower()
     if commit not in ("", request.commit.lower()) and not _SHORTEST_COMMIT <= len(commit) <= _LONGEST_COMMIT:
         raise BadInput(f"A commit takes {_SHORTEST_COMMIT} to {_LONGEST_COMMIT} characters.")
@@ -250,97 +232,3 @@ def _speaks_for(user: User, ledger: Ledger, entries: list[Entry]) -> list[Entry]
     roster, writers = Roster(), list(ledger.request.writers.all())
     teams = {each.team.name for each in ledger.request.current_reviews() if user in roster.deciders(each, writers)}
     return [each for each in entries if (each.subject.owner or roster.fallback.name) in teams]
-
-
-def _row(actor: Actor, request: ChangeRequest, entry: Entry, source: Source, tested: Tested, reason: str) -> Result:
-    return Result(
-        request=request,
-        fingerprint=request.fingerprint,
-        commit=request.commit or tested.commit.strip(),
-        kind=entry.kind,
-        asset=entry.subject.key.full_reference,
-        source=source,
-        reason=reason,
-        link=tested.link.strip(),
-        user=actor,
-        actor="Weir" if actor is None and source == Source.OPENLINEAGE else actor_name(actor),
-    )
-
-
-def _store(
-    actor: Actor, ledger: Ledger, source: Source, claims: Iterable[Claim], tested: Tested, reason: str = ""
-) -> None:
-    request = ledger.request
-    grouped: dict[Any, list[Claim]] = defaultdict(list)
-    for claim in claims:
-        grouped[claim.kind, claim.subject].append(claim)
-    rows, statuses, news = [], Counter[str](), []
-    before_edit = _figures_before_edit(request)
-    for (kind, subject), its in grouped.items():
-        its.sort(key=lambda claim: list(Outcome).index(claim.outcome))
-        is_unasked = (kind, subject.key) not in ledger.entries and source == Source.DBT
-        if is_unasked and its[0].outcome != Outcome.FAILED:
-            continue
-        entry = ledger.entry(kind, subject)
-        known, was, old_figures = (dict(entry.checks), dict(entry.measured)), entry.status, entry.figures
-        added = []
-        for figures, checks in _by_figures(its):
-            row = _row(actor, request, entry, source, tested._replace(link=tested.link or its[0].link), reason)
-            row.figures, row.checks = figures, checks
-            entry.add(row)
-            added.append(row)
-        # The same report, sent again, is no news.
-        if known == (entry.checks, entry.measured) and source != Source.HAND:
-            continue
-        rows += added
-        statuses[entry.status] += 1
-        told = old_figures or before_edit.get((kind, subject.key))
-        has_new_figures = entry.figures and not same_figures(entry.figures, told)
-        if has_new_figures or (entry.is_required and entry.status == Status.FAILED != was):
-            news.append(entry)
-    if not rows:
-        return
-    Result.objects.bulk_create(rows)
-    tally = ", ".join(f"{statuses[each]} {each}" for each in Status if statuses[each])
-    how = {Source.DBT: "from dbt", Source.JUNIT: "from JUnit", Source.OPENLINEAGE: "from OpenLineage"}
-    request.log(actor, f"recorded test results {how.get(source, _BY_HAND)}: {tally}", reason)
-    audit(actor, "recorded test results", request, source=source, results=tally, fingerprint=request.fingerprint)
-    may_reopen = request.state != State.OVERRIDDEN and any(each.figures for each in rows)
-    reopened = reopen_for_figures(ledger) if may_reopen else []
-    if reopened:
-        move_to(request, due_state(request), actor)
-        notifications.ask(request, reopened)
-    else:
-        _settle(ledger, actor)
-    notices.announce_results(request, news, actor, reopened)
-
-
-def _figures_before_edit(request: ChangeRequest) -> dict[tuple[CheckKind, AssetKey], dict[str, str] | None]:
-    """An edit voids results, but the owners have been told these."""
-    earlier = request.results.filter(figures__has_key="after").exclude(fingerprint=request.fingerprint)
-    last = earlier.order_by("pk").values_list("fingerprint", flat=True).last()
-    return {place: each.figures for place, each in Ledger(request, last).entries.items()} if last else {}
-
-
-def _by_figures(claims: Sequence[Claim]) -> list[tuple[dict[str, str] | None, dict[str, str]]]:
-    """Each set of figures with the outcomes of its checks. Of namesakes, the worst counts."""
-    namesakes = defaultdict(list)
-    for claim in claims:
-        namesakes[claim.check].append(claim)
-    found: dict[tuple[tuple[str, str], ...], dict[str, str]] = defaultdict(dict)
-    for name, its in namesakes.items():
-        measured = [(each.outcome, each.figures) for each in its if each.figures]
-        figures = max(measured, key=lambda each: gravity(*each))[1] if measured else {}
-        found[tuple(figures.items())][name] = (
-            COLLECTED if its[0].is_collected else worst(*(each.outcome for each in its))
-        )
-    return [(dict(figures) or None, checks) for figures, checks in found.items()]
-
-
-def _settle(ledger: Ledger, actor: Actor) -> None:
-    request = ledger.request
-    if request.state in UNDER_REVIEW:
-        move_to(request, due_state(request), actor)
-    elif request.state != State.OVERRIDDEN and any(each.status == Status.FAILED for each in Ledger(request).holding()):
-        request.log(None, "took the approval back, as a required test failed")
-        move_to(request, State.IN_REVIEW, actor)
