@@ -46,13 +46,11 @@ def inherited(field: Field, here: Port, inflows: Sequence[Inflow], rules: Rules,
         return Value(None, State.NONE, f"{step.label}: {'not inherited' if said == Outcome.NOTHING else said.label}")
     result = Value(value.value, State.INHERITED, f"{step.label}: inherited", lead.port, lead.passage.words)
     if value.is_open:
-        rule = f"{step.label}: waits for a decision further up"
-        return result._replace(state=State.NEEDS_REVIEW, waits_on=value.waits_on, rule=rule)
+        return result.waiting(value.waits_on, f"{step.label}: waits for a decision further up")
     if outcome == Outcome.REVIEW:
-        return result._replace(state=State.NEEDS_REVIEW, waits_on=here, rule=f"{step.label}: check that it still holds")
+        return result.waiting(here, f"{step.label}: check that it still holds")
     if len(given) < len(inflows):
-        rule = f"unions: only some branches have a {field.label}"
-        return result._replace(state=State.NEEDS_REVIEW, waits_on=here, rule=rule)
+        return result.waiting(here, f"unions: only some branches have a {field.label}")
     remark = {Outcome.CHECK_WORDING: ", check the wording", Outcome.IF_BRANCHES_AGREE: ", as all branches agree"}
     return result._replace(rule=result.rule + remark.get(outcome, ""))
 

@@ -99,12 +99,9 @@ def inherited(here: Port, inflows: Sequence[Inflow], rules: Rules, reading: Read
         listed(shared - lost), State.INHERITED, f"{step.label}: {said}{remark}", lead.port, lead.passage.words
     )
     if value.is_open:
-        rule = f"{step.label}: waits for a decision further up"
-        return result._replace(state=State.NEEDS_REVIEW, waits_on=value.waits_on, rule=rule)
+        return result.waiting(value.waits_on, f"{step.label}: waits for a decision further up")
     if outcome == Outcome.REVIEW:
-        return result._replace(
-            state=State.NEEDS_REVIEW, waits_on=here, rule=f"{step.label}: check that they still hold"
-        )
+        return result.waiting(here, f"{step.label}: check that they still hold")
     return result
 
 

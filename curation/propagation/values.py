@@ -51,6 +51,9 @@ class Value(NamedTuple):
     def passes_on(self) -> bool:
         return self.value is not None or self.is_open
 
+    def waiting(self, on: Port | None, rule: str) -> "Value":
+        return self._replace(state=State.NEEDS_REVIEW, waits_on=on, rule=rule)
+
 
 Fields = dict[Field, Value]
 Values = dict[str, Fields]

@@ -20,7 +20,7 @@ from lineage.graph import Node
 from lineage.store.graph import StoredGraph
 from lineage.vocabulary import AssetKey, AssetKind, Evidence, Role
 
-AFFECTED, POSSIBLY, NOT_AFFECTED = STATUSES = ("affected", "possibly", "not_affected")
+AFFECTED, POSSIBLY, NOT_AFFECTED = "affected", "possibly", "not_affected"
 _MOST_RUNS_KEPT = 60
 _BY_TYPE = {
     **dict.fromkeys(("view", "ephemeral", "function", "temporary"), Nature.VIEW),
