@@ -1,5 +1,6 @@
 """Readiness, the status page and the metrics."""
 
+from datetime import datetime
 from typing import Any
 
 from django.conf import settings
@@ -15,6 +16,7 @@ from rest_framework.views import APIView
 
 from accounts.access import SignedIn, require
 from accounts.api import caller
+from accounts.api_shapes import shape
 from accounts.pages import done, form_page
 from accounts.roles import Right
 from lineage.wording import counted
@@ -59,8 +61,19 @@ def status(request: SignedIn) -> HttpResponse:
     return form_page(request, "operations/status.html", context, submit)
 
 
+_STUCK = shape("StuckWork", subject=str, problem=str, url=str)
+_SYSTEM = shape(
+    "System",
+    version=str,
+    has_broker=bool,
+    parts={str: str},
+    workers=[shape("Worker", host=str, at=datetime, version=str)],
+    queues=[shape("Queue", name=str, label=str, waiting=int, stuck=int, oldest=datetime | None, examples=[_STUCK])],
+)
+
+
 class System(APIView):
-    @extend_schema(responses={200: OpenApiTypes.OBJECT, 403: None})
+    @extend_schema(responses={200: _SYSTEM, 403: None})
     def get(self, request: Request) -> Response:
         """What answers, and what waits or is stuck in each queue."""
         require(caller(request), Right.ADMINISTER)
@@ -68,7 +81,7 @@ class System(APIView):
 
 
 class Retry(APIView):
-    @extend_schema(request=None, responses={200: OpenApiTypes.OBJECT, 403: None})
+    @extend_schema(request=None, responses={200: shape("Retried", retried=int), 403: None})
     def post(self, request: Request) -> Response:
         """End the pauses between attempts at work that failed."""
         return Response({"retried": queues.retry_now(caller(request))})

@@ -5,7 +5,6 @@ from dataclasses import fields, replace
 from typing import Any
 
 from django.shortcuts import get_object_or_404
-from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework.parsers import MultiPartParser
 from rest_framework.request import Request
@@ -14,6 +13,7 @@ from rest_framework.views import APIView
 
 from accounts.api import caller, environment_for, validated
 from accounts.api_lists import paged
+from accounts.api_shapes import shape, sometimes
 from accounts.errors import BadInput
 from accounts.models import User
 from curation.actions import edges
@@ -143,7 +143,7 @@ class Reviews(APIView):
 class Suggestions(APIView):
     @extend_schema(
         parameters=[OpenApiParameter("source", required=True), OpenApiParameter("target", required=True), _ENVIRONMENT],
-        responses=OpenApiTypes.OBJECT,
+        responses=shape("EdgeSuggestions", lines=[shape("SuggestedLine", source_column=str, target_column=str)]),
     )
     def get(self, request: Request) -> Response:
         """The columns of two assets that match by name."""
@@ -153,10 +153,22 @@ class Suggestions(APIView):
         return Response({"lines": [{"source_column": a, "target_column": b} for a, b in found.items()]})
 
 
+_IMPORTED = shape(
+    "EdgeImport",
+    **dict.fromkeys(("file", "environment", "author", "summary"), str),
+    **dict.fromkeys(("new", "changed", "unchanged"), int),
+    dry_run=bool,
+    edges=[dict],
+    new_assets=[dict],
+    notes=[str],
+)
+_BAD_ROWS = shape("BadRows", error=str, rows=sometimes([dict]))
+
+
 class Import(APIView):
     parser_classes = [MultiPartParser]
 
-    @extend_schema(request=bodies.EdgeUpload, responses={200: OpenApiTypes.OBJECT, 400: OpenApiTypes.OBJECT})
+    @extend_schema(request=bodies.EdgeUpload, responses={200: _IMPORTED, 400: _BAD_ROWS})
     def post(self, request: Request) -> Response:
         """Propose the edges of a spreadsheet, all or none. A refusal lists its errors under `rows`."""
         body, author = validated(bodies.EdgeUpload, request), caller(request)

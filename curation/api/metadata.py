@@ -1,6 +1,5 @@
 """The routes for propagated metadata."""
 
-from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
@@ -8,8 +7,9 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from accounts.api import caller, environment_for, validated
-from accounts.api_lists import PAGE_OF_OBJECTS, paged_as
+from accounts.api_lists import paged_as
 from curation.actions import metadata as actions
+from curation.api import metadata_shapes as shapes
 from curation.metadata import personal, stored
 from curation.metadata.lookup import Lookup
 from curation.metadata.reviews import open_reviews
@@ -55,12 +55,12 @@ class PropagationRules(serializers.Serializer):
 
 
 class Metadata(APIView):
-    @extend_schema(parameters=_parameters("asset"), responses=OpenApiTypes.OBJECT)
+    @extend_schema(parameters=_parameters("asset"), responses=shapes.ASSET)
     def get(self, request: Request) -> Response:
         """One asset or column as `weir show` gives it: each value with its state, rule and path."""
         return Response(summary(request.query_params.get("asset", ""), _graph(request)))
 
-    @extend_schema(request=MetadataVerdicts, responses={201: OpenApiTypes.OBJECT, 403: None, 409: None})
+    @extend_schema(request=MetadataVerdicts, responses={201: shapes.DECIDED, 403: None, 409: None})
     def post(self, request: Request) -> Response:
         """Set, accept or withdraw values: all of them or none."""
         body = validated(MetadataVerdicts, request)
@@ -72,7 +72,7 @@ class Metadata(APIView):
 
 
 class Reviews(APIView):
-    @extend_schema(parameters=_parameters("field", "state", "team", "page"), responses=PAGE_OF_OBJECTS)
+    @extend_schema(parameters=_parameters("field", "state", "team", "page"), responses=shapes.REVIEWS)
     def get(self, request: Request) -> Response:
         """The columns where a decision is due, 50 to a page. `is_current` is false while propagation catches up."""
         environment = _graph(request).environment
@@ -83,11 +83,11 @@ class Reviews(APIView):
 
 
 class Rules(APIView):
-    @extend_schema(responses=OpenApiTypes.OBJECT)
+    @extend_schema(responses=shapes.RULES)
     def get(self, request: Request) -> Response:
         return Response({"rules": table.Rules(StoredGraph().tightenings()).to_json()})
 
-    @extend_schema(request=PropagationRules, responses=OpenApiTypes.OBJECT)
+    @extend_schema(request=PropagationRules, responses=shapes.RULES)
     def patch(self, request: Request) -> Response:
         """Tighten rules, or put them back."""
         rules = validated(PropagationRules, request)["rules"]
@@ -96,7 +96,7 @@ class Rules(APIView):
 
 
 class PersonalData(APIView):
-    @extend_schema(parameters=_parameters("asset", "category"), responses=OpenApiTypes.OBJECT)
+    @extend_schema(parameters=_parameters("asset", "category"), responses=shapes.PERSONAL_DATA)
     def get(self, request: Request) -> Response:
         """With `asset` or `category`: where that data ends up. Otherwise: where any starts, and what is violated."""
         asset, category = (request.query_params.get(name, "").strip() for name in ("asset", "category"))

@@ -1,5 +1,7 @@
 """The routes for keys, records, the audit trail and exports."""
 
+from datetime import datetime
+
 from django.http import HttpResponse, StreamingHttpResponse
 from django.shortcuts import get_object_or_404
 from drf_spectacular.types import OpenApiTypes
@@ -15,6 +17,7 @@ from accounts import trail
 from accounts.access import require
 from accounts.api import caller
 from accounts.api_lists import page_schema, paged_as
+from accounts.api_shapes import shape
 from accounts.roles import Right
 from impact.audit import keys
 from impact.models import Record
@@ -50,8 +53,11 @@ class _AnyAccept(DefaultContentNegotiation):
         return JSONRenderer(), JSONRenderer.media_type
 
 
+_KEY = shape("PublicKey", key_id=str, algorithm=str, public_key=str, pem=str, since=datetime, current=bool)
+
+
 class Keys(APIView):
-    @extend_schema(responses=OpenApiTypes.OBJECT)
+    @extend_schema(responses=shape("Keyring", keys=[_KEY], problem=str | None))
     def get(self, request: Request) -> Response:
         """The public keys that sign this installation's records, or once did."""
         return Response(keys.keyring().to_json())

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import Any
 
 from django.shortcuts import get_object_or_404
-from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
@@ -18,7 +17,7 @@ from accounts.api_lists import page_schema, paged_as
 from accounts.errors import BadInput, Conflict
 from accounts.roles import Right
 from impact.actions import incidents, recovery
-from impact.incidents import causes, listing, record, sentences, status
+from impact.incidents import causes, listing, record, sentences, shapes, status
 from impact.incidents.suspects import suspects_of
 from impact.models import Record
 from impact.models.incidents import Incident
@@ -131,7 +130,7 @@ class Incidents(APIView):
         found = listing.listed(request.query_params.get("state") or "all")
         return paged_as(request, found, lambda page: map(_brief, page))
 
-    @extend_schema(request=IncidentIn, responses={201: OpenApiTypes.OBJECT})
+    @extend_schema(request=IncidentIn, responses={201: shapes.INCIDENT})
     def post(self, request: Request) -> Response:
         """Open one from a symptom, a known cause, or a failed run or check."""
         body = validated(IncidentIn, request)
@@ -142,14 +141,14 @@ class Incidents(APIView):
 
 
 class OneIncident(APIView):
-    @extend_schema(responses=OpenApiTypes.OBJECT)
+    @extend_schema(responses=shapes.INCIDENT)
     def get(self, request: Request, pk: int) -> Response:
         """With what its cause reached, each asset's window, and the re-run plan."""
         return Response(_whole(get_object_or_404(Incident, pk=pk)))
 
 
 class Suspects(APIView):
-    @extend_schema(parameters=[OpenApiParameter("days_back", int)], responses={200: OpenApiTypes.OBJECT, 409: None})
+    @extend_schema(parameters=[OpenApiParameter("days_back", int)], responses={200: shapes.SUSPECTS, 409: None})
     def get(self, request: Request, pk: int) -> Response:
         """What lies upstream of the symptom, ranked. Evidence comes with a `cause` that can be posted as it is."""
         if not (row := get_object_or_404(Incident, pk=pk)).symptom:
@@ -159,7 +158,7 @@ class Suspects(APIView):
 
 def _step(name: str, body: type[serializers.Serializer], act: Callable[..., Incident], summary: str) -> Any:
     class Step(APIView):
-        @extend_schema(description=summary, request=body, responses={200: OpenApiTypes.OBJECT, 403: None, 409: None})
+        @extend_schema(description=summary, request=body, responses={200: shapes.INCIDENT, 403: None, 409: None})
         def post(self, request: Request, pk: int) -> Response:
             require(caller(request), Right.TAKE_PART)
             row = get_object_or_404(Incident, pk=pk)

@@ -1,9 +1,9 @@
 """The routes for the policy and for migration plans."""
 
+from datetime import datetime
 from typing import Any
 
 from django.shortcuts import get_object_or_404
-from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
@@ -11,7 +11,8 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from accounts.api import caller, validated
-from accounts.api_lists import page_schema, paged
+from accounts.api_lists import list_schema, page_schema, paged
+from accounts.api_shapes import shape
 from accounts.errors import BadInput
 from impact.actions import plans
 from impact.actions.policy import save_policy
@@ -53,12 +54,26 @@ class PlanDone(serializers.Serializer):
     note = serializers.CharField(allow_blank=True, default="")
 
 
+_TERMS = shape("PolicyTerms", mode=str, approvals=int, days=int, tests=[str])
+_IN_FORCE = {"version": int, "tests_hold": str, "levels": {str: _TERMS}}
+_POLICY = shape("Policy", **_IN_FORCE)
+_VERSION = shape("PolicyVersion", **_IN_FORCE, author=str, note=str, saved_at=datetime | None)
+_DEMANDS = shape(
+    "Demands",
+    reviews=[shape("DemandedReview", team=str, mode=str, approvals=int)],
+    days=int | None,
+    tests=[shape("DemandedTest", kind=str, assets=int)],
+    tests_hold_approval=bool,
+)
+_TRIED = shape("Tried", id=int, title=str, state=str, version=int, asked=_DEMANDS, would_ask=_DEMANDS, differs=bool)
+
+
 class PolicyInForce(APIView):
-    @extend_schema(responses=OpenApiTypes.OBJECT)
+    @extend_schema(responses=_POLICY)
     def get(self, request: Request) -> Response:
         return Response(in_force().to_json())
 
-    @extend_schema(request=PolicyDraft, responses={200: OpenApiTypes.OBJECT, 403: None, 409: None})
+    @extend_schema(request=PolicyDraft, responses={200: _POLICY, 403: None, 409: None})
     def patch(self, request: Request) -> Response:
         """Save a new version. It applies to requests that are filed from now on."""
         body = validated(PolicyDraft, request)
@@ -66,7 +81,7 @@ class PolicyInForce(APIView):
 
 
 class Versions(APIView):
-    @extend_schema(responses=OpenApiTypes.OBJECT)
+    @extend_schema(responses=list_schema(_VERSION))
     def get(self, request: Request) -> Response:
         """Every version of the policy, newest first."""
         results = [
@@ -76,7 +91,7 @@ class Versions(APIView):
 
 
 class DryRun(APIView):
-    @extend_schema(request=PolicyDraft, responses=OpenApiTypes.OBJECT)
+    @extend_schema(request=PolicyDraft, responses=shape("DryRun", compared=int, different=int, results=[_TRIED]))
     def post(self, request: Request) -> Response:
         """What a draft would have asked of the latest 200 requests. Nothing is stored."""
         return Response(dry_run(in_force().amended(validated(PolicyDraft, request))))

@@ -3,7 +3,6 @@
 from typing import Any
 
 from django.shortcuts import get_object_or_404
-from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import serializers
 from rest_framework.parsers import MultiPartParser
@@ -12,6 +11,7 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from accounts.api import caller, validated
+from accounts.api_shapes import shape, sometimes
 from impact.models import ChangeRequest
 from impact.rules.required_tests import CheckKind
 from impact.testing import operations
@@ -19,7 +19,25 @@ from impact.testing.summary import summary
 from lineage.readers.files import InputFile
 
 _KINDS = f"One of: {', '.join(CheckKind)}."
-_ANSWERS = {201: OpenApiTypes.OBJECT, 403: None, 409: None}
+_RESULT = shape(
+    "AssetTest",
+    **dict.fromkeys(("asset", "label", "status"), str),
+    **dict.fromkeys(("required", "holds"), bool),
+    **dict.fromkeys(("owner", "comparison"), str | None),
+    **dict.fromkeys(("figures", "evidence"), dict | None),
+    checks={str: [str]},
+)
+_TESTS = shape(
+    "TestSummary",
+    id=int,
+    **dict.fromkeys(("state", "url", "commit", "fingerprint"), str),
+    tests=[
+        shape("KindOfTest", kind=str, assets=[str], result=str | None, required=bool, holds=bool, results=[_RESULT])
+    ],
+    waiting_for=[str],
+    covered=sometimes(int),
+)
+_ANSWERS = {201: _TESTS, 403: None, 409: None}
 
 
 def _text(help_text: str) -> serializers.CharField:
@@ -61,9 +79,7 @@ def _answer(change: ChangeRequest, **extra: Any) -> Response:
 
 
 class AtCommit(APIView):
-    @extend_schema(
-        parameters=[OpenApiParameter("commit", required=True)], responses={200: OpenApiTypes.OBJECT, 409: None}
-    )
+    @extend_schema(parameters=[OpenApiParameter("commit", required=True)], responses={200: _TESTS, 409: None})
     def get(self, request: Request) -> Response:
         """The tests of the request that is at this commit."""
         return Response(summary(operations.find(None, request.query_params.get("commit", "")).pk))
@@ -82,7 +98,7 @@ class Reports(APIView):
 
 
 class Results(APIView):
-    @extend_schema(responses=OpenApiTypes.OBJECT)
+    @extend_schema(responses=_TESTS)
     def get(self, request: Request, pk: int) -> Response:
         """A request's tests, and what it waits for."""
         return Response(summary(get_object_or_404(ChangeRequest.objects.only("pk"), pk=pk).pk))

@@ -21,6 +21,7 @@ from rest_framework.views import APIView
 
 from accounts.actions.tokens import find_token
 from accounts.api import caller, environment_for
+from accounts.api_shapes import shape
 from accounts.bearer import BearerToken
 from accounts.errors import BadInput, TooLarge
 from accounts.models import Token
@@ -56,8 +57,17 @@ class _Intake(APIView):
             return JsonResponse({"error": error}, status=503, headers={"Retry-After": "2"})
 
 
+_RECEIPT = shape("EventReceipt", status=str, environment=str)
+_BATCH_RECEIPT = shape(
+    "BatchReceipt",
+    status=str,
+    summary=shape("BatchSummary", received=int, successful=int, failed=int),
+    failed_events=[shape("FailedEvent", index=int, reason=str, retriable=bool)],
+)
+
+
 class OneEvent(_Intake):
-    @extend_schema(request=OpenApiTypes.OBJECT, responses={200: OpenApiTypes.OBJECT}, parameters=[ENVIRONMENT])
+    @extend_schema(request=OpenApiTypes.OBJECT, responses={200: _RECEIPT}, parameters=[ENVIRONMENT])
     def post(self, request: Request) -> Response:
         """One OpenLineage event, plain or gzipped. It is stored before the answer, and folded soon after."""
         environment = environment_for(request, request.query_params.get("environment", ""))
@@ -68,7 +78,7 @@ class OneEvent(_Intake):
 class Events(_Intake):
     @extend_schema(
         request={"application/json": {"type": "array", "items": {"type": "object"}}},
-        responses={200: OpenApiTypes.OBJECT},
+        responses={200: _BATCH_RECEIPT},
         parameters=[ENVIRONMENT],
     )
     def post(self, request: Request) -> Response:

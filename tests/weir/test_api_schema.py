@@ -4,7 +4,10 @@ import re
 import pytest
 from django.core.management import call_command
 
+from accounts.models import User
+from tests.api_schema import mismatches
 from tests.weir.test_urls import routes
+from weir.demo.company import load_company
 
 
 @pytest.fixture(scope="module")
@@ -38,3 +41,22 @@ def test_an_export_as_json_is_an_object(paths):
         "object",
         "string",
     )
+
+
+def test_the_answers_about_the_demo_company_are_as_described(paths, api, db):
+    load_company()
+    admin = User.objects.get(role="admin")
+    plain = [path.removeprefix("/api/v1/") for path, methods in paths.items() if "get" in methods and "{" not in path]
+    answers = [api(admin, "get", route) for route in plain]
+    incident = api(admin, "get", "incidents").json()["results"][0]["id"]
+    change = api(admin, "get", "changes?q=Split").json()["results"][0]["id"]
+    asked = (
+        *(f"incidents/{incident}{rest}" for rest in ("", "/suspects")),
+        *(f"changes/{change}{rest}" for rest in ("", "/tests")),
+        *(f"{route}?change={change}" for route in ("dbt/tests", "exports/openmetadata")),
+        *(f"{route}?asset=dim_customers.email" for route in ("metadata", "personal-data", "graph")),
+    )
+    particular = [*(api(admin, "get", route) for route in asked), api(admin, "post", "policy/dry-run", {})]
+    assert {each.status_code for each in particular} == {200}
+    in_json = [each for each in (*answers, *particular) if each["Content-Type"] == "application/json"]
+    assert [problem for each in in_json for problem in mismatches(each)] == []

@@ -14,6 +14,7 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from accounts.access import SignedIn
+from accounts.api_shapes import shape
 from accounts.errors import BadInput
 from impact.handoffs.dbt_tests.suite import Suite
 from impact.handoffs.scope import PARAMETERS, checked_scope
@@ -35,10 +36,28 @@ def page(request: SignedIn) -> HttpResponse:
     return render(request, "impact/handoffs/dbt_tests.html", context)
 
 
+_TEST = shape(
+    "GeneratedTest",
+    **dict.fromkeys(("name", "path", "kind", "asset", "why", "severity"), str),
+    columns=[str],
+    assumes=str | None,
+    needs_baseline=bool,
+)
+_SUITE = shape(
+    "GeneratedSuite",
+    title=str,
+    tag=str,
+    commands={str: str | None},
+    tests=[_TEST],
+    not_generated=[shape("NotGenerated", kind=str, subject=str, reason=str)],
+    files={str: str},
+)
+
+
 class DbtTests(APIView):
     @extend_schema(
         parameters=[*map(OpenApiParameter, PARAMETERS), *(OpenApiParameter(name, bool) for name in ("refs", "zip"))],
-        responses=OpenApiTypes.OBJECT,
+        responses={(200, "application/json"): _SUITE, (200, "application/zip"): OpenApiTypes.BINARY},
     )
     def get(self, request: Request) -> HttpResponse:
         """dbt tests for what a change, record or incident touches, with their files. With `zip`, as an archive."""

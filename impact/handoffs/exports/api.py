@@ -7,6 +7,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
+from accounts.api_shapes import shape
 from impact.audit.api import Chain
 from impact.handoffs.exports import files, views
 from impact.handoffs.openlineage.facets import own_schema
@@ -46,8 +47,12 @@ class Facets(APIView):
         return Response(own_schema())
 
 
+_WORKFLOW = shape("Workflow", name=str, system=str, service=str, tables=[str], content=str)
+_WORKFLOWS = shape("Workflows", title=str, files=[_WORKFLOW], notes=[str])
+
+
 class Workflows(APIView):
-    @extend_schema(parameters=[*map(OpenApiParameter, workflows.PARAMETERS)], responses=OpenApiTypes.OBJECT)
+    @extend_schema(parameters=[*map(OpenApiParameter, workflows.PARAMETERS)], responses=_WORKFLOWS)
     def get(self, request: Request) -> Response:
         """OpenMetadata workflows for the tables along a change's paths, around an asset, or between two."""
         asked = views.asked_of(request._request, workflows.PARAMETERS)

@@ -1,6 +1,5 @@
 """The route that edits a properties file. The file comes and goes in the body, and nothing is stored."""
 
-from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
@@ -8,6 +7,7 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from accounts.api import validated
+from accounts.api_shapes import shape
 from accounts.errors import Conflict
 from impact.handoffs.schema_yaml.editing import Editor
 from impact.what_if import graph_for
@@ -26,8 +26,21 @@ class SchemaEditIn(serializers.Serializer):
     env = serializers.CharField(default="")
 
 
+_EDITED = shape(
+    "EditedSchema",
+    file=str,
+    changed=bool,
+    text=str,
+    diff=str,
+    lowerings=[str],
+    warnings=[str],
+    notes=[str],
+    offers=[dict],
+)
+
+
 class SchemaEdit(APIView):
-    @extend_schema(request=SchemaEditIn, responses={200: OpenApiTypes.OBJECT, 409: None, 413: None})
+    @extend_schema(request=SchemaEditIn, responses={200: _EDITED, 409: None, 413: None})
     def post(self, request: Request) -> Response:
         """Edit a dbt properties file. `set` holds NAME.FIELD=VALUE, and `take` the NAME.FIELD of Weir's offers."""
         body = validated(SchemaEditIn, request)
