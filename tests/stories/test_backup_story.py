@@ -85,7 +85,7 @@ def test_a_backup_of_an_earlier_schema_is_upgraded(demo, weir, tmp_path):
         return "\n".join(json.dumps([row[name] for name in kept]) for row in rows)
 
     columns = json.loads(zipfile.ZipFile(demo.backup).read("manifest.json"))["tables"]["accounts_token"]["columns"]
-    kept = [name for name in columns if name not in ("scopes", "expires_at", "is_warned")]
+    kept = [name for name in columns if name not in ("scopes", "expires_at", "is_warned", "parent_id")]
     halfway = altered(demo.backup, tmp_path / "halfway.zip", "manifest.json", earlier)
     weir.run("restore", altered(halfway, tmp_path / "old.zip", "tables/accounts_token.jsonl", narrowed))
     assert httpx.get(f"{weir.serve()}/api/v1/changes/1", headers={"Authorization": f"Bearer {demo.token}"}).is_success
