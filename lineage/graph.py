@@ -29,6 +29,12 @@ class Graph(Directory, Protocol):
 
     def edges_from(self, keys: Collection[AssetKey]) -> Sequence[Edge]: ...
 
+    def eager_edges_from(self, keys: Collection[AssetKey]) -> Sequence[Edge]:
+        """`edges_from`, less any that it leaves to `lazy_edges_from`. Every reader is the target of one."""
+
+    def lazy_edges_from(self, columns: Collection[tuple[AssetKey, str]]) -> Sequence[Edge]:
+        """What `eager_edges_from` has left out of the edges from these columns. None supersedes another edge."""
+
     def processes_into(self, keys: Collection[AssetKey]) -> Sequence[Process]: ...
 
     def gaps_around(self, keys: Collection[AssetKey]) -> Sequence[Gap]:
@@ -130,6 +136,12 @@ class BatchGraph:
 
     def edges_from(self, keys: Collection[AssetKey]) -> Sequence[Edge]:
         return [edge for key in keys for edge in self._edges[key]]
+
+    def eager_edges_from(self, keys: Collection[AssetKey]) -> Sequence[Edge]:
+        return self.edges_from(keys)
+
+    def lazy_edges_from(self, columns: Collection[tuple[AssetKey, str]]) -> Sequence[Edge]:
+        return ()
 
     def processes_into(self, keys: Collection[AssetKey]) -> Sequence[Process]:
         return [process for process in self._batch.processes if process.target in keys]

@@ -1,12 +1,14 @@
 """Changes and a graph in, an assessment out: one finding for each affected asset, gravest first."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cache, partial
 from typing import Any
 
 from accounts.errors import BadInput
 from impact.rules.changes import Aspect, Change, ChangeKind
 from impact.rules.classes import judge_classes
+from impact.rules.garbage import collection_paused
 from impact.rules.members import with_members
 from impact.rules.patch import MergedGraph
 from impact.rules.seeds import seed, travels
@@ -14,7 +16,7 @@ from impact.rules.sentences import why
 from impact.rules.signals import EFFECTS, Effect, Signal, State, Technical, What, absorb
 from impact.rules.structure.writers import refused_write
 from impact.rules.walk import Walk
-from lineage.batch import Asset, Gap
+from lineage.batch import Asset, Edge, Gap
 from lineage.confidence import DECLARED_OR_REVIEWED
 from lineage.gap_reasons import GapReason
 from lineage.graph import Graph, Node, described_gaps
@@ -22,6 +24,8 @@ from lineage.vocabulary import AssetKey, AssetKind, criticality_rank, is_critica
 
 Assessment = dict[str, Any]
 Finding = dict[str, Any]
+Hop = dict[str, Any]
+"""One step of a path. Findings whose paths share it share the object."""
 SAFE = "safe"
 # Raise it when the same graph and change can give other findings; records state it.
 RULES_VERSION = 2
@@ -34,11 +38,13 @@ _OF_A_BREAK = (Technical.MISSING_FIELD, Technical.COMPILATION_FAILURE)
 _CHECKS = (AssetKind.TEST, AssetKind.QUALITY_RULE)
 
 
+@collection_paused()
 def assess(changes: Sequence[Change], graph: Graph, with_subgraph: bool = False) -> Assessment:
     assessment, walk = assess_with_walk(changes, graph)
     return assessment | {"subgraph": _subgraph(walk)} if with_subgraph else assessment
 
 
+@collection_paused()
 def assess_with_walk(changes: Sequence[Change], graph: Graph) -> tuple[Assessment, Walk]:
     changes = with_members([_as_named_now(change, graph) for change in changes], graph)
     nodes = dict(graph.nodes({change.asset for change in changes}))
@@ -57,8 +63,9 @@ def assess_with_walk(changes: Sequence[Change], graph: Graph) -> tuple[Assessmen
     fed = _highest_fed(walk, affected)
     affected.update(_writers(walk))
     passing_on = {feeder for key in affected if key.kind.is_consumer for feeder in walk.feeders.get(key, set()) - {key}}
+    hop = cache(partial(_hop, walk.nodes))
     findings = [
-        _finding(key, signals, changes, walk, fed.get(key)) | {"final": key not in passing_on}
+        _finding(key, signals, changes, walk, fed.get(key), hop) | {"final": key not in passing_on}
         for key, signals in affected.items()
     ]
     for finding, key in zip(findings, affected, strict=True):
@@ -160,7 +167,18 @@ def _ratings(node: Node) -> dict[str, Any]:
     return {"owner": node.owner, "criticality": node.criticality, "version": node.version}
 
 
-def _finding(key: AssetKey, signals: list[Signal], changes: Sequence[Change], walk: Walk, fed: str | None) -> Finding:
+def _hop(nodes: Mapping[AssetKey, Node], edge: Edge) -> Hop:
+    return edge.to_json() | {"source_label": nodes[edge.source].label, "target_label": nodes[edge.target].label}
+
+
+def _finding(
+    key: AssetKey,
+    signals: list[Signal],
+    changes: Sequence[Change],
+    walk: Walk,
+    fed: str | None,
+    hop: Callable[[Edge], Hop],
+) -> Finding:
     nodes, node = walk.nodes, walk.nodes[key]
     lead = min(signals, key=lambda signal: (signal.preference, signal.column or ""))
     effect = EFFECTS[lead.what]
@@ -181,10 +199,7 @@ def _finding(key: AssetKey, signals: list[Signal], changes: Sequence[Change], wa
         "confidence": min(map(walk.confidence, path), default=DECLARED_OR_REVIEWED),
         "why": str(explanation),
         "outcome": explanation.outcome,
-        "path": [
-            edge.to_json() | {"source_label": nodes[edge.source].label, "target_label": nodes[edge.target].label}
-            for edge in path
-        ],
+        "path": list(map(hop, path)),
         "changes": sorted({position for signal in signals for position in signal.changes}),
     }
 

@@ -4,10 +4,14 @@ from impact.rules.signals import Signal, What
 from lineage.batch import Asset, Edge
 from lineage.vocabulary import AssetKind
 
+_FAILURES = {What.BROKEN, What.STALLED}
+
 
 def passes_by(signal: Signal, edge: Edge, target: Asset) -> bool:
+    if signal.what not in _FAILURES:
+        return False
     if edge.source.kind == AssetKind.SEMANTIC_MODEL and signal.what == What.BROKEN and signal.column:
         # A semantic model is never built. Each metric's query takes only the measures and dimensions that it needs.
         return True
     # A rule has no data of its own that could go stale.
-    return target.key.kind == AssetKind.QUALITY_RULE and signal.what in (What.BROKEN, What.STALLED)
+    return target.key.kind == AssetKind.QUALITY_RULE

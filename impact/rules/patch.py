@@ -130,7 +130,13 @@ class MergedGraph:
         return {key: self._rate(self._amended(node)) for key, node in found.items()}
 
     def edges_from(self, keys: Collection[AssetKey]) -> Sequence[Edge]:
-        return self._merged(self.base.edges_from(keys), [edge for key in keys for edge in self._leaving.get(key, ())])
+        return self._merged(self.base.edges_from(keys), self._own_from(keys))
+
+    def eager_edges_from(self, keys: Collection[AssetKey]) -> Sequence[Edge]:
+        return self._merged(self.base.eager_edges_from(keys), self._own_from(keys))
+
+    def lazy_edges_from(self, columns: Collection[tuple[AssetKey, str]]) -> Sequence[Edge]:
+        return self._merged(self.base.lazy_edges_from(columns), [])
 
     def edges_into(self, keys: Collection[AssetKey]) -> Sequence[Edge]:
         return self._merged(self.base.edges_into(keys), [edge for edge in self._edges if edge.target in keys])
@@ -174,6 +180,9 @@ class MergedGraph:
 
     def _named(self, key: AssetKey) -> AssetKey:
         return self._known_as.get(key, key)
+
+    def _own_from(self, keys: Collection[AssetKey]) -> list[Edge]:
+        return [edge for key in keys for edge in self._leaving.get(key, ())]
 
     def _amended(self, node: Node) -> Node:
         asset = node.asset

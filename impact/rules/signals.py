@@ -110,8 +110,12 @@ class Signal(NamedTuple):
     """A retyped column's old type."""
 
     def over(self, edge: Edge, what: What, column: str | None = None, technical: Technical | None = None) -> "Signal":
-        trail = Trail(edge, self.trail, self.trail.length + 1 if self.trail else 1)
-        return self._replace(what=what, column=column, technical=technical or self.technical, trail=trail, how="")
+        # The innermost step of a walk, and `_replace` would take three times as long.
+        _, _, own_class, change, changes, before, detail, _, note, was = self
+        trail = tuple.__new__(Trail, (edge, before, before.length + 1 if before else 1))
+        return tuple.__new__(
+            Signal, (what, column, technical or own_class, change, changes, trail, detail, "", note, was)
+        )
 
     def saying(self, how: str) -> "Signal":
         return self._replace(how=how)
@@ -121,12 +125,15 @@ class Signal(NamedTuple):
         return self.what, not self.note, self.trail.length if self.trail else 0
 
 
-State = dict[tuple[What, str | None], Signal]
+Result = tuple[What, str | None]
+State = dict[Result, Signal]
 
 
 def absorb(state: State, signal: Signal) -> None:
     """Keep one signal for each result: the one that explains it best."""
-    known = state.setdefault((signal.what, signal.column), signal)
+    result = signal[:2]
+    known = state.setdefault(result, signal)
     if known is not signal:
         best = signal if signal.preference < known.preference else known
-        state[signal.what, signal.column] = best._replace(changes=known.changes | signal.changes)
+        is_shared = known.changes != signal.changes
+        state[result] = best._replace(changes=known.changes | signal.changes) if is_shared else best

@@ -6,14 +6,17 @@ from impact.rules.signals import Signal, Technical, What
 from lineage.batch import Edge
 from lineage.vocabulary import AssetKind, Coverage, Role
 
+_TEXTS = {AssetKind.POLICY, AssetKind.DOCUMENT}
 _SUBJECT_GONE = (What.DATASET_DROPPED, What.DATASET_RENAMED)
 _RESHAPED = (*_SUBJECT_GONE, What.GONE, What.RETYPED, What.RECODED)
 
 
 def is_about(edge: Edge) -> bool:
+    if edge.target.kind not in _TEXTS:
+        return False
     if edge.target.kind == AssetKind.POLICY:
         return edge.role in (Role.READS, Role.MENTION)
-    return edge.target.kind == AssetKind.DOCUMENT and (edge.role == Role.MENTION or edge.meaning.idle)
+    return edge.role == Role.MENTION or edge.meaning.idle
 
 
 def reached(signal: Signal, edge: Edge) -> Iterator[Signal]:

@@ -27,7 +27,7 @@ def fed(signal: Signal, edge: Edge) -> Iterator[Signal]:
 
 
 def _values(signal: Signal, edge: Edge, target: Asset) -> Iterator[Signal]:
-    yield from fed(signal, edge)
+    return fed(signal, edge)
 
 
 def _recounted(signal: Signal, edge: Edge, target: Asset) -> Iterator[Signal]:
@@ -155,6 +155,11 @@ DATASET_RULES: dict[What, Rule] = {
     What.STALLED: _stalls,
     What.UNKNOWN: _unknown,
 }
+
+
+def carries_columns(edge: Edge) -> bool:
+    """False where `travel` takes no signal but those of `DATASET_RULES` over it, as for most `reads` edges."""
+    return edge.role != Role.READS or edge.is_uncertain or edge.meaning.whole or texts.is_about(edge)
 
 
 def travel(signal: Signal, edge: Edge, target: Asset) -> Iterator[Signal]:

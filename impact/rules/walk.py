@@ -4,20 +4,20 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from impact.rules.links import Link, Links
 from impact.rules.signals import PASTED, Signal, State, Trail, What, absorb
 from impact.rules.structure import outcome
 from impact.rules.structure.statement import Statement, implied_binding
 from impact.rules.travel import DATASET_RULES, travel
-from lineage.batch import Doubt, Edge, Process
-from lineage.graph import Graph, Node, without_superseded
+from lineage.batch import Doubt, Edge
+from lineage.graph import Graph, Node
 from lineage.vocabulary import AssetKey, Role
 
-_RESHAPING = (What.GONE, What.ADDED)
-_ABOUT_ITS_OWN_SHAPE = (*_RESHAPING, What.DATASET_DROPPED, What.DATASET_RENAMED, What.BROKEN, What.REORDERED)
+_RESHAPING = {What.GONE, What.ADDED}
+_ABOUT_ITS_OWN_SHAPE = {*_RESHAPING, What.DATASET_DROPPED, What.DATASET_RENAMED, What.BROKEN, What.REORDERED}
 # A break withdraws the missing column that it would have passed on, which in a cycle can go round for ever.
 # After this many visits an asset keeps what it has.
 _VISITS_BEFORE_KEEPING = 50
-_ROLE_ORDER = {role: position for position, role in enumerate(Role)}
 
 
 @dataclass
@@ -29,13 +29,13 @@ class Walk:
     feeders: dict[AssetKey, set[AssetKey]] = field(default_factory=dict)
     """For each asset, the sources that its signals came from."""
     readers: dict[AssetKey, set[AssetKey]] = field(default_factory=dict)
-    _edges: dict[AssetKey, dict[AssetKey, list[Edge]]] = field(default_factory=lambda: defaultdict(dict))
-    _processes: dict[AssetKey, list[Process]] = field(default_factory=dict)
-    _observed: dict[tuple[object, ...], float] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self._links = Links(self.graph, self.readers)
+        self._leaving: dict[AssetKey, list[Signal]] = {}
 
     def confidence(self, edge: Edge) -> float:
-        """A hop is as strong as the best evidence for it."""
-        return max(edge.confidence or 0.0, 0.0 if edge.is_uncertain else self._observed.get(edge.ends, 0.0))
+        return self._links.confidence(edge)
 
     def run(self) -> None:
         moved = set(self.seeds)
@@ -48,73 +48,62 @@ class Walk:
                 visits[target] += 1
                 for signal in before.values() if visits[target] > _VISITS_BEFORE_KEEPING else ():
                     absorb(state, signal)
-                if _summary(state) != _summary(before):
+                if len(state) != len(before) or _summary(state) != _summary(before):
                     self.arrived[target] = state
                     moved.add(target)
 
     def load_readers(self, sources: set[AssetKey]) -> set[AssetKey]:
-        """One round of queries for a whole frontier."""
-        new = sources - self.readers.keys()
-        self.readers.update({source: set() for source in new})
-        edges = self.graph.edges_from(new)
-        for edge in edges:
-            if edge.observations and not edge.is_uncertain:
-                self._observed[edge.ends] = max(self._observed.get(edge.ends, 0.0), edge.confidence or 0.0)
-        for edge in sorted(without_superseded(edges), key=_edge_order):
-            self.readers[edge.source].add(edge.target)
-            self._edges[edge.target].setdefault(edge.source, []).append(edge)
+        results = {}
+        for source in sources:
+            seeded, arrived = self.seeds.get(source, {}), self.arrived.get(source, {})
+            self._leaving[source], results[source] = [*seeded.values(), *arrived.values()], {*seeded, *arrived}
+        self._links.load(results)
         targets = {target for source in sources for target in self.readers[source]}
-        self.nodes.update(self.graph.nodes(targets - self.nodes.keys()))
-        reshaped = (
-            source
-            for source in sources
-            if any(each.column or each.what == What.REORDERED for each in self._signals(source))
-        )
-        unbound = {target for source in reshaped for target in self.readers[source]} - self._processes.keys()
-        self._processes.update({target: [] for target in unbound})
-        for process in self.graph.processes_into(unbound):
-            self._processes[process.target].append(process)
-        return targets & self.nodes.keys()
-
-    def _signals(self, key: AssetKey) -> list[Signal]:
-        return [*self.seeds.get(key, {}).values(), *self.arrived.get(key, {}).values()]
+        self.nodes.update(self.graph.nodes([target for target in targets if target not in self.nodes]))
+        return {target for target in targets if target in self.nodes}
 
     def _evaluate(self, target: AssetKey) -> State:
+        """An asset is visited whenever a source moves, but what a signal brings about there is worked out once."""
         state: State = {}
-        self.feeders[target] = set()
-        for signal in self._arrivals(target):
-            assert signal.trail
-            self.feeders[target].add(signal.trail.edge.source)
-            absorb(state, signal)
+        feeders = self.feeders[target] = set()
+        reshaping: list[tuple[AssetKey, Signal]] = []
+        for source, link in sorted(self._links.into[target].items()):
+            for signal in self._leaving[source]:
+                if signal.what in _RESHAPING and not _stays(signal, link):
+                    reshaping.append((source, signal))
+                if (known := link.carried.get(id(signal))) is None:
+                    known = link.carried[id(signal)] = signal, self._carried(signal, link)
+                for arrival in known[1]:
+                    feeders.add(source)
+                    absorb(state, arrival)
+        for arrival in self._reshaped(target, reshaping) if reshaping else ():
+            assert arrival.trail
+            feeders.add(arrival.trail.edge.source)
+            absorb(state, arrival)
         return state
 
-    def _arrivals(self, target: AssetKey) -> Iterator[Signal]:
-        asset = self.nodes[target].asset
-        reshaping: list[tuple[AssetKey, Signal]] = []
-        for source, edges in sorted(self._edges[target].items()):
-            by_column: dict[str | None, list[Edge]] = defaultdict(list)
-            for edge in edges:
-                by_column[edge.source_column].append(edge)
-            for signal in self._signals(source):
-                if (source == target and signal.what in _ABOUT_ITS_OWN_SHAPE) or _bounces(signal, edges[0]):
-                    continue
-                if signal.what == What.REORDERED:
-                    yield from self._reordered(signal, edges)
-                    continue
-                if signal.what in _RESHAPING:
-                    reshaping.append((source, signal))
-                if signal.what == What.BROKEN and self.nodes[source].asset.attributes.get("type") == "ephemeral":
-                    yield signal.over(by_column[None][0], What.BROKEN).saying(PASTED)
-                own = [] if signal.what in DATASET_RULES else by_column[signal.column] or self._starred(signal, edges)
-                for edge in (*own, *by_column[None]):
-                    yield from (_by_its_column(each, by_column) for each in travel(signal, edge, asset))
-        if reshaping:
-            yield from self._reshaped(target, reshaping)
+    def _carried(self, signal: Signal, link: Link) -> list[Signal]:
+        if _stays(signal, link):
+            return []
+        first, carried = link.edges[0], []
+        if signal.what in DATASET_RULES:
+            edges = link.by_column.get(None, [])
+            if signal.what == What.BROKEN and self.nodes[first.source].asset.attributes.get("type") == "ephemeral":
+                carried.append(signal.over(edges[0], What.BROKEN).saying(PASTED))
+        elif signal.what == What.REORDERED:
+            return list(self._reordered(signal, link.edges))
+        else:
+            edges = (link.by_column.get(signal.column) or self._starred(signal, link.edges)) + link.for_any_column
+        asset = self.nodes[first.target].asset
+        for edge in edges:
+            arrivals = travel(signal, edge, asset)
+            carried += (_by_its_column(each, link.by_column) for each in arrivals) if edge.meaning.tallies else arrivals
+        return carried
 
     def _reordered(self, signal: Signal, edges: list[Edge]) -> Iterator[Signal]:
         """Only a `*` minds the order: where it is matched by position, and where it passes that order on."""
         table, reads = edges[0].source.name, next((edge for edge in edges if edge.role == Role.READS), edges[0])
-        for binding in filter(None, (process.binding for process in self._processes.get(reads.target, ()))):
+        for binding in filter(None, (process.binding for process in self._links.processes.get(reads.target, ()))):
             if any(star.table == table for width in binding.widths for star in (*width.left, *width.right)):
                 yield signal._replace(note="its * is matched by position").over(reads, What.ROWS)
             elif any(star.table == table for star in binding.stars):
@@ -125,7 +114,7 @@ class Walk:
         source, target = edges[0].source, edges[0].target
         return [
             edge._replace(source_column=signal.column, target_column=signal.column, role=Role.VALUE, transformations=())
-            for process in self._processes.get(target, ())
+            for process in self._links.processes.get(target, ())
             if process.binding and any(star.takes(source.name, signal.column or "") for star in process.binding.stars)
             for edge in edges
             if edge.role == Role.READS and (edge.process, edge.job) == (process.name, process.job)
@@ -134,11 +123,13 @@ class Walk:
     def _reshaped(self, target: AssetKey, arrivals: list[tuple[AssetKey, Signal]]) -> Iterator[Signal]:
         by_process: dict[tuple[str, int | None], list[Edge]] = defaultdict(list)
         for source in dict.fromkeys(source for source, _ in arrivals):
-            for edge in self._edges[target][source]:
+            for edge in self._links.into[target][source].edges:
                 by_process[edge.process, edge.job].append(edge)
         for maker, edges in by_process.items():
             read = {edge.source for edge in edges if edge.role == Role.READS}
-            bindings = [process.binding for process in self._processes[target] if (process.name, process.job) == maker]
+            bindings = [
+                process.binding for process in self._links.processes[target] if (process.name, process.job) == maker
+            ]
             for binding in bindings or [None]:
                 statement = Statement(self.nodes[target].asset, binding or implied_binding(edges), edges)
                 for source, signal in arrivals:
@@ -147,12 +138,15 @@ class Walk:
                 yield from outcome(statement)
 
 
-def _bounces(signal: Signal, edge: Edge) -> bool:
+def _stays(signal: Signal, link: Link) -> bool:
     """What crossed to a likely duplicate does not cross back."""
-    last = signal.trail and signal.trail.edge
-    return (
-        last is not None and last.meaning.doubt == edge.meaning.doubt == Doubt.DUPLICATE and last.source == edge.target
-    )
+    edge = link.edges[0]
+    if signal.what in _ABOUT_ITS_OWN_SHAPE and edge.source == edge.target:
+        return True
+    if not edge.meaning.doubt or not signal.trail:
+        return False
+    last = signal.trail.edge
+    return last.meaning.doubt == edge.meaning.doubt == Doubt.DUPLICATE and last.source == edge.target
 
 
 def _by_its_column(signal: Signal, by_column: dict[str | None, list[Edge]]) -> Signal:
@@ -166,12 +160,3 @@ def _by_its_column(signal: Signal, by_column: dict[str | None, list[Edge]]) -> S
 
 def _summary(state: State) -> dict[object, object]:
     return {key: (signal.changes, bool(signal.note)) for key, signal in state.items()}
-
-
-def _edge_order(edge: Edge) -> tuple[object, ...]:
-    """By content, so that the same graph gives the same paths however it was stored.
-
-    Code comes before runs, so that a run which only confirms it alters no path, and reopens no review.
-    """
-    columns = edge.source_column or "", edge.target_column or ""
-    return bool(edge.curation), bool(edge.job), _ROLE_ORDER[edge.role], *columns, edge.process, edge.expression

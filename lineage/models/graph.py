@@ -5,10 +5,18 @@ from typing import Self
 
 from django.db import models
 from django.db.models import Q
+from django.db.models.functions import Length
+from django.db.models.lookups import LessThanOrEqual
 from django.urls import reverse
 
 from accounts.models import Team
-from lineage.vocabulary import AssetKey, AssetKind
+from lineage.vocabulary import LONGEST_NAME, AssetKey, AssetKind
+
+# Edges that code draws from a column. They are most of a graph, so a walk reads only those that it follows.
+# PostgreSQL refuses to index a long text.
+LAZY_EDGES = Q(
+    LessThanOrEqual(Length("source_column"), LONGEST_NAME), source_column__isnull=False, coverage="expression", job=None
+)
 
 
 class Environment(models.Model):
@@ -156,6 +164,8 @@ class Edge(Statement):
             # Both are few among the edges, and pages about the whole graph read all of them.
             models.Index(fields=["target"], condition=Q(role="reads", valid_to=None), name="current_reads"),
             models.Index(fields=["target"], condition=Q(coverage="column", valid_to=None), name="listed_columns"),
+            models.Index(fields=["source", "source_column", "valid_to"], condition=LAZY_EDGES, name="lazy_edges"),
+            models.Index(fields=["source", "valid_to"], condition=~LAZY_EDGES, name="eager_edges"),
         ]
 
 

@@ -2,12 +2,15 @@
 
 import json
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 from django.db import connection, models
 from django.db.models.expressions import RawSQL
+from django.db.models.functions import Cast
 
 _TEXTS_PER_QUERY = 5000
+_ROWS_PER_FETCH = 5000
 _encode = json.JSONEncoder(check_circular=False, separators=(",", ":")).encode
 
 
@@ -16,6 +19,29 @@ def among(ids: Iterable[int]) -> RawSQL:
     if connection.vendor == "postgresql":
         return RawSQL("SELECT unnest(%s::bigint[])", ["{" + ",".join(map(str, ids)) + "}"])
     return RawSQL("SELECT value FROM json_each(%s)", [json.dumps(list(ids))])
+
+
+def among_pairs(text_field: str, id_field: str, pairs: Collection[tuple[str, int]]) -> RawSQL:
+    """For `filter`: the rows whose two fields hold any of the pairs."""
+    if connection.vendor == "postgresql":
+        listed = "SELECT * FROM unnest(%s::text[], %s::bigint[])"
+        values: list[Any] = [[text for text, _ in pairs], [pk for _, pk in pairs]]
+    else:
+        # Only with the text first, and cast, does SQLite look both fields up in an index.
+        listed = "SELECT CAST(json_extract(value, '$[0]') AS text), json_extract(value, '$[1]') FROM json_each(%s)"
+        values = [_encode(list(pairs))]
+    return RawSQL(f"({text_field}, {id_field}) IN ({listed})", values, models.BooleanField())
+
+
+def as_text(field: str) -> Cast:
+    """For `plain_rows`: JSON or a moment, to be decoded once for all the rows that share it."""
+    return Cast(field, models.TextField())
+
+
+def plain_rows(rows: models.QuerySet[Any, Any], fields: Sequence[str | Cast]) -> list[tuple[Any, ...]]:
+    """As the database gives them, without the ORM's pass over each row."""
+    chunks = rows.values_list(*fields).query.get_compiler(rows.db).execute_sql(chunk_size=_ROWS_PER_FETCH)
+    return list(chain.from_iterable(chunks or ()))
 
 
 def by_chunks(rows: models.QuerySet[Any, Any], field: str, texts: Collection[str]) -> Iterator[Any]:

@@ -13,9 +13,10 @@ from lineage.batch import Edge, Gap, Process
 from lineage.binding import Binding
 from lineage.gap_reasons import GapReason
 from lineage.graph import without_superseded
-from lineage.store import rows
+from lineage.models.graph import LAZY_EDGES
+from lineage.store import edge_rows
 from lineage.store.acceptances import Acceptances, Identified, StoredGap
-from lineage.store.bulk import among
+from lineage.store.bulk import among, among_pairs
 from lineage.store.doubts import Doubts
 from lineage.store.governed import GovernedNodes
 from lineage.vocabulary import DEFAULT_ENVIRONMENT, AssetKey, AssetKind, Coverage, Role, Transformation
@@ -51,6 +52,11 @@ class StoredGraph(GovernedNodes):
         return {}
 
     @cached_property
+    def _given_whole(self) -> set[AssetKey]:
+        """Assets of whose edges `eager_edges_from` has left none out."""
+        return set()
+
+    @cached_property
     def _processes(self) -> dict[int, list[Process]]:
         return {}
 
@@ -63,6 +69,33 @@ class StoredGraph(GovernedNodes):
             for edge in (*current, *self.doubts.edges_from(missing, current)):
                 self._edges[self.ids[edge.source]].append(edge)
         return [edge for pk in ids for edge in self._edges[pk]]
+
+    def eager_edges_from(self, keys: Collection[AssetKey]) -> Sequence[Edge]:
+        ids = self.ids_of(keys)
+        if not ids:
+            return []
+        current = self.edges_in(self.rows(models.Edge).filter(~LAZY_EDGES, source__in=self.under_any_name(ids)))
+        whole = {self._keys[pk] for pk in ids if pk in self.groups}
+        whole |= {edge.source for edge in current if self._rules_out_laziness(edge)}
+        self._given_whole |= whole
+        if whole:
+            ids = [pk for pk in ids if self._keys[pk] not in whole]
+            current = [edge for edge in current if edge.source not in whole]
+        return [*current, *self.doubts.edges_from(ids, current), *self.edges_from(whole)]
+
+    def lazy_edges_from(self, columns: Collection[tuple[AssetKey, str]]) -> Sequence[Edge]:
+        ids, whole = self.ids, self._given_whole
+        pairs = [(column, ids[key]) for key, column in columns if key in ids and key not in whole]
+        if not pairs:
+            return []
+        wanted = among_pairs("source_column", "source_id", pairs)
+        return self.edges_in(self.rows(models.Edge).filter(LAZY_EDGES, wanted))
+
+    def _rules_out_laziness(self, edge: Edge) -> bool:
+        """A job's list of columns gives way to the edges of code, and a merge may respell their columns."""
+        if edge.job and edge.source_column and edge.coverage == Coverage.COLUMN:
+            return True
+        return bool(self.groups.same_as) and self.ids[edge.target] in self.groups
 
     def edges_at(self, keys: Collection[AssetKey], upstream: bool, **conditions: Any) -> list[Edge]:
         """Every piece of evidence that leads into these assets, or out of them."""
@@ -86,14 +119,17 @@ class StoredGraph(GovernedNodes):
 
     def edges_in(self, stored: QuerySet[Any]) -> list[Edge]:
         """With each end under the name that stands for it, and each column as its table spells it."""
-        found, groups = list(stored.values(*rows.EDGE_FIELDS)), self.groups
-        keys = self.keys_of({row[end] for row in found for end in ("source_id", "target_id")})
-        foreign = [row for row in found if row["job_id"] or row["source_id"] in groups or row["target_id"] in groups]
-        self.nodes_by_id({row[f"{end}_id"] for row in foreign for end in ("source", "target") if row[f"{end}_column"]})
-        for row in foreign:
-            for end in ("source", "target"):
-                row[f"{end}_column"] = row[f"{end}_column"] and self._spelled(row[f"{end}_id"], row[f"{end}_column"])
-        return [rows.edge_from(row, keys) for row in found if not _only_renames(row, keys)]
+        found, groups = edge_rows.read(stored), self.groups
+        keys = self.keys_of({row[0] for row in found} | {row[2] for row in found})
+        foreign = {at: row for at, row in enumerate(found) if row[edge_rows.JOB]}
+        if groups.same_as:
+            foreign |= {at: row for at, row in enumerate(found) if row[0] in groups or row[2] in groups}
+        self.nodes_by_id({pk for row in foreign.values() for pk, column in (row[0:2], row[2:4]) if column})
+        for at, (source, read, target, fed, *rest) in foreign.items():
+            read, fed = read and self._spelled(source, read), fed and self._spelled(target, fed)
+            found[at] = source, read, target, fed, *rest
+        kept = [row for row in found if not _only_renames(row, keys)] if groups.same_as else found
+        return edge_rows.as_edges(kept, keys)
 
     def processes_into(self, keys: Collection[AssetKey]) -> Sequence[Process]:
         ids = self.ids_of(keys)
@@ -182,10 +218,10 @@ class StoredGraph(GovernedNodes):
         return self._spelled(pk, column) if pk else column
 
 
-def _only_renames(row: rows.Row, keys: dict[int, AssetKey]) -> bool:
+def _only_renames(row: edge_rows.EdgeRow, keys: dict[int, AssetKey]) -> bool:
     """A job that renames a table reports its old name as an input."""
-    source, target = row["source_id"], row["target_id"]
-    return source != target and keys[source] == keys[target] and row["coverage"] == Coverage.DATASET
+    source, target = row[0], row[2]
+    return source != target and keys[source] == keys[target] and row[edge_rows.COVERAGE] == Coverage.DATASET
 
 
 def _blind(edges: list[Edge]) -> set[tuple[AssetKey, int | None]]:

@@ -19,6 +19,11 @@ from lineage.store.bulk import among, by_chunks
 from lineage.store.identity import Groups
 from lineage.vocabulary import DEFAULT_ENVIRONMENT, AssetKey, AssetKind
 
+_VERSION_FIELDS = (
+    *("pk", "asset_id", "project_id", "valid_from", "label", "columns", "complete", "defined", "aliases"),
+    *("description", "path", "tags", "declared_owner", "declared_criticality", "attributes"),
+)
+
 
 def _identities() -> QuerySet[models.Asset, Any]:
     return models.Asset.objects.values_list("pk", "namespace", "name", "kind", "owner__name", "criticality")
@@ -76,7 +81,8 @@ class StoredNodes:
             members = self.groups.widened(missing)
             self._learn_ids(members)
             versions = defaultdict(list)
-            for version in self.rows(models.AssetVersion).filter(asset__in=among(members)).defer("search_text"):
+            stored = self.rows(models.AssetVersion).filter(asset__in=among(members))
+            for version in stored.values_list(*_VERSION_FIELDS, named=True):
                 first = self.groups.first(version.asset_id)
                 versions[first].append((rows.asset_from(version, self._keys[version.asset_id]), version))
                 self._projects[first].add(version.project_id)

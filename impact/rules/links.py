@@ -1,0 +1,124 @@
+"""The part of the graph that a walk has read: of each asset reached, only what its signals can depend on."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+
+from impact.rules.signals import Result, Signal, What
+from impact.rules.travel import DATASET_RULES, carries_columns
+from lineage.batch import Doubt, Edge, Process
+from lineage.graph import Graph, without_superseded
+from lineage.vocabulary import AssetKey, Role
+
+_DECIDED_BY_BINDINGS = {What.GONE, What.ADDED, What.REORDERED}
+_RECOUNTING = {What.GRAIN, What.RECOUNTED}
+_ROLE_ORDER = {role: position for position, role in enumerate(Role)}
+
+
+class Link:
+    """The edges from one asset to another."""
+
+    __slots__ = ("by_column", "carried", "edges", "for_any_column")
+
+    def __init__(self, edges: list[Edge]) -> None:
+        self.edges = sorted(edges, key=_edge_order) if len(edges) > 1 else edges
+        """Without those that were read lazily."""
+        self.by_column: dict[str | None, list[Edge]] = {}
+        for edge in self.edges:
+            self.by_column.setdefault(edge.source_column, []).append(edge)
+        self.for_any_column = list(filter(carries_columns, self.by_column.get(None, ())))
+        self.carried: dict[int, tuple[Signal, list[Signal]]] = {}
+        """By the id of a signal at the source: that signal, which keeps the id in use, and what it brings about."""
+
+    def add(self, edge: Edge) -> None:
+        edges = self.by_column.setdefault(edge.source_column, [])
+        edges.append(edge)
+        if len(edges) > 1:
+            edges.sort(key=_edge_order)
+
+
+class Links:
+    def __init__(self, graph: Graph, readers: dict[AssetKey, set[AssetKey]]) -> None:
+        """It fills `readers` in."""
+        self._graph, self.readers = graph, readers
+        self.into: dict[AssetKey, dict[AssetKey, Link]] = defaultdict(dict)
+        """By target, and then by source."""
+        self.processes: dict[AssetKey, list[Process]] = {}
+        self._observed: dict[tuple[object, ...], float] = {}
+        self._tallied: set[AssetKey] = set()
+        self._duplicated: set[AssetKey] = set()
+        self._whole: set[AssetKey] = set()
+        self._prepared: dict[AssetKey, set[Result]] = defaultdict(set)
+        self._followed: set[tuple[AssetKey, str]] = set()
+
+    def confidence(self, edge: Edge) -> float:
+        """A hop is as strong as the best evidence for it."""
+        observed = self._observed.get(edge.ends, 0.0) if self._observed and not edge.is_uncertain else 0.0
+        return max(edge.confidence or 0.0, observed)
+
+    def load(self, results: Mapping[AssetKey, set[Result]]) -> None:
+        """What it takes to pass these results on, in one round of queries."""
+        news = [(source, *each) for source, its in results.items() for each in its - self._prepared[source]]
+        self._prepared.update(results)
+        bound = {source for source, what, _ in news if what in _DECIDED_BY_BINDINGS}
+        self._load_whole(bound)
+        new = {source for source in results if source not in self.readers}
+        self._take(new, self._graph.eager_edges_from(new))
+        # A tally is shown by the edge of any column, and any edge to a likely duplicate lets a signal cross back.
+        recounted = {source for source, what, _ in news if what in _RECOUNTING} & self._tallied
+        self._load_whole(recounted | (new & self._duplicated))
+        columns = {(source, column) for source, what, column in news if column and what not in DATASET_RULES}
+        self._follow(columns - self._followed)
+        self._load_processes(target for source in bound for target in self.readers[source])
+
+    def _load_whole(self, sources: set[AssetKey]) -> None:
+        if sources := sources - self._whole:
+            self._whole |= sources
+            self._take(sources, self._graph.edges_from(sources))
+
+    def _follow(self, columns: set[tuple[AssetKey, str]]) -> None:
+        self._followed |= columns
+        for edge in self._graph.lazy_edges_from([each for each in columns if each[0] not in self._whole]):
+            if link := self.into[edge.target].get(edge.source):
+                link.add(edge)
+            else:
+                self._link(edge.source, edge.target, [edge])
+        # A `*` may take a column that has no edge.
+        self._load_processes(
+            target
+            for source, column in columns
+            for target in self.readers[source]
+            if column not in self.into[target][source].by_column
+        )
+
+    def _take(self, sources: Collection[AssetKey], edges: Sequence[Edge]) -> None:
+        """In place of what was read of these sources before."""
+        self.readers.update({source: set() for source in sources})
+        for edge in edges:
+            if edge.observations and not edge.is_uncertain:
+                self._observed[edge.ends] = max(self._observed.get(edge.ends, 0.0), edge.confidence or 0.0)
+        self._tallied.update(edge.source for edge in edges if edge.meaning.tallies)
+        self._duplicated.update(edge.source for edge in edges if edge.meaning.doubt == Doubt.DUPLICATE)
+        by_ends = defaultdict(list)
+        for edge in without_superseded(edges):
+            by_ends[edge.source, edge.target].append(edge)
+        for (source, target), its in by_ends.items():
+            self._link(source, target, its)
+
+    def _link(self, source: AssetKey, target: AssetKey, edges: list[Edge]) -> None:
+        self.readers[source].add(target)
+        self.into[target][source] = Link(edges)
+
+    def _load_processes(self, targets: Iterable[AssetKey]) -> None:
+        unbound = {target for target in targets if target not in self.processes}
+        self.processes.update({target: [] for target in unbound})
+        for process in self._graph.processes_into(unbound):
+            self.processes[process.target].append(process)
+
+
+def _edge_order(edge: Edge) -> tuple[object, ...]:
+    """By content, so that the same graph gives the same paths however it was stored.
+
+    Code comes before runs, so that a run which only confirms it alters no path, and reopens no review.
+    """
+    columns = edge.source_column or "", edge.target_column or ""
+    return bool(edge.curation), bool(edge.job), _ROLE_ORDER[edge.role], *columns, edge.process, edge.expression
