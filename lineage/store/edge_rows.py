@@ -36,7 +36,8 @@ def read(stored: QuerySet[Any]) -> list[EdgeRow]:
 
 
 def as_edges(rows: Iterable[EdgeRow], keys: Mapping[int, AssetKey]) -> list[Edge]:
-    edges, alike, own = [], {}, len(_OWN)
+    alike: dict[EdgeRow, tuple[Any, ...]] = {}
+    edges, own = [], len(_OWN)
     for row in rows:
         rest = row[own:]
         if (shared := alike.get(rest)) is None:
