@@ -6,13 +6,17 @@ import statistics
 import sys
 import time
 
-_REACH = """
+from lineage.vocabulary import LONGEST_NAME
+
+# The last conditions let it use the index that Weir uses.
+_REACH = f"""
     WITH RECURSIVE reached (asset, name) AS (
         SELECT CAST(%s AS bigint), CAST(%s AS text)
         UNION
         SELECT target_id, target_column FROM reached
         JOIN lineage_edge ON source_id = asset AND source_column = name
         WHERE valid_to IS NULL AND target_column IS NOT NULL
+        AND coverage = 'expression' AND job_id IS NULL AND length(source_column) <= {LONGEST_NAME}
     ) SELECT count(*) - 1 FROM reached"""
 
 

@@ -65,10 +65,16 @@ class Links:
         self._take(new, self._graph.eager_edges_from(new))
         # A tally is shown by the edge of any column, and any edge to a likely duplicate lets a signal cross back.
         recounted = {source for source, what, _ in news if what in _RECOUNTING} & self._tallied
-        self._load_whole(recounted | (new & self._duplicated))
+        # Most assets have no reader. Making sure of that once is cheaper than asking for each column.
+        unread = {source for source in new if not self.readers[source]}
+        self._load_whole(recounted | (new & self._duplicated) | unread)
         columns = {(source, column) for source, what, column in news if column and what not in DATASET_RULES}
         self._follow(columns - self._followed)
         self._load_processes(target for source in bound for target in self.readers[source])
+
+    def leads_nowhere(self, source: AssetKey) -> bool:
+        """False until it has been loaded."""
+        return source in self._whole and not self.readers[source]
 
     def _load_whole(self, sources: set[AssetKey]) -> None:
         if sources := sources - self._whole:

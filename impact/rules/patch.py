@@ -130,13 +130,15 @@ class MergedGraph:
         return {key: self._rate(self._amended(node)) for key, node in found.items()}
 
     def edges_from(self, keys: Collection[AssetKey]) -> Sequence[Edge]:
-        return self._merged(self.base.edges_from(keys), self._own_from(keys))
+        return self._merged(self.base.edges_from(keys), [edge for key in keys for edge in self._leaving.get(key, ())])
 
     def eager_edges_from(self, keys: Collection[AssetKey]) -> Sequence[Edge]:
-        return self._merged(self.base.eager_edges_from(keys), self._own_from(keys))
+        """All of those that the patch reads, so that a stored edge still comes before its like in the patch."""
+        untouched = self.base.eager_edges_from([key for key in keys if key not in self._leaving])
+        return [*self._merged(untouched, []), *self.edges_from([key for key in keys if key in self._leaving])]
 
     def lazy_edges_from(self, columns: Collection[tuple[AssetKey, str]]) -> Sequence[Edge]:
-        return self._merged(self.base.lazy_edges_from(columns), [])
+        return self._merged(self.base.lazy_edges_from([each for each in columns if each[0] not in self._leaving]), [])
 
     def edges_into(self, keys: Collection[AssetKey]) -> Sequence[Edge]:
         return self._merged(self.base.edges_into(keys), [edge for edge in self._edges if edge.target in keys])
@@ -180,9 +182,6 @@ class MergedGraph:
 
     def _named(self, key: AssetKey) -> AssetKey:
         return self._known_as.get(key, key)
-
-    def _own_from(self, keys: Collection[AssetKey]) -> list[Edge]:
-        return [edge for key in keys for edge in self._leaving.get(key, ())]
 
     def _amended(self, node: Node) -> Node:
         asset = node.asset

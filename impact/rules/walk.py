@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import filterfalse
 
 from impact.rules.links import Link, Links
 from impact.rules.signals import PASTED, Signal, State, Trail, What, absorb
@@ -54,11 +55,11 @@ class Walk:
 
     def load_readers(self, sources: set[AssetKey]) -> set[AssetKey]:
         results = {}
-        for source in sources:
+        for source in filterfalse(self._links.leads_nowhere, sources):
             seeded, arrived = self.seeds.get(source, {}), self.arrived.get(source, {})
             self._leaving[source], results[source] = [*seeded.values(), *arrived.values()], {*seeded, *arrived}
         self._links.load(results)
-        targets = {target for source in sources for target in self.readers[source]}
+        targets = {target for source in results for target in self.readers[source]}
         self.nodes.update(self.graph.nodes([target for target in targets if target not in self.nodes]))
         return {target for target in targets if target in self.nodes}
 

@@ -92,8 +92,8 @@ class StoredGraph(GovernedNodes):
         return self.edges_in(self.rows(models.Edge).filter(LAZY_EDGES, wanted))
 
     def _rules_out_laziness(self, edge: Edge) -> bool:
-        """A job's list of columns gives way to the edges of code, and a merge may respell their columns."""
-        if edge.job and edge.source_column and edge.coverage == Coverage.COLUMN:
+        """A listed column may repeat a lazy edge or give way to it, and a merge may respell that edge's column."""
+        if edge.source_column and edge.coverage == Coverage.COLUMN:
             return True
         return bool(self.groups.same_as) and self.ids[edge.target] in self.groups
 

@@ -19,6 +19,7 @@ from lineage.store.bulk import among, by_chunks
 from lineage.store.identity import Groups
 from lineage.vocabulary import DEFAULT_ENVIRONMENT, AssetKey, AssetKind
 
+# Rows of these stand in for models, which take longer to make than to read.
 _VERSION_FIELDS = (
     *("pk", "asset_id", "project_id", "valid_from", "label", "columns", "complete", "defined", "aliases"),
     *("description", "path", "tags", "declared_owner", "declared_criticality", "attributes"),
@@ -97,7 +98,8 @@ class StoredNodes:
 
     def ids_of(self, keys: Collection[AssetKey]) -> list[int]:
         """Of the assets that stand for these."""
-        self._learn(by_chunks(_identities(), "name", [key.name for key in keys if key not in self.ids]))
+        if unknown := [key.name for key in keys if key not in self.ids]:
+            self._learn(by_chunks(_identities(), "name", unknown))
         return list(dict.fromkeys(self.groups.first(self.ids[key]) for key in keys if key in self.ids))
 
     def under_any_name(self, ids: Collection[int]) -> RawSQL:

@@ -16,7 +16,7 @@ from impact.rules.patch import MergedGraph, Patch
 from lineage import models
 from lineage.store.graph import StoredGraph
 from lineage.vocabulary import AssetKey
-from tests.inputs import assessed, effects, import_sql, read_sql
+from tests.inputs import assessed, effects, import_declarations, import_sql, read_sql
 from tests.runs import dataset, event, made_from, send
 
 pytestmark = pytest.mark.django_db
@@ -146,6 +146,33 @@ def test_a_rewritten_statement_takes_the_place_of_the_stored_edges():
     edges = [edge for edge in head.edges if edge.target == v]
     graph = MergedGraph(StoredGraph(), Patch({v: [edges[0].process]}, edges=edges))
     assert (set(effects(graph, "redefine t.a")), set(effects(graph, "redefine t.b"))) == ({"u"}, {"u", "v"})
+
+
+def test_a_stored_edge_comes_before_its_like_in_a_patch():
+    import_sql(CHAIN)
+    graph = MergedGraph(StoredGraph(), Patch(edges=list(read_sql(CHAIN).edges)))
+    assert assessed(graph, "redefine t.a")["findings"] == assessed(StoredGraph(), "redefine t.a")["findings"]
+
+
+def test_a_removed_statement_takes_its_edges_with_it():
+    import_sql(CHAIN)
+    v = AssetKey("default", "v")
+    names = [process.name for process in StoredGraph().processes_into([v])]
+    assert effects(MergedGraph(StoredGraph(), Patch({v: names})), "redefine t.a") == {"u": "changes"}
+
+
+@pytest.mark.parametrize("uses", ["t.*, t.a", "t.a, t.*"])
+def test_a_column_that_is_declared_twice_keeps_its_path(uses):
+    import_sql(CHAIN)
+    import_declarations(f"- {{name: feed, kind: export, uses: [{uses}]}}")
+    assert "feed" in [each["asset"] for each in agreed("redefine t.a")["findings"]]
+
+
+def test_a_run_that_lists_what_the_code_says_gives_way_to_it():
+    import_sql("CREATE TABLE s.t (a int); CREATE TABLE s.u AS SELECT a FROM s.t;")
+    send(event("j", ["s.t"], [dataset("s.u", **made_from(A="s.t.A"))]))
+    [finding] = agreed("retype t.a text")["findings"]
+    assert finding["path"][0]["evidence"] == "declared"
 
 
 def test_sqlite_looks_columns_up_in_their_index():
