@@ -226,15 +226,21 @@ class Reader:
         return relation
 
     def _opaque(self, node: exp.Expr, scope: _Scope) -> Relation:
-        whole = digest(node.key, self._arguments(node, scope, ("alias", "with_")))
+        # Its columns are told apart only by their names.
+        names = [inner.named_selects] if (inner := node.find(exp.Query)) else []
+        whole = digest(node.key, self._arguments(node, scope, ("alias", "with_")), *names)
         return Relation(whole, rest=whole, facets=frozenset({(Facet.SOURCE, whole)}))
 
     def _outputs(self, node: exp.Select, scope: _Scope) -> tuple[list[tuple[str, Value]], str]:
         outputs, stars = [], []
         for item in node.expressions:
-            if not item.is_star:
+            if not item.is_star or isinstance(item, exp.Query):
                 outputs.append((item.alias_or_name, self.value(item, scope)))
                 scope.aliases.setdefault(*outputs[-1])
+                continue
+            if isinstance(item, exp.Dot):
+                # The fields of a struct, and no table's columns.
+                stars.append(self._generic(item, scope))
                 continue
             star, table = item.find(exp.Star) or item, item.text("table")
             taken = [(at, each) for at, (name, each) in enumerate(scope.sources.items()) if table in ("", name)]
@@ -331,6 +337,9 @@ class Reader:
     def _argument(self, argument: Any, scope: _Scope) -> Any:
         if isinstance(argument, list):
             return [self._argument(each, scope) for each in argument]
+        if isinstance(argument, exp.Alias):
+            # Outside a SELECT's list it names a pivot's column, a struct's field or an array's element.
+            return argument.alias, self.value(argument, scope).digest
         return self.value(argument, scope).digest if isinstance(argument, exp.Expr) else str(argument)
 
 

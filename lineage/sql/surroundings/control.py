@@ -1,5 +1,6 @@
 """All that decides whether, how often and with which settings some statements of a routine run."""
 
+from bisect import bisect
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import groupby, pairwise
@@ -8,12 +9,14 @@ from lineage.sql.dialects import Dialect
 from lineage.sql.script.splitting import Use
 from lineage.sql.surroundings.entries import Entry
 from lineage.sql.surroundings.nesting import LOOPS
-from lineage.sql.surroundings.notes import shortened
+from lineage.sql.surroundings.notes import fingerprint, shortened
 from lineage.sql.surroundings.verbs import leaving, without_create
 from lineage.sql.surroundings.words import leaf, names_in, objects_in
 
 HERE = "…"
 _UNDOES = ("rollback", "until", "goto", "exception", "catch")
+# Past this, working out what bears on each statement takes too long, and any edit counts for all of them.
+_MOST_TOLD_APART = 100
 
 Fillers = Mapping[str, Sequence[Entry]]
 """For each variable and temporary table, the entries that declare, fill or empty it."""
@@ -22,7 +25,15 @@ Fillers = Mapping[str, Sequence[Entry]]
 class Control:
     def __init__(self, entries: list[Entry], steering: list[Entry], fillers: Fillers, dialect: Dialect) -> None:
         """`steering` are the entries that bear on whatever follows them: settings, exits and loose words."""
-        self._steering, self._fillers, self._dialect = steering, fillers, dialect
+        self._fillers, self._dialect = fillers, dialect
+        self._steering: list[Entry] = []
+        self._settings: dict[tuple[str, ...], list[Entry]] = defaultdict(list)
+        for entry in steering:
+            (self._settings[name] if (name := _setting(entry)) else self._steering).append(entry)
+        if max(len(self._steering), len(self._settings), len(fillers) // 10) > _MOST_TOLD_APART:
+            whole = fingerprint("\n".join(each.text for each in entries))
+            self._steering, self._fillers = [Entry([], -1, hidden=[f"script {whole}"], position=-1)], {}
+            self._settings.clear()
         self._own = {id(each) for each in entries}
         self._is_routine = any(each.routine for entry in entries for each in entry.statements)
 
@@ -46,7 +57,13 @@ class Control:
     def _steering_of(self, own: Collection[Entry]) -> set[Entry]:
         last = max(own, key=lambda each: each.position)
         loops = any(guard.words[0] in LOOPS for each in own for guard in each.guards)
-        return {
+        in_force = {
+            its[at - 1]
+            for its in self._settings.values()
+            for each in own
+            if (at := bisect(its, each.position, key=lambda setting: setting.position))
+        }
+        return in_force | {
             each
             for each in self._steering
             if each.position < last.position
@@ -71,6 +88,15 @@ class Control:
 
     def _unparsed(self, entry: Entry) -> str:
         return " ".join(entry.unparsed(self._dialect))
+
+
+def _setting(entry: Entry) -> tuple[str, ...]:
+    """Its name, if it is a SET that always runs and owes nothing to the value before."""
+    words = entry.words
+    if words[:1] != ["set"] or entry.guards or entry.hidden or not entry.statements:
+        return ()
+    end = next((at for at, word in enumerate(words) if word in ("=", "to")), len(words) - 1)
+    return () if words[end - 1] in words[end:] or "," in words[end:] else tuple(words[:end])
 
 
 def _only_leaves(entry: Entry) -> bool:

@@ -44,8 +44,7 @@ class _Reader:
         passing = {plan.target for plan in script.plans if plan.type} - {step.plan.target for step in script.steps}
         local = {leaf(parts[-1].lstrip("#")) for parts in passing if parts}
         self._commands = Commands(entries, script, local, dialect)
-        filling = (each for each in entries if each.statements and self._commands.kind(each) != Kind.HARMLESS)
-        self._fillers = fillers_of(filling, local)
+        self._fillers = fillers_of(filter(self._may_fill, entries), local)
 
     def notes(self) -> Iterator[Note]:
         for routine, entries in self._routines.items():
@@ -60,6 +59,10 @@ class _Reader:
             elif not (self._script.steps or self._script.routines or any(map(self._calls, kept))):
                 # Whatever is run after such a file gets its settings.
                 yield from (Note(Topic.CONTROL, shortened(each.text)) for each in steering)
+
+    def _may_fill(self, entry: Entry) -> bool:
+        kind = self._commands.kind(entry)
+        return bool(entry.statements) and kind != Kind.HARMLESS and not (kind and entry.words[0] == "set")
 
     def _steers(self, entry: Entry) -> bool:
         if kind := self._commands.kind(entry):

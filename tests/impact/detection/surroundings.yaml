@@ -83,6 +83,7 @@ settings:
     - [UTC, CET, c redefine (unknown)]
     - ["SET timezone = 'UTC';", '', c redefine (unknown)]
     - [1GB, 2GB]
+    - [SET timezone, "SET timezone = 'CET'; SET timezone"]
     - [SET work_mem, BEGIN; SET statement_timeout = 0; ANALYZE a; COMMIT; SET work_mem]
     - [SET work_mem, "SELECT set_config('datestyle', 'DMY', false); SET work_mem", c redefine (unknown)]
     - [SET work_mem, "ALTER DATABASE d SET timezone TO 'CET'; SET work_mem", b redefine (unknown), c redefine (unknown)]

@@ -242,3 +242,19 @@ def test_a_rename_that_its_readers_follow_changes_nothing_below_them():
     assessment = checked(base, chain("q"))
     assert (changes(assessment), assessment["verdict"]) == (["rename.p q", "rename.p q"], "safe")
     assert effects(checked(base, chain("q", "{} + 1 as o")))["four"] == "changes"
+
+
+@pytest.mark.parametrize(
+    ("dialect", "query", "old", "new"),
+    [
+        ("bigquery", "SELECT (SELECT AS STRUCT x AS p, y AS q).* FROM s", "x AS", "z AS"),
+        ("bigquery", "SELECT s.home.* FROM s", "home", "work"),
+        ("postgres", "SELECT (f(x)).* FROM s", "(x)", "(y)"),
+        ("postgres", "SELECT (SELECT * FROM u WHERE k = 1) FROM s", "1", "2"),
+        ("postgres", "SELECT l.p FROM s, LATERAL (SELECT s.x AS p, s.y AS q) l", "p, s.y AS q", "q, s.y AS p"),
+        ("clickhouse", "SELECT p, q FROM s ARRAY JOIN a AS p, b AS q", "p, b AS q", "q, b AS p"),
+        ("duckdb", "SELECT p FROM s PIVOT (sum(x) FOR k IN (1 AS p, 2 AS q))", "p, 2 AS q", "q, 2 AS p"),
+    ],
+)
+def test_an_edit_behind_a_structs_star_or_to_a_sources_names_is_a_change(dialect, query, old, new):
+    assert checked(view("v", query), view("v", query.replace(old, new)), dialect)["changes"]

@@ -126,3 +126,9 @@ def test_a_program_can_ask_for_the_loading_and_the_functions_alone():
     assert list(scripts.loaded_differently(base, head, dialect)) == ["b"]
     assert list(scripts.altered_functions(base, head, dialect)) == ["f"]
     assert not scripts.altered_functions(base, base, dialect)
+
+
+def test_a_routine_with_too_many_exits_is_compared_whole():
+    exits = "".join(f"IF now() > '{year}-01-01' THEN RETURN; END IF;" for year in range(2000, 2120))
+    base = ALL_TABLES | {"script": f"DO $$ BEGIN {exits} INSERT INTO c SELECT id, x FROM a; END $$"}
+    assert named(checked(base, {"script": base["script"].replace("2100", "1900")})) == ["c redefine (unknown)"]
