@@ -4,10 +4,12 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
+from lineage import models
 from lineage.batch import Edge
 from lineage.explorer.following import Hop, Part, Place, Port, adds_nothing_to_columns, over_reads, port_at
 from lineage.explorer.question import Question
 from lineage.graph import without_superseded
+from lineage.models.graph import LAZY_EDGES
 from lineage.store.graph import StoredGraph
 from lineage.vocabulary import AssetKey, AssetKind, Role, Transformation
 
@@ -87,12 +89,12 @@ class _Edges:
     def load(self, places: Collection[Place]) -> None:
         if keys := {place.key for place in places} - self._reads.keys():
             self._reads.update({key: [] for key in keys})
-            for edge in self._fetch(keys, role=Role.READS):
+            for edge in self._in_order(self._reads_at(keys)):
                 self._reads[self._near(edge)].append(edge)
         if keys := {place.key for place in places if self._takes_column_edges(place)} - self._by_port.keys():
             self._by_port.update({key: defaultdict(list) for key in keys})
             roles = _COLUMN_ROLES[:2] if self._upstream else _COLUMN_ROLES
-            for edge in self._fetch(keys, role__in=roles):
+            for edge in self._in_order(self._graph.edges_at(keys, self._upstream, role__in=roles)):
                 self._by_port[self._near(edge)][port_at(edge, not self._upstream)].append(edge)
             if not self._upstream:
                 self._graph.processes_into({edge.target for key in keys for edge in self._reads[key]})
@@ -141,8 +143,15 @@ class _Edges:
     def _takes_column_edges(self, place: Place) -> bool:
         return isinstance(place.port, str) or place.port == Part.WHOLE or (self._upstream and place.port == Part.ROWS)
 
-    def _fetch(self, keys: set[AssetKey], **conditions: object) -> list[Edge]:
-        found = self._graph.edges_at(keys, self._upstream, **conditions)
+    def _reads_at(self, keys: set[AssetKey]) -> list[Edge]:
+        graph = self._graph
+        if self._upstream:
+            return graph.edges_at(keys, True, role=Role.READS)
+        # A `reads` edge names no column, so it is never lazy. Saying so lets an index skip all that are.
+        eager = graph.rows(models.Edge).filter(~LAZY_EDGES, source__in=graph.under_any_name(graph.ids_of(keys)))
+        return graph.edges_in(eager.filter(role=Role.READS))
+
+    def _in_order(self, found: list[Edge]) -> list[Edge]:
         wants_tests = self._question.tests or self._upstream
         # In one order on every database, so that an address always gives the same picture.
         return sorted((edge for edge in found if wants_tests or edge.target.kind != AssetKind.TEST), key=edge_order)
