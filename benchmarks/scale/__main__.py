@@ -28,8 +28,9 @@ def _pages(listed: list[str], rounds: int) -> None:
     found = sorted(pages.measure(listed, rounds), key=lambda each: -each.p95)
     slow = [each for each in found if each.p95 > _TARGET_SECONDS]
     print(f"{len(found) - len(slow)} of {len(found)} addresses answer within {_TARGET_SECONDS} s at p95.")
+    print("      p95    first  processor  queries")
     for each in found:
-        print(f"  {each.p95:7.3f} s, first {each.first:6.3f} s {each.queries:4} queries  {each.address}")
+        print(f"  {each.p95:7.3f}  {each.first:7.3f}  {each.processor:9.3f}  {each.queries:7}  {each.address}")
 
 
 def _pages_and_a_large_request(tables: int, rounds: int, only: list[str]) -> None:

@@ -17,6 +17,8 @@ class Timing(NamedTuple):
     p95: float
     first: float
     """With nothing kept from earlier requests, as after an import."""
+    processor: float
+    """The mean time that this process spent on a processor, which a busy machine alters less."""
     queries: int
 
 
@@ -64,7 +66,7 @@ def measure(listed: list[str], rounds: int) -> Iterator[Timing]:
         keeping.forget()
         began = time.perf_counter()
         status, seconds = client.get(address).status_code, []
-        first = time.perf_counter() - began
+        first, used = time.perf_counter() - began, time.process_time()
         if status >= 500:
             raise RuntimeError(f"{address} answered {status}.")
         while status == 200 and len(seconds) < rounds and sum(seconds) < _PATIENCE_SECONDS:
@@ -74,4 +76,5 @@ def measure(listed: list[str], rounds: int) -> Iterator[Timing]:
                 client.get(address)
             seconds.append(time.perf_counter() - began)
         if seconds:
-            yield Timing(address, sorted(seconds)[ceil(0.95 * len(seconds)) - 1], first, len(queries))
+            p95 = sorted(seconds)[ceil(0.95 * len(seconds)) - 1]
+            yield Timing(address, p95, first, (time.process_time() - used) / len(seconds), len(queries))
