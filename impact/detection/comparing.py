@@ -1,6 +1,7 @@
 """The changes between two readings of one project."""
 
 import difflib
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -18,6 +19,7 @@ from lineage.sql.surroundings.notes import ATTRIBUTE
 from lineage.vocabulary import AssetKey, AssetKind, Role
 
 _LONGEST_DIFF = 2000
+_PARTITION = re.compile(r"\bPARTITION\s+OF\b", re.IGNORECASE)
 _WOULD_FAIL = (GapReason.UNKNOWN_COLUMN, GapReason.AMBIGUOUS_COLUMN)
 
 
@@ -117,6 +119,7 @@ class _Comparison:
                 edits = list(self._edited(key)) if key in base.assets and key in head.assets else []
                 changes += [*edits, *self._surrounded(key, key, edits)]
         self.patch.gaps += [gap for gap in head.gaps[None] if gap not in base.gaps[None]]
+        changes += [each for change in changes for each in self._parent_of(change)]
         changes = [change for change in dict.fromkeys(changes) if change.asset.kind != AssetKind.TEST]
         for key in dict.fromkeys(change.asset for change in changes):
             self._note_diff(key)
@@ -145,6 +148,13 @@ class _Comparison:
         elif asset.attributes.get("type") not in ("query", "script"):
             # Such an asset is only named after its file.
             yield definitions.change(ChangeKind.RENAME, asset, to=new_name.name)
+
+    def _parent_of(self, change: Change) -> Iterator[Change]:
+        """A partition takes its rows with it."""
+        is_dropped = change.kind == ChangeKind.DROP and not change.column
+        if is_dropped and any(map(_PARTITION.search, self.base.code(change.asset))):
+            for key in sorted(self.base.read_by(change.asset) & self.base.assets.keys() & self.head.assets.keys()):
+                yield definitions.change(ChangeKind.REDEFINE, self.base.assets[key], aspect=Aspect.LOGIC)
 
     def _added(self, key: AssetKey, is_renamed: bool) -> Iterator[Change]:
         asset = self.head.assets[key]
@@ -213,6 +223,9 @@ class _Comparison:
         if has_own_columns or is_unreadable:
             yield from columns.of_table(before, after)
         only_follows = not (rewrite.before or rewrite.after) and self.base.read_by(key) == self.head.read_by(key)
+        if only_follows and _writes(self.base, key) != _writes(self.head, key):
+            # One more file has the same statement, or one fewer.
+            yield definitions.change(ChangeKind.REGRAIN, before, aspect=Aspect.ACCUMULATION)
         if not (is_unreadable or only_follows):
             found = list(rewrite.changes(before, after, with_shape=not has_own_columns))
             is_exact = len(rewrite.before) == len(rewrite.after) == 1 and rewrite.before[0].rows
@@ -276,6 +289,10 @@ class _Comparison:
             self.patch.diffs.append(
                 {"asset": key.name, "label": asset.label or key.name, "path": asset.path, "diff": text}
             )
+
+
+def _writes(side: Side, key: AssetKey) -> int:
+    return len({(each.name, each.code) for each in side.processes[key] if each.binding and each.binding.modifies})
 
 
 def _wholes(logic: list[Logic]) -> list[str]:

@@ -11,7 +11,7 @@ from impact.rules.seeds import dialect_of
 from lineage import governance
 from lineage.batch import Asset
 from lineage.governance import PROTECTIVE, WHOLE, Field
-from lineage.readers.dbt.settings import LARGE
+from lineage.readers.dbt.settings import LARGE, can_alter_rows
 from lineage.sql.types import same_type
 from lineage.vocabulary import AssetKind
 
@@ -66,7 +66,10 @@ def changes(before: Asset, after: Asset) -> Iterator[Change]:
         yield change(ChangeKind.REGRAIN, before, aspect=Aspect.ACCUMULATION, logic=logic)
     if _is_comparable(was.get("content"), now.get("content")) and (logic := differs("content")):
         yield change(ChangeKind.REDEFINE, before, aspect=Aspect.CONTENT, logic=logic)
-    if logic := differs("hooks"):
+    # An earlier import may have kept hooks that are known to be harmless.
+    if [each for each in was.get("hooks", ()) if can_alter_rows(str(each))] != now.get("hooks", []) and (
+        logic := differs("hooks")
+    ):
         yield change(ChangeKind.REDEFINE, before, aspect=Aspect.UNKNOWN, logic=logic)
     if now.get("type") == "ephemeral" and was.get("type") not in (None, "ephemeral"):
         yield change(ChangeKind.RENAME, before, aspect=Aspect.EPHEMERAL)

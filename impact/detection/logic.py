@@ -16,7 +16,7 @@ from lineage.sql.dialects import Dialect
 from lineage.vocabulary import Term
 
 _ORDER_MATTERS = ("limit", "offset")
-_NOT_CLAUSES = ("expressions", "from_", "joins", "laterals", "with_", "hint", "order", "distinct", "kind")
+_NOT_CLAUSES = ("expressions", "from_", "joins", "laterals", "with_", "hint", "options", "order", "distinct", "kind")
 _AFTER_GROUPING = ("having", "qualify", *_ORDER_MATTERS)
 _MAKES_ROWS = (exp.Explode, exp.Unnest, exp.GenerateSeries, exp.Inline)
 _NAMES_THAT_MAKE_ROWS = re.compile(

@@ -73,7 +73,11 @@ def _of_query(
         names = names or [column.name for column in target.columns]
         rest = tree.copy()
         rest.set("expression", None)
-        rest.set("this", exp.table_("target") if isinstance(tree.this, exp.Schema) else rest.this)
+        rest.set("hint", None)
+        if table := rest.this.find(exp.Table):
+            # Only its alias and partition count, and not how its name or columns are spelt.
+            table.args.update(this=exp.to_identifier("target"), db=None, catalog=None, hints=None)
+            rest.set("this", table)
         how = dialect.text(normalize_identifiers(rest, dialect.grammar))
     if not isinstance(query, exp.Query):
         return None

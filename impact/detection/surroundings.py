@@ -97,7 +97,7 @@ def _unknown(asset: Asset, said: object) -> Change:
 def _loads_differently(before: list[str], after: list[str]) -> bool:
     was, now = ([run.split(THEN) for run in side] for side in (before, after))
     for verb in (EMPTY, REFRESH):
-        if len({any(_verb(step) == verb for run in side for step in run) for side in (was, now)}) == 2:
+        if len({sum(verb in map(_verb, run) for run in side) for side in (was, now)}) == 2:
             return True
     if _repeats(was) != _repeats(now):
         return True

@@ -1,6 +1,7 @@
 """SQL files, in any order, to a Batch."""
 
 from collections import Counter, defaultdict
+from collections.abc import Container
 from dataclasses import replace
 from functools import partial
 from pathlib import PurePosixPath
@@ -11,6 +12,7 @@ from lineage.batch import Asset, Batch, Edge, Gap, Process
 from lineage.gap_reasons import GapReason
 from lineage.readers.collector import Collector, Context, table_of, with_keys
 from lineage.readers.files import InputFile
+from lineage.readers.migrations import Place, in_order, without_replaced
 from lineage.readers.scripts import FILES, OBJECTS, Script, outlined, refuse_if_not_sql
 from lineage.readers.surroundings import Surroundings
 from lineage.readers.tracing import TOO_HARD, Shape, Trace, Work, analysed, digest, run_in_order, without_cycles
@@ -46,10 +48,11 @@ def read(loaded: Scripts, context: Context) -> Batch:
     if not context.dialect:
         raise BadInput("SQL files need a dialect, such as postgres, snowflake or bigquery.")
     with Workshop(sum(len(file.content) for file in loaded.files)) as workshop:
-        scripts = outlined(sorted(loaded.files), context, workshop)
+        scripts = outlined(sorted(loaded.files, key=lambda file: (in_order(file.name), file)), context, workshop)
         if not loaded.is_trusted:
             refuse_if_not_sql(scripts)
-        reader = _Reader(scripts, Collector(context), workshop)
+        scripts, replaced = without_replaced(scripts)
+        reader = _Reader(scripts, Collector(context), workshop, replaced)
         batch = reader.batch()
     targets = {(step.script.path, step.position): key for key, steps in reader.steps.items() for step in steps}
     surroundings = Surroundings(scripts, targets, reader.collector)
@@ -63,7 +66,9 @@ def traced(scripts: list[Script], context: Context, workshop: Workshop) -> Batch
 
 
 class _Reader:
-    def __init__(self, scripts: list[Script], collector: Collector, workshop: Workshop) -> None:
+    def __init__(
+        self, scripts: list[Script], collector: Collector, workshop: Workshop, replaced: Container[Place] = ()
+    ) -> None:
         self.collector, self.workshop = collector, workshop
         self.dialect = find_dialect(collector.context.dialect).name
         routines = {name for script in scripts for name in script.outlined.routines}
@@ -71,7 +76,10 @@ class _Reader:
             _Step(script, position, outline)
             for script in scripts
             for position, outline in enumerate(script.outlined.steps)
-            if not (outline.purpose == Purpose.CALL and outline.target and outline.target.parts[-1].lower() in routines)
+            if (script.path, position) not in replaced
+            and not (
+                outline.purpose == Purpose.CALL and outline.target and outline.target.parts[-1].lower() in routines
+            )
         ]
         self.arguments: dict[str, list[Reference]] = defaultdict(list)
         """For each procedure, the tables whose values its callers hand it."""

@@ -11,12 +11,22 @@ from lineage.batch import Asset, Batch
 from lineage.readers.collector import Collector
 from lineage.readers.scripts import Script
 from lineage.sql.outline import Purpose
-from lineage.sql.surroundings.notes import ATTRIBUTE, EMPTY, OF, RECREATE, THEN, WHOLE, Note, Topic, fingerprint
+from lineage.sql.surroundings.notes import (
+    ATTRIBUTE,
+    EMPTY,
+    OF,
+    RECREATE,
+    REFRESH,
+    THEN,
+    WHOLE,
+    Note,
+    Topic,
+    fingerprint,
+)
 from lineage.vocabulary import AssetKey
 
 _ENUM = re.compile(r"type [^']* as enum \(|alter type [^']* add value ")
 _LABEL = re.compile(r"'((?:[^']|'')*)'")
-_FILLS = ("insert", "merge", "load")
 
 
 class _Write(NamedTuple):
@@ -41,11 +51,15 @@ class Surroundings:
         self._callers: dict[str, list[tuple[str, Note]]] = defaultdict(list)
         self._runs: dict[str, dict[str, list[tuple[Script, Note]]]] = defaultdict(lambda: defaultdict(list))
         """For each routine's or file's name, and each file that has one so called: its writes and calls, in order."""
+        self._orders: dict[str, list[Note]] = defaultdict(list)
+        """For each routine, what other files drop, suspend or alter of it."""
         for script in scripts:
+            defined = {note.name for note in script.outlined.notes if note.topic == Topic.ROUTINE}
             for note in script.outlined.notes:
                 unit = note.name or PurePosixPath(script.path).name.lower()
-                if note.topic == Topic.OBJECT:
+                if note.topic == Topic.OBJECT and not (note.name in defined and note.text.startswith("drop ")):
                     self._objects[note.name].append(note)
+                    self._orders[note.name] += [note] if note.name not in defined else []
                 elif note.topic in (Topic.LOADING, Topic.CALL):
                     self._runs[unit][script.path].append((script, note))
                 for name in note.mentions if note.topic == Topic.CALL else ():
@@ -78,7 +92,7 @@ class Surroundings:
         everywhere, writing = [], set[AssetKey]()
         for script in self._scripts:
             for note in script.outlined.notes:
-                if note.topic in (Topic.OBJECT, Topic.CALL, Topic.LOADING):
+                if note.topic in (Topic.ROUTINE, Topic.OBJECT, Topic.CALL, Topic.LOADING):
                     continue
                 if note.step is None and note.table is None:
                     everywhere.append(note)
@@ -90,9 +104,12 @@ class Surroundings:
                 self._take(key, note)
         for unit, files in self._runs.items():
             notes = [each for its in files.values() for each in its if each[1].topic == Topic.LOADING]
-            for key in filter(None, {self._target(*each) for each in notes}) if unit in self._callers else ():
-                self._said[key][Topic.CONTROL][WHOLE] += [note.text for note in self._calls_of(unit)]
-            for its in files.values():
+            calls = [note.text for note in self._calls_of(unit)]
+            for key in filter(None, {self._target(*each) for each in notes}) if calls else ():
+                self._said[key][Topic.CONTROL][WHOLE] += calls
+            # What is called is part of its callers' runs.
+            is_called = any(caller != unit for caller, _ in self._callers.get(unit, ()))
+            for its in () if is_called else files.values():
                 self._take_run(list(self._writes(its, {unit})))
 
     def _target(self, script: Script, note: Note) -> AssetKey | None:
@@ -122,8 +139,9 @@ class Surroundings:
         return [note for name in sorted(seen) for note in self._objects[name]]
 
     def _calls_of(self, unit: str) -> list[Note]:
-        found, seen, pending = [], {unit}, [unit]
+        found, seen, pending = list[Note](), {unit}, [unit]
         while pending:
+            found += self._orders.get(pending[-1], ())
             for caller, note in self._callers.get(pending.pop(), ()):
                 found.append(note)
                 pending += [caller] if caller not in seen else []
@@ -151,22 +169,22 @@ class Surroundings:
         for position, write in enumerate(writes):
             positions[write.target].append(position)
         for key, own in positions.items():
-            is_filled = any(writes[at].verb in _FILLS for at in own)
-            own = [at for at in own if writes[at].verb != RECREATE or is_filled]
             sources = {source for at in own for source in writes[at].sources} - {key}
             theirs = (at for source in sources for at in positions.get(source, ()) if writes[at].verb != RECREATE)
             bearing = [writes[at] for at in sorted((*own, *theirs))]
             counts = Counter(each[:2] for each in bearing)
             steps = [
                 (EMPTY if each.verb == RECREATE else each.verb)
-                + (f" {each.mark}" if counts[each[:2]] > 1 and each.mark else "")
+                + (f" {each.mark}" if counts[each[:2]] > 1 and each.mark and each.verb != RECREATE else "")
                 + (f"{OF}{each.target.name}" if each.target != key else "")
                 for each in bearing
             ]
-            if len(steps) > 1 or (steps and not writes[own[0]].mark):
+            if len(steps) > 1 or steps[0] in (EMPTY, REFRESH):
                 self._said[key][Topic.LOADING][WHOLE].append(THEN.join(steps))
 
 
 def _listed(topic: str, texts: list[str]) -> list[str]:
     """Where the last word counts, their order does."""
+    if topic == Topic.LOADING:
+        return sorted(texts)
     return texts if topic in (Topic.DEFAULT, Topic.COLLATION, Topic.CODES) else sorted(set(texts))

@@ -9,7 +9,7 @@ from ruamel.yaml import YAML
 from accounts.errors import BadInput
 from impact.gate.provenance import Provenance
 from tests.forges import HEAD, NEXT, TOKEN, Forge
-from weir.cli.ci import base_codeowners, provenance
+from weir.cli.ci import base_codeowners, project_folder, provenance
 
 ROOT = Path(__file__).parents[2]
 
@@ -97,3 +97,12 @@ def test_the_action_passes_its_inputs_as_they_are_and_exits_as_the_check_does(tm
     done = subprocess.run(["bash", "-eo", "pipefail", "-c", steps[-1]["run"]], env=variables, capture_output=True)
     assert done.returncode == status
     assert summary.read_text().splitlines() == ["check", "--format", "markdown", "--head", head, "--env", "ci"]
+
+
+def test_the_projects_folder_comes_from_git(tmp_path):
+    subprocess.run(["git", "init", "--quiet", tmp_path], check=True)
+    for name in ("sql/a.sql", "models/shop/dbt_project.yml", "models/shop/target/manifest.json", "out/manifest.json"):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).touch()
+    heads = ("sql", "sql/a.sql", "models/shop", "models/shop/target", "out")
+    assert [project_folder(tmp_path / each) for each in heads] == ["sql", "sql", "models/shop", "models/shop", ""]

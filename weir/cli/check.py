@@ -44,7 +44,7 @@ def check(
     project: Annotated[str, _text("The import that this is a version of.")] = "",
     namespace: Annotated[str, _text("By default that of the import.")] = "",
     env: Annotated[str, _text("By default the token's environment, or prod.")] = "",
-    folder: Annotated[str, _text("The project's folder in its repository, for CODEOWNERS.")] = "",
+    folder: Annotated[str, _text("The project's folder in its repository, for CODEOWNERS. By default, ask git.")] = "",
     pull_request: Annotated[
         str, _text("REPOSITORY#NUMBER. GitHub Actions and GitLab CI need none of these four.")
     ] = "",
@@ -63,6 +63,7 @@ def check(
     before, after = inputs.load(base) if base else [], inputs.load(head)
     options, answer = Options(env, project, namespace, dialect, folder), dict[str, Any]()
     if os.environ.get("WEIR_URL"):
+        options = options._replace(folder=folder or ci.project_folder(head))
         repository, _, number = pull_request.rpartition("#")
         given = {"repository": repository, "number": number, "author": author, "commit": commit, "title": title}
         provenance = ci.provenance()._replace(**{name: text for name, text in given.items() if text})

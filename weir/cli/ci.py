@@ -88,6 +88,15 @@ def _gitlab() -> Provenance:
     )
 
 
+def project_folder(head: Path) -> str:
+    """Where the head's files are in their repository. A dbt build's paths start at its project."""
+    head = head.resolve()
+    dbt_project = next((each for each in (head, *head.parents[:2]) if (each / "dbt_project.yml").is_file()), None)
+    is_a_build = head.name == "manifest.json" or (head / "manifest.json").is_file()
+    folder = dbt_project if is_a_build else head if head.is_dir() else head.parent
+    return os.fsdecode((folder and _git(folder, "rev-parse", "--show-prefix")) or b"").strip().rstrip("/")
+
+
 def _gitlab_author(number: str) -> str:
     """No variable names the author: GITLAB_USER_LOGIN is whoever started the pipeline. Only a server needs one."""
     api, token, project = map(_first, ("CI_API_V4_URL", "CI_JOB_TOKEN", "CI_MERGE_REQUEST_PROJECT_ID"))

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from accounts.errors import BadInput
@@ -37,6 +38,12 @@ class Artifacts:
                     found[key] = self.macros[key]
                     pending.append(found[key])
         return [each.get("macro_sql") or "" for _, each in sorted(found.items()) if not self.is_built_in(each)]
+
+    @cached_property
+    def own_macros(self) -> list[Node]:
+        """Only the project's own take the place of dbt's."""
+        name = self.project_name
+        return [each for _, each in sorted(self.macros.items()) if each.get("package_name") == name]
 
     def is_built_in(self, macro: Node) -> bool:
         return macro.get("package_name") in ("dbt", f"dbt_{self.metadata.get('adapter_type')}")

@@ -37,7 +37,6 @@ _ACCUMULATING = (
     "merge_exclude_columns",
     "dbt_valid_to_current",
 )
-_HARMLESS_HOOK = re.compile(r"\s*(grant|revoke|comment|analyze|vacuum|create (unique )?index)\b[^;]*;?\s*$", re.I)
 _EXPOSURE_KINDS = {"ml": AssetKind.AI_MODEL, "application": AssetKind.API}
 
 
@@ -92,7 +91,7 @@ def describe(node: Node, key: AssetKey, artifacts: Artifacts, dialect: Dialect) 
         "key_columns": [column_name(name, dialect) for name in _configured_columns(node)],
         "keys": [[column_name(name, dialect) for name in key] for key in _declared_keys(node) if key],
         "accumulation": _accumulation(node),
-        "hooks": [each.get("sql") if isinstance(each, dict) else each for each in _hooks(node)],
+        "hooks": settings.hooks(node),
         "content": settings.content(node),
         "variables": settings.variables(node, artifacts),
         "template": template(node),
@@ -160,15 +159,6 @@ def _accumulation(node: Node) -> list[str]:
     if said.get("materialized") not in ("incremental", "snapshot"):
         return []
     return [f"{name}: {said[name]}" for name in _ACCUMULATING if said.get(name)]
-
-
-def _hooks(node: Node) -> list[Any]:
-    """Those that can alter rows. A grant or an index alters none."""
-    hooks = [each for name in ("pre-hook", "post-hook") for each in config(node).get(name) or ()]
-    hooks += as_list(config(node).get("sql_header"))
-    return [
-        each for each in hooks if not _HARMLESS_HOOK.match(str(each.get("sql") if isinstance(each, dict) else each))
-    ]
 
 
 def template(node: Node) -> str:

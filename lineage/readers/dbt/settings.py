@@ -5,7 +5,7 @@ import re
 from functools import lru_cache
 from typing import Any
 
-from lineage.readers.dbt.artifacts import Artifacts, Node, config
+from lineage.readers.dbt.artifacts import Artifacts, Node, as_list, config
 from lineage.sql.surroundings.notes import WHOLE, Topic, fingerprint, shortened
 
 LARGE = "large:"
@@ -25,6 +25,18 @@ _ALTERS_NO_DATA = re.compile(
 )
 _REPLACES_PARTITIONS = ("insert_overwrite", "microbatch")
 _BUILT_IN = (None, "view", "table", "incremental", "ephemeral", "snapshot", "seed")
+_BUILDERS = {
+    "view": r"create_view_as|get_create_view_as_sql",
+    "table": r"create_table_as|get_create_table_as_sql",
+    "incremental": r"get_incremental_\w+_sql|get_\w*merge_sql|is_incremental|create_table_as",
+    "snapshot": r"snapshot_\w+|build_snapshot_\w+",
+    "seed": r"load_csv_rows|create_csv_table",
+}
+_HARMLESS_HOOK = re.compile(
+    r"\s*(grant|revoke|comment|analyze|vacuum|optimize|create (unique )?index|alter [^;]* owner to"
+    r"|(alter session )?set query_(tag|group))\b[^;]*;?\s*$",
+    re.I,
+)
 _VARIABLE = re.compile(r"""\bvar\(\s*(?:['"]([^'"]+)['"]\s*[,)])?""")
 
 
@@ -32,12 +44,11 @@ def surroundings(node: Node, artifacts: Artifacts) -> dict[str, Any]:
     """Only settings that someone wrote count, as dbt's defaults vary with its version."""
     written, kind = node.get("unrendered_config") or {}, config(node).get("materialized")
     said = {name: value for name, value in written.items() if not _is_apart_or_harmless(name, node)}
-    if kind not in _BUILT_IN:
-        own = (
-            each for each in artifacts.macros.values() if each.get("name", "").startswith(f"materialization_{kind}_")
-        )
-        code = [(each.get("macro_sql") or "").split() for each in own if not artifacts.is_built_in(each)]
-        said["materialized"] = f"{kind} {fingerprint(ascii(sorted(code)))}" if code else kind
+    said |= {} if kind in _BUILT_IN else {"materialized": kind}
+    if building := _macros_that_build(node, artifacts):
+        code = [each.get("macro_sql") or "" for each in building]
+        code += [text for each in building for text in artifacts.macros_of(each)]
+        said["macros"] = [*(each.get("name") for each in building), fingerprint(ascii([each.split() for each in code]))]
     if external := {name: value for name, value in (node.get("external") or {}).items() if value}:
         said["external"] = {name: value for name, value in external.items() if name != "location"}
     found = {
@@ -45,6 +56,27 @@ def surroundings(node: Node, artifacts: Artifacts) -> dict[str, Any]:
         Topic.RETIREMENT: [str(node["deprecation_date"])[:10]] if node.get("deprecation_date") else [],
     }
     return {str(topic): {WHOLE: texts} for topic, texts in found.items() if texts}
+
+
+def can_alter_rows(hook: str) -> bool:
+    return not _HARMLESS_HOOK.match(hook)
+
+
+def hooks(node: Node) -> list[str]:
+    said = [each for name in ("pre-hook", "post-hook") for each in config(node).get(name) or ()]
+    texts = (each.get("sql") if isinstance(each, dict) else each for each in said)
+    return [each for each in (*texts, *as_list(config(node).get("sql_header"))) if can_alter_rows(str(each))]
+
+
+def _macros_that_build(node: Node, artifacts: Artifacts) -> list[Node]:
+    """Those that no compiled SQL shows: its hooks', its materialization, and the project's overrides of dbt's own."""
+    kind = config(node).get("materialized")
+    called = set(re.findall(r"(\w+)\s*\(", " ".join(map(str, hooks(node)))))
+    own = (artifacts.macros.get(key, {}) for key in (node.get("depends_on") or {}).get("macros") or ())
+    found = [each for each in own if each.get("name") in called and not artifacts.is_built_in(each)]
+    pool = artifacts.own_macros if kind in _BUILT_IN else artifacts.macros.values()
+    builds = re.compile(rf"materialization_{re.escape(str(kind))}_\w+|(?:\w+__)?(?:{_BUILDERS.get(kind or '', '$^')})")
+    return found + [each for each in pool if builds.fullmatch(each.get("name", "")) and not artifacts.is_built_in(each)]
 
 
 def _is_apart_or_harmless(name: str, node: Node) -> bool:

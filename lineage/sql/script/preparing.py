@@ -51,7 +51,7 @@ _ONLY_A_VALUE = re.compile(r"(?:var|env_var|macros\.\w+)\(.*|[^(]*(?:\|.*|\.(?:s
 # Tags whose body is simply taken as present. Any other decides what SQL there is.
 _PLAIN_TAGS = ("if", "endif", "set", "raw", "endraw", "endfor")
 _ONLY_FOR_THE_CLIENT = re.compile(
-    r"/$|(?:GO;?$|REM|PROMPT|SPOOL|SHOW|SET\s+(?!DEFINE)|:(?:out|error)\b"
+    r"/$|(?:GO;?$|REM|PROMPT|SPOOL|SHOW|EXIT|WHENEVER|SET\s|:(?:out|error|on error)\b|\\set ON_ERROR_STOP"
     r"|[\\.!](?:q?echo|print|timing|pset|(?:un)?restrict|mode|headers|timer|[xot])\b)",
     re.I,
 )

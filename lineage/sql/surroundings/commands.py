@@ -64,7 +64,9 @@ class Commands:
     def _is_setting(self, entry: Entry) -> bool:
         """As opposed to a variable, which bears only on the statements that read it."""
         words = entry.words
-        if words[:1] == ["select"]:
-            return ("set_config" in words or "setval" in words) and not any(plan.sources for plan in entry.plans)
+        if words[:1] in (["select"], ["perform"]):
+            return bool({"set_config", "setval", "cron"}.intersection(words[1:4])) and not any(
+                plan.sources for plan in entry.plans
+            )
         is_variable = (words[1:2] == ["@"] and words[2:3] != ["@"]) or self._variables.intersection(words[1:3])
         return words[:1] == ["set"] and not is_variable and self._dialect.name != "snowflake"

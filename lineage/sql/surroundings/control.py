@@ -14,7 +14,7 @@ from lineage.sql.surroundings.verbs import leaving, without_create
 from lineage.sql.surroundings.words import leaf, names_in, objects_in
 
 HERE = "…"
-_UNDOES = ("rollback", "until", "goto", "exception", "catch")
+_BEARS_BACKWARDS = ("rollback", "until", "goto", "exception", "catch", "go")
 # Past this, working out what bears on each statement takes too long, and any edit counts for all of them.
 _MOST_TOLD_APART = 100
 
@@ -68,7 +68,7 @@ class Control:
             for each in self._steering
             if each.position < last.position
             or loops
-            or (each.words and each.words[0] in _UNDOES)
+            or each.text.partition(" ")[0].lower() in _BEARS_BACKWARDS
             or (not each.statements and (self._is_routine or each.passage == last.passage))
         }
 

@@ -12,6 +12,7 @@ from lineage.sql.script.preparing import taken_out
 from lineage.sql.script.session import Script
 from lineage.sql.script.splitting import Use
 from lineage.sql.script.tokens import STRINGS, Run
+from lineage.sql.surroundings.verbs import Kind, verb_of
 from lineage.sql.surroundings.words import word_of, words_of
 
 _INCLUDE = re.compile(
@@ -64,7 +65,11 @@ def by_routine(script: Script, text: str, dialect: Dialect) -> dict[str, list[En
     hidden = deque(taken_out(text, dialect))
     found: dict[str, list[Entry]] = defaultdict(list)
     for number, passage in enumerate(script.passages):
-        found[passage.routine] += _Reader(passage, number, hidden, dialect).entries()
+        entries = _Reader(passage, number, hidden, dialect).entries()
+        words = [word for each in entries for word in each.words] if passage.routine else []
+        # ALTER FUNCTION … OWNER TO starts as a definition does.
+        if words[:1] != ["alter"] or any(each.statements for each in entries) or verb_of(words).kind != Kind.HARMLESS:
+            found[passage.routine] += entries
     found[""] += [Entry([], len(script.passages), hidden=[words]) for _, words in hidden]
     for position, entry in enumerate(each for entries in found.values() for each in entries):
         entry.position = position

@@ -37,6 +37,8 @@ class Topic(StrEnum):
     """A fingerprint of the columns that DDL gives or takes, which a query's own may hide."""
     RETIREMENT = auto()
     """The day from which a dbt model may be gone."""
+    ROUTINE = auto()
+    """The file defines it. Another with the same text takes its place."""
     OBJECT = auto()
     CALL = auto()
 

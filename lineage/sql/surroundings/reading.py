@@ -10,7 +10,7 @@ from sqlglot.errors import SqlglotError
 from lineage.sql.dialects import END_OF_BATCH, Dialect, Parts
 from lineage.sql.outline import Outline, Purpose, Reference
 from lineage.sql.script.plans import Plan
-from lineage.sql.script.routines import routine_in
+from lineage.sql.script.routines import Routine, routine_in
 from lineage.sql.script.session import Script
 from lineage.sql.script.skimming import name_parts
 from lineage.sql.surroundings import tables
@@ -19,10 +19,11 @@ from lineage.sql.surroundings.control import Control, fillers_of
 from lineage.sql.surroundings.entries import Entry, by_routine
 from lineage.sql.surroundings.nesting import nested
 from lineage.sql.surroundings.notes import INSERT, RECREATE, Note, Topic, fingerprint, shortened
-from lineage.sql.surroundings.verbs import Kind, leaving, without_create
+from lineage.sql.surroundings.verbs import Kind, is_left_open, leaving, without_create
 from lineage.sql.surroundings.words import leaf, names_in, objects_in
 
 _DEFINITIONS = (Purpose.DEFINE, Purpose.ALTER)
+_OVERLOADS = ("postgres", "redshift", "snowflake", "duckdb", "oracle", "trino", "teradata")
 # sqlglot accepts half-written SQL and leaves holes in the tree.
 _HOLES = (SqlglotError, AttributeError, IndexError, KeyError, TypeError, ValueError, AssertionError, RecursionError)
 
@@ -44,21 +45,33 @@ class _Reader:
         passing = {plan.target for plan in script.plans if plan.type} - {step.plan.target for step in script.steps}
         local = {leaf(parts[-1].lstrip("#")) for parts in passing if parts}
         self._commands = Commands(entries, script, local, dialect)
+        self._ansi_nulls = [each for each in self._routines[""] if each.words[:2] == ["set", "ansi_nulls"]]
         self._fillers = fillers_of(filter(self._may_fill, entries), local)
 
     def notes(self) -> Iterator[Note]:
         for routine, entries in self._routines.items():
             name = "".join(name_parts(routine, self._dialect)[-1:]).lower()
             kept = nested(entries, self._dialect.is_tsql)
-            steering = [each for each in kept if self._steers(each)]
+            steering = [each for each in kept if self._steers(each)] + self._before_all(entries, name)
             control = Control(entries, steering, self._fillers, self._dialect)
             yield from self._of_statements(kept, name, control)
             yield from self._of_control(kept, name, control)
             if name and entries:
                 yield from self._of_routine(entries, kept, name)
-            elif not (self._script.steps or self._script.routines or any(map(self._calls, kept))):
+            elif not self._script.routines and all(map(self._is_only_a_setting, kept)):
                 # Whatever is run after such a file gets its settings.
                 yield from (Note(Topic.CONTROL, shortened(each.text)) for each in steering)
+
+    def _is_only_a_setting(self, entry: Entry) -> bool:
+        return entry.words[:1] in (["set"], ["use"]) or self._steers(entry)
+
+    def _before_all(self, entries: list[Entry], name: str) -> list[Entry]:
+        """A transaction that is never committed, and the setting that T-SQL stores with a routine."""
+        said = ["no commit"] if is_left_open([each.words for each in entries], bool(name)) else []
+        if name and entries and self._dialect.is_tsql:
+            nulls = [each for each in self._ansi_nulls if each.passage <= entries[0].passage]
+            said += [each.text for each in nulls[-1:] if each.words[-1] == "off"]
+        return [Entry([], -1, hidden=[text], position=-1 - at) for at, text in enumerate(said)]
 
     def _may_fill(self, entry: Entry) -> bool:
         kind = self._commands.kind(entry)
@@ -115,7 +128,7 @@ class _Reader:
                 if outline.purpose not in _DEFINITIONS:
                     steps[outline.purpose == Purpose.CALL, outline.target or outline.type].append((entry, step))
             for table in self._commands.tables(entry) if entry.guards else ():
-                yield Note(Topic.CONTROL, control.around([entry])[0], table=table)
+                yield Note(Topic.CONTROL, control.around([entry])[0], table=table, name=routine)
         for its in steps.values():
             own = {entry for entry, _ in its}
             plans = (plan for _, step in its for plan in self._script.steps[step].prelude)
@@ -136,12 +149,20 @@ class _Reader:
             yield Note(Topic.OBJECT, text, name=name, mentions=mentions)
         run = self._script.passages[entries[0].passage].run
         header = routine_in(run.part(run.word(0) == END_OF_BATCH))
+        if header and (statements or words[0] == "create"):
+            yield Note(Topic.ROUTINE, _signature(header, text, self._dialect), name=name)
         if header and header.table:
             loose = [word for each in kept if not each.statements for word in each.words]
             if runs := tuple(each for each in objects_in(loose, self._dialect) if each != name):
                 yield Note(Topic.CALL, text, name=name, mentions=runs)
             if {"before", "instead"}.intersection(loose) and (parts := name_parts(header.table, self._dialect)):
-                yield Note(Topic.OPTION, text, table=Reference(parts), mentions=mentions)
+                yield Note(Topic.OPTION, text, table=Reference(parts), name=name, mentions=(*mentions, name))
+
+
+def _signature(header: Routine, text: str, dialect: Dialect) -> str:
+    """Where routines can be overloaded, their parameters tell them apart."""
+    parameters = text.partition("(")[2].partition(")")[0] if dialect.name in _OVERLOADS and not header.table else ""
+    return " ".join((*name_parts(header.name, dialect), *name_parts(header.table, dialect), parameters.strip()))
 
 
 def _loading(plan: Plan, is_dropped: bool) -> str:

@@ -14,7 +14,8 @@ _TUNING = (
     r"\S*(?:timeout|_mem|memory|parallel|thread|buffer|cache|cost|log_|messages|query_tag|query_group|application_name"
     r"|tablespace|access_method|with_oids|synchronous|function_bodies|warehouse|fillfactor|autovacuum|retention|comment"
     r"|description|owner|shuffle|adaptive|mapred|tez|vectoriz|compress|saved_cs|sql_notes|profiling|journal_mode)\S*"
-    r"|enable_\w+|jit|nocount|statistics|showplan\w*|xact_abort|deadlock_priority|storage|tag|logged|options \( labels"
+    r"|enable_\w+|jit|nocount|statistics|showplan\w*|xact_abort|deadlock_priority|storage|tag|logged|labels|query_label"
+    r"|default_role|password|(?:ansi_\w+|quoted_identifier|arithabort) on"
 )
 _HARMLESS = re.compile(
     r"""(?:grant|revoke|deny|comment|vacuum|analy[sz]e|show|explain|print|optimize|checkpoint|commit|start|begin|savepoint
@@ -25,17 +26,19 @@ _HARMLESS = re.compile(
         |(?:exec(?:ute)?\ |call\ )?(?:sys\ \.\ )?(?:dbms_(?:output|stats)|sp_\w+extendedproperty)
         |(?:create|alter|drop)\ (?:(?!table|view|unique)\w+\ ){0,3}?
             (?:statistics|tablespace|privileges|secret|credential|tag|warehouse|monitor|login|group|extension)
-        |(?:create|drop)\ (?:or\ replace\ )?(?:role|user|schema)|create\ (?:or\ replace\ )?(?:database|catalog)
-        |(?:create|alter)\ (?:(?!table|view|unique)\w+\ ){0,3}?index
+        |(?:create|drop)\ (?:or\ replace\ )?(?:role|user)|(?:create|drop)\ schema|create\ (?:database|catalog)
+        |alter\ (?:role|user)(?!.*\ (?:re|un)?set\ )
+        |(?:create|alter)\ (?:(?!table|view|unique)\w+\ ){0,3}?index(?!.*\ (?:disable|unusable))
         |alter\ .*?\ (?:owner\ to|owned\ by|cluster|replica\ identity|validate|rebuild|compile|add\ (?:index|key))
         )(?:\s|$)""",
     re.X,
 )
 _TUNES = re.compile(
-    rf"(?:(?:re|un)?set|pragma|alter [^=,]*? (?:re|un)?set) (?:\( )?(?:\S+ \. |[@\w]+ ){{0,6}}?(?:{_TUNING})"
+    rf"(?:(?:re|un)?set|pragma|alter [^=,]*? (?:re|un)?set) (?:\S+ \. |[@(\w]+ ){{0,6}}?(?:{_TUNING})"
     r"(?: [^,]*)?$"
 )
 _OBJECTS = "type|domain|sequence|aggregate|collation|macro|stage|format|server|function|procedure|index|trigger|policy"
+_OBJECTS += "|task|pipe|event|package"
 _OBJECT = re.compile(rf"(?:create|alter|drop) (?:(?!table|view)\w+ ){{0,4}}?(?:{_OBJECTS}) {_MAYBE}({_DOTTED})")
 _ON_A_TABLE = re.compile(rf"\w+ (?:\w+ ){{0,3}}?(?:index|policy|rule) .*?\b(?:on(?: \w+ to)?) (?:only )?({_DOTTED})")
 _ALTERS = re.compile(rf"alter (?:\w+ ){{0,2}}?(?:table|view) {_MAYBE}({_DOTTED})")
@@ -43,9 +46,11 @@ _EMPTIES = re.compile(rf"(?:truncate(?: table)?|delete(?: from)?) {_MAYBE}({_DOT
 _REFRESHES = re.compile(rf"refresh materialized view {_MAYBE}({_DOTTED})")
 _EVERYWHERE = re.compile(
     r"alter (?:database|role|user|account|system|schema)|drop database|set global|\w+ (?:cast|operator)"
+    r"|create or replace (?:schema|database)|select cron \. "
 )
 _CREATE = re.compile(
-    r"^create (?:or (?:replace|alter) )?(?:definer = \S+ (?:@ \S+ )?)?|^alter (?=proc|function|trigger)"
+    r"^create (?:or (?:replace|alter) )?(?:(?:non)?editionable )?(?:definer = \S+ (?:@ \S+ )?)?"
+    r"|^alter (?=proc|function|trigger)| parallel (?:safe|unsafe|restricted)| warehouse = \S+| comment = '[^']*'"
 )
 _LEAVES = ("return", "throw", "signal", "resignal", "raiserror", "raise", "abort")
 
@@ -86,7 +91,7 @@ def verb_of(words: list[str]) -> Verb:
 
 
 def without_create(text: str) -> str:
-    """CREATE, CREATE OR REPLACE and T-SQL's ALTER all leave the same object."""
+    """CREATE, CREATE OR REPLACE and T-SQL's ALTER all leave the same object, whatever its comment or its speed."""
     return _CREATE.sub("", text)
 
 
@@ -96,5 +101,15 @@ def spelt_as_a_name(table: str) -> str:
 
 
 def leaving(words: list[str]) -> str:
-    """The word with which it leaves its routine. What it returns or reports does not decide what runs."""
+    """The words with which it leaves its routine. What it returns or reports does not decide what runs."""
+    if words[:1] == ["raiserror"]:
+        # A low severity only prints.
+        return " ".join(each for each in words if each == words[0] or each.isdigit())
     return words[0] if words and words[0] in _LEAVES else ""
+
+
+def is_left_open(statements: list[list[str]], in_a_routine: bool) -> bool:
+    """Outside a routine, a BEGIN and an END are a transaction's or a block's, and either is closed by the other."""
+    heads = {" ".join(words[:2]) for words in statements} | {words[0] for words in statements if words}
+    opens = heads & {"tran", "transaction", "start transaction"} or ("begin" in heads and not in_a_routine)
+    return bool(opens) and "commit" not in heads and (in_a_routine or "end" not in heads)

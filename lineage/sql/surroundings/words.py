@@ -10,6 +10,7 @@ from lineage.sql.dialects import PLACEHOLDER, Dialect
 from lineage.sql.script.tokens import STRINGS, Run
 
 _PLACEHOLDERS = re.compile(f"{PLACEHOLDER}+")
+_SPELLINGS = {"proc": "procedure", "exec": "execute", "integer": "int"}
 _BEFORE_A_NAME = frozenset(("::", "@", "for", "collate", "call", "exec", "execute", "function", "procedure", "policy"))
 _NAME = re.compile(r"""['"@]?(?:[\w$"]+\.)*"?([^\W\d][\w$]*)(?:/\S*|['"]*)""")
 
@@ -21,7 +22,7 @@ def word_of(token: Token, dialect: Dialect) -> str:
         return "'" + text.replace("'", "''") + "'"
     if token.token_type == TokenType.IDENTIFIER and dialect.fold(text, quoted=True) != dialect.fold(text):
         return f'"{text}"'
-    return text.lower()
+    return _SPELLINGS.get(text := text.lower(), text)
 
 
 def words_of(text: str, dialect: Dialect) -> list[str]:
@@ -59,7 +60,7 @@ def _placed_as_objects(words: list[str]) -> Iterator[str]:
             or before in _BEFORE_A_NAME
             or (before == "as" and after in (")", "["))
             or (after == "." and words[at + 2] in ("nextval", "currval"))
-            or (word[:1] in "'@" and words[at - 2] in ("nextval", "currval"))
+            or (word[:1] in "'@" and {"nextval", "currval"}.intersection(words[max(at - 4, 0) : at]))
             or (before in ("=", "=>") and "format" in words[at - 2])
             or word[:1] == "@"
         ):

@@ -38,6 +38,7 @@ table:
     - [t (size), 't (size, id)']
     - [one_name, name_key]
     - [Things, Stuff]
+    - [CREATE TABLE t, DROP TABLE IF EXISTS t; CREATE TABLE t, t regrain (accumulation)]
     - [id int PRIMARY, id int NOT NULL PRIMARY]
     - [CREATE TABLE t, CREATE TABLE IF NOT EXISTS t]
     - ['CHECK (size > 0), a_id int REFERENCES a (id)', ', a_id int, CONSTRAINT k CHECK ((size > 0)), FOREIGN KEY (a_id) REFERENCES a (id)']
@@ -201,3 +202,48 @@ a dump:
     - [=12, =13]
     - ["'T'", "'U'"]
     - [utf8, latin1, t redefine (unknown)]
+a sequence as pg_dump names it:
+  sql: |
+    CREATE TABLE t (id int); CREATE SEQUENCE public.q INCREMENT BY 1;
+    ALTER TABLE ONLY t ALTER COLUMN id SET DEFAULT nextval('public.q'::regclass);
+  edits:
+    - [BY 1, BY 2, t redefine.id (default)]
+a transaction:
+  sql: BEGIN; INSERT INTO c SELECT id, x FROM a; COMMIT;
+  edits:
+    - [' COMMIT;', '', c redefine (unknown)]
+    - [COMMIT, END]
+a file that only administers:
+  sql: GRANT SELECT ON c TO reader;
+  beside: |
+    INSERT INTO c SELECT id, x FROM a;
+    CREATE FUNCTION g(i int) RETURNS int AS 'SELECT i' LANGUAGE sql; CREATE VIEW v AS SELECT g(x) AS n FROM a;
+    CREATE FUNCTION keep() RETURNS trigger AS $$ BEGIN INSERT INTO b (id) VALUES (NEW.id); END $$ LANGUAGE plpgsql;
+    CREATE TRIGGER kept AFTER INSERT ON a FOR EACH ROW EXECUTE FUNCTION keep();
+  edits:
+    - [GRANT, SET ROLE admin; GRANT]
+    - [GRANT, "\\set ON_ERROR_STOP on\nALTER ROLE reader WITH PASSWORD 'x'; GRANT"]
+    - [GRANT, ALTER FUNCTION g(int) OWNER TO admin; GRANT]
+    - [GRANT, DROP TRIGGER kept ON a; GRANT, b redefine (unknown)]
+a task:
+  dialect: snowflake
+  sql: GRANT SELECT ON c TO ROLE reader;
+  beside: CREATE TASK nightly WAREHOUSE = w SCHEDULE = '60 MINUTE' AS INSERT INTO c SELECT id, x FROM a;
+  edits:
+    - [GRANT, ALTER TASK nightly SUSPEND; GRANT, C redefine (unknown)]
+    - [GRANT, USE ROLE securityadmin; ALTER USER bob SET DEFAULT_ROLE = reader; GRANT]
+a script from Management Studio:
+  dialect: tsql
+  sql: |
+    SET ANSI_NULLS ON
+    GO
+    CREATE PROC fill AS INSERT INTO c SELECT id, x FROM a WHERE y <> NULL
+    GO
+    INSERT INTO b SELECT id, x, y FROM a
+    GO
+  edits:
+    - [NULLS ON, NULLS OFF, b redefine (unknown), c redefine (unknown)]
+    - ["FROM a\nGO", "FROM a\nGO 5", b redefine (unknown)]
+    - [PROC, PROCEDURE]
+    - [INTO b, 'INTO [b] (id, a_id, z)']
+    - ["FROM a\nGO", "FROM a OPTION (RECOMPILE)\nGO"]

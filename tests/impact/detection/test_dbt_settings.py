@@ -115,6 +115,20 @@ def test_any_other_setting_that_may_alter_data_is_unknown(found, written, expect
     assert found(project(), project(sales={"config": config, "unrendered_config": written})) == expected
 
 
+def test_a_macro_that_runs_outside_the_compiled_sql_is_unknown(found):
+    def build(name, code, **config):
+        calls = {"nodes": ["model.shop.orders"], "macros": ["macro.shop.tidy"]}
+        return [
+            *project(sales={"config": {"materialized": "incremental"} | config, "depends_on": calls}),
+            macro(name, code),
+        ]
+
+    hook = {"post-hook": [{"sql": "{{ tidy() }}"}]}
+    assert found(build("tidy", "delete 1", **hook), build("tidy", "delete 2", **hook)) == UNKNOWN
+    assert found(build("get_incremental_own_sql", "1"), build("get_incremental_own_sql", "2")) == UNKNOWN
+    assert found(build("other", "1"), build("other", "2", **{"post-hook": ["optimize {{ this }}"]})) == []
+
+
 def test_a_new_or_earlier_deprecation_date_retires_the_model(found):
     def build(day):
         return project(sales={"deprecation_date": day and f"{day}T00:00:00"})

@@ -1,0 +1,93 @@
+"""Numbered SQL files run in the order of their numbers, so a later one replaces an earlier one's view or routine."""
+
+import re
+from collections import defaultdict
+from pathlib import PurePosixPath
+
+from lineage.readers.scripts import Script
+from lineage.sql.outline import Outline, Purpose
+from lineage.sql.surroundings.notes import Note, Topic
+
+_NUMBERED = re.compile(r"[Vv]?\d")
+Place = tuple[str, int]
+"""A file's path and a step's position in it."""
+
+
+def in_order(path: str) -> list[str | int]:
+    """`V2` comes before `V10`, and `V1__a` before `V1_1__b`."""
+    parts = re.split(r"(\d{1,30})", path.replace("__", " "))
+    return [int(each) if at % 2 else each for at, each in enumerate(parts)]
+
+
+def without_replaced(scripts: list[Script]) -> tuple[list[Script], set[Place]]:
+    """The scripts without the notes of what is replaced, and the places of its steps."""
+    folders: dict[PurePosixPath, list[Script]] = defaultdict(list)
+    for script in scripts:
+        if _NUMBERED.match((path := PurePosixPath(script.path)).name):
+            folders[path.parent].append(script)
+    routines = {each for its in folders.values() for each in _replaced_routines(its)}
+    steps = {each for its in folders.values() for each in _replaced_views(its)}
+    steps |= {
+        (script.path, position)
+        for script in scripts
+        for position, step in enumerate(script.outlined.steps)
+        if step.routine and (script.path, _leaf(step.routine)) in routines
+    }
+
+    def holds(path: str, note: Note) -> bool:
+        return (path, note.name) not in routines and (path, note.step) not in steps
+
+    kept = ([note for note in each.outlined.notes if holds(each.path, note)] for each in scripts)
+    return [
+        script._replace(outlined=script.outlined._replace(notes=tuple(notes)))
+        for script, notes in zip(scripts, kept, strict=True)
+    ], steps
+
+
+def _replaced_routines(scripts: list[Script]) -> set[tuple[str, str]]:
+    """Not one that a file ran before it was replaced, as what it wrote then is still there."""
+    latest: dict[str, tuple[str, str]] = {}
+    replaced, has_run = set(), set[tuple[str, str]]()
+    for script in scripts:
+        for note in script.outlined.notes:
+            if note.topic == Topic.ROUTINE:
+                replaced.add(latest.get(note.text))
+                latest[note.text] = script.path, note.name
+        called = {name for note in script.outlined.notes if _is_run_at_once(note) for name in note.mentions}
+        has_run |= {each for each in latest.values() if each[1] in called} if called else set()
+    return {each for each in replaced if each} - has_run - set(latest.values())
+
+
+def _is_run_at_once(note: Note) -> bool:
+    return note.topic == Topic.CALL and not note.name
+
+
+def _replaced_views(scripts: list[Script]) -> set[Place]:
+    """Nor a view that a table was filled from, itself or through other views."""
+    latest: dict[tuple[str, ...], tuple[Place, Outline]] = {}
+    replaced, was_read = set(), set[Place]()
+    for script in scripts:
+        for position, step in enumerate(script.outlined.steps):
+            if step.routine or not step.target:
+                continue
+            if step.type == "view":
+                name = next(step.target.qualified(), step.target.parts)
+                replaced |= {latest[name][0]} if name in latest else set()
+                latest[name] = (script.path, position), step
+            elif step.sources and step.purpose != Purpose.CALL:
+                was_read |= _views_under(step, latest)
+    return replaced - was_read
+
+
+def _views_under(step: Outline, views: dict[tuple[str, ...], tuple[Place, Outline]]) -> set[Place]:
+    found, pending = set[Place](), [step]
+    while pending:
+        leaves = {each.parts[-1] for each in pending.pop().sources}
+        for place, view in (its for name, its in views.items() if name[-1] in leaves and its[0] not in found):
+            found.add(place)
+            pending.append(view)
+    return found
+
+
+def _leaf(routine: str) -> str:
+    return routine.removesuffix("()").rpartition(".")[2].strip('"`[]').lower()

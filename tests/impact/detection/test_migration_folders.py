@@ -1,0 +1,56 @@
+"""Numbered files, of which a pull request adds one."""
+
+import pytest
+
+from tests.impact.detection.test_sql import checked, effects
+from tests.impact.detection.test_surroundings import against_import, named
+
+FIRST = "CREATE TABLE s (id int, n int); CREATE TABLE f (id int, n int); CREATE VIEW v AS SELECT n FROM f;"
+LOAD = "INSERT INTO f SELECT id, n FROM s;"
+pytestmark = pytest.mark.parametrize("compare", [checked, against_import])
+
+
+def procedure(body):
+    return f"CREATE OR REPLACE PROCEDURE fill() LANGUAGE plpgsql AS $$ BEGIN {body} END $$;"
+
+
+def filtered(least, columns="id, n"):
+    return f"CREATE OR REPLACE VIEW w AS SELECT {columns} FROM f WHERE id > {least};"
+
+
+def test_the_tenth_comes_after_the_second(compare):
+    base = {"V1__a": FIRST, "V2__b": "ALTER TABLE f ADD z int; CREATE VIEW zz AS SELECT z FROM f;"}
+    assert effects(compare(base, {"V10__c": "ALTER TABLE f DROP COLUMN z;"})) == {"zz": "breaks"}
+
+
+def test_a_later_procedure_takes_the_earlier_ones_place(compare):
+    base = {"001": FIRST + procedure(f"DELETE FROM f; {LOAD}")}
+    assert named(compare(base, {"002": procedure(LOAD)})) == ["f regrain (accumulation)"]
+    assert named(compare(base, {"002": procedure(f"delete from f; {LOAD}")})) == []
+    assert effects(compare(base, {"002": "DROP PROCEDURE fill();"})) == {"v": "unknown"}
+
+
+def test_a_later_view_takes_the_earlier_ones_place(compare):
+    base = {"001": f"{FIRST} {filtered(0)} CREATE VIEW r AS SELECT n FROM w;", "002": filtered(9)}
+    assert named(compare(base, {"003": filtered(0)})) == ["w redefine (filter)"]
+    assert effects(compare(base, {"003": f"DROP VIEW w; {filtered(9, 'id')}"})) == {"r": "breaks"}
+
+
+def test_a_view_that_filled_a_table_before_it_was_replaced_still_counts(compare):
+    base = {"1": f"{FIRST} CREATE VIEW w AS SELECT n FROM s; CREATE TABLE t AS SELECT n FROM w;", "2": filtered(0, "n")}
+    assert "t" in effects(compare(base, {"3": "UPDATE s SET n = 0 WHERE n < 0;"}))
+
+
+def test_a_write_that_is_made_again_counts(compare):
+    scaled = "UPDATE f SET n = n * 100;"
+    assert effects(compare({"001": FIRST, "002": scaled}, {"003": scaled})) == {"v": "changes"}
+
+
+def test_a_table_that_is_made_anew_loses_its_rows(compare):
+    again = "DROP TABLE f; CREATE TABLE f (id int, n int);"
+    assert effects(compare({"001": FIRST}, {"002": again})) == {"v": "changes"}
+
+
+def test_a_dropped_partition_takes_its_rows(compare):
+    base = {"001": f"{FIRST} CREATE TABLE old PARTITION OF f FOR VALUES FROM (1) TO (9);"}
+    assert effects(compare(base, {"002": "DROP TABLE old;"}))["v"] == "changes"
