@@ -45,9 +45,21 @@ def logic_of(process: Process, target: Asset, sources: Sequence[Asset], former: 
         if len(trees) == 1 and trees[0] and (found := _of_query(trees[0], target, sources, dialect, former or {})):
             return found
         if all(trees):
-            written = (dialect.text(normalize_identifiers(tree, dialect.grammar), True) for tree in trees if tree)
+            written = (dialect.text(_plainly_spelt(tree, dialect), True) for tree in trees if tree)
             return Logic(digest(*written))
     return Logic(digest(_words(process)))
+
+
+def _plainly_spelt(tree: exp.Expr, dialect: Dialect) -> exp.Expr:
+    """Without the quotes and the optimizer's hints that alter nothing."""
+    for node in list(normalize_identifiers(tree, dialect.grammar).walk()):
+        if isinstance(node, exp.Identifier) and node.name.isidentifier() and dialect.fold(node.name) == node.name:
+            node.set("quoted", False)
+        elif isinstance(node, exp.Table):
+            node.meta.pop("quoted_table", None)
+        elif isinstance(node, exp.Hint | exp.QueryOption):
+            node.pop()
+    return tree
 
 
 def _words(process: Process) -> list[str]:

@@ -31,6 +31,10 @@ _NEXT_STATEMENT = re.compile(
 _VERSIONED = re.compile(r"(/\*!\d*)(.*?)\*/", re.S)
 # A Databricks notebook's cell border, and Python in it that runs SQL or writes a table.
 _NOTEBOOK = re.compile(r"^-- (?:(COMMAND -+)|MAGIC .*(?:spark\.sql|saveAsTable|insertInto).*)$", re.M)
+# goose, sql-migrate and dbmate keep a migration's undoing in the same file, after such a line.
+_UNDOING = re.compile(
+    r"^--[ \t]*(?:\+(?:goose|migrate)[ \t]+down|migrate:down)\b(?!.*(?:goose |migrate[ :])up)", re.I | re.M | re.S
+)
 _PSQL_COPY = re.compile(r"^([ \t]*)\\(copy\b.*)\n?", re.I | re.M)
 _STDIN = re.compile(r"\bFROM[ \t]+stdin\b[^;\n]*;[ \t]*\n", re.I)
 _END_OF_DATA = re.compile(r"^\\\.$", re.M)
@@ -59,6 +63,8 @@ _ONLY_FOR_THE_CLIENT = re.compile(
 
 def prepared(text: str, dialect: Dialect) -> str:
     text = _without_copy_data(text)
+    if undoing := _UNDOING.search(text):
+        text = text[: undoing.start()] + _padded("", text[undoing.start() :])
     text = (
         text
         if "\\" not in text

@@ -14,7 +14,7 @@ from lineage.sql.surroundings.verbs import leaving, without_create
 from lineage.sql.surroundings.words import leaf, names_in, objects_in
 
 HERE = "…"
-_BEARS_BACKWARDS = ("rollback", "until", "goto", "exception", "catch", "go")
+_BEARS_BACKWARDS = ("rollback", "until", "goto", "exception", "catch", "go", "raise", "raiserror", "throw", "signal")
 # Past this, working out what bears on each statement takes too long, and any edit counts for all of them.
 _MOST_TOLD_APART = 100
 

@@ -68,7 +68,8 @@ def by_routine(script: Script, text: str, dialect: Dialect) -> dict[str, list[En
         entries = _Reader(passage, number, hidden, dialect).entries()
         words = [word for each in entries for word in each.words] if passage.routine else []
         # ALTER FUNCTION … OWNER TO starts as a definition does.
-        if words[:1] != ["alter"] or any(each.statements for each in entries) or verb_of(words).kind != Kind.HARMLESS:
+        has_body = any(each.tree and each.use == Use.STATEMENT for entry in entries for each in entry.statements)
+        if words[:1] != ["alter"] or has_body or verb_of(words).kind != Kind.HARMLESS:
             found[passage.routine] += entries
     found[""] += [Entry([], len(script.passages), hidden=[words]) for _, words in hidden]
     for position, entry in enumerate(each for entries in found.values() for each in entries):

@@ -149,7 +149,7 @@ class _Reader:
             yield Note(Topic.OBJECT, text, name=name, mentions=mentions)
         run = self._script.passages[entries[0].passage].run
         header = routine_in(run.part(run.word(0) == END_OF_BATCH))
-        if header and (statements or words[0] == "create"):
+        if header and (words[0] != "alter" or (statements and self._dialect.is_tsql)):
             yield Note(Topic.ROUTINE, _signature(header, text, self._dialect), name=name)
         if header and header.table:
             loose = [word for each in kept if not each.statements for word in each.words]

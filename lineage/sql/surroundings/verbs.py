@@ -20,9 +20,11 @@ _TUNING = (
 _HARMLESS = re.compile(
     r"""(?:grant|revoke|deny|comment|vacuum|analy[sz]e|show|explain|print|optimize|checkpoint|commit|start|begin|savepoint
         |save|release|transaction|tran|work|isolation|lock|unlock|describe|desc|close|deallocate|null|list|ls|msck|install
-        |cache|uncache|reindex|cluster|notify|listen|dbcc|waitfor|flush|invalidate|compute|summarize|update\ statistics
+        |cache|uncache|reindex|cluster|notify|listen|dbcc(?!\ checkident)
+        |waitfor|flush|invalidate|compute|summarize|update\ statistics
         |raise\ (?:notice|info|log|debug|warning)|use\ warehouse
-        |select\ (?:pg_catalog\ \.\ )?(?:setval|set_config\ \(\ 'search_path'\ ,\ '')
+        |select\ (?:pg_catalog\ \.\ )?set_config\ \(\ 'search_path'\ ,\ ''
+        |raiserror\ \(\ (?:'[^']*'|@\ \S+)\ ,\ (?:\d|10)
         |(?:exec(?:ute)?\ |call\ )?(?:sys\ \.\ )?(?:dbms_(?:output|stats)|sp_\w+extendedproperty)
         |(?:create|alter|drop)\ (?:(?!table|view|unique)\w+\ ){0,3}?
             (?:statistics|tablespace|privileges|secret|credential|tag|warehouse|monitor|login|group|extension)
@@ -44,6 +46,8 @@ _ON_A_TABLE = re.compile(rf"\w+ (?:\w+ ){{0,3}}?(?:index|policy|rule) .*?\b(?:on
 _ALTERS = re.compile(rf"alter (?:\w+ ){{0,2}}?(?:table|view) {_MAYBE}({_DOTTED})")
 _EMPTIES = re.compile(rf"(?:truncate(?: table)?|delete(?: from)?) {_MAYBE}({_DOTTED}(?: , {_DOTTED})*)")
 _REFRESHES = re.compile(rf"refresh materialized view {_MAYBE}({_DOTTED})")
+_RESEEDS = re.compile(r"dbcc checkident \( '([^']+)'")
+_SETS_A_SEQUENCE = re.compile(r"(?:select|perform) (?:pg_catalog \. )?setval \( '(?:[^']*\.)?\"?([^'.\"]+)")
 _EVERYWHERE = re.compile(
     r"alter (?:database|role|user|account|system|schema)|drop database|set global|\w+ (?:cast|operator)"
     r"|create or replace (?:schema|database)|select cron \. "
@@ -76,13 +80,15 @@ class Verb(NamedTuple):
 
 def verb_of(words: list[str]) -> Verb:
     text = " ".join(words[:200])
-    named = _OBJECT.match(text)
+    named = _OBJECT.match(text) or _SETS_A_SEQUENCE.match(text)
     name = named[1].rpartition(" ")[2].strip('"').lower() if named else ""
     if _HARMLESS.match(text) or _TUNES.match(text):
         return Verb(Kind.HARMLESS)
     for kind, pattern in ((Kind.EMPTIES, _EMPTIES), (Kind.REFRESHES, _REFRESHES), (Kind.ALTERS, _ALTERS)):
         if found := pattern.match(text):
             return Verb(kind, tuple(found[1].split(" , ")))
+    if found := _RESEEDS.match(text):
+        return Verb(Kind.ALTERS, (found[1],))
     if (found := _ON_A_TABLE.match(text)) and words[0] != "drop":
         return Verb(Kind.ALTERS, (found[1],), name)
     if name:
@@ -101,10 +107,7 @@ def spelt_as_a_name(table: str) -> str:
 
 
 def leaving(words: list[str]) -> str:
-    """The words with which it leaves its routine. What it returns or reports does not decide what runs."""
-    if words[:1] == ["raiserror"]:
-        # A low severity only prints.
-        return " ".join(each for each in words if each == words[0] or each.isdigit())
+    """The word with which it leaves its routine. What it returns or reports does not decide what runs."""
     return words[0] if words and words[0] in _LEAVES else ""
 
 

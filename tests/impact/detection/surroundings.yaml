@@ -143,6 +143,14 @@ t-sql:
     - [SET NOCOUNT ON, SET ROWCOUNT 10, b redefine (unknown), c redefine (unknown)]
     - [SET NOCOUNT ON, "IF OBJECT_ID('old') IS NOT NULL PRINT 'old'"]
     - [CREATE PROC, CREATE OR ALTER PROC]
+    - ["PRINT 'few'", "RAISERROR('few', 0, 1)"]
+    - ["PRINT 'few'", "RAISERROR('few', 16, 1)", b redefine (unknown), c redefine (unknown)]
+    - [SET NOCOUNT ON, "DBCC CHECKIDENT ('c', RESEED, 0)", c redefine (unknown)]
+quotes:
+  dialect: tsql
+  sql: UPDATE c SET n = 0 WHERE n < 0
+  edits:
+    - [c SET n, '[c] SET [N]']
 calls:
   sql: CALL fill_b(1); CALL fill_c();
   beside: |
@@ -208,6 +216,7 @@ a sequence as pg_dump names it:
     ALTER TABLE ONLY t ALTER COLUMN id SET DEFAULT nextval('public.q'::regclass);
   edits:
     - [BY 1, BY 2, t redefine.id (default)]
+    - [ALTER TABLE, "SELECT setval('public.q', 1); ALTER TABLE", t redefine.id (default)]
 a transaction:
   sql: BEGIN; INSERT INTO c SELECT id, x FROM a; COMMIT;
   edits:
@@ -231,6 +240,8 @@ a task:
   beside: CREATE TASK nightly WAREHOUSE = w SCHEDULE = '60 MINUTE' AS INSERT INTO c SELECT id, x FROM a;
   edits:
     - [GRANT, ALTER TASK nightly SUSPEND; GRANT, C redefine (unknown)]
+    - [GRANT, "ALTER TASK nightly SET SCHEDULE = '5 MINUTE'; GRANT", C redefine (unknown)]
+    - [GRANT, ALTER TASK nightly SET WAREHOUSE = large; GRANT]
     - [GRANT, USE ROLE securityadmin; ALTER USER bob SET DEFAULT_ROLE = reader; GRANT]
 a script from Management Studio:
   dialect: tsql

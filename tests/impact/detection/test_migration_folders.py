@@ -54,3 +54,8 @@ def test_a_table_that_is_made_anew_loses_its_rows(compare):
 def test_a_dropped_partition_takes_its_rows(compare):
     base = {"001": f"{FIRST} CREATE TABLE old PARTITION OF f FOR VALUES FROM (1) TO (9);"}
     assert effects(compare(base, {"002": "DROP TABLE old;"}))["v"] == "changes"
+
+
+def test_a_migrations_undoing_is_not_run(compare):
+    added = "-- +goose Up\nALTER TABLE f DROP COLUMN n;\n-- +goose Down\nALTER TABLE f ADD n int;"
+    assert effects(compare({"001": FIRST}, {"002": added})) == {"v": "breaks"}
