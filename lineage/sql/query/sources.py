@@ -176,7 +176,9 @@ class FromClause:
         joined.mark_reads(Transformation.JOINS)
         texts = [text for each in conditions for text in decide_rows(self.evaluator, each, Transformation.JOINS)]
         if right.reads:
-            words = " ".join(filter(None, (join.method, join.side, join.kind, "JOIN", *_names_of(join.this))))
+            words = " ".join(
+                filter(None, (join.method, _side(join, self.where), join.kind, "JOIN", *_names_of(join.this)))
+            )
             how = f" ON {' AND '.join(texts)}" if texts else f" USING ({', '.join(keys)})" if keys else ""
             self.ledger.clause("join", words + how, _MATCH_NOTES[matches])
         if filtering:
@@ -264,6 +266,15 @@ def values_relation(node: exp.Values, evaluator: Evaluator) -> Relation:
             for position, cells in enumerate(zip(*rows, strict=False), first)
         ]
     )
+
+
+def _side(join: exp.Join, where: exp.Expr | None) -> str:
+    """OUTER APPLY and Oracle's (+) are outer joins too."""
+    if isinstance(join.this, exp.Lateral) and join.this.args.get("cross_apply") is False:
+        return "LEFT"
+    columns = where.find_all(exp.Column) if where and join.this and not (join.side or join.args.get("on")) else ()
+    optional = {each.table.lower() for each in columns if each.args.get("join_mark")}
+    return ("LEFT" if join.this.alias_or_name.lower() in optional else "RIGHT") if optional else join.side
 
 
 def _names_of(node: exp.Expr | None) -> list[str]:

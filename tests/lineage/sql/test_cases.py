@@ -2,6 +2,7 @@ from collections import defaultdict
 
 import pytest
 
+from lineage.join_kinds import outer_side
 from tests.inputs import read_sql
 from tests.lineage.sql.fixture_cases import CASES
 
@@ -46,3 +47,18 @@ def test_case(case):
     for subject, sources in wanted.items():
         for source, steps in sources.items():
             assert set(filter(None, steps.split(","))) <= found[subject][source], (subject, source)
+
+
+@pytest.mark.parametrize(
+    ("dialect", "source", "side"),
+    [
+        ("tsql", "s OUTER APPLY (SELECT y FROM u WHERE u.k = s.k) u", "LEFT"),
+        ("tsql", "s CROSS APPLY (SELECT y FROM u WHERE u.k = s.k) u", ""),
+        ("oracle", "s, u WHERE s.k = u.k(+)", "LEFT"),
+        ("oracle", "s, u WHERE s.k(+) = u.k", "RIGHT"),
+        ("oracle", "s, u WHERE s.k = u.k", ""),
+    ],
+)
+def test_an_outer_join_is_one_however_it_is_written(dialect, source, side):
+    [process] = read_sql(f"CREATE VIEW v AS SELECT s.x, u.y FROM {source}", dialect).processes
+    assert [outer_side(each) for each in process.clauses if "JOIN" in each.text] == [side]
