@@ -64,14 +64,14 @@ def can_alter_rows(hook: str) -> bool:
 
 def hooks(node: Node) -> list[str]:
     said = [each for name in ("pre-hook", "post-hook") for each in config(node).get(name) or ()]
-    texts = (each.get("sql") if isinstance(each, dict) else each for each in said)
-    return [each for each in (*texts, *as_list(config(node).get("sql_header"))) if can_alter_rows(str(each))]
+    texts = (str(each.get("sql") if isinstance(each, dict) else each) for each in said)
+    return [each for each in (*texts, *as_list(config(node).get("sql_header"))) if can_alter_rows(each)]
 
 
 def _macros_that_build(node: Node, artifacts: Artifacts) -> list[Node]:
     """Those that no compiled SQL shows: its hooks', its materialization, and the project's overrides of dbt's own."""
     kind = config(node).get("materialized")
-    called = set(re.findall(r"(\w+)\s*\(", " ".join(map(str, hooks(node)))))
+    called = set(re.findall(r"(\w+)\s*\(", " ".join(hooks(node))))
     own = (artifacts.macros.get(key, {}) for key in (node.get("depends_on") or {}).get("macros") or ())
     found = [each for each in own if each.get("name") in called and not artifacts.is_built_in(each)]
     pool = artifacts.own_macros if kind in _BUILT_IN else artifacts.macros.values()
