@@ -9,14 +9,14 @@ from dataclasses import dataclass, field, replace
 from impact.detection import columns, definitions, surroundings
 from impact.detection.logic import digest
 from impact.detection.rewrites import Rewrite
+from impact.detection.sides import Side
 from impact.detection.statements import FormerNames, Logic, logic_of
 from impact.rules.changes import Aspect, Change, ChangeKind
 from impact.rules.patch import Patch
-from lineage.batch import Asset, Batch, Edge, Gap, Process
+from lineage.batch import Asset, Batch
 from lineage.binding import Binding, Name
 from lineage.gap_reasons import GapReason
-from lineage.sql.surroundings.notes import ATTRIBUTE
-from lineage.vocabulary import AssetKey, AssetKind, Role
+from lineage.vocabulary import AssetKey, AssetKind
 
 _LONGEST_DIFF = 2000
 _PARTITION = re.compile(r"\bPARTITION\s+OF\b", re.IGNORECASE)
@@ -42,35 +42,6 @@ class Hints:
 class Difference:
     changes: list[Change]
     patch: Patch
-
-
-class Side:
-    def __init__(self, batch: Batch) -> None:
-        self.batch, self.assets = batch, {asset.key: asset for asset in batch.assets}
-        self.processes: dict[AssetKey, list[Process]] = defaultdict(list)
-        self.edges: dict[AssetKey, list[Edge]] = defaultdict(list)
-        self.gaps: dict[AssetKey | None, list[Gap]] = defaultdict(list)
-        for process in batch.processes:
-            self.processes[process.target].append(process)
-        for edge in batch.edges:
-            self.edges[edge.target].append(edge)
-        for gap in batch.gaps:
-            self.gaps[gap.asset].append(gap)
-        of_dbt = [each for each in batch.assets if each.key.kind == AssetKind.DATASET and "dbt_id" in each.attributes]
-        # An earlier version of Weir imported it, and did not keep every setting.
-        self.lacks_settings = bool(of_dbt) and not any("placement" in each.attributes for each in of_dbt)
-        self.has_surroundings = any(ATTRIBUTE in each.attributes for each in batch.assets)
-
-    def read_by(self, key: AssetKey) -> set[AssetKey]:
-        return {edge.source for edge in self.edges[key] if edge.role == Role.READS and not edge.meaning.idle}
-
-    def makes(self, key: AssetKey) -> bool:
-        return key in self.assets and (
-            self.assets[key].built or bool(self.processes[key]) or key in self.batch.unchanged
-        )
-
-    def code(self, key: AssetKey) -> list[str]:
-        return sorted(process.code for process in self.processes[key])
 
 
 def compare(base: Batch, head: Batch, hints: Hints | None = None) -> Difference:
@@ -223,7 +194,7 @@ class _Comparison:
         if has_own_columns or is_unreadable:
             yield from columns.of_table(before, after)
         only_follows = not (rewrite.before or rewrite.after) and self.base.read_by(key) == self.head.read_by(key)
-        if only_follows and _writes(self.base, key) != _writes(self.head, key):
+        if only_follows and self.base.writes(key) != self.head.writes(key):
             # One more file has the same statement, or one fewer.
             yield definitions.change(ChangeKind.REGRAIN, before, aspect=Aspect.ACCUMULATION)
         if not (is_unreadable or only_follows):
@@ -281,7 +252,7 @@ class _Comparison:
         asset = self.head.assets.get(key) or self.base.assets.get(key)
         written = self.hints.sources.get(key) or ("", "")
         if written[0] == written[1]:
-            written = (_shown(self.base, key), _shown(self.head, key))
+            written = (self.base.shown(key), self.head.shown(key))
         lines = list(difflib.unified_diff(written[0].splitlines(), written[1].splitlines(), lineterm=""))[2:]
         if asset and lines:
             cut = [f"… and {len(lines) - _LONGEST_DIFF:,} more lines"] if len(lines) > _LONGEST_DIFF else []
@@ -291,18 +262,5 @@ class _Comparison:
             )
 
 
-def _writes(side: Side, key: AssetKey) -> int:
-    return len({(each.name, each.code) for each in side.processes[key] if each.binding and each.binding.modifies})
-
-
 def _wholes(logic: list[Logic]) -> list[str]:
     return sorted(each.whole for each in logic)
-
-
-def _shown(side: Side, key: AssetKey) -> str:
-    asset = side.assets.get(key)
-    is_listed = asset and (
-        not side.processes[key] or any(p.binding and p.binding.modifies for p in side.processes[key])
-    )
-    listed = [f"{each.name} {each.type}".strip() for each in asset.columns] if asset and is_listed else []
-    return "\n".join([*listed, *(surroundings.shown(asset) if asset else ()), *side.code(key)])

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 
-from impact.detection.comparing import Side
 from impact.detection.definitions import change
 from impact.detection.logic import digest
+from impact.detection.sides import Side
 from impact.rules.changes import Aspect, Change, ChangeKind
 from impact.rules.seeds import dialect_of
 from lineage.batch import Asset, Batch

@@ -10,9 +10,10 @@ from typing import NamedTuple
 
 from accounts.errors import BadInput
 from impact.detection import dbt, detect, shapes, sql
-from impact.detection.comparing import Difference, Side
+from impact.detection.comparing import Difference
 from impact.detection.definitions import change
 from impact.detection.inputs import Format, format_of
+from impact.detection.sides import Side
 from impact.gate.provenance import Options
 from impact.rules.changes import Aspect, Change, ChangeKind
 from lineage import models

@@ -1,8 +1,23 @@
 """Keys and passwords in SQL text."""
 
+import hashlib
 import re
 
 _SECRET = re.compile(r"""((?:credentials?|key|key_id|secret|token|password)['"]?\s*=?\s*)'[^']*'""", re.I)
+_BEFORE_A_SECRET = re.compile(
+    r"^\s*(?:\\c|[\\:!]connect)\b|^\s*(?:[\\:!]\w+|define)\s+\w*(?:pass|pw|secret|token|key)\w*", re.I
+)
+
+
+def command_without_secrets(line: str) -> str:
+    """A client's command needs no quotes, so all that follows the telling word goes."""
+    found = _BEFORE_A_SECRET.search(line)
+    return f"{found[0]} … {mark(line.strip())}" if found else line
+
+
+def mark(text: str) -> str:
+    """It shows that a hidden part was edited, and is too short to confirm a guessed password."""
+    return f"[{hashlib.sha256(text.encode()).hexdigest()[:4]}]"
 
 
 def without_secrets(sql: str) -> str:

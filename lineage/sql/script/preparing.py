@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator
 
 from lineage.sql.dialects import END_OF_BATCH, LOGIC, PLACEHOLDER, Dialect
+from lineage.sql.secrets import command_without_secrets
 
 _LINE = r"^[ \t]*(?:{})[ \t]*$"
 _EVERYWHERE = r"GO(?:[ \t]+\d+)?[ \t]*;?|\\(?!copy\b)[a-z!?].*"
@@ -88,9 +89,8 @@ def taken_out(text: str, dialect: Dialect) -> list[tuple[int, str]]:
     text = _without_copy_data(text)
     found += [(each.start(), each[0]) for each in _NOTEBOOK.finditer(text) if not each[1]]
     lines = _client_line(dialect)
-    found += [
-        (each.start(), each[0]) for each in lines.finditer(text) if not _ONLY_FOR_THE_CLIENT.match(each[0].strip())
-    ]
+    commands = (each for each in lines.finditer(text) if not _ONLY_FOR_THE_CLIENT.match(each[0].strip()))
+    found += [(each.start(), command_without_secrets(each[0])) for each in commands]
     for each in _TEMPLATE.finditer(lines.sub(_without_command, text)) if _SUSPECT.search(text) else ():
         is_relation = each["output"] and _RELATION.fullmatch(each["output"].strip("- \n\t"))
         if not (each["comment"] or is_relation or _filled(each, dialect) == each[0]):

@@ -5,7 +5,7 @@ from enum import StrEnum, auto
 from typing import NamedTuple
 
 from lineage.sql.outline import Reference
-from lineage.sql.secrets import without_secrets
+from lineage.sql.secrets import mark, without_secrets
 
 ATTRIBUTE = "surroundings"
 """Of an asset: for each topic, the texts of each column, and under WHOLE those of the asset itself."""
@@ -59,10 +59,9 @@ class Note(NamedTuple):
 
 
 def shortened(text: str) -> str:
-    """Everyone signed in can read it. The hashes keep an edit in a hidden part visible, and one is too short to
-    confirm a guessed password."""
+    """Everyone signed in can read it. The hash keeps an edit in the hidden part visible."""
     if (plain := without_secrets(text)) != text:
-        plain += f" [{fingerprint(text)[:4]}]"
+        plain += f" {mark(text)}"
     return plain if len(plain) <= _LONGEST else f"{plain[:_LONGEST]}… [{fingerprint(plain)}]"
 
 

@@ -84,8 +84,11 @@ def test_another_condition_is_unknown_below_and_shows_in_the_diff():
     assert "--- control: if least > total then: …\n+-- control: if least < total then: …" in shown["diff"]
 
 
-def test_a_password_is_compared_but_not_kept():
-    script = "SET s3_secret = 'hunter2'; INSERT INTO c SELECT id, x FROM a;"
+@pytest.mark.parametrize(
+    "line", ["SET s3_secret = 'hunter2';", "\\set db_pw hunter2", "\\c postgres://me:hunter2@db/a"]
+)
+def test_a_password_is_compared_but_not_kept(line):
+    script = f"{line}\nINSERT INTO c SELECT id, x FROM a;"
     base = ALL_TABLES | {"script": script}
     assert "hunter2" not in str(read(Scripts(files(base)), Context(BatchGraph(), dialect="postgres")).assets)
     assert named(checked(base, {"script": script.replace("2", "3")})) == ["c redefine (unknown)"]
