@@ -4,5 +4,8 @@ import os
 
 from django.core.wsgi import get_wsgi_application
 
+from weir.cli.startup import collect_garbage_seldom
+
+collect_garbage_seldom()
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "weir.settings")
 application = get_wsgi_application()

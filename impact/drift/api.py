@@ -10,8 +10,7 @@ from rest_framework.views import APIView
 
 from accounts.address import absolute
 from accounts.api import caller, validated
-from accounts.api_lists import PAGE_OF_OBJECTS
-from accounts.pages import page_of
+from accounts.api_lists import PAGE_OF_OBJECTS, paged_as
 from impact.actions import shipped
 from impact.drift.listing import STATES, as_json, listed, uncompared
 
@@ -32,9 +31,8 @@ class ShippedChanges(APIView):
     def get(self, request: Request) -> Response:
         """Changes that shipped without approval. Newest first, 50 to a page."""
         asked = request.query_params
-        page = page_of(request, listed(asked.get("state") or "all", asked.get("shipment", "")))
-        results = [as_json(row) for row in page]
-        return Response({"count": page.paginator.count, "page": page.number, "results": results, **uncompared()})
+        rows = listed(asked.get("state") or "all", asked.get("shipment", ""))
+        return paged_as(request, rows, lambda page: map(as_json, page), **uncompared())
 
 
 class Acknowledgement(APIView):

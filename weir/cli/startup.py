@@ -6,13 +6,17 @@ import os
 from accounts.errors import BadInput
 
 
+def collect_garbage_seldom() -> None:
+    """A graph is millions of small tuples without cycles. At the default of 700, much time goes on searching them."""
+    gc.set_threshold(100_000)
+
+
 def open_database() -> None:
     import django
     from django.core.exceptions import ImproperlyConfigured
     from django.db import DatabaseError
 
-    # A graph is millions of small tuples without cycles. At the default of 700, much time goes on searching them.
-    gc.set_threshold(100_000)
+    collect_garbage_seldom()
     os.environ["DJANGO_SETTINGS_MODULE"] = "weir.settings"
     try:
         django.setup()
