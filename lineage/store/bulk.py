@@ -21,6 +21,13 @@ def among(ids: Iterable[int]) -> RawSQL:
     return RawSQL("SELECT value FROM json_each(%s)", [json.dumps(list(ids))])
 
 
+def by_index(id_field: str, ids: Iterable[int]) -> RawSQL:
+    """For `filter`: as `among`, which PostgreSQL answers by reading every edge once there are some hundred ids."""
+    listed = among(ids)
+    test = f"= ANY(ARRAY({listed.sql}))" if connection.vendor == "postgresql" else f"IN ({listed.sql})"
+    return RawSQL(f"{id_field} {test}", listed.params, models.BooleanField())
+
+
 def among_pairs(text_field: str, id_field: str, pairs: Collection[tuple[str, int]]) -> RawSQL:
     """For `filter`: the rows whose two fields hold any of the pairs."""
     if connection.vendor == "postgresql":

@@ -16,7 +16,7 @@ from lineage.graph import without_superseded
 from lineage.models.graph import LAZY_EDGES
 from lineage.store import edge_rows
 from lineage.store.acceptances import Acceptances, Identified, StoredGap
-from lineage.store.bulk import among, among_pairs
+from lineage.store.bulk import among, among_pairs, by_index
 from lineage.store.doubts import Doubts
 from lineage.store.governed import GovernedNodes
 from lineage.vocabulary import DEFAULT_ENVIRONMENT, AssetKey, AssetKind, Coverage, Role, Transformation
@@ -65,7 +65,7 @@ class StoredGraph(GovernedNodes):
         ids = self.ids_of(keys)
         if missing := [pk for pk in ids if pk not in self._edges]:
             self._edges.update({pk: [] for pk in missing})
-            current = self.edges(source__in=self.under_any_name(missing))
+            current = self.edges_in(self.rows(models.Edge).filter(by_index("source_id", self.groups.widened(missing))))
             for edge in (*current, *self.doubts.edges_from(missing, current)):
                 self._edges[self.ids[edge.source]].append(edge)
         return [edge for pk in ids for edge in self._edges[pk]]
