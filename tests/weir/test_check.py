@@ -1,6 +1,7 @@
 import json
 
 from tests.installation import free_port
+from tests.inputs import manifest, node
 
 BASE = "CREATE TABLE t (a int, b int); CREATE VIEW v AS SELECT a, b FROM t; CREATE VIEW w AS SELECT a FROM v;"
 
@@ -17,6 +18,14 @@ def test_offline_it_needs_no_database_and_exits_by_the_effect(weir):
     assert not (weir.folder / "home").exists()
     nobody = {"WEIR_URL": f"http://127.0.0.1:{free_port()}", "WEIR_TOKEN": "x"}
     assert "Cannot reach" in weir.run(*check, status=3, **nobody).stderr
+
+
+def test_it_says_which_seeds_it_could_not_compare(weir):
+    seed = node("codes", kind="seed", checksum={"name": "path", "checksum": "seeds/codes.csv"})
+    weir.write("build/manifest.json", manifest(seed).text)
+    check = ("check", "--base", "build", "--head", "build")
+    assert "Not compared: the rows of seeds over 1 MB (1)" in weir.run(*check).stdout
+    assert json.loads(weir.run(*check, "--json").stdout)["uncompared_seeds"] == ["seeds/codes.csv"]
 
 
 def test_without_a_base_it_compares_with_the_last_import(weir):

@@ -12,7 +12,6 @@ from typer import Exit, Option
 from accounts.errors import BadInput, NoAnswer
 from impact.detection import inputs
 from impact.gate.provenance import Options, Provenance
-from lineage.names import listing
 from lineage.readers.files import InputFile
 from lineage.vocabulary import Term
 from weir.cli import ci, printing
@@ -74,11 +73,10 @@ def check(
     verdict = assessment["verdict"]
     is_mild = verdict == "safe" or Effect(verdict).rank > threshold.rank
     passes = bool(answer.get("passes") or (is_mild and not answer.get("is_held")))
-    if seeds := inputs.uncompared_seeds(before, after):
-        names = listing([Path(each).stem for each in seeds])
-        warning = f"The rows of seeds over 1 MB are compared only inside their project's folder: {names}."
-        print(printing.printable(f"weir: {warning}"), file=sys.stderr)
-    _print(assessment, answer, passes, shown_as, everything)
+    seeds = inputs.uncompared_seeds(before, after)
+    _print(assessment | ({"uncompared_seeds": seeds} if seeds else {}), answer, passes, shown_as, everything)
+    if seeds and shown_as != Format.JSON:
+        print(f"\nNot compared: the rows of seeds over 1 MB ({len(seeds)}). That needs each build's project folder.")
     if not passes:
         raise Exit(1)
 
