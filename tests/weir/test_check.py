@@ -1,7 +1,7 @@
 import json
 
-from tests.installation import free_port
 from tests.inputs import manifest, node
+from tests.installation import free_port
 
 BASE = "CREATE TABLE t (a int, b int); CREATE VIEW v AS SELECT a, b FROM t; CREATE VIEW w AS SELECT a FROM v;"
 
