@@ -45,9 +45,9 @@ def is_reshaped(before: Asset, after: Asset) -> bool:
 
 
 def shown(asset: Asset) -> list[str]:
-    """As comments, to stand beside its code."""
+    """As lines to stand beside its code."""
     return [
-        f"-- {' of '.join(filter(None, (topic, column)))}: {line}"
+        f"[{' of '.join(filter(None, (topic, column)))}] {line}"
         for topic, columns in asset.attributes.get(ATTRIBUTE, {}).items()
         if topic != Topic.SHAPE
         for column, texts in columns.items()

@@ -49,7 +49,8 @@ def fulfilling(
 def is_same(asked: Change, shipped: Change, dialect: str, by_hand: bool = False) -> bool:
     if not _same(asked.column, shipped.column):
         return False
-    if asked.kind in _ENDS:
+    # A retirement that was detected in code is a date, and ships as one.
+    if asked.kind in _ENDS and not asked.logic:
         return shipped.kind == ChangeKind.DROP
     if asked.kind != shipped.kind or not (by_hand or asked.logic == shipped.logic):
         return False

@@ -81,7 +81,7 @@ def test_another_condition_is_unknown_below_and_shows_in_the_diff():
     assert (assessment["verdict"], effects(assessment)) == ("unknown", {"v": "unknown"})
     context = Context(BatchGraph(), dialect="postgres")
     [shown] = detect.compared(sql.read_both(files(base), files(base | head), context)).patch.diffs
-    assert "--- control: if least > total then: …\n+-- control: if least < total then: …" in shown["diff"]
+    assert "-[control] if least > total then: …\n+[control] if least < total then: …" in shown["diff"]
 
 
 @pytest.mark.parametrize(

@@ -271,3 +271,22 @@ def test_a_pull_request_that_is_not_safe_excuses_nothing(shop, head):
 
 def test_a_default_that_ships_unasked_is_listed(shop):
     assert ship(SQL.replace("amount int", "amount int DEFAULT 0")) == ["orders.amount gets another default"]
+
+
+def test_an_approved_default_ships_as_approved(shop):
+    edited = SQL.replace("amount int", "amount int DEFAULT 0")
+    request = checked(shop, file("model.sql", SQL), file("model.sql", edited), "postgres")
+    assert ship(edited) == []
+    request.refresh_from_db()
+    assert request.state == "deployed"
+
+
+def test_an_approved_deprecation_date_ships_as_approved(shop):
+    old, total = node("old", "select 1 as n"), node("total", "select n from db.main.old", ["old"])
+    retiring = old | {"deprecation_date": "2030-01-01T00:00:00"}
+    import_dbt(old, total)
+    request = checked(shop, manifest(old, total), manifest(retiring, total))
+    import_dbt(retiring, total)
+    assert unapproved() == []
+    request.refresh_from_db()
+    assert request.state == "deployed"
