@@ -59,7 +59,11 @@ def body_limit(respond: Callable[[HttpRequest], HttpResponse]) -> Callable[[Http
         limit = largest_body(request.path)
         length = str(request.META.get("CONTENT_LENGTH") or "")
         if length.isdecimal() and int(length) > limit:
-            refusal = JsonResponse({"error": f"This request may be {limit // 2**20} MB at most."}, status=413)
+            reason = f"This request may be {limit // 2**20} MB at most."
+            refusal: HttpResponse = JsonResponse({"error": reason}, status=413)
+            if "text/html" in request.headers.get("Accept", "") and not request.path.startswith("/api/"):
+                # Nobody is signed in yet, so there is no page to put it in.
+                refusal = HttpResponse(f"{reason} Go back, and send less.", "text/plain; charset=utf-8", 413)
             # Without a length the server ends the answer by hanging up, on a client that may still be sending.
             refusal["Content-Length"] = len(refusal.content)
             return refusal

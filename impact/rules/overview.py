@@ -29,6 +29,10 @@ class Fold(NamedTuple):
     def effects(self) -> list[tuple[Effect, int]]:
         return effect_counts(self.findings)
 
+    @property
+    def critical(self) -> int:
+        return sum(is_critical(finding["criticality"]) for finding in self.findings)
+
 
 class Overview(NamedTuple):
     shown: list[Finding]

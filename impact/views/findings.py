@@ -13,6 +13,7 @@ from impact.models import ChangeRequest
 from impact.rules.assessment import Assessment, Finding
 from impact.rules.overview import Overview, overview
 from lineage.gap_reasons import grouped
+from lineage.vocabulary import is_critical
 
 _ROWS_IN_A_SECTION = 200
 _LEAST_IN_A_FOLD = 3
@@ -54,10 +55,13 @@ def listed(request: HttpRequest, pk: int) -> HttpResponse:
     change = get_object_or_404(ChangeRequest.objects.defer("subgraph", "pinned"), pk=pk)
     findings, fallback = (change.shown_assessment or {}).get("findings", []), fallback_team().name
     words, teams = request.GET.get("q", "").casefold().split(), set(filter(None, request.GET.getlist("team")))
+    wanted_teams = {team.casefold() for team in teams}
 
     def is_wanted(finding: Finding) -> bool:
-        text = " ".join(finding[name] for name in ("asset", "label", "folder", "effect")).casefold()
-        return (not teams or (finding["owner"] or fallback) in teams) and all(word in text for word in words)
+        rating = [finding["criticality"] or "unrated", "critical" * is_critical(finding["criticality"])]
+        text = " ".join([*(finding[name] for name in ("asset", "label", "folder", "effect")), *rating]).casefold()
+        is_theirs = not teams or (finding["owner"] or fallback).casefold() in wanted_teams
+        return is_theirs and all(word in text for word in words)
 
     context = {
         "change": change,

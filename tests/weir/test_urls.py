@@ -44,3 +44,5 @@ def test_no_page_fails_on_an_empty_installation(route, person, browse):
 
 def test_a_large_body_is_refused_unread(client):
     assert client.post("/api/v1/changes", "x" * 3_000_000, content_type="application/json").status_code == 413
+    from_a_form = client.post("/teams", {"name": "x" * 3_000_000}, headers={"Accept": "text/html"})
+    assert (from_a_form.status_code, from_a_form.text[-23:]) == (413, "Go back, and send less.")

@@ -32,6 +32,14 @@ def test_a_large_request_lists_a_few_and_says_where_the_rest_are(shop, large, br
     assert f'{url}/findings?team=Marketing">The gravest 5 of {cut.context["own"].folded} shown' in cut.text
 
 
+def test_a_fold_says_how_many_of_its_assets_are_critical(shop, large, browse, monkeypatch):
+    save_rule(None, "schema", "m", "Marketing", "customer_facing")
+    monkeypatch.setattr(findings, "_ROWS_IN_A_SECTION", 5)
+    page = browse(shop.marketing).get(shop.propose("drop orders.amount").get_absolute_url())
+    assert f">{page.context['own'].folded} critical</span></summary>" in page.text
+    assert '?team=Marketing">See and search them all' in page.text
+
+
 def test_the_pages_of_findings_hold_every_one_in_order(shop, large, browse):
     pages = [browse(shop.support).get(f"{large.get_absolute_url()}/findings?page={n}") for n in (1, 2)]
     assert [*listed(pages[0]), *listed(pages[1])] == [each["asset"] for each in large.assessment["findings"]]
@@ -41,6 +49,7 @@ def test_findings_are_searched_by_words_and_teams(shop, large, browse):
     url, client = f"{large.get_absolute_url()}/findings", browse(shop.support)
     assert listed(client.get(url, {"q": "COPY69 breaks", "team": ""})) == ["m.copy69"]
     assert set(listed(client.get(url, {"team": ["Finance", "Analytics"]}))) == {"revenue", "sales"}
+    assert listed(client.get(url, {"team": "finance"})) == listed(client.get(url, {"q": "critical"})) == ["revenue"]
     nothing = client.get(url, {"q": "<b>", "team": "<i>"}).text
     assert "No finding matches" in nothing
     assert "<i>" not in nothing
