@@ -7,6 +7,7 @@ import socket
 import subprocess
 import sys
 import time
+import warnings
 from pathlib import Path
 
 WEIR = Path(sys.executable).with_name("weir")
@@ -76,4 +77,10 @@ class Installation:
         for process in self._processes:
             process.terminate()
         for process in self._processes:
-            process.wait(30)
+            try:
+                # A Celery child that ends a task as it is stopped may wait 30 seconds for its parent to hear of that.
+                process.wait(60)
+            except subprocess.TimeoutExpired:
+                warnings.warn(f"weir {process.args[1]} did not stop within a minute, and was killed.", stacklevel=1)
+                process.kill()
+                process.wait()
