@@ -6,6 +6,7 @@ from dataclasses import replace
 from accounts.errors import BadInput
 from impact.detection import dbt_builds, dbt_doubts
 from impact.detection.comparing import Hints
+from impact.detection.dbt_doubts import Doubt, Earlier
 from impact.detection.dbt_places import Place, moved
 from impact.detection.definitions import change
 from impact.detection.readings import Readings
@@ -20,8 +21,10 @@ from lineage.sql.dialects import Dialect, find_dialect
 from lineage.vocabulary import AssetKind
 
 
-def read_both(base: Artifacts, head: Artifacts, context: Context, names: Mapping[str, str]) -> Readings:
-    """`names` are those that the stored graph has for dbt's ids."""
+def read_both(
+    base: Artifacts, head: Artifacts, context: Context, names: Mapping[str, str], seeds: Mapping[str, str] | None = None
+) -> Readings:
+    """By dbt's ids, the stored graph has these `names`, and this content of its `seeds`."""
     if base.project_name != head.project_name:
         raise BadInput(f"The base is a build of {base.project_name}, and the head one of {head.project_name}.")
     with refusing_damage():
@@ -32,12 +35,12 @@ def read_both(base: Artifacts, head: Artifacts, context: Context, names: Mapping
         paired_places = dbt_builds.places(base, head, paired)
         base = moved(base, _stored_places(base, names, dialect), dialect)
         head = moved(head, {new: Place.of(base.nodes[paired[new]]) for new in paired_places}, dialect)
-        unseen = _unseen(head, {new: jinja.branches(base.nodes[old], base) for new, old in paired.items()})
-        for new, old in paired.items():
-            if not ((is_compiled := base.nodes[old].get("compiled_code")) and head.nodes[new].get("compiled_code")):
-                was_set = settings.variables(base.nodes[old], base)
-                logic = dbt_doubts.unseen_variables(was_set, bool(is_compiled), head.nodes[new], head)
-                unseen |= {new: logic} if logic else {}
+        earlier = {new: _in_build(base.nodes[old], base) for new, old in paired.items()}
+        for key, content in (seeds or {}).items():
+            if key in earlier and settings.LARGE != content == settings.content(head.nodes[key]):
+                # Production already has these rows.
+                earlier[key] = earlier[key]._replace(traces={})
+        unseen = _unseen(head, earlier)
         base, head = dbt_builds.evened(base, head, paired)
         changed = dbt_builds.differing(base, head, paired) | renamed.keys() | unseen.keys()
         if not changed:
@@ -81,13 +84,8 @@ def read_against(stored: Batch, head: Artifacts, context: Context) -> Readings:
         names = {key: asset.key.name for key, asset in known.items() if key not in repointed}
         head = moved(head, _stored_places(head, names, dialect), dialect)
         branches = {key: _branches(was[key], node, head) for key, node in head.nodes.items() if key in was}
-        unseen = _unseen(head, branches)
         code = {each.name: each.code for each in stored.processes if each.binding}
-        for key in branches:
-            logic = dbt_doubts.unseen_variables(
-                was[key].attributes.get("variables", ""), key in code, head.nodes[key], head
-            )
-            unseen |= {key: logic} if logic else {}
+        unseen = _unseen(head, {key: _in_import(was[key], its, key in code) for key, its in branches.items()})
         head = replace(
             head,
             nodes={
@@ -147,17 +145,27 @@ def _as_imported(node: Node, head: Artifacts, imported: Asset, sql: str, branche
     return node | {"compiled_code": sql} if is_unedited else node
 
 
-def _unseen(head: Artifacts, branches: Mapping[str, Mapping[str, str]]) -> dict[str, str]:
-    return {
-        key: logic for key, was in branches.items() if (logic := dbt_doubts.unseen_edit(was, head.nodes[key], head))
-    }
+def _in_build(node: Node, build: Artifacts) -> Earlier:
+    is_compiled = bool(node.get("compiled_code"))
+    return Earlier(
+        jinja.branches(node, build), settings.variables(node, build), is_compiled, settings.traces(node, build)
+    )
 
 
-def _doubts(before: Batch, after: Batch, unseen: Mapping[str, str]) -> list[Change]:
+def _in_import(imported: Asset, branches: Mapping[str, str], is_compiled: bool) -> Earlier:
+    said = imported.attributes
+    return Earlier(branches, said.get("variables", ""), is_compiled, said.get("traces", {}))
+
+
+def _unseen(head: Artifacts, earlier: Mapping[str, Earlier]) -> dict[str, Doubt]:
+    return {key: found for key, was in earlier.items() if (found := dbt_doubts.doubt(was, head.nodes[key], head))}
+
+
+def _doubts(before: Batch, after: Batch, unseen: Mapping[str, Doubt]) -> list[Change]:
     now = _by_id(after)
     edits = [
-        change(ChangeKind.REDEFINE, now[key], aspect=Aspect.UNKNOWN, logic=logic)
-        for key, logic in unseen.items()
+        change(ChangeKind.REDEFINE, now[key], to=why, aspect=Aspect.UNKNOWN, logic=logic)
+        for key, (logic, why) in unseen.items()
         if key in now
     ]
     return [*edits, *dbt_doubts.refused(before, after)]

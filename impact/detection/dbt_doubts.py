@@ -1,6 +1,7 @@
 """Edits to a dbt project whose result its compiled SQL does not show."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple
 
 from impact.detection.definitions import change
 from impact.detection.logic import digest
@@ -11,6 +12,28 @@ from lineage.batch import Asset, Batch
 from lineage.readers.dbt import jinja, settings
 from lineage.readers.dbt.artifacts import Artifacts, Node, config
 from lineage.sql.types import same_type
+
+
+class Doubt(NamedTuple):
+    logic: str
+    why: str = ""
+
+
+class Earlier(NamedTuple):
+    """A node as the base or the last import has it."""
+
+    branches: Mapping[str, str]
+    variables: str
+    is_compiled: bool
+    traces: Mapping[str, str]
+
+
+def doubt(was: Earlier, node: Node, head: Artifacts) -> Doubt | None:
+    if logic := _unseen_variables(was, node, head):
+        return Doubt(logic, "it reads a variable that may differ, in SQL that dbt did not compile")
+    if logic := _unseen_rows(was.traces, settings.traces(node, head)):
+        return Doubt(logic, "dbt gives no checksum past 1 MB, and its file is not beside both builds")
+    return Doubt(logic) if (logic := unseen_edit(was.branches, node, head)) else None
 
 
 def unseen_edit(was: Mapping[str, str], node: Node, head: Artifacts) -> str:
@@ -24,11 +47,23 @@ def unseen_edit(was: Mapping[str, str], node: Node, head: Artifacts) -> str:
     return digest(sorted(now.items())) if was.get(unseen) != now.get(unseen) else ""
 
 
-def unseen_variables(was: str, was_compiled: bool, node: Node, head: Artifacts) -> str:
-    """A digest, if a variable that it reads may have another value and there is no SQL on both sides to show it."""
-    if not was or (was_compiled and node.get("compiled_code")) or (now := settings.variables(node, head)) in (was, ""):
+def _unseen_variables(was: Earlier, node: Node, head: Artifacts) -> str:
+    """Compiled SQL shows the values, but for those in hooks and in an `is_incremental()` branch that was not taken."""
+    is_shown = was.is_compiled and node.get("compiled_code")
+    if not was.variables or (is_shown and not (settings.hooks(node) or jinja.blocks(node))):
         return ""
-    return digest(now.split()[0])
+    now = settings.variables(node, head)
+    if now in (was.variables, "") or (is_shown and settings.UNKNOWN_VALUES in was.variables + now):
+        return ""
+    return digest(now.split()[0], sorted(jinja.branches(node, head).items()))
+
+
+def _unseen_rows(was: Mapping[str, str], now: Mapping[str, str]) -> str:
+    """Two files that differ leave no doubt, and nor does a seed that is large on one side alone."""
+    surest = next((name for name in now if name in was), None)
+    if not (was and now) or surest == "file" or (surest and was[surest] == now[surest]):
+        return ""
+    return digest(now.get("file") or now.get("size"))
 
 
 def refused(before: Batch, after: Batch) -> Iterator[Change]:

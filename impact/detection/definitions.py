@@ -83,7 +83,9 @@ def said_once(found: Iterable[Change]) -> list[Change]:
     for each in found:
         is_whole = each.asset.kind == AssetKind.METRIC and each.aspect == Aspect.DEFINITION
         said = each._replace(logic="", column=None if is_whole else each.column)
-        merged[said] = said._replace(logic=digest(merged[said].logic, each.logic)) if said in merged else each
+        said = said._replace(to="") if each.aspect == Aspect.UNKNOWN else said
+        first = merged.get(said)
+        merged[said] = said._replace(to=first.to, logic=digest(first.logic, each.logic)) if first else each
     return list(merged.values())
 
 

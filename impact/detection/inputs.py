@@ -38,10 +38,14 @@ def load(path: Path) -> list[InputFile]:
 
 
 def uncompared_seeds(base: list[InputFile], head: list[InputFile]) -> list[str]:
-    """Those that are too large for dbt to give a checksum, if a side comes without its project's folder."""
-    if all(any(each.name == dbt_beside.NAME for each in side) for side in (base, head) if side):
-        return []
-    return [path for each in head if each.name == "manifest.json" for path in dbt_beside.large_seeds(each.content)]
+    """Those that are too large for dbt to give a checksum, if a side comes without their files."""
+    hashed = [
+        {path for each in side if each.name == dbt_beside.NAME for path in dbt_beside.hashed_seeds(each.content)}
+        for side in (base, head)
+        if side
+    ]
+    large = (path for each in head if each.name == "manifest.json" for path in dbt_beside.large_seeds(each.content))
+    return [path for path in large if not all(path in its for its in hashed)]
 
 
 def format_of(base: list[InputFile], head: list[InputFile]) -> Format:

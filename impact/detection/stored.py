@@ -48,7 +48,8 @@ def detected(base: list[InputFile], head: list[InputFile], options: Options) -> 
     if kind in detect.SHAPE_READERS and not base:
         readings = shapes.read_against(graph, detect.SHAPE_READERS[kind](head, context))
     elif base and artifacts:
-        readings = dbt.read_both(load(base), artifacts, context, _dbt_names(project, graph))
+        names, seeds = (_by_dbt_id(project, graph, each) for each in ("asset__name", "attributes__content"))
+        readings = dbt.read_both(load(base), artifacts, context, names, seeds)
     elif base:
         readings = detect.read_both(base, head, context)
     elif project is None:
@@ -118,9 +119,9 @@ def _context(project: models.Project | None, options: Options) -> Context:
     return Context(elsewhere, options.namespace or namespace, options.dialect or dialect)
 
 
-def _dbt_names(project: models.Project | None, graph: StoredGraph) -> dict[str, str]:
+def _by_dbt_id(project: models.Project | None, graph: StoredGraph, field: str) -> dict[str, str]:
     own = graph.rows(models.AssetVersion).filter(project=project, attributes__has_key="dbt_id").exclude(project=None)
-    return dict(own.values_list("attributes__dbt_id", "asset__name"))
+    return {key: str(value) for key, value in own.values_list("attributes__dbt_id", field) if value}
 
 
 def _callers_elsewhere(

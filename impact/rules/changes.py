@@ -103,6 +103,8 @@ class Change(NamedTuple):
 
     @property
     def predicate(self) -> str:
+        if self.aspect == Aspect.UNKNOWN and self.to:
+            return f"may have changed ({self.to})"
         return (_ASPECTS.get(self.aspect) or _PREDICATES[self.kind][bool(self.to)]).format(self.to)
 
     @property

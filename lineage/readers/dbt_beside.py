@@ -20,14 +20,11 @@ _LARGE_SEED = re.compile(rb'"name":\s*"path",\s*"checksum":\s*"([^"]+)"')
 def beside(manifest: Path, content: bytes) -> bytes | None:
     """Nothing unless the manifest is in its project's target folder. Another folder there holds another build."""
     root = manifest.resolve().parent.parent
-    try:
-        project = YAML(typ="safe").load((root / "dbt_project.yml").read_bytes())
-    except (OSError, YAMLError):
-        return None
-    if not isinstance(project, dict) or manifest.resolve().parent.name != project.get("target-path", "target"):
+    project = _mapping_in(root / "dbt_project.yml")
+    if not project or manifest.resolve().parent.name != project.get("target-path", "target"):
         return None
     seeds = {path: _content(root, path) for path in large_seeds(content)}
-    said = {"variables": _variables(project.get("vars")), "seeds": seeds}
+    said = {"variables": _variables(project, _mapping_in(root / "vars.yml")), "seeds": seeds}
     return json.dumps({"metadata": {"dbt_schema_version": f"/{KIND}/v1"}, **said}, sort_keys=True).encode()
 
 
@@ -36,10 +33,23 @@ def large_seeds(manifest: bytes) -> list[str]:
     return sorted({each.decode(errors="replace").replace("\\\\", "\\") for each in _LARGE_SEED.findall(manifest)})
 
 
-def _variables(written: Any) -> dict[str, str]:
+def hashed_seeds(said: bytes) -> set[str]:
+    """The paths of the large seeds whose files were at hand."""
+    return {path for path, content in json.loads(said)["seeds"].items() if content}
+
+
+def _mapping_in(path: Path) -> dict[str, Any]:
+    try:
+        found = YAML(typ="safe").load(path.read_bytes())
+    except (OSError, YAMLError):
+        return {}
+    return found if isinstance(found, dict) else {}
+
+
+def _variables(*files: dict[str, Any]) -> dict[str, str]:
     """A variable is set for the whole project, or under a package's name."""
     found: dict[str, list[str]] = {}
-    for name, value in written.items() if isinstance(written, dict) else ():
+    for name, value in (each for file in files if isinstance(file.get("vars"), dict) for each in file["vars"].items()):
         found.setdefault(str(name), []).append(repr(value))
         for inner, its in value.items() if isinstance(value, dict) else ():
             found.setdefault(str(inner), []).append(f"{name} {its!r}")

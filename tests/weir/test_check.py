@@ -24,7 +24,7 @@ def test_it_says_which_seeds_it_could_not_compare(weir):
     seed = node("codes", kind="seed", checksum={"name": "path", "checksum": "seeds/codes.csv"})
     weir.write("build/manifest.json", manifest(seed).text)
     check = ("check", "--base", "build", "--head", "build")
-    assert "Not compared: the rows of seeds over 1 MB (1)" in weir.run(*check).stdout
+    assert "Seeds over 1 MB (1) are compared row by row only with" in weir.run(*check).stdout
     assert json.loads(weir.run(*check, "--json").stdout)["uncompared_seeds"] == ["seeds/codes.csv"]
 
 

@@ -76,7 +76,7 @@ def check(
     seeds = inputs.uncompared_seeds(before, after)
     _print(assessment | ({"uncompared_seeds": seeds} if seeds else {}), answer, passes, shown_as, everything)
     if seeds and shown_as != Format.JSON:
-        print(f"\nNot compared: the rows of seeds over 1 MB ({len(seeds)}). That needs each build's project folder.")
+        print(f"\nSeeds over 1 MB ({len(seeds)}) are compared row by row only with each build's project folder.")
     if not passes:
         raise Exit(1)
 

@@ -93,6 +93,7 @@ def describe(node: Node, key: AssetKey, artifacts: Artifacts, dialect: Dialect) 
         "accumulation": _accumulation(node),
         "hooks": settings.hooks(node),
         "content": settings.content(node),
+        "traces": settings.traces(node, artifacts),
         "variables": settings.variables(node, artifacts),
         "template": template(node),
         "written": jinja.written(node, artifacts) if node["resource_type"] in ("model", "snapshot") else "",

@@ -50,12 +50,17 @@ def surroundings(node: Node, artifacts: Artifacts) -> dict[str, Any]:
         code += [text for each in building for text in artifacts.macros_of(each)]
         said["macros"] = [*(each.get("name") for each in building), fingerprint(ascii([each.split() for each in code]))]
     if external := {name: value for name, value in (node.get("external") or {}).items() if value}:
-        said["external"] = {name: value for name, value in external.items() if name != "location"}
+        said["external"] = external | {"location": _unqualified(external.get("location") or "")}
     found = {
         Topic.OPTION: [shortened(f"{name} = {json.dumps(said[name], sort_keys=True)}") for name in sorted(said)],
         Topic.RETIREMENT: [str(node["deprecation_date"])[:10]] if node.get("deprecation_date") else [],
     }
     return {str(topic): {WHOLE: texts} for topic, texts in found.items() if texts}
+
+
+def _unqualified(location: str) -> str:
+    """A Snowflake stage's database and schema may be CI's."""
+    return re.sub(r"^@[^/]*\.", "@", str(location))
 
 
 def can_alter_rows(hook: str) -> bool:
@@ -87,9 +92,11 @@ def _is_apart_or_harmless(name: str, node: Node) -> bool:
 
 def variables(node: Node, artifacts: Artifacts) -> str:
     """Equal for two builds only if the variables that it reads had the same values, unless it is UNKNOWN_VALUES."""
-    names = {name for code in (node.get("raw_code") or "", *artifacts.macros_of(node)) for name in _read_in(code)}
-    values = artifacts.beside.get("variables")
-    if not names or node["resource_type"] not in ("model", "snapshot"):
+    values, kind = artifacts.beside.get("variables"), node["resource_type"]
+    if kind not in ("model", "snapshot") and (kind != "seed" or values is None):
+        return ""
+    codes = (node.get("raw_code") or "", *hooks(node), *artifacts.macros_of(node))
+    if not (names := {name for code in codes for name in _read_in(code)}):
         return ""
     if values is not None:
         # A name that Jinja computes can be any.
@@ -110,3 +117,15 @@ def content(node: Node) -> str:
     if node["resource_type"] != "seed" or checksum.get("name") not in ("sha256", "path"):
         return ""
     return str(checksum.get("checksum", "")) if checksum["name"] == "sha256" else LARGE + checksum.get("file", "")
+
+
+def traces(node: Node, artifacts: Artifacts) -> dict[str, str]:
+    """What is known of a large seed's rows, the surest first. Snowflake's size is compressed, so values move it."""
+    if not content(node).startswith(LARGE):
+        return {}
+    stats = (artifacts.catalog or {}).get(node["unique_id"], {}).get("stats") or {}
+    size = [str(stats[name].get("value")) for name in ("row_count", "bytes") if name in stats]
+    found = {"file": content(node).removeprefix(LARGE), "size": " ".join(size) if len(size) == 2 else ""}
+    return {name: value for name, value in found.items() if value} or {
+        "run": str(artifacts.metadata.get("invocation_id"))
+    }

@@ -1,9 +1,14 @@
 """What a manifest leaves out and the project's folder tells: variables and large seeds."""
 
+import json
+
 import pytest
 
-from impact.detection import inputs
+from impact.detection import inputs, stored
 from impact.detection.detect import assess_alone
+from impact.gate.provenance import Options
+from lineage.actions.imports import import_files
+from lineage.import_options import ImportOptions, Reader
 from tests.impact.detection.test_dbt import project
 from tests.impact.detection.test_sql import changes
 from tests.inputs import manifest, node
@@ -11,17 +16,28 @@ from tests.inputs import manifest, node
 READS_A_VARIABLE = {"raw_code": "select id, amount * {{ var('rate') }} as amount from {{ ref('orders') }}"}
 UNCOMPILED = READS_A_VARIABLE | {"compiled_code": None}
 LARGE = node("codes", kind="seed", checksum={"name": "path", "checksum": "seeds/codes.csv"})
-UNKNOWN = ["redefine (unknown)"]
+UNKNOWN = ["redefine it reads a variable that may differ, in SQL that dbt did not compile (unknown)"]
+UNKNOWN_ROWS = ["redefine dbt gives no checksum past 1 MB, and its file is not beside both builds (unknown)"]
 
 
 @pytest.fixture
 def build(tmp_path_factory):
-    def written(nodes, variables=None, seed=None, folder="target", **metadata):
+    def written(nodes, variables=None, seed=None, folder="target", size=(), vars_yml=None, **metadata):
         root = tmp_path_factory.mktemp("project")
         (root / folder).mkdir()
         (root / folder / "manifest.json").write_bytes(manifest(*nodes, **metadata).content)
         if variables is not None:
             (root / "dbt_project.yml").write_text(f"name: shop\nvars: {variables}")
+        if vars_yml:
+            (root / "vars.yml").write_text(f"vars: {vars_yml}")
+        if size:
+            stats = {name: {"value": value} for name, value in zip(("row_count", "bytes"), size, strict=True)}
+            said = {"dbt_schema_version": "https://schemas.getdbt.com/dbt/catalog/v1.json"}
+            catalog = {
+                "metadata": said,
+                "nodes": {LARGE["unique_id"]: {"unique_id": LARGE["unique_id"], "stats": stats}},
+            }
+            (root / folder / "catalog.json").write_text(json.dumps(catalog))
         if seed is not None:
             (root / "seeds").mkdir()
             (root / "seeds" / "codes.csv").write_text(seed)
@@ -61,7 +77,61 @@ def test_a_large_seed_is_compared_by_its_file(build):
 def test_a_large_seed_without_its_file_is_named(build):
     with_file = build([LARGE], "{}", "a\n1")
     assert inputs.uncompared_seeds(build([LARGE]), with_file) == ["seeds/codes.csv"]
+    assert inputs.uncompared_seeds(with_file, build([LARGE], "{}")) == ["seeds/codes.csv"]
     assert inputs.uncompared_seeds(with_file, with_file) == []
+
+
+def test_a_large_seed_without_its_file_is_unknown_unless_the_catalogs_agree_on_its_size(build):
+    def built(run, **given):
+        return build([LARGE], invocation_id=run, **given)
+
+    assert found(built("a"), built("b")) == UNKNOWN_ROWS
+    assert found(built("a"), built("b", variables="{}", seed="a\n1")) == UNKNOWN_ROWS
+    assert found(built("a", size=(9, 512)), built("b")) == UNKNOWN_ROWS
+    assert found(built("a", size=(9, 512)), built("b", size=(9, 1024))) == UNKNOWN_ROWS
+    assert found(built("a", size=(9, 512)), built("b", size=(9, 512))) == []
+    assert found(built("a"), built("a")) == []
+
+
+@pytest.mark.parametrize("has_a_base", [True, False])
+def test_the_last_import_vouches_for_a_large_seed(build, db, has_a_base):
+    import_files(None, Reader.DBT, build([LARGE], "{}", "a\n1"), ImportOptions())
+    base = build([LARGE], invocation_id="a") if has_a_base else []
+
+    def aspects(head):
+        return [each.aspect for each in stored.detected(base, head, Options("prod")).difference.changes]
+
+    assert aspects(build([LARGE], "{}", "a\n1")) == []
+    assert aspects(build([LARGE], "{}", "a\n2")) == ["unknown" if has_a_base else "content"]
+    assert aspects(build([LARGE], invocation_id="b")) == ["unknown"]
+
+
+def test_variables_may_have_a_file_of_their_own(build):
+    nodes = project(sales=UNCOMPILED)
+    assert found(build(nodes, "{}", vars_yml="{rate: 1}"), build(nodes, "{}", vars_yml="{rate: 2}")) == UNKNOWN
+    assert found(build(nodes, "{rate: 1}"), build(nodes, "{}", vars_yml="{rate: 1}")) == []
+
+
+HOOK = {"config": {"post-hook": [{"sql": "delete from {{ this }} where amount > {{ var('rate') }}"}]}}
+BRANCH = {
+    "raw_code": "select id, amount from {{ ref('orders') }} "
+    "{% if is_incremental() %} where id > {{ var('rate') }} {% endif %}",
+    "config": {"materialized": "incremental"},
+}
+
+
+@pytest.mark.parametrize("nodes", [project(sales=HOOK), project(sales=BRANCH), [node("codes", kind="seed", **HOOK)]])
+def test_a_variable_counts_where_compiled_sql_does_not_show_it(build, nodes):
+    assert found(build(nodes, "{rate: 1}"), build(nodes, "{rate: 2}")) == UNKNOWN
+    assert found(build(nodes, "{rate: 1}"), build(nodes, "{rate: 1, other: 2}")) == []
+
+
+def test_an_external_table_that_points_elsewhere_is_unknown(build):
+    def at(location):
+        return build([node("events", kind="source", external={"location": location})])
+
+    assert found(at("s3://lake/events"), at("s3://lake/events_v2")) == ["redefine (unknown)"]
+    assert found(at("@prod.raw.lake/events.v1"), at("@ci.raw.lake/events.v1")) == []
 
 
 def test_a_seed_that_grows_large_has_changed(build):

@@ -139,7 +139,8 @@ def test_a_new_or_earlier_deprecation_date_retires_the_model(found):
 
 def test_a_variable_of_a_model_that_is_no_longer_compiled_is_unknown(found):
     raw = {"raw_code": "select {{ var('rate') }} as id"}
-    assert found(project(sales=raw), project(sales=raw | {"compiled_code": None})) == UNKNOWN
+    [change] = found(project(sales=raw), project(sales=raw | {"compiled_code": None}))
+    assert change.endswith("a variable that may differ, in SQL that dbt did not compile (unknown)")
 
 
 def test_a_snapshots_settings_and_key(found):
