@@ -15,6 +15,7 @@ from lineage.names import leaf_of
 from lineage.readers import sql
 from lineage.readers.collector import Context, may_be_same
 from lineage.readers.files import InputFile
+from lineage.readers.migrations import without_undoing
 from lineage.readers.scripts import FILES, OBJECTS, is_imported
 from lineage.sql.dialects import Dialect, find_dialect
 from lineage.sql.script.parsing import parse_script
@@ -31,9 +32,9 @@ def read_both(base: list[InputFile], head: list[InputFile], context: Context) ->
 
 def read_against(before: Batch, head: list[InputFile], context: Context, base: Sequence[InputFile] = ()) -> Readings:
     after, dialect = sql.read(sql.Scripts(head, is_trusted=bool(base)), context), find_dialect(context.dialect)
-    edited = [each for each in head if not is_imported(each, context)]
+    edited = [each for each in without_undoing(head) if not is_imported(each, context)]
     same = {each.content for each in head}
-    former = [each for each in base if each.content not in same]
+    former = [each for each in without_undoing(base) if each.content not in same]
     known = {text for each in former for text, _ in _ends(each, dialect)}
     ending = [statement for each in edited for text, statement in _ends(each, dialect) if text not in known]
     changes = [each for statement in ending for each in _changes(statement, before, after, context, dialect)]
@@ -60,8 +61,10 @@ def _not_kept(before: Batch, after: Batch, edited: set[str]) -> Iterator[Change]
     known = {each.key for each in before.assets}
     written = {each.target for each in after.processes if each.name in edited}
     for asset in (each for each in after.assets if each.key in known):
-        said = asset.attributes.get(ATTRIBUTE)
-        if said and (asset.path in edited or asset.key in written or {Topic.USES, Topic.CODES} & said.keys()):
+        said = asset.attributes.get(ATTRIBUTE, {})
+        # A table may have lost its last default, and a statement its last condition.
+        is_edited = asset.key in written or asset.path in edited
+        if (is_edited and (said or asset.attributes.get("type") != "view")) or {Topic.USES, Topic.CODES} & said.keys():
             yield change(ChangeKind.REDEFINE, asset, aspect=Aspect.UNKNOWN, logic=digest(said))
 
 

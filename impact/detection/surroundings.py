@@ -20,7 +20,9 @@ def changes(before: Asset, after: Asset, reshaped: Sequence[Change], is_written:
         return
     if any(was.of(topic) != now.of(topic) for topic in _NOT_COMPARABLE):
         yield _unknown(before, [now.of(topic) for topic in _NOT_COMPARABLE])
-    if _loads_differently(was.of(Topic.LOADING), now.of(Topic.LOADING)):
+    if _loads_differently(was.runs(Topic.LOADING), now.runs(Topic.LOADING)) or _any_reordered(
+        was.runs(Topic.SERIES), now.runs(Topic.SERIES)
+    ):
         yield change(ChangeKind.REGRAIN, before, aspect=Aspect.ACCUMULATION)
     if (days := now.of(Topic.RETIREMENT)) and days < (was.of(Topic.RETIREMENT) or ["never"]):
         yield change(ChangeKind.DEPRECATE, before, logic=digest(days))
@@ -29,12 +31,15 @@ def changes(before: Asset, after: Asset, reshaped: Sequence[Change], is_written:
         {each.column for each in reshaped if each.kind == kind} for kind in (ChangeKind.ADD, ChangeKind.DROP)
     )
     filled = {each.column for each in reshaped if each.kind == ChangeKind.ADD and each.logic}
-    loses_a_key = any(each.kind == ChangeKind.REGRAIN for each in reshaped)
+    is_regrained = any(each.kind == ChangeKind.REGRAIN for each in reshaped)
+    in_keys = {column for key in before.attributes.get("keys", ()) for column in key} if is_regrained else set()
     for column in sorted((was.columns | now.columns) - dropped - set(renamed.values())):
         old, new = was.of_column(column), now.of_column(column, renamed.get(column))
         if column not in added:
-            found = _of_column(before, column, old, new, is_written)
-            yield from (each for each in found if not (loses_a_key and each.aspect == Aspect.LOOSENED))
+            if column in in_keys and NOT_NULL not in new[Topic.CONSTRAINT]:
+                # It came with the key, whose loss is said already.
+                old[Topic.CONSTRAINT] = [each for each in old[Topic.CONSTRAINT] if each != NOT_NULL]
+            yield from _of_column(before, column, old, new, is_written)
         elif is_written and NOT_NULL in new[Topic.CONSTRAINT] and not (new[Topic.DEFAULT] or column in filled):
             yield _unknown(before, [column, NOT_NULL])
 
@@ -63,6 +68,9 @@ class _Said:
 
     def of(self, topic: Topic, column: str = WHOLE) -> list[str]:
         return self.all.get(topic, {}).get(column, [])
+
+    def runs(self, topic: Topic) -> list[list[str]]:
+        return [run.split(THEN) for run in self.of(topic)]
 
     def of_column(self, *names: str | None) -> dict[Topic, list[str]]:
         """A migration that renames it leaves what was said under its former name."""
@@ -94,13 +102,14 @@ def _unknown(asset: Asset, said: object) -> Change:
     return change(ChangeKind.REDEFINE, asset, aspect=Aspect.UNKNOWN, logic=digest(said))
 
 
-def _loads_differently(before: list[str], after: list[str]) -> bool:
-    was, now = ([run.split(THEN) for run in side] for side in (before, after))
+def _loads_differently(was: list[list[str]], now: list[list[str]]) -> bool:
     for verb in (EMPTY, REFRESH):
         if len({sum(verb in map(_verb, run) for run in side) for side in (was, now)}) == 2:
             return True
-    if _repeats(was) != _repeats(now):
-        return True
+    return _repeats(was) != _repeats(now) or _any_reordered(was, now)
+
+
+def _any_reordered(was: list[list[str]], now: list[list[str]]) -> bool:
     return any(_is_reordered(old, new) for old in was if old not in now for new in now if new not in was)
 
 
@@ -118,9 +127,8 @@ def _is_reordered(old: list[str], new: list[str]) -> bool:
     """Two INSERTs give the same rows in either order, and two sources may be written in either."""
     place = {step: at for at, step in enumerate(new)}
     shared = [step for step in dict.fromkeys(reversed(old)) if step in place][::-1]
-    for kinds in ({INSERT}, {""}):
-        if all(_verb(each) in kinds for each in shared):
-            return False
+    if shared == sorted(shared, key=place.__getitem__):
+        return False
     return any(
         place[first] > place[second] and {_verb(first), _verb(second)} not in ({INSERT}, {""})
         for at, first in enumerate(shared)

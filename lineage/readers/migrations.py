@@ -2,13 +2,19 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import PurePosixPath
 
+from lineage.readers.files import InputFile
 from lineage.readers.scripts import Script
 from lineage.sql.outline import Outline, Purpose
 from lineage.sql.surroundings.notes import Note, Topic
 
 _NUMBERED = re.compile(r"[Vv]?\d")
+# Diesel and Prisma number a folder for each migration.
+_IN_A_FOLDER = ("up.sql", "migration.sql")
+_DOWN = re.compile(r"(?<![a-z])down(?=\.sql$)", re.I)
+_FLYWAY = re.compile(r"(?P<folder>(?:.*/)?)(?P<prefix>[UV])(?P<version>\d[\d._]*?)__[^/]*")
 Place = tuple[str, int]
 """A file's path and a step's position in it."""
 
@@ -19,19 +25,42 @@ def in_order(path: str) -> list[str | int]:
     return [int(each) if at % 2 else each for at, each in enumerate(parts)]
 
 
+def without_undoing(files: Sequence[InputFile]) -> list[InputFile]:
+    """Only a file whose forward twin is there undoes one: `drill_down.sql` alone does not."""
+    names = {each.name.lower() for each in files}
+    versions = {found.groups() for each in files if (found := _FLYWAY.fullmatch(each.name))}
+
+    def undoes(name: str) -> bool:
+        if (found := _FLYWAY.fullmatch(name)) and found["prefix"] == "U":
+            return (found["folder"], "V", found["version"]) in versions
+        return bool(_DOWN.search(name) and _series_of(twin := _DOWN.sub("up", name).lower()) and twin in names)
+
+    return [each for each in files if not undoes(each.name)]
+
+
+def series(scripts: list[Script]) -> list[list[Script]]:
+    """The numbered scripts of each folder."""
+    folders: dict[PurePosixPath | None, list[Script]] = defaultdict(list)
+    for script in scripts:
+        folders[_series_of(script.path)].append(script)
+    return [its for folder, its in folders.items() if folder]
+
+
+def _series_of(name: str) -> PurePosixPath | None:
+    path = PurePosixPath(name)
+    path = path.parent if path.name in _IN_A_FOLDER else path
+    return path.parent if _NUMBERED.match(path.name) else None
+
+
 def without_replaced(scripts: list[Script]) -> tuple[list[Script], set[Place]]:
     """The scripts without the notes of what is replaced, and the places of its steps."""
-    folders: dict[PurePosixPath, list[Script]] = defaultdict(list)
-    for script in scripts:
-        if _NUMBERED.match((path := PurePosixPath(script.path)).name):
-            folders[path.parent].append(script)
-    routines = {each for its in folders.values() for each in _replaced_routines(its)}
-    steps = {each for its in folders.values() for each in _replaced_views(its)}
+    routines = {each for its in series(scripts) for each in _replaced_routines(its)}
+    steps = {each for its in series(scripts) for each in _replaced_views(its)}
     steps |= {
         (script.path, position)
         for script in scripts
         for position, step in enumerate(script.outlined.steps)
-        if step.routine and (script.path, _leaf(step.routine)) in routines
+        if step.routine and (script.path, routine_leaf(step.routine)) in routines
     }
 
     def holds(path: str, note: Note) -> bool:
@@ -89,5 +118,5 @@ def _views_under(step: Outline, views: dict[tuple[str, ...], tuple[Place, Outlin
     return found
 
 
-def _leaf(routine: str) -> str:
+def routine_leaf(routine: str) -> str:
     return routine.removesuffix("()").rpartition(".")[2].strip('"`[]').lower()

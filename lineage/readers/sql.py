@@ -12,7 +12,7 @@ from lineage.batch import Asset, Batch, Edge, Gap, Process
 from lineage.gap_reasons import GapReason
 from lineage.readers.collector import Collector, Context, table_of, with_keys
 from lineage.readers.files import InputFile
-from lineage.readers.migrations import Place, in_order, without_replaced
+from lineage.readers.migrations import Place, in_order, routine_leaf, without_replaced, without_undoing
 from lineage.readers.scripts import FILES, OBJECTS, Script, outlined, refuse_if_not_sql
 from lineage.readers.surroundings import Surroundings
 from lineage.readers.tracing import TOO_HARD, Shape, Trace, Work, analysed, digest, run_in_order, without_cycles
@@ -48,7 +48,8 @@ def read(loaded: Scripts, context: Context) -> Batch:
     if not context.dialect:
         raise BadInput("SQL files need a dialect, such as postgres, snowflake or bigquery.")
     with Workshop(sum(len(file.content) for file in loaded.files)) as workshop:
-        scripts = outlined(sorted(loaded.files, key=lambda file: (in_order(file.name), file)), context, workshop)
+        files = sorted(without_undoing(loaded.files), key=lambda file: (in_order(file.name), file))
+        scripts = outlined(files, context, workshop)
         if not loaded.is_trusted:
             refuse_if_not_sql(scripts)
         scripts, replaced = without_replaced(scripts)
@@ -194,10 +195,7 @@ class _Reader:
 
     def _handed(self, key: AssetKey) -> list[tuple[str, str]]:
         """The tables that a procedure which writes this target gets arguments from, each with the procedure's file."""
-        routines = {
-            (step.outline.routine.lower().rpartition(".")[2].strip('"`[]'), step.script.path)
-            for step in self.steps[key]
-        }
+        routines = {(routine_leaf(step.outline.routine), step.script.path) for step in self.steps[key]}
         return sorted(
             {
                 (self.collector.resolve(each)[0], path)

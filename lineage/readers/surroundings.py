@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from lineage.batch import Asset, Batch
 from lineage.readers.collector import Collector
+from lineage.readers.migrations import series
 from lineage.readers.scripts import Script
 from lineage.sql.outline import Purpose
 from lineage.sql.surroundings.notes import (
@@ -56,7 +57,7 @@ class Surroundings:
         for script in scripts:
             defined = {note.name for note in script.outlined.notes if note.topic == Topic.ROUTINE}
             for note in script.outlined.notes:
-                unit = note.name or PurePosixPath(script.path).name.lower()
+                unit = note.name or _unit_of(script)
                 if note.topic == Topic.OBJECT and not (note.name in defined and note.text.startswith("drop ")):
                     self._objects[note.name].append(note)
                     self._orders[note.name] += [note] if note.name not in defined else []
@@ -67,6 +68,7 @@ class Surroundings:
 
     def added_to(self, batch: Batch) -> Batch:
         self._gather()
+        self._gather_runs()
         assets = {asset.key: asset for asset in batch.assets}
         # A table that a script only empties or alters is not otherwise the project's.
         assets |= {key: Asset(key, defined=False) for key in self._said if key not in assets}
@@ -90,8 +92,12 @@ class Surroundings:
 
     def _gather(self) -> None:
         everywhere, writing = [], set[AssetKey]()
+        at_hand = set(map(_unit_of, self._scripts))
         for script in self._scripts:
             for note in script.outlined.notes:
+                if note.topic == Topic.CALL and any("." in name and name not in at_hand for name in note.mentions):
+                    # It includes a file that is not here, and that may do anything.
+                    everywhere.append(Note(Topic.CONTROL, note.text))
                 if note.topic in (Topic.ROUTINE, Topic.OBJECT, Topic.CALL, Topic.LOADING):
                     continue
                 if note.step is None and note.table is None:
@@ -102,15 +108,24 @@ class Surroundings:
         for key in writing:
             for note in everywhere:
                 self._take(key, note)
+
+    def _gather_runs(self) -> None:
+        writes: dict[tuple[str, str], list[_Write]] = {}
         for unit, files in self._runs.items():
             notes = [each for its in files.values() for each in its if each[1].topic == Topic.LOADING]
             calls = [note.text for note in self._calls_of(unit)]
             for key in filter(None, {self._target(*each) for each in notes}) if calls else ():
                 self._said[key][Topic.CONTROL][WHOLE] += calls
             # What is called is part of its callers' runs.
-            is_called = any(caller != unit for caller, _ in self._callers.get(unit, ()))
-            for its in () if is_called else files.values():
-                self._take_run(list(self._writes(its, {unit})))
+            for path, its in () if self._is_called(unit) else files.items():
+                writes[unit, path] = list(self._writes(its, {unit}))
+                self._take_run(writes[unit, path], Topic.LOADING)
+        for numbered in series(self._scripts):
+            runs = [found for each in numbered if (found := writes.get((_unit_of(each), each.path)))]
+            self._take_run([write for run in runs for write in run] if len(runs) > 1 else [], Topic.SERIES)
+
+    def _is_called(self, unit: str) -> bool:
+        return any(caller != unit for caller, _ in self._callers.get(unit, ()))
 
     def _target(self, script: Script, note: Note) -> AssetKey | None:
         if note.table is None:
@@ -164,7 +179,7 @@ class Surroundings:
                 verb, _, mark = note.text.partition(" ")
                 yield _Write(key, verb, mark, sources)
 
-    def _take_run(self, writes: list[_Write]) -> None:
+    def _take_run(self, writes: list[_Write], topic: Topic) -> None:
         positions: dict[AssetKey, list[int]] = defaultdict(list)
         for position, write in enumerate(writes):
             positions[write.target].append(position)
@@ -179,12 +194,16 @@ class Surroundings:
                 + (f"{OF}{each.target.name}" if each.target != key else "")
                 for each in bearing
             ]
-            if len(steps) > 1 or steps[0] in (EMPTY, REFRESH):
-                self._said[key][Topic.LOADING][WHOLE].append(THEN.join(steps))
+            if len(steps) > 1 or (topic == Topic.LOADING and steps[0] in (EMPTY, REFRESH)):
+                self._said[key][topic][WHOLE].append(THEN.join(steps))
+
+
+def _unit_of(script: Script) -> str:
+    return PurePosixPath(script.path).name.lower()
 
 
 def _listed(topic: str, texts: list[str]) -> list[str]:
     """Where the last word counts, their order does."""
-    if topic == Topic.LOADING:
+    if topic in (Topic.LOADING, Topic.SERIES):
         return sorted(texts)
     return texts if topic in (Topic.DEFAULT, Topic.COLLATION, Topic.CODES) else sorted(set(texts))

@@ -42,13 +42,15 @@ class Entry:
     def includes(self) -> str:
         """The file that a client's command runs."""
         found = _INCLUDE.match(self.hidden[0]) if self.hidden and not self.words else None
-        return found[1].lower() if found else ""
+        name = found[1].lower() if found else ""
+        # SQL*Plus adds the ending.
+        return f"{name}.sql" if name and "." not in name else name
 
     def unparsed(self, dialect: Dialect) -> list[str]:
         """What is written in it that none of its trees holds."""
-        read = [each.repaired or each.sql for each in self.statements]
         if all(not each.repaired and each.use == Use.STATEMENT and each.sql == each.text for each in self.statements):
             return self.hidden
+        read = [each.repaired or each.sql for each in self.statements]
         left, lacking = Counter(word for text in read for word in words_of(text, dialect)), []
         for word in self.words:
             left[word] -= 1

@@ -33,6 +33,8 @@ class Topic(StrEnum):
     USES = auto()
     """The functions, types and other objects that it names."""
     LOADING = auto()
+    SERIES = auto()
+    """Its loading across a folder's numbered files."""
     SHAPE = auto()
     """A fingerprint of the columns that DDL gives or takes, which a query's own may hide."""
     RETIREMENT = auto()

@@ -67,7 +67,8 @@ class _Reader:
 
     def _before_all(self, entries: list[Entry], name: str) -> list[Entry]:
         """A transaction that is never committed, and the setting that T-SQL stores with a routine."""
-        said = ["no commit"] if is_left_open([each.words for each in entries], bool(name)) else []
+        is_open = is_left_open([each.words for each in entries], bool(name), self._dialect.name == "oracle")
+        said = ["no commit"] if is_open else []
         if name and entries and self._dialect.is_tsql:
             nulls = [each for each in self._ansi_nulls if each.passage <= entries[0].passage]
             said += [each.text for each in nulls[-1:] if each.words[-1] == "off"]

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from sqlglot import exp
 
 from lineage.sql.dialects import Dialect
-from lineage.sql.surroundings.notes import NOT_NULL, WHOLE, Note, Topic
+from lineage.sql.surroundings.notes import NOT_NULL, UNIQUE, WHOLE, Note, Topic
 from lineage.sql.surroundings.words import names_in, objects_in, words_of
 
 _FILLS = (
@@ -131,7 +131,10 @@ class _Reader:
             yield self._note(Topic.CONSTRAINT, [*words, *[f"as part {number}"] * (number > 1)], name)
 
     def _of_key(self, rule: exp.Expr, column: str) -> Iterator[Note]:
-        """That a key is lost shows in the table's grain."""
+        """That a key is lost shows in the table's grain. That it covers only the start of a text does not."""
+        for prefix in rule.find_all(exp.ColumnPrefix):
+            name = self._dialect.identifier(prefix.find(exp.Identifier) or prefix)
+            yield Note(Topic.CONSTRAINT, f"{UNIQUE} in its first {prefix.text('expression')}", column=name)
         if not isinstance(rule, exp.UniqueColumnConstraint) and self._dialect.name != "clickhouse":
             names = [self._dialect.identifier(each.find(exp.Identifier) or each) for each in rule.expressions]
             yield from (Note(Topic.CONSTRAINT, NOT_NULL, column=name) for name in names or [column])

@@ -56,6 +56,9 @@ _CREATE = re.compile(
     r"^create (?:or (?:replace|alter) )?(?:(?:non)?editionable )?(?:definer = \S+ (?:@ \S+ )?)?"
     r"|^alter (?=proc|function|trigger)| parallel (?:safe|unsafe|restricted)| warehouse = \S+| comment = '[^']*'"
 )
+_WRITES = ("insert", "update", "delete", "merge")
+_TRANSACTION = ("tran", "transaction")
+_OPENINGS = ("start transaction", "begin transaction", "begin tran")
 _LEAVES = ("return", "throw", "signal", "resignal", "raiserror", "raise", "abort")
 
 
@@ -111,8 +114,18 @@ def leaving(words: list[str]) -> str:
     return words[0] if words and words[0] in _LEAVES else ""
 
 
-def is_left_open(statements: list[list[str]], in_a_routine: bool) -> bool:
+def is_left_open(statements: list[list[str]], in_a_routine: bool, opens_on_writing: bool) -> bool:
     """Outside a routine, a BEGIN and an END are a transaction's or a block's, and either is closed by the other."""
-    heads = {" ".join(words[:2]) for words in statements} | {words[0] for words in statements if words}
-    opens = heads & {"tran", "transaction", "start transaction"} or ("begin" in heads and not in_a_routine)
-    return bool(opens) and "commit" not in heads and (in_a_routine or "end" not in heads)
+    is_open, before = False, list[str]()
+    for words in filter(None, statements):
+        if words[0] == "commit" or (words[0] == "end" and not (in_a_routine or opens_on_writing)):
+            is_open = False
+        elif opens_on_writing:
+            is_open |= words[0] in _WRITES
+        elif words[0] in _TRANSACTION:
+            # T-SQL's COMMIT and ROLLBACK can be followed by that word too.
+            is_open |= before == ["begin"]
+        else:
+            is_open |= " ".join(words[:2]) in _OPENINGS or (words[0] == "begin" and not in_a_routine)
+        before = words
+    return is_open

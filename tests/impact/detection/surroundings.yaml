@@ -258,3 +258,44 @@ a script from Management Studio:
     - [PROC, PROCEDURE]
     - [INTO b, 'INTO [b] (id, a_id, z)']
     - ["FROM a\nGO", "FROM a OPTION (RECOMPILE)\nGO"]
+two transactions:
+  sql: BEGIN; INSERT INTO b SELECT id, x, y FROM a; COMMIT; BEGIN; INSERT INTO c SELECT id, x FROM a; COMMIT WORK;
+  edits:
+    - [' COMMIT WORK;', '', b redefine (unknown), c redefine (unknown)]
+a transaction in a procedure:
+  dialect: tsql
+  sql: CREATE PROC fill AS BEGIN BEGIN TRAN; INSERT INTO c SELECT id, x FROM a; COMMIT TRAN; END
+  edits:
+    - [' COMMIT TRAN;', '', c redefine (unknown)]
+    - [COMMIT TRAN, COMMIT]
+a transaction that a write opens:
+  dialect: oracle
+  sql: INSERT INTO c SELECT id, x FROM a; COMMIT;
+  edits:
+    - [' COMMIT;', '', C redefine (unknown)]
+    - [COMMIT, COMMIT WORK]
+a key on the start of a text:
+  dialect: mysql
+  sql: CREATE TABLE t (id int, s text, UNIQUE KEY one (s(10)));
+  edits:
+    - [(10), (20), t regrain]
+    - [one, single]
+a key beside another constraint:
+  sql: CREATE TABLE t (id int PRIMARY KEY, n int NOT NULL);
+  edits:
+    - [' PRIMARY KEY', '', t regrain]
+    - [' PRIMARY KEY, n int NOT NULL', ', n int', t regrain, t redefine.n (loosened)]
+an included file that is not there:
+  sql: |
+    \i ../common/rates.psql
+  beside: INSERT INTO c SELECT id, x FROM a;
+  edits:
+    - [rates, prices, c redefine (unknown)]
+an included file without its ending:
+  dialect: oracle
+  sql: |
+    @beside
+    INSERT INTO c SELECT id, z FROM b;
+  beside: INSERT INTO b SELECT id, x, y FROM a;
+  edits:
+    - ["@beside\nINSERT INTO c SELECT id, z FROM b;", "INSERT INTO c SELECT id, z FROM b;\n@beside", C regrain (accumulation)]

@@ -59,3 +59,34 @@ def test_a_dropped_partition_takes_its_rows(compare):
 def test_a_migrations_undoing_is_not_run(compare):
     added = "-- +goose Up\nALTER TABLE f DROP COLUMN n;\n-- +goose Down\nALTER TABLE f ADD n int;"
     assert effects(compare({"001": FIRST}, {"002": added})) == {"v": "breaks"}
+
+
+@pytest.mark.parametrize(
+    ("first", "up", "down"),
+    [
+        ("1_a.up", "2_b.up", "2_b.down"),
+        ("1-a-up", "2-b-up", "2-b-down"),
+        ("1_a/up", "2_b/up", "2_b/down"),
+        ("db/V1__a", "db/V1_1__b", "db/U1_1__back"),
+    ],
+)
+def test_nor_is_a_file_that_undoes_one(compare, first, up, down):
+    base = {first: f"{FIRST} {filtered(0)}"}
+    assert named(compare(base, {up: "ALTER TABLE f ADD z int;", down: "ALTER TABLE f DROP COLUMN z;"})) == [
+        "f add.z INT"
+    ]
+    assert named(compare(base, {up: filtered(9), down: filtered(0)})) == ["w redefine (filter)"]
+
+
+@pytest.mark.parametrize("names", [("2_drill_down", "2_other"), ("drill_down", "drill_up"), ("U2__b", "V3__c")])
+def test_a_file_that_only_sounds_like_an_undoing_is_run(compare, names):
+    head = dict(zip(names, ("ALTER TABLE f DROP COLUMN n;", "ANALYZE f;"), strict=True))
+    assert effects(compare({"1": FIRST}, head)) == {"v": "breaks"}
+
+
+def test_numbered_files_that_change_places_load_in_another_order(compare):
+    emptying, other = "TRUNCATE f;", "INSERT INTO s VALUES (1, 2);"
+    base = {"0": FIRST, "1": emptying, "2": LOAD, "3": "ANALYZE f;"}
+    assert named(compare(base, {"1": LOAD, "2": emptying})) == ["f regrain (accumulation)"]
+    assert named(compare(base, {"2": "ANALYZE f;", "3": LOAD})) == []
+    assert named(compare(base | {"4": other}, {"2": other, "4": LOAD})) == ["f regrain (accumulation)"]

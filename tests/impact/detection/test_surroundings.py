@@ -107,6 +107,10 @@ def test_an_import_that_kept_no_surroundings_is_unknown_only_where_a_file_was_ed
     assert named(against_import(base, {}, as_stored=as_released)) == []
     found = against_import(base, {"script": SCRIPT.replace(">", "<")}, as_stored=as_released)
     assert named(found) == ["b redefine (unknown)", "c redefine (unknown)"]
+    bare = against_import(
+        {"t": "CREATE TABLE t (n int DEFAULT 1)"}, {"t": "CREATE TABLE t (n int)"}, as_stored=as_released
+    )
+    assert named(bare) == ["t redefine (unknown)"]
 
 
 def test_an_edited_function_reaches_its_callers_in_other_projects(db):
