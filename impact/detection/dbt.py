@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 from accounts.errors import BadInput
 from impact.detection import dbt_builds, dbt_doubts
@@ -22,9 +23,13 @@ from lineage.vocabulary import AssetKind
 
 
 def read_both(
-    base: Artifacts, head: Artifacts, context: Context, names: Mapping[str, str], seeds: Mapping[str, str] | None = None
+    base: Artifacts,
+    head: Artifacts,
+    context: Context,
+    names: Mapping[str, str],
+    imported: Mapping[str, Mapping[str, Any]] | None = None,
 ) -> Readings:
-    """By dbt's ids, the stored graph has these `names`, and this content of its `seeds`."""
+    """By dbt's ids, the stored graph has these `names`, and these `imported` attributes."""
     if base.project_name != head.project_name:
         raise BadInput(f"The base is a build of {base.project_name}, and the head one of {head.project_name}.")
     with refusing_damage():
@@ -36,10 +41,9 @@ def read_both(
         base = moved(base, _stored_places(base, names, dialect), dialect)
         head = moved(head, {new: Place.of(base.nodes[paired[new]]) for new in paired_places}, dialect)
         earlier = {new: _in_build(base.nodes[old], base) for new, old in paired.items()}
-        for key, content in (seeds or {}).items():
-            if key in earlier and settings.LARGE != content == settings.content(head.nodes[key]):
-                # Production already has these rows.
-                earlier[key] = earlier[key]._replace(traces={})
+        for key, said in (imported or {}).items():
+            if key in earlier:
+                earlier[key] = dbt_doubts.vouched_for(earlier[key], said, head.nodes[key], head)
         unseen = _unseen(head, earlier)
         base, head = dbt_builds.evened(base, head, paired)
         changed = dbt_builds.differing(base, head, paired) | renamed.keys() | unseen.keys()

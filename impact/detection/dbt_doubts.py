@@ -1,7 +1,7 @@
 """Edits to a dbt project whose result its compiled SQL does not show."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from impact.detection.definitions import change
 from impact.detection.logic import digest
@@ -28,9 +28,21 @@ class Earlier(NamedTuple):
     traces: Mapping[str, str]
 
 
+def vouched_for(was: Earlier, imported: Mapping[str, Any], node: Node, head: Artifacts) -> Earlier:
+    """What the head shares with the last import is in production already, whatever the base leaves open."""
+    if (file := imported.get("traces", {}).get("file")) and file == settings.traces(node, head).get("file"):
+        was = was._replace(traces={})
+    values = imported.get("variables", settings.UNKNOWN_VALUES)
+    if settings.UNKNOWN_VALUES not in values and values == settings.variables(node, head):
+        was = was._replace(variables="")
+    return was
+
+
 def doubt(was: Earlier, node: Node, head: Artifacts) -> Doubt | None:
     if logic := _unseen_variables(was, node, head):
-        return Doubt(logic, "it reads a variable that may differ, in SQL that dbt did not compile")
+        return Doubt(
+            logic, "dbt did not compile a variable that it reads, and the projects' files differ or are missing"
+        )
     if logic := _unseen_rows(was.traces, settings.traces(node, head)):
         return Doubt(logic, "dbt gives no checksum past 1 MB, and its file is not beside both builds")
     return Doubt(logic) if (logic := unseen_edit(was.branches, node, head)) else None
@@ -53,7 +65,8 @@ def _unseen_variables(was: Earlier, node: Node, head: Artifacts) -> str:
     if not was.variables or (is_shown and not (settings.hooks(node) or jinja.blocks(node))):
         return ""
     now = settings.variables(node, head)
-    if now in (was.variables, "") or (is_shown and settings.UNKNOWN_VALUES in was.variables + now):
+    is_hidden = settings.hides_variables(node) or was.variables.startswith(settings.OF_ONE_RUN)
+    if now in (was.variables, "") or (is_shown and not is_hidden and settings.UNKNOWN_VALUES in (was.variables, now)):
         return ""
     return digest(now.split()[0], sorted(jinja.branches(node, head).items()))
 

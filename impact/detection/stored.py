@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from datetime import datetime
 from pathlib import PurePosixPath
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from accounts.errors import BadInput
 from impact.detection import dbt, detect, shapes, sql
@@ -48,8 +48,7 @@ def detected(base: list[InputFile], head: list[InputFile], options: Options) -> 
     if kind in detect.SHAPE_READERS and not base:
         readings = shapes.read_against(graph, detect.SHAPE_READERS[kind](head, context))
     elif base and artifacts:
-        names, seeds = (_by_dbt_id(project, graph, each) for each in ("asset__name", "attributes__content"))
-        readings = dbt.read_both(load(base), artifacts, context, names, seeds)
+        readings = dbt.read_both(load(base), artifacts, context, _dbt_names(project, graph), _hashed(project, graph))
     elif base:
         readings = detect.read_both(base, head, context)
     elif project is None:
@@ -119,9 +118,15 @@ def _context(project: models.Project | None, options: Options) -> Context:
     return Context(elsewhere, options.namespace or namespace, options.dialect or dialect)
 
 
-def _by_dbt_id(project: models.Project | None, graph: StoredGraph, field: str) -> dict[str, str]:
+def _dbt_names(project: models.Project | None, graph: StoredGraph) -> dict[str, str]:
     own = graph.rows(models.AssetVersion).filter(project=project, attributes__has_key="dbt_id").exclude(project=None)
-    return {key: str(value) for key, value in own.values_list("attributes__dbt_id", field) if value}
+    return dict(own.values_list("attributes__dbt_id", "asset__name"))
+
+
+def _hashed(project: models.Project | None, graph: StoredGraph) -> dict[str, dict[str, Any]]:
+    """The attributes of its large seeds, and of the models that read variables."""
+    own = graph.rows(models.AssetVersion).filter(project=project, attributes__has_any_keys=["traces", "variables"])
+    return {each["dbt_id"]: each for each in own.exclude(project=None).values_list("attributes", flat=True)}
 
 
 def _callers_elsewhere(

@@ -5,12 +5,14 @@ import re
 from functools import lru_cache
 from typing import Any
 
+from lineage.readers.dbt import jinja
 from lineage.readers.dbt.artifacts import Artifacts, Node, as_list, config
 from lineage.sql.surroundings.notes import WHOLE, Topic, fingerprint, shortened
 
 LARGE = "large:"
 """Starts the content of a seed that dbt gives no checksum. Nothing follows if its file was not at hand."""
 UNKNOWN_VALUES = "unknown"
+OF_ONE_RUN = f"{UNKNOWN_VALUES} "
 # Each of these has an attribute of its own.
 _COMPARED_APART = re.compile(
     r"materialized|enabled|alias|(?:target_)?(?:database|schema|project|dataset)|unique_key|updated_at|check_cols"
@@ -93,7 +95,7 @@ def _is_apart_or_harmless(name: str, node: Node) -> bool:
 def variables(node: Node, artifacts: Artifacts) -> str:
     """Equal for two builds only if the variables that it reads had the same values, unless it is UNKNOWN_VALUES."""
     values, kind = artifacts.beside.get("variables"), node["resource_type"]
-    if kind not in ("model", "snapshot") and (kind != "seed" or values is None):
+    if kind not in ("model", "snapshot", "seed") or (kind == "seed" and values is None and not hides_variables(node)):
         return ""
     codes = (node.get("raw_code") or "", *hooks(node), *artifacts.macros_of(node))
     if not (names := {name for code in codes for name in _read_in(code)}):
@@ -102,9 +104,14 @@ def variables(node: Node, artifacts: Artifacts) -> str:
         # A name that Jinja computes can be any.
         return fingerprint(ascii(sorted(each for each in values.items() if each[0] in names or "" in names)))
     # Compiled SQL shows the values. Without it, only one run of dbt is sure to agree with itself.
-    return (
-        UNKNOWN_VALUES if node.get("compiled_code") else f"{UNKNOWN_VALUES} {artifacts.metadata.get('invocation_id')}"
-    )
+    is_shown = node.get("compiled_code") and not hides_variables(node)
+    return UNKNOWN_VALUES if is_shown else f"{OF_ONE_RUN}{artifacts.metadata.get('invocation_id')}"
+
+
+def hides_variables(node: Node) -> bool:
+    """One is read in a hook, or in an `is_incremental()` branch that this build did not take."""
+    branches = [each.later for each in jinja.blocks(node) if _read_in(each.later)]
+    return any(map(_read_in, hooks(node))) or bool(branches and jinja.is_first_build(node))
 
 
 @lru_cache(maxsize=4000)

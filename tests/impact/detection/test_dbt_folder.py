@@ -16,7 +16,9 @@ from tests.inputs import manifest, node
 READS_A_VARIABLE = {"raw_code": "select id, amount * {{ var('rate') }} as amount from {{ ref('orders') }}"}
 UNCOMPILED = READS_A_VARIABLE | {"compiled_code": None}
 LARGE = node("codes", kind="seed", checksum={"name": "path", "checksum": "seeds/codes.csv"})
-UNKNOWN = ["redefine it reads a variable that may differ, in SQL that dbt did not compile (unknown)"]
+UNKNOWN = [
+    "redefine dbt did not compile a variable that it reads, and the projects' files differ or are missing (unknown)"
+]
 UNKNOWN_ROWS = ["redefine dbt gives no checksum past 1 MB, and its file is not beside both builds (unknown)"]
 
 
@@ -124,6 +126,16 @@ BRANCH = {
 def test_a_variable_counts_where_compiled_sql_does_not_show_it(build, nodes):
     assert found(build(nodes, "{rate: 1}"), build(nodes, "{rate: 2}")) == UNKNOWN
     assert found(build(nodes, "{rate: 1}"), build(nodes, "{rate: 1, other: 2}")) == []
+    assert found(build(nodes, invocation_id="a"), build(nodes, invocation_id="b")) == UNKNOWN
+    assert found(build(nodes, invocation_id="a"), build(nodes, "{rate: 1}")) == UNKNOWN
+
+
+def test_the_last_import_vouches_for_the_variables(build, db):
+    nodes = project(sales=BRANCH)
+    import_files(None, Reader.DBT, build(nodes, "{rate: 1}"), ImportOptions())
+    for variables, expected in (("{rate: 1}", []), ("{rate: 2}", ["unknown"])):
+        difference = stored.detected(build(nodes), build(nodes, variables), Options("prod")).difference
+        assert [each.aspect for each in difference.changes] == expected
 
 
 def test_an_external_table_that_points_elsewhere_is_unknown(build):

@@ -23,19 +23,21 @@ LATER = FIRST + " where id > (select max(id) from db.{}.sales)"
 UNKNOWN = ["redefine (unknown)"]
 
 
-def files(nodes):
+def files(nodes, variables=None):
     document = json.loads(manifest(*(each for each in nodes if each["resource_type"] != "macro")).text)
     document["macros"] = {each["unique_id"]: each for each in nodes if each["resource_type"] == "macro"}
-    return [file("manifest.json", json.dumps(document))]
+    beside = {"metadata": {"dbt_schema_version": "/weir-beside/v1"}, "variables": variables}
+    return [file("manifest.json", json.dumps(document)), file("weir-beside.json", json.dumps(beside))]
 
 
 @pytest.fixture(params=["base", "import"])
 def found(request):
-    def run(base, head):
+    def run(base, head, variables=None):
+        base, head = files(base, variables), files(head, variables)
         if request.param == "base":
-            return changes(detect.assess_alone(files(base), files(head), ""))
+            return changes(detect.assess_alone(base, head, ""))
         context = Context(BatchGraph())
-        readings = dbt.read_against(read(load(files(base)), context), load(files(head)), context)
+        readings = dbt.read_against(read(load(base), context), load(head), context)
         difference = detect.compared(readings)
         return changes(assess(difference.changes, MergedGraph(BatchGraph(readings.base), difference.patch)))
 
@@ -70,7 +72,10 @@ def test_a_block_with_an_else_and_a_variable(found):
     def build(ending):
         return incremental(f"{FIRST} {ending}", raw.replace(" x ", " {{ ref('orders') }} "))
 
-    assert found(build("where id > 3"), build("limit 9")) == found(build("limit 9"), build("where id > 3")) == []
+    for sides in (("where id > 3", "limit 9"), ("limit 9", "where id > 3")):
+        assert found(*map(build, sides), variables={"n": "same"}) == []
+        [change] = found(*map(build, sides))
+        assert change.endswith("(unknown)")
     assert found(build("where id > 3"), build("where id > 7")) == ["redefine (filter)"]
 
 
@@ -140,7 +145,7 @@ def test_a_new_or_earlier_deprecation_date_retires_the_model(found):
 def test_a_variable_of_a_model_that_is_no_longer_compiled_is_unknown(found):
     raw = {"raw_code": "select {{ var('rate') }} as id"}
     [change] = found(project(sales=raw), project(sales=raw | {"compiled_code": None}))
-    assert change.endswith("a variable that may differ, in SQL that dbt did not compile (unknown)")
+    assert change.endswith("(unknown)")
 
 
 def test_a_snapshots_settings_and_key(found):
