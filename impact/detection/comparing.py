@@ -146,7 +146,7 @@ class _Comparison:
         is_derived = bool(self.base.processes[key] or self.head.processes[key])
         rewrite = self._rewrite(key) if is_derived else None
         # What an unedited query gains or loses through a * is a consequence, and no change.
-        has_own_columns = not is_derived or any(p.binding and p.binding.modifies for p in self.base.processes[key])
+        has_own_columns = not is_derived or bool(self.base.writes(key))
         has_own_columns |= surroundings.is_reshaped(before, after)
         if rewrite:
             self._replace(key)

@@ -67,9 +67,8 @@ def changes(before: Asset, after: Asset) -> Iterator[Change]:
     if _is_comparable(was.get("content"), now.get("content")) and (logic := differs("content")):
         yield change(ChangeKind.REDEFINE, before, aspect=Aspect.CONTENT, logic=logic)
     # An earlier import may have kept hooks that are known to be harmless.
-    if [each for each in was.get("hooks", ()) if can_alter_rows(str(each))] != now.get("hooks", []) and (
-        logic := differs("hooks")
-    ):
+    had_hooks = [each for each in was.get("hooks", ()) if can_alter_rows(str(each))]
+    if had_hooks != now.get("hooks", []) and (logic := differs("hooks")):
         yield change(ChangeKind.REDEFINE, before, aspect=Aspect.UNKNOWN, logic=logic)
     if now.get("type") == "ephemeral" and was.get("type") not in (None, "ephemeral"):
         yield change(ChangeKind.RENAME, before, aspect=Aspect.EPHEMERAL)
@@ -91,7 +90,9 @@ def said_once(found: Iterable[Change]) -> list[Change]:
 
 def _is_comparable(first: str | None, second: str | None) -> bool:
     """A large seed whose file was not at hand is only known to differ from a small one."""
-    return bool(first and second and not (LARGE in (first, second) and LARGE in first and LARGE in second))
+    if not (first and second):
+        return False
+    return LARGE not in (first, second) or first.startswith(LARGE) != second.startswith(LARGE)
 
 
 def _meant(value: Any) -> Any:

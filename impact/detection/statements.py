@@ -14,12 +14,12 @@ from impact.detection.logic import Facet, Reader, Relation, Value, digest
 from lineage.batch import Asset, Process
 from lineage.names import ends_in, leaf_of
 from lineage.readers.collector import may_be_same
-from lineage.sql.dialects import Dialect, find_dialect
+from lineage.sql.dialects import HOLES, Dialect, find_dialect
 from lineage.sql.script.parsing import parse_script
 from lineage.sql.script.plans import EPHEMERAL_PREFIX
 
 # sqlglot leaves holes in the trees of odd SQL. Such a statement is then compared as a whole.
-_GIVING_UP = (SqlglotError, RecursionError, AttributeError, IndexError, KeyError, TypeError, ValueError, AssertionError)
+_GIVING_UP = (SqlglotError, RecursionError, *HOLES)
 
 
 FormerNames = Mapping[str, Mapping[str, str]]

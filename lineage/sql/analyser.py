@@ -6,7 +6,7 @@ from collections.abc import Container, Iterable, Iterator
 from lineage.batch import Column, Edge, Gap, Meaning, Process, Tally
 from lineage.binding import ColumnName
 from lineage.sql.binder import bind, is_unbounded
-from lineage.sql.dialects import Dialect
+from lineage.sql.dialects import HOLES, Dialect
 from lineage.sql.jobs import Analysis, Subject, unpack
 from lineage.sql.outline import Purpose, Reference
 from lineage.sql.query.ledger import Ledger, SchemaLookup, Unfollowable
@@ -32,7 +32,7 @@ def analyse(
         plan = plan._replace(reason=error.reason, detail=str(error))
     except RecursionError:
         plan = plan._replace(detail="it is nested too deeply")
-    except (AttributeError, IndexError, KeyError, TypeError, ValueError, AssertionError):
+    except HOLES:
         # sqlglot accepts half-written SQL and leaves holes in the tree. That must be a gap, never a crash.
         plan = plan._replace(detail="it has a form that the analyser does not know")
     else:

@@ -34,6 +34,8 @@ _SPELLINGS = {
 # placeholder, and the second for its logic.
 PLACEHOLDER, LOGIC = "\u01c2", "\u01c1"
 END_OF_BATCH = "\u01c0"
+# sqlglot accepts half-written SQL and leaves holes in the tree, which raise these.
+HOLES = (AttributeError, IndexError, KeyError, TypeError, ValueError, AssertionError)
 _PLACEHOLDERS = re.compile(f"{PLACEHOLDER}+")
 _DEFAULT_SCHEMAS = {"snowflake": "PUBLIC", "tsql": "dbo", "fabric": "dbo"}
 _POSTGRES_LIKE = {"postgres", "materialize", "risingwave"}
@@ -125,7 +127,12 @@ class Dialect:
     def text(self, node: exp.Expr, is_done_with: bool = False) -> str:
         """Writing can reword the tree, so it is copied first unless the caller `is_done_with` it."""
         text = self._generator.generate(node, copy=not (is_done_with or isinstance(node, exp.Column | exp.DataType)))
-        return _PLACEHOLDERS.sub("?", text) if PLACEHOLDER in text else text
+        return with_marks(text)
+
+
+def with_marks(text: str) -> str:
+    """A question mark for each placeholder."""
+    return _PLACEHOLDERS.sub("?", text) if PLACEHOLDER in text else text
 
 
 def location(place: str) -> Parts:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from sqlglot import exp
 
 from lineage.gap_reasons import GapReason
-from lineage.sql.dialects import LOGIC, PLACEHOLDER, Dialect, Parts
+from lineage.sql.dialects import HOLES, LOGIC, PLACEHOLDER, Dialect, Parts
 from lineage.sql.outline import Purpose
 from lineage.sql.script import definitions, transfers
 from lineage.sql.script.parsing import Statement
@@ -49,7 +49,7 @@ def plans(statement: Statement, dialect: Dialect) -> list[Plan]:
         found = list(_plans(statement, dialect))
         if statement.routine.endswith("()"):
             found = [_as_result(plan, dialect) if plan.purpose == Purpose.QUERY else plan for plan in found]
-    except (AttributeError, IndexError, KeyError, TypeError, ValueError, AssertionError, RecursionError):
+    except (*HOLES, RecursionError):
         # sqlglot accepts half-written SQL and leaves holes in the tree. That must be a gap, never a crash.
         return [unread(statement, dialect, GapReason.UNSUPPORTED_SQL, "it has a form that the analyser does not know")]
     if any(plan.target == () or plan.target == ("*",) for plan in found):

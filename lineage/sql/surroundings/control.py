@@ -47,7 +47,7 @@ class Control:
         named = self._named(word for each in (*own, *prelude) for word in each.words) if self._fillers else set()
         deciding |= self._behind(word for each in named.difference(prelude) for word in each.words)
         deciding |= named.difference(prelude, own)
-        said = {each: self._unparsed(each) for each in prelude if each.guards or self._unparsed(each)}
+        said = {each: text for each in prelude if (text := self._unparsed(each)) or each.guards}
         said |= {each: leaving(each.words) if _only_leaves(each) else each.text for each in deciding}
         said |= {each: each.text if spelt else f"{HERE} {self._unparsed(each)}".strip() for each in own}
         lines = [line for line, _ in groupby(_lines(said))]

@@ -7,7 +7,7 @@ from contextlib import suppress
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
-from lineage.sql.dialects import END_OF_BATCH, Dialect, Parts
+from lineage.sql.dialects import END_OF_BATCH, HOLES, Dialect, Parts
 from lineage.sql.outline import Outline, Purpose, Reference
 from lineage.sql.script.plans import Plan
 from lineage.sql.script.routines import Routine, routine_in
@@ -24,8 +24,6 @@ from lineage.sql.surroundings.words import leaf, names_in, objects_in
 
 _DEFINITIONS = (Purpose.DEFINE, Purpose.ALTER)
 _OVERLOADS = ("postgres", "redshift", "snowflake", "duckdb", "oracle", "trino", "teradata")
-# sqlglot accepts half-written SQL and leaves holes in the tree.
-_HOLES = (SqlglotError, AttributeError, IndexError, KeyError, TypeError, ValueError, AssertionError, RecursionError)
 
 
 def notes_of(script: Script, outlines: Sequence[Outline], text: str, dialect: Dialect) -> tuple[Note, ...]:
@@ -111,7 +109,7 @@ class _Reader:
         if not isinstance(tree, exp.Create | exp.Alter) or plan.purpose == Purpose.OPAQUE:
             return []
         found = [Note(Topic.OPTION, entry.text)]
-        with suppress(*_HOLES):
+        with suppress(SqlglotError, RecursionError, *HOLES):
             found = list(tables.of_definition(tree, self._dialect))
         if plan.definition.edits:
             found.append(Note(Topic.SHAPE, fingerprint(ascii([tuple(each) for each in plan.definition.edits]))))

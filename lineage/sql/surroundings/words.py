@@ -6,18 +6,16 @@ from collections.abc import Iterator, Sequence
 from sqlglot.errors import SqlglotError
 from sqlglot.tokens import Token, TokenType
 
-from lineage.sql.dialects import PLACEHOLDER, Dialect
+from lineage.sql.dialects import Dialect, with_marks
 from lineage.sql.script.tokens import STRINGS, Run
 
-_PLACEHOLDERS = re.compile(f"{PLACEHOLDER}+")
 _SPELLINGS = {"proc": "procedure", "exec": "execute", "integer": "int"}
 _BEFORE_A_NAME = frozenset(("::", "@", "for", "collate", "call", "exec", "execute", "function", "procedure", "policy"))
 _NAME = re.compile(r"""['"@]?(?:[\w$"]+\.)*"?([^\W\d][\w$]*)(?:/\S*|['"]*)""")
 
 
 def word_of(token: Token, dialect: Dialect) -> str:
-    text = token.text
-    text = _PLACEHOLDERS.sub("?", text) if PLACEHOLDER in text else text
+    text = with_marks(token.text)
     if token.token_type in STRINGS:
         return "'" + text.replace("'", "''") + "'"
     if token.token_type == TokenType.IDENTIFIER and dialect.fold(text, quoted=True) != dialect.fold(text):

@@ -65,6 +65,17 @@ def test_a_file_that_is_no_report_is_refused(content, message):
 BUILT, SUM, KEY = "model.shop.totals", "test.shop.positive", "test.shop.has_id"
 
 
+def reaching_tested_totals(shop):
+    import_dbt(
+        node("lines", "SELECT 1 AS id, 2 AS price"),
+        node("totals", "SELECT id, price * 2 AS gross FROM db.main.lines", ["lines"]),
+        node("positive", "SELECT gross FROM db.main.totals WHERE gross < 0", ["totals"], "test"),
+        node("has_id", "SELECT id FROM db.main.totals WHERE id IS NULL", ["totals"], "test"),
+    )
+    import_metadata("asset,owner,criticality\ntotals,Finance,financial_close")
+    return detected(shop.propose("redefine lines.price"))
+
+
 @pytest.mark.parametrize(
     ("statuses", "args", "expected"),
     [
@@ -79,14 +90,7 @@ BUILT, SUM, KEY = "model.shop.totals", "test.shop.positive", "test.shop.has_id"
     ],
 )
 def test_dbt_passes_a_table_only_with_the_tests_that_the_change_reaches(shop, statuses, args, expected):
-    import_dbt(
-        node("lines", "SELECT 1 AS id, 2 AS price"),
-        node("totals", "SELECT id, price * 2 AS gross FROM db.main.lines", ["lines"]),
-        node("positive", "SELECT gross FROM db.main.totals WHERE gross < 0", ["totals"], "test"),
-        node("has_id", "SELECT id FROM db.main.totals WHERE id IS NULL", ["totals"], "test"),
-    )
-    import_metadata("asset,owner,criticality\ntotals,Finance,financial_close")
-    request = detected(shop.propose("redefine lines.price"))
+    request = reaching_tested_totals(shop)
     results.report(shop.author, request, run_results(statuses, **args), NOW)
     assert status(request, "totals") == expected
     results.report(shop.author, request, run_results({BUILT: "error"}), NOW)
@@ -107,14 +111,7 @@ def test_assertions_count_only_from_runs_of_the_commit(shop, change):
 
 
 def test_a_dbt_warning_does_not_clear_a_failure(shop):
-    import_dbt(
-        node("lines", "SELECT 1 AS id, 2 AS price"),
-        node("totals", "SELECT id, price * 2 AS gross FROM db.main.lines", ["lines"]),
-        node("positive", "SELECT gross FROM db.main.totals WHERE gross < 0", ["totals"], "test"),
-        node("has_id", "SELECT id FROM db.main.totals WHERE id IS NULL", ["totals"], "test"),
-    )
-    import_metadata("asset,owner,criticality\ntotals,Finance,financial_close")
-    request = detected(shop.propose("redefine lines.price"))
+    request = reaching_tested_totals(shop)
     for said, expected in (("fail", "failed"), ("warn", "failed"), ("pass", "passed")):
         results.report(shop.author, request, run_results({SUM: said, KEY: "pass"}), NOW)
         assert status(request, "totals") == expected
