@@ -13,14 +13,6 @@ from accounts.errors import BadInput
 from accounts.pages import PAGE_SIZE, page_of
 
 PAGE = OpenApiParameter("page", int, description=f"Counted from 1, of {PAGE_SIZE} each. Out of range, the last.")
-PAGE_OF_OBJECTS = inline_serializer(
-    "Page",
-    {
-        "count": serializers.IntegerField(),
-        "page": serializers.IntegerField(),
-        "results": serializers.ListField(child=serializers.DictField()),
-    },
-)
 
 
 def paged(request: Request, rows: Any, item: type[serializers.Serializer]) -> Response:

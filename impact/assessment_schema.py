@@ -1,42 +1,36 @@
-"""The main fields of an assessment, for the OpenAPI schema. The rules build its JSON, and know nothing of Django."""
+"""The main fields of an assessment and a record, for the OpenAPI schema. The rules know nothing of Django."""
 
 from drf_spectacular.utils import extend_schema_field, inline_serializer
-from rest_framework.serializers import BooleanField, CharField, DictField, Field, FloatField, JSONField, ListField
+from rest_framework.serializers import CharField, DictField, JSONField, ListField
 
+from accounts.api_shapes import shape, sometimes
+from lineage.api.shapes import EDGE, GAP
 
-def _texts(*names: str, allow_null: bool = False) -> dict[str, Field]:
-    return {name: CharField(allow_null=allow_null) for name in names}
-
-
-_EDGE = {
-    **_texts("source", "source_namespace", "source_kind", "target", "target_namespace", "target_kind"),
-    **_texts("role", "expression", "process", "evidence", "coverage"),
-    **_texts("source_column", "target_column", "environment", "valid_from", "valid_to", allow_null=True),
-    "transformations": ListField(child=CharField()),
-    "confidence": FloatField(),
-    "stale": BooleanField(),
-    "meaning": DictField(),
-}
-_FINDING = {
-    **_texts("asset", "namespace", "kind", "label", "effect", "technical", "why"),
-    **_texts("owner", "criticality", "feeds_criticality", allow_null=True),
-    "columns": ListField(child=CharField()),
-    "confidence": FloatField(),
-    "path": inline_serializer("PathEdge", _EDGE, many=True),
-}
-_GAP = {
-    **_texts("reason", "detail", "remedy", "category"),
-    **_texts("asset", "namespace", "kind", "owner", allow_null=True),
-    "unbounded": BooleanField(),
-}
+_FINDING = shape(
+    "Finding",
+    **dict.fromkeys(("asset", "namespace", "kind", "label", "effect", "technical", "why"), str),
+    **dict.fromkeys(("owner", "criticality", "feeds_criticality"), str | None),
+    columns=[str],
+    confidence=float,
+    path=[EDGE],
+)
 ASSESSMENT = inline_serializer(
     "Assessment",
     {
         "verdict": CharField(help_text="The gravest effect, or `safe`."),
         "changes": ListField(child=DictField()),
-        "findings": inline_serializer("Finding", _FINDING, many=True),
-        "gaps": inline_serializer("Gap", _GAP, many=True),
+        "findings": _FINDING(many=True),
+        "gaps": GAP(many=True),
     },
+)
+# What every kind and version of record has. The rest is frozen as it was written.
+RECORD = shape(
+    "Record",
+    **dict.fromkeys(("format", "digest"), str),
+    format_version=int,
+    sequence=int,
+    previous_digest=str | None,
+    signature=sometimes(shape("Signature", **dict.fromkeys(("algorithm", "key_id", "public_key", "value"), str))),
 )
 
 

@@ -8,8 +8,9 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from accounts.api import caller, environment_for, validated
-from accounts.api_lists import PAGE_OF_OBJECTS, page_schema, paged, paged_as
+from accounts.api_lists import page_schema, paged, paged_as
 from curation.actions import acceptances
+from curation.api.queue_shapes import CONFLICT, COVERAGE, QUEUED_GAP
 from curation.queue import conflicts, gaps
 from curation.queue.coverage import Report
 from lineage.conflicts import ConflictKind
@@ -60,7 +61,7 @@ def _graph(request: Request) -> KeptGraph:
 class Gaps(APIView):
     @extend_schema(
         parameters=[*_PAGED, _TEAM, _ACCEPTED, OpenApiParameter("reason", enum=[each.value for each in GapReason])],
-        responses=PAGE_OF_OBJECTS,
+        responses=page_schema(QUEUED_GAP),
     )
     def get(self, request: Request) -> Response:
         """Gaps by the criticality of what they hide, 50 to a page."""
@@ -71,7 +72,7 @@ class Gaps(APIView):
 class Conflicts(APIView):
     @extend_schema(
         parameters=[*_PAGED, _TEAM, _ACCEPTED, OpenApiParameter("kind", enum=[each.value for each in ConflictKind])],
-        responses=PAGE_OF_OBJECTS,
+        responses=page_schema(CONFLICT),
     )
     def get(self, request: Request) -> Response:
         """Conflicts between evidence, gravest first, 50 to a page."""
@@ -80,7 +81,7 @@ class Conflicts(APIView):
 
 
 class Coverage(APIView):
-    @extend_schema(parameters=[*_PAGED, _TEAM, OpenApiParameter("system")], responses=PAGE_OF_OBJECTS)
+    @extend_schema(parameters=[*_PAGED, _TEAM, OpenApiParameter("system")], responses=COVERAGE)
     def get(self, request: Request) -> Response:
         """Critical consumers with their weakest hops, 50 to a page, and the sums by team and by system."""
         report = Report(_graph(request))

@@ -19,6 +19,7 @@ from accounts.api import caller
 from accounts.api_lists import page_schema, paged_as
 from accounts.api_shapes import shape
 from accounts.roles import Right
+from impact.assessment_schema import RECORD
 from impact.audit import keys
 from impact.models import Record
 from impact.views import record
@@ -71,7 +72,7 @@ class Records(APIView):
 
 
 class OneRecord(APIView):
-    @extend_schema(responses=OpenApiTypes.OBJECT)
+    @extend_schema(responses=RECORD)
     def get(self, request: Request, sequence: int) -> HttpResponse:
         """A record, byte for byte."""
         return HttpResponse(get_object_or_404(Record, sequence=sequence).document, "application/json")

@@ -1,7 +1,8 @@
 """The routes for changes that shipped without approval."""
 
+from datetime import datetime
+
 from django.shortcuts import get_object_or_404
-from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
@@ -10,9 +11,22 @@ from rest_framework.views import APIView
 
 from accounts.address import absolute
 from accounts.api import caller, validated
-from accounts.api_lists import PAGE_OF_OBJECTS, paged_as
+from accounts.api_lists import paged_as
+from accounts.api_shapes import shape
 from impact.actions import shipped
 from impact.drift.listing import STATES, as_json, listed, uncompared
+
+_SHIPPED = shape(
+    "ShippedChange",
+    **dict.fromkeys(("id", "shipment", "affected_count"), int),
+    **dict.fromkeys(("summary", "kind", "namespace", "asset", "shipped_with", "revision", "diff", "comment"), str),
+    **dict.fromkeys(("column", "to", "owner", "project", "imported_by", "job", "acknowledged_by"), str | None),
+    **dict.fromkeys(("import", "proposal"), int | None),
+    **dict.fromkeys(("shipped_at", "recorded_at"), datetime),
+    acknowledged_at=datetime | None,
+    affected=[dict],
+    open_requests=[int],
+)
 
 
 class AcknowledgementIn(serializers.Serializer):
@@ -26,7 +40,7 @@ class ShippedChanges(APIView):
             OpenApiParameter("shipment", int),
             OpenApiParameter("page", int),
         ],
-        responses=PAGE_OF_OBJECTS,
+        responses=shape("ShippedChangePage", count=int, page=int, results=[_SHIPPED], waiting=int, failed=[str]),
     )
     def get(self, request: Request) -> Response:
         """Changes that shipped without approval. Newest first, 50 to a page."""
@@ -36,7 +50,7 @@ class ShippedChanges(APIView):
 
 
 class Acknowledgement(APIView):
-    @extend_schema(request=AcknowledgementIn, responses={201: OpenApiTypes.OBJECT, 403: None, 409: None})
+    @extend_schema(request=AcknowledgementIn, responses={201: _SHIPPED, 403: None, 409: None})
     def post(self, request: Request, pk: int) -> Response:
         """Acknowledge one, as a steward or its owner."""
         row, body = get_object_or_404(listed(), pk=pk), validated(AcknowledgementIn, request)
@@ -44,7 +58,7 @@ class Acknowledgement(APIView):
 
 
 class DriftProposal(APIView):
-    @extend_schema(request=None, responses={201: OpenApiTypes.OBJECT, 403: None, 409: None})
+    @extend_schema(request=None, responses={201: shape("Proposed", id=int, state=str, url=str), 403: None, 409: None})
     def post(self, request: Request, pk: int) -> Response:
         """Propose schema drift as a change request."""
         change = shipped.propose(caller(request), get_object_or_404(listed(), pk=pk))

@@ -1,13 +1,13 @@
 """`GET /api/v1/graph`."""
 
 from django.http import HttpResponse
-from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from accounts.errors import BadInput
+from lineage.api.shapes import GRAPH
 from lineage.explorer.answer import ask
 from lineage.explorer.document import as_json
 from lineage.explorer.question import Direction, Level, Question
@@ -33,7 +33,7 @@ _PARAMETERS = [
 
 
 class Graph(APIView):
-    @extend_schema(parameters=_PARAMETERS, responses=OpenApiTypes.OBJECT)
+    @extend_schema(parameters=_PARAMETERS, responses=GRAPH)
     def get(self, request: Request) -> HttpResponse:
         """The lineage of an asset or column, the paths between two, or all of one level."""
         known = [parameter.name for parameter in _PARAMETERS]

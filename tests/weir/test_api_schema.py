@@ -54,6 +54,11 @@ def test_the_answers_about_the_demo_company_are_as_described(paths, api, db):
         *(f"incidents/{incident}{rest}" for rest in ("", "/suspects")),
         *(f"changes/{change}{rest}" for rest in ("", "/tests")),
         *(f"{route}?change={change}" for route in ("dbt/tests", "exports/openmetadata")),
+        *(
+            f"graph?{query}"
+            for query in ("level=process", "asset=stg_customers&to=dim_customers", "compare=2020-01-01")
+        ),
+        "records/1",
         *(f"{route}?asset=dim_customers.email" for route in ("metadata", "personal-data", "graph")),
     )
     particular = [*(api(admin, "get", route) for route in asked), api(admin, "post", "policy/dry-run", {})]
