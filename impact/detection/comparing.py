@@ -36,6 +36,8 @@ class Hints:
     """The code as people wrote it, before and after."""
     altered: Mapping[str, str] = field(default_factory=dict)
     """The functions and other objects that are edited or gone, each with a digest. Other projects may use them."""
+    cascading: Collection[AssetKey] = ()
+    """Dropped with all the views on them, and made again."""
 
 
 @dataclass

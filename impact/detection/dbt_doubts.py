@@ -56,13 +56,15 @@ def unseen_edit(was: Mapping[str, str], node: Node, head: Artifacts) -> str:
     if was == now:
         return ""
     unseen = "later" if jinja.is_first_build(node) else "first"
-    return digest(sorted(now.items())) if was.get(unseen) != now.get(unseen) else ""
+    # An older import has no digest of the macros.
+    differs = was.get(unseen) != now.get(unseen) or was.get("macros") not in (None, now.get("macros"))
+    return digest(sorted(now.items())) if differs else ""
 
 
 def _unseen_variables(was: Earlier, node: Node, head: Artifacts) -> str:
     """Compiled SQL shows the values, but for those in hooks and in an `is_incremental()` branch that was not taken."""
     is_shown = was.is_compiled and node.get("compiled_code")
-    if not was.variables or (is_shown and not (settings.hooks(node) or jinja.blocks(node))):
+    if not was.variables or (is_shown and not (settings.hooks(node) or was.branches)):
         return ""
     now = settings.variables(node, head)
     is_hidden = settings.hides_variables(node) or was.variables.startswith(settings.OF_ONE_RUN)

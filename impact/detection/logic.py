@@ -25,7 +25,7 @@ _NAMES_THAT_MAKE_ROWS = re.compile(
 )
 _HEEDS_ORDER = (exp.ArrayAgg, exp.GroupConcat, exp.List, exp.First, exp.Last, exp.AnyValue, exp.Window)
 _SYMMETRIC = (exp.EQ, exp.NEQ, exp.NullSafeEQ)
-_ITS_NAME: tuple[str, ...] = ("this", "db", "catalog", "alias", "hints")
+_ITS_NAME: tuple[str, ...] = ("this", "db", "catalog", "alias")
 
 
 class Facet(Term):
@@ -208,7 +208,8 @@ class Reader:
             if former := self.former_names.get(name):
                 renamed = [(now, Value(digest("column", name, was))) for now, was in former.items()]
                 relation = replace(relation, outputs=renamed)
-            known = _ITS_NAME
+            skips_rows = any(each.name.upper() == "READPAST" for each in node.find_all(exp.Var))
+            known = _ITS_NAME if skips_rows else (*_ITS_NAME, "hints")
         elif isinstance(node, exp.Query | exp.Paren):
             relation = self.query(node, scope, keeps_order)
             known = tuple(

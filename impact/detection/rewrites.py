@@ -26,6 +26,13 @@ class Rewrite(NamedTuple):
         """`with_shape`: the statement also decides which columns the asset has."""
         if not (len(self.before) == len(self.after) == 1 and self.before[0].rows and self.after[0].rows):
             yield from columns.of_table(before, after) if with_shape else ()
+            if updated := self._updated(before, after):
+                yield from (
+                    change(ChangeKind.REDEFINE, before, name, aspect=Aspect.EXPRESSION, logic=self.logic)
+                    for name in updated
+                    if not before.complete or name in {each.name for each in before.columns}
+                )
+                return
             is_repeated = len(self.after) > len(self.before)
             aspect = Aspect.LOGIC if before.key.kind == AssetKind.DATASET else Aspect.DEFINITION
             yield change(
@@ -44,6 +51,13 @@ class Rewrite(NamedTuple):
         for name in was if with_shape else {**was, **now}:
             if (name in now or not with_shape) and was.get(name) != now.get(name):
                 yield from self._of_column(before, after, name, was.get(name), now.get(name))
+
+    def _updated(self, before: Asset, after: Asset) -> list[str]:
+        """The columns that are set, if the versions differ in UPDATEs alone."""
+        listed = {each.name.lower(): each.name for each in (*before.columns, *after.columns)}
+        sets = [each.sets for each in (*self.before, *self.after)]
+        names = {name for its in sets for name in its}
+        return sorted(listed[name] for name in names) if all(sets) and names <= listed.keys() else []
 
     def _of_rows(self, before: Asset, after: Asset, old: Logic, new: Logic) -> Change:
         moved = {facet for facet, _ in old.facets ^ new.facets}

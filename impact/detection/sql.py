@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from sqlglot import exp
 
+from impact.detection import cascades
 from impact.detection.comparing import Hints
 from impact.detection.definitions import change
 from impact.detection.logic import digest
@@ -20,9 +22,18 @@ from lineage.readers.scripts import FILES, OBJECTS, is_imported
 from lineage.sql.dialects import Dialect, find_dialect
 from lineage.sql.script.parsing import parse_script
 from lineage.sql.surroundings.notes import ATTRIBUTE, Topic
-from lineage.vocabulary import AssetKind
+from lineage.vocabulary import AssetKey, AssetKind
 
 _WORDS = ("drop", "alter")
+_CASCADE = ("postgres", "redshift", "materialize", "risingwave")
+
+
+class _End(NamedTuple):
+    path: str
+    text: str
+    tree: exp.Expr
+    is_made_again: bool
+    """Its file also creates that table, or gives another its name."""
 
 
 def read_both(base: list[InputFile], head: list[InputFile], context: Context) -> Readings:
@@ -35,9 +46,12 @@ def read_against(before: Batch, head: list[InputFile], context: Context, base: S
     edited = [each for each in without_undoing(head) if not is_imported(each, context)]
     same = {each.content for each in head}
     former = [each for each in without_undoing(base) if each.content not in same]
-    known = {text for each in former for text, _ in _ends(each, dialect)}
-    ending = [statement for each in edited for text, statement in _ends(each, dialect) if text not in known]
-    changes = [each for statement in ending for each in _changes(statement, before, after, context, dialect)]
+    known = {end.text for each in former for end in _ends(each, dialect)}
+    ending = [end for each in edited for end in _ends(each, dialect) if end.text not in known]
+    lasting = (end.tree for end in ending if not end.is_made_again)
+    changes = [each for statement in lasting for each in _changes(statement, before, after, context, dialect)]
+    cascading = {key: end.path for end in ending for key in _cascading(end, before, context, dialect)}
+    changes += cascades.left_behind(cascading, before, after)
     if edited and FILES not in context.memos:
         changes += _not_kept(before, after, {each.name for each in edited})
     altered = {
@@ -53,7 +67,9 @@ def read_against(before: Batch, head: list[InputFile], context: Context, base: S
         for asset in after.assets
         if leaf_of(asset.key.name) == leaf_of(each.to)
     }
-    return Readings(before, after, Hints(changes=changes, followers=followers, altered=altered))
+    return Readings(
+        before, after, Hints(changes=changes, followers=followers, altered=altered, cascading=set(cascading))
+    )
 
 
 def _not_kept(before: Batch, after: Batch, edited: set[str]) -> Iterator[Change]:
@@ -68,17 +84,27 @@ def _not_kept(before: Batch, after: Batch, edited: set[str]) -> Iterator[Change]
             yield change(ChangeKind.REDEFINE, asset, aspect=Aspect.UNKNOWN, logic=digest(said))
 
 
-def _ends(file: InputFile, dialect: Dialect) -> Iterator[tuple[str, exp.Expr]]:
+def _ends(file: InputFile, dialect: Dialect) -> Iterator[_End]:
     """Statements that an import passes over, as it cannot know when they run. In a pull request they are new."""
     if not any(word in file.text.lower() for word in _WORDS):
         return
     trees = [each.tree for each in parse_script(file.text, dialect) if each.tree]
-    created = {
-        dialect.table_parts(table) for tree in trees if isinstance(tree, exp.Create) and (table := tree.find(exp.Table))
-    }
-    for tree in trees:
-        if isinstance(tree, exp.Drop | exp.Alter) and dialect.table_parts(tree.find(exp.Table) or tree) not in created:
-            yield dialect.text(tree), tree
+    making = (tree if isinstance(tree, exp.Create) else tree.find(exp.AlterRename) for tree in trees)
+    made = {dialect.table_parts(table) for each in making if each and (table := each.find(exp.Table))}
+    for tree in (each for each in trees if isinstance(each, exp.Drop | exp.Alter)):
+        yield _End(file.name, dialect.text(tree), tree, dialect.table_parts(tree.find(exp.Table) or tree) in made)
+
+
+def _cascading(end: _End, before: Batch, context: Context, dialect: Dialect) -> Iterator[AssetKey]:
+    """What is dropped with the views on it, and made again without them. Elsewhere CASCADE is about foreign keys."""
+    if (
+        end.is_made_again
+        and isinstance(end.tree, exp.Drop)
+        and end.tree.args.get("cascade")
+        and dialect.name in _CASCADE
+    ):
+        names = filter(None, (".".join(dialect.table_parts(table)) for table in end.tree.find_all(exp.Table)))
+        yield from (asset.key for name in names for asset in _called(name, before, context))
 
 
 def _changes(statement: exp.Expr, before: Batch, after: Batch, context: Context, dialect: Dialect) -> Iterator[Change]:

@@ -34,6 +34,8 @@ class Logic(NamedTuple):
     loose: dict[str, Value] = {}
     """The same for a column that is computed in the same way, even over other rows."""
     facets: frozenset[tuple[Facet, str]] = frozenset()
+    sets: tuple[str, ...] = ()
+    """The columns that it assigns, if it is an UPDATE and so leaves all else as it is."""
 
 
 def logic_of(process: Process, target: Asset, sources: Sequence[Asset], former: FormerNames | None = None) -> Logic:
@@ -46,8 +48,18 @@ def logic_of(process: Process, target: Asset, sources: Sequence[Asset], former: 
             return found
         if all(trees):
             written = (dialect.text(_plainly_spelt(tree, dialect), True) for tree in trees if tree)
-            return Logic(digest(*written))
+            return Logic(digest(*written), sets=_assigned(trees[0]) if len(trees) == 1 else ())
     return Logic(digest(_words(process)))
+
+
+def _assigned(tree: exp.Expr | None) -> tuple[str, ...]:
+    if not isinstance(tree, exp.Update) or tree.args.get("returning") or tree.find(exp.Insert, exp.Delete):
+        return ()
+    targets = [each.this for each in tree.expressions]
+    # With a dot, it may be a field of a struct.
+    tables = {"", *(each.alias_or_name for each in tree.find_all(exp.Table))}
+    is_plain = all(isinstance(each, exp.Column) and each.table in tables for each in targets)
+    return tuple(each.name.lower() for each in targets) if is_plain else ()
 
 
 def _plainly_spelt(tree: exp.Expr, dialect: Dialect) -> exp.Expr:

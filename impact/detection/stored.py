@@ -9,7 +9,7 @@ from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
 from accounts.errors import BadInput
-from impact.detection import dbt, detect, shapes, sql
+from impact.detection import cascades, dbt, detect, shapes, sql
 from impact.detection.comparing import Difference
 from impact.detection.definitions import change
 from impact.detection.inputs import Format, format_of
@@ -64,6 +64,7 @@ def detected(base: list[InputFile], head: list[InputFile], options: Options) -> 
         )
     difference = detect.compared(readings)
     difference.changes += _callers_elsewhere(readings.hints.altered, graph, project, context.namespace)
+    difference.changes += cascades.of_other_projects(readings.hints.cascading, readings.head, graph)
     difference.patch.folder = options.folder
     _fit(difference, Side(readings.base), graph, project)
     return Detected(difference, kind, project.name if project else name)
@@ -154,7 +155,8 @@ def _fit(difference: Difference, base: Side, graph: StoredGraph, project: models
     nodes = graph.nodes({*base.assets, *(change.asset for change in difference.changes)})
     named = {key: node.asset.key for key, node in nodes.items()}
     stored = {edge.ends for edge in graph.edges_into(reached)}
-    for key in sorted(reached):
+    # An import also links a table to another project's name for it.
+    for key in sorted(reached & base.assets.keys()):
         edges = [] if key in patch.replaced else base.edges[key]
         is_ahead = any(
             each._replace(source=named.get(each.source, each.source), target=named.get(key, key)).ends not in stored

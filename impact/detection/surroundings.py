@@ -20,10 +20,10 @@ def changes(before: Asset, after: Asset, reshaped: Sequence[Change], is_written:
         return
     if any(was.of(topic) != now.of(topic) for topic in _NOT_COMPARABLE):
         yield _unknown(before, [now.of(topic) for topic in _NOT_COMPARABLE])
-    if _loads_differently(was.runs(Topic.LOADING), now.runs(Topic.LOADING)) or _any_reordered(
-        was.runs(Topic.SERIES), now.runs(Topic.SERIES)
-    ):
+    orders = (each.runs(Topic.LOADING) + each.runs(Topic.SERIES) for each in (was, now))
+    if _loads_differently(was.runs(Topic.LOADING), now.runs(Topic.LOADING)) or _any_reordered(*orders):
         yield change(ChangeKind.REGRAIN, before, aspect=Aspect.ACCUMULATION)
+    yield from _refilled(before, after, was, now)
     if (days := now.of(Topic.RETIREMENT)) and days < (was.of(Topic.RETIREMENT) or ["never"]):
         yield change(ChangeKind.DEPRECATE, before, logic=digest(days))
     renamed = {each.column: each.to for each in reshaped if each.kind == ChangeKind.RENAME and each.column}
@@ -77,6 +77,15 @@ class _Said:
         return {topic: [text for name in names if name is not None for text in self.of(topic, name)] for topic in Topic}
 
 
+def _refilled(before: Asset, after: Asset, was: _Said, now: _Said) -> Iterator[Change]:
+    """Its name stays, but it is computed anew, dropped and added again, or another column takes its place."""
+    lasting = {each.name for each in before.columns} & {each.name for each in after.columns if after.complete}
+    for column in sorted(now.columns):
+        new = Counter(said := now.of(Topic.REFILLING, column)) - Counter(was.of(Topic.REFILLING, column))
+        if any(column in lasting or each.startswith("using") for each in new):
+            yield change(ChangeKind.REDEFINE, before, column, aspect=Aspect.REFILLED, logic=digest(said))
+
+
 def _of_column(
     asset: Asset, column: str, old: Mapping[Topic, list[str]], new: Mapping[Topic, list[str]], is_written: bool
 ) -> Iterator[Change]:
@@ -106,7 +115,7 @@ def _loads_differently(was: list[list[str]], now: list[list[str]]) -> bool:
     for verb in (EMPTY, REFRESH):
         if len({sum(verb in map(_verb, run) for run in side) for side in (was, now)}) == 2:
             return True
-    return _repeats(was) != _repeats(now) or _any_reordered(was, now)
+    return _repeats(was) != _repeats(now)
 
 
 def _any_reordered(was: list[list[str]], now: list[list[str]]) -> bool:

@@ -39,6 +39,7 @@ class Aspect(Term):
     DEFINITION = "definition"
     CONTENT = "content"
     ACCUMULATION = "accumulation"
+    REFILLED = "refilled"
     EPHEMERAL = "ephemeral"
     DEFAULT = "default"
     COLLATION = "collation"
@@ -58,6 +59,7 @@ _ASPECTS: dict[str, str] = {
     Aspect.DEFINITION: "is defined differently",
     Aspect.CONTENT: "is loaded from a changed file",
     Aspect.ACCUMULATION: "keeps its earlier rows differently",
+    Aspect.REFILLED: "has its stored values replaced",
     Aspect.EPHEMERAL: "is no longer built as a table",
     Aspect.DEFAULT: "gets another default",
     Aspect.COLLATION: "compares and sorts its text differently",

@@ -24,7 +24,9 @@ def beside(manifest: Path, content: bytes) -> bytes | None:
     if not project or manifest.resolve().parent.name != project.get("target-path", "target"):
         return None
     seeds = {path: _content(root, path) for path in large_seeds(content)}
-    said = {"variables": _variables(project, _mapping_in(root / "vars.yml")), "seeds": seeds}
+    packages = {each.parent.name: _mapping_in(each).get("vars") for each in root.glob("dbt_packages/*/dbt_project.yml")}
+    written = [("", project.get("vars")), ("", _mapping_in(root / "vars.yml").get("vars")), *packages.items()]
+    said = {"variables": _variables(written), "seeds": seeds}
     return json.dumps({"metadata": {"dbt_schema_version": f"/{KIND}/v1"}, **said}, sort_keys=True).encode()
 
 
@@ -46,13 +48,14 @@ def _mapping_in(path: Path) -> dict[str, Any]:
     return found if isinstance(found, dict) else {}
 
 
-def _variables(*files: dict[str, Any]) -> dict[str, str]:
-    """A variable is set for the whole project, or under a package's name."""
+def _variables(written: list[tuple[str, Any]]) -> dict[str, str]:
+    """The project and each package set a variable for everything, or under a package's name."""
     found: dict[str, list[str]] = {}
-    for name, value in (each for file in files if isinstance(file.get("vars"), dict) for each in file["vars"].items()):
-        found.setdefault(str(name), []).append(repr(value))
-        for inner, its in value.items() if isinstance(value, dict) else ():
-            found.setdefault(str(inner), []).append(f"{name} {its!r}")
+    for package, variables in written:
+        for name, value in variables.items() if isinstance(variables, dict) else ():
+            found.setdefault(str(name), []).append(f"{package} {value!r}")
+            for inner, its in value.items() if isinstance(value, dict) else ():
+                found.setdefault(str(inner), []).append(f"{package} {name} {its!r}")
     return {name: hashlib.sha256(ascii(sorted(values)).encode()).hexdigest()[:16] for name, values in found.items()}
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import PurePosixPath
 
 from lineage.readers.files import InputFile
@@ -14,36 +14,61 @@ _NUMBERED = re.compile(r"[Vv]?\d")
 # Diesel and Prisma number a folder for each migration.
 _IN_A_FOLDER = ("up.sql", "migration.sql")
 _DOWN = re.compile(r"(?<![a-z])down(?=\.sql$)", re.I)
-_FLYWAY = re.compile(r"(?P<folder>(?:.*/)?)(?P<prefix>[UV])(?P<version>\d[\d._]*?)__[^/]*")
+_FLYWAY = re.compile(r"([UV])(\d[\d._]*?)__")
+_IN_A_VERSION = re.compile(r"(?<=\d)_(?=\d)")
+_UNDOING_FOLDERS = frozenset(("rollback", "rollbacks", "undo", "revert", "down"))
 Place = tuple[str, int]
 """A file's path and a step's position in it."""
 
 
 def in_order(path: str) -> list[str | int]:
-    """`V2` comes before `V10`, and `V1__a` before `V1_1__b`."""
-    parts = re.split(r"(\d{1,30})", path.replace("__", " "))
+    """`V2` comes before `V10`, `V1__a` before `V1_1__b`, and that before `V1.2__c`."""
+    parts = re.split(r"(\d{1,30})", _IN_A_VERSION.sub(".", path.replace("__", " ")))
     return [int(each) if at % 2 else each for at, each in enumerate(parts)]
 
 
 def without_undoing(files: Sequence[InputFile]) -> list[InputFile]:
     """Only a file whose forward twin is there undoes one: `drill_down.sql` alone does not."""
-    names = {each.name.lower() for each in files}
-    versions = {found.groups() for each in files if (found := _FLYWAY.fullmatch(each.name))}
+    names, paths = {each.name.lower() for each in files}, [PurePosixPath(each.name) for each in files]
+    versions = {found.groups() for each in paths if (found := _FLYWAY.match(each.name))}
+    forwards = {each.name for each in paths if not _is_set_aside(each)}
 
     def undoes(name: str) -> bool:
-        if (found := _FLYWAY.fullmatch(name)) and found["prefix"] == "U":
-            return (found["folder"], "V", found["version"]) in versions
+        path = PurePosixPath(name)
+        if (found := _FLYWAY.match(path.name)) and found[1] == "U":
+            return ("V", found[2]) in versions
+        if _is_set_aside(path) and path.name in forwards:
+            return True
         return bool(_DOWN.search(name) and _series_of(twin := _DOWN.sub("up", name).lower()) and twin in names)
 
     return [each for each in files if not undoes(each.name)]
 
 
-def series(scripts: list[Script]) -> list[list[Script]]:
-    """The numbered scripts of each folder."""
+def _is_set_aside(path: PurePosixPath) -> bool:
+    return path.parent.name.lower() in _UNDOING_FOLDERS
+
+
+def numbered(scripts: list[Script]) -> list[list[Script]]:
+    """The scripts that the numbers of their files or folders put in one order."""
+
+    def above_the_numbers(name: str) -> PurePosixPath | None:
+        path = PurePosixPath(name)
+        return next((each.parent for each in (*reversed(path.parents), path) if _NUMBERED.match(each.name)), None)
+
+    return _grouped(scripts, above_the_numbers)
+
+
+def _grouped(scripts: list[Script], folder_of: Callable[[str], PurePosixPath | None]) -> list[list[Script]]:
     folders: dict[PurePosixPath | None, list[Script]] = defaultdict(list)
     for script in scripts:
-        folders[_series_of(script.path)].append(script)
+        folders[folder_of(script.path)].append(script)
     return [its for folder, its in folders.items() if folder]
+
+
+def runs_before(first: str, second: str) -> bool:
+    """Both are migrations of one folder, and in this order."""
+    folder = _series_of(first)
+    return folder is not None and folder == _series_of(second) and in_order(first) < in_order(second)
 
 
 def _series_of(name: str) -> PurePosixPath | None:
@@ -54,8 +79,9 @@ def _series_of(name: str) -> PurePosixPath | None:
 
 def without_replaced(scripts: list[Script]) -> tuple[list[Script], set[Place]]:
     """The scripts without the notes of what is replaced, and the places of its steps."""
-    routines = {each for its in series(scripts) for each in _replaced_routines(its)}
-    steps = {each for its in series(scripts) for each in _replaced_views(its)}
+    series = _grouped(scripts, _series_of)
+    routines = {each for its in series for each in _replaced_routines(its)}
+    steps = {each for its in series for each in _replaced_views(its)}
     steps |= {
         (script.path, position)
         for script in scripts

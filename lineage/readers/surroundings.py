@@ -4,14 +4,15 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from lineage.batch import Asset, Batch
 from lineage.readers.collector import Collector
-from lineage.readers.migrations import series
+from lineage.readers.migrations import numbered
 from lineage.readers.scripts import Script
-from lineage.sql.outline import Purpose
+from lineage.sql.outline import Purpose, Reference
 from lineage.sql.surroundings.notes import (
     ATTRIBUTE,
     EMPTY,
@@ -120,8 +121,8 @@ class Surroundings:
             for path, its in () if self._is_called(unit) else files.items():
                 writes[unit, path] = list(self._writes(its, {unit}))
                 self._take_run(writes[unit, path], Topic.LOADING)
-        for numbered in series(self._scripts):
-            runs = [found for each in numbered if (found := writes.get((_unit_of(each), each.path)))]
+        for series in numbered(self._scripts):
+            runs = [found for each in series if (found := writes.get((_unit_of(each), each.path)))]
             self._take_run([write for run in runs for write in run] if len(runs) > 1 else [], Topic.SERIES)
 
     def _is_called(self, unit: str) -> bool:
@@ -175,9 +176,28 @@ class Surroundings:
             elif key := self._target(script, note):
                 outline = None if note.step is None else script.outlined.steps[note.step]
                 read = outline.sources if outline and outline.purpose != Purpose.DEFINE else ()
-                sources = frozenset(self._collector.key(self._collector.resolve(each)[0]) for each in read)
                 verb, _, mark = note.text.partition(" ")
-                yield _Write(key, verb, mark, sources)
+                sources = self._under.get(key, set()) if verb == REFRESH else self._keys(read)
+                yield _Write(key, verb, mark, self._through_views(sources))
+
+    def _keys(self, references: Iterable[Reference]) -> set[AssetKey]:
+        return {self._collector.key(self._collector.resolve(each)[0]) for each in references}
+
+    @cached_property
+    def _under(self) -> dict[AssetKey, set[AssetKey]]:
+        """What each view reads, whether it is materialized or not."""
+        found: dict[AssetKey, set[AssetKey]] = defaultdict(set)
+        for script in self._scripts:
+            for position, step in enumerate(script.outlined.steps):
+                if step.type.endswith("view") and (key := self._targets.get((script.path, position))):
+                    found[key] |= self._keys(step.sources)
+        return found
+
+    def _through_views(self, sources: set[AssetKey]) -> frozenset[AssetKey]:
+        found = frontier = sources
+        while frontier := {each for key in frontier for each in self._under.get(key, ())} - found:
+            found = found | frontier
+        return frozenset(found)
 
     def _take_run(self, writes: list[_Write], topic: Topic) -> None:
         positions: dict[AssetKey, list[int]] = defaultdict(list)
@@ -206,4 +226,4 @@ def _listed(topic: str, texts: list[str]) -> list[str]:
     """Where the last word counts, their order does."""
     if topic in (Topic.LOADING, Topic.SERIES):
         return sorted(texts)
-    return texts if topic in (Topic.DEFAULT, Topic.COLLATION, Topic.CODES) else sorted(set(texts))
+    return texts if topic in (Topic.DEFAULT, Topic.COLLATION, Topic.CODES, Topic.REFILLING) else sorted(set(texts))

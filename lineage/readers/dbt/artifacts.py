@@ -15,6 +15,8 @@ from lineage.readers.files import InputFile
 Node = dict[str, Any]
 _VERSIONS = range(7, 13)
 _SECTIONS = ("nodes", "sources", "exposures", "semantic_models", "metrics", "saved_queries")
+_JINJA = re.compile(r"\{[{%].*?(?:[}%]\}|\Z)", re.S)
+_CALL = re.compile(r"\b(\w+)\s*\(")
 
 
 @dataclass(frozen=True)
@@ -31,13 +33,26 @@ class Artifacts:
     def macros_of(self, node: Node) -> list[str]:
         """The code of those that it calls, at any depth. dbt's own are left out, as they vary with its version."""
         found: dict[str, Node] = {}
-        pending = [node]
+        pending = [node, {"depends_on": {"macros": self._called_unseen(node)}}]
         while pending:
             for key in (pending.pop().get("depends_on") or {}).get("macros") or ():
                 if key in self.macros and key not in found:
                     found[key] = self.macros[key]
                     pending.append(found[key])
         return [each.get("macro_sql") or "" for _, each in sorted(found.items()) if not self.is_built_in(each)]
+
+    def _called_unseen(self, node: Node) -> list[str]:
+        """dbt lists the macros that ran, so not those in a branch that it did not take."""
+        code = node.get("raw_code") or ""
+        called = _CALL.findall(" ".join(_JINJA.findall(code))) if "is_incremental" in code else ()
+        return [key for name in called for key in self._macros_by_name.get(name, ())]
+
+    @cached_property
+    def _macros_by_name(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for key, macro in self.macros.items():
+            found.setdefault(macro.get("name", ""), []).extend([] if self.is_built_in(macro) else [key])
+        return found
 
     @cached_property
     def own_macros(self) -> list[Node]:

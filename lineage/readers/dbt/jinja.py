@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from lineage.readers.dbt.artifacts import Artifacts, Node
+from lineage.readers.dbt.artifacts import Artifacts, Node, config
 
 _TAG = re.compile(r"\{%[-+]?\s*(\w+)(.*?)[-+]?%\}", re.S)
 _REMARK = re.compile(r"\{#.*?#\}", re.S)
@@ -129,7 +129,15 @@ def branches(node: Node, artifacts: Artifacts) -> dict[str, str]:
             is_computed = any(_ANY_TEXT in _with_holes(text) for _, text in texts)
             inputs = [*_ASSIGNMENT.findall(node["raw_code"]), *artifacts.macros_of(node)] if is_computed else []
             found[name] = _digest([_words(text) for pair in texts for text in pair], [each.split() for each in inputs])
+    if in_macros := branching_macros(node, artifacts):
+        found["macros"] = _digest([each.split() for each in in_macros])
     return found
+
+
+def branching_macros(node: Node, artifacts: Artifacts) -> list[str]:
+    """All that an incremental model calls, if one of them has a branch of its own that a build may not take."""
+    macros = artifacts.macros_of(node) if config(node).get("materialized") == "incremental" else []
+    return macros if any("is_incremental" in each for each in macros) else []
 
 
 def written(node: Node, artifacts: Artifacts) -> str:

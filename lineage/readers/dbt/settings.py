@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 from lineage.readers.dbt import jinja
-from lineage.readers.dbt.artifacts import Artifacts, Node, as_list, config
+from lineage.readers.dbt.artifacts import Artifacts, Node, as_list, config, meta
 from lineage.sql.surroundings.notes import WHOLE, Topic, fingerprint, shortened
 
 LARGE = "large:"
@@ -53,6 +53,11 @@ def surroundings(node: Node, artifacts: Artifacts) -> dict[str, Any]:
         said["macros"] = [*(each.get("name") for each in building), fingerprint(ascii([each.split() for each in code]))]
     if external := {name: value for name, value in (node.get("external") or {}).items() if value}:
         said["external"] = external | {"location": _unqualified(external.get("location") or "")}
+        computed = {name: each.get("expression") for name, each in (node.get("columns") or {}).items()}
+        said |= {f"expression of {name}": text for name, text in computed.items() if text}
+    # dbt-duckdb reads such a source from a file.
+    if file := ((node.get("source_meta") or {}) | meta(node) | config(node)).get("external_location"):
+        said["external_location"] = file
     found = {
         Topic.OPTION: [shortened(f"{name} = {json.dumps(said[name], sort_keys=True)}") for name in sorted(said)],
         Topic.RETIREMENT: [str(node["deprecation_date"])[:10]] if node.get("deprecation_date") else [],

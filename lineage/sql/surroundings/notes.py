@@ -24,6 +24,8 @@ class Topic(StrEnum):
     COLLATION = auto()
     CODES = auto()
     """The labels of a column's enum type."""
+    REFILLING = auto()
+    """DDL that takes a column's values from under its name."""
     CONSTRAINT = auto()
     WAIVER = auto()
     """A statement that takes a constraint away."""

@@ -19,7 +19,7 @@ from lineage.sql.surroundings.control import Control, fillers_of
 from lineage.sql.surroundings.entries import Entry, by_routine
 from lineage.sql.surroundings.nesting import nested
 from lineage.sql.surroundings.notes import INSERT, RECREATE, Note, Topic, fingerprint, shortened
-from lineage.sql.surroundings.verbs import Kind, is_left_open, leaving, without_create
+from lineage.sql.surroundings.verbs import Kind, is_left_open, leaving, stops_autocommit, without_create
 from lineage.sql.surroundings.words import leaf, names_in, objects_in
 
 _DEFINITIONS = (Purpose.DEFINE, Purpose.ALTER)
@@ -65,7 +65,8 @@ class _Reader:
 
     def _before_all(self, entries: list[Entry], name: str) -> list[Entry]:
         """A transaction that is never committed, and the setting that T-SQL stores with a routine."""
-        is_open = is_left_open([each.words for each in entries], bool(name), self._dialect.name == "oracle")
+        is_implicit = self._dialect.name == "oracle" or any(stops_autocommit(each.text) for each in entries)
+        is_open = is_left_open([each.words for each in entries], bool(name), is_implicit)
         said = ["no commit"] if is_open else []
         if name and entries and self._dialect.is_tsql:
             nulls = [each for each in self._ansi_nulls if each.passage <= entries[0].passage]
@@ -93,6 +94,7 @@ class _Reader:
         dropped = set[Parts | None]()
         for entry in entries:
             dropped.update(plan.target for plan in entry.plans if plan.purpose == Purpose.DROP)
+            dropped.update(name for plan in entry.plans if plan.purpose == Purpose.RENAME for name in plan.sources)
             if self._commands.kind(entry):
                 yield from self._commands.notes(entry, routine)
             elif called := self._calls(entry):
@@ -113,6 +115,9 @@ class _Reader:
             found = list(tables.of_definition(tree, self._dialect))
         if plan.definition.edits:
             found.append(Note(Topic.SHAPE, fingerprint(ascii([tuple(each) for each in plan.definition.edits]))))
+        for name, new_name, _ in plan.definition.edits:
+            said = f"rename to {new_name}" if new_name else "drop"
+            found += [Note(Topic.REFILLING, said, column=name)] if new_name != name else []
         if plan.purpose == Purpose.BUILD and tree.args.get("exists") and not is_dropped:
             found.append(Note(Topic.OPTION, "if not exists"))
         if plan.purpose in _DEFINITIONS and (unparsed := entry.unparsed(self._dialect)):

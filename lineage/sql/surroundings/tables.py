@@ -93,9 +93,14 @@ class _Reader:
             yield Note(Topic.WAIVER if said["allow_null"] else Topic.CONSTRAINT, NOT_NULL, column=name)
         elif said.get("drop"):
             yield Note(Topic.DEFAULT, "drop default", column=name)
-        for topic, word in ((Topic.DEFAULT, "default"), (Topic.DEFAULT, "using"), (Topic.COLLATION, "collate")):
-            if said.get(word):
+        for topic, word in ((Topic.DEFAULT, "default"), (Topic.REFILLING, "using"), (Topic.COLLATION, "collate")):
+            if said.get(word) and not self._only_casts(said[word], action):
                 yield self._note(topic, [word, *self._words(said[word])], name)
+
+    def _only_casts(self, value: exp.Expr, action: exp.AlterColumn) -> bool:
+        """`TYPE bigint USING n::bigint` says no more than the new type does."""
+        is_cast = type(value) is exp.Cast and value.to == action.args.get("dtype")
+        return is_cast and isinstance(value.this, exp.Column) and value.this.name == action.name
 
     def _of_rule(self, rule: exp.Expr, column: str) -> Iterator[Note]:
         words = self._words(rule)

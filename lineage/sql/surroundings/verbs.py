@@ -59,6 +59,9 @@ _CREATE = re.compile(
 _WRITES = ("insert", "update", "delete", "merge")
 _TRANSACTION = ("tran", "transaction")
 _OPENINGS = ("start transaction", "begin transaction", "begin tran")
+_NO_AUTOCOMMIT = re.compile(
+    r"(?:\\?set|alter session) .{0,30}?(?:autocommit\W+(?:to )?(?:0|off|false)|implicit_transactions on)\b", re.I
+)
 _LEAVES = ("return", "throw", "signal", "resignal", "raiserror", "raise", "abort")
 
 
@@ -112,6 +115,10 @@ def spelt_as_a_name(table: str) -> str:
 def leaving(words: list[str]) -> str:
     """The word with which it leaves its routine. What it returns or reports does not decide what runs."""
     return words[0] if words and words[0] in _LEAVES else ""
+
+
+def stops_autocommit(text: str) -> bool:
+    return bool(_NO_AUTOCOMMIT.match(text))
 
 
 def is_left_open(statements: list[list[str]], in_a_routine: bool, opens_on_writing: bool) -> bool:

@@ -299,3 +299,20 @@ an included file without its ending:
   beside: INSERT INTO b SELECT id, x, y FROM a;
   edits:
     - ["@beside\nINSERT INTO c SELECT id, z FROM b;", "INSERT INTO c SELECT id, z FROM b;\n@beside", C regrain (accumulation)]
+autocommit that psql turns off:
+  sql: |
+    \set AUTOCOMMIT off
+    INSERT INTO c SELECT id, x FROM a; COMMIT;
+  edits:
+    - [' COMMIT;', '', c redefine (unknown)]
+autocommit that mysql turns off:
+  dialect: mysql
+  sql: SET autocommit=0; INSERT INTO c SELECT id, x FROM a; COMMIT;
+  edits:
+    - [' COMMIT;', '', c redefine (unknown)]
+hints:
+  dialect: tsql
+  sql: INSERT INTO c SELECT id, x FROM a WITH (NOLOCK)
+  edits:
+    - [NOLOCK, TABLOCK]
+    - [NOLOCK, READPAST, c regrain, c redefine.id (expression), c redefine.n (expression)]

@@ -149,3 +149,18 @@ def test_an_external_table_that_points_elsewhere_is_unknown(build):
 def test_a_seed_that_grows_large_has_changed(build):
     small = LARGE | {"checksum": {"name": "sha256", "checksum": "ab"}}
     assert found(build([small]), build([LARGE])) == ["redefine (content)"]
+
+
+def test_a_package_has_variables_of_its_own(tmp_path):
+    def built(rate):
+        root = tmp_path / rate
+        for name, text in {
+            "dbt_project.yml": "name: shop",
+            "dbt_packages/tax/dbt_project.yml": f"name: tax\nvars: {{rate: {rate}}}",
+            "target/manifest.json": manifest(*project(sales=HOOK)).text,
+        }.items():
+            (root / name).parent.mkdir(parents=True, exist_ok=True)
+            (root / name).write_text(text)
+        return inputs.load(root)
+
+    assert found(built("1"), built("2")) == UNKNOWN

@@ -272,3 +272,27 @@ def test_a_setting_that_an_older_import_did_not_keep_is_no_change():
 
     assert [each.aspect for each in without("hooks")] == ["unknown"]
     assert without("hooks", "placement") == []
+
+
+@pytest.mark.parametrize("is_in_the_macro", [False, True])
+def test_a_macro_that_only_later_builds_run(found, is_in_the_macro):
+    block, call = "{% if is_incremental() %} where id > {} {% endif %}", "{{ since() }}"
+
+    def build(days):
+        own = macro("since", block.replace("{}", days) if is_in_the_macro else days)
+        raw = "select id, amount from {{ ref('orders') }} " + (call if is_in_the_macro else block.replace("{}", call))
+        listed = {"nodes": ["source.shop.orders"], "macros": [own["unique_id"]] * is_in_the_macro}
+        return [*incremental(FIRST, raw, depends_on=listed), own]
+
+    assert found(build("3"), build("3")) == []
+    assert found(build("3"), build("7")) == UNKNOWN
+
+
+def test_a_source_that_is_read_from_another_file_or_field(found):
+    def source(**fields):
+        return [node("events", kind="source", **fields)]
+
+    for place in ("meta", "source_meta"):
+        assert found(*(source(**{place: {"external_location": each}}) for each in ("a.csv", "b.csv"))) == UNKNOWN
+    fields = ({"id": {"name": "id", "expression": each}} for each in ("value:c1", "value:c2"))
+    assert found(*(source(external={"location": "@lake"}, columns=each) for each in fields)) == UNKNOWN

@@ -18,6 +18,7 @@ from lineage.readers.collector import Context
 from lineage.readers.scripts import FILES, OBJECTS
 from lineage.readers.sql import Scripts, read
 from lineage.sql.dialects import find_dialect
+from lineage.store.graph import StoredGraph
 from tests.impact.detection.test_sql import TABLES, changes, checked, effects, view
 from tests.inputs import file, import_sql
 
@@ -139,3 +140,20 @@ def test_a_routine_with_too_many_exits_is_compared_whole():
     exits = "".join(f"IF now() > '{year}-01-01' THEN RETURN; END IF;" for year in range(2000, 2120))
     base = ALL_TABLES | {"script": f"DO $$ BEGIN {exits} INSERT INTO c SELECT id, x FROM a; END $$"}
     assert named(checked(base, {"script": base["script"].replace("2100", "1900")})) == ["c redefine (unknown)"]
+
+
+def test_a_cascade_takes_another_projects_views(db):
+    first = f"{TABLES} CREATE VIEW w AS SELECT x FROM a;"
+    import_sql({"1.sql": first}, project="base")
+    import_sql("CREATE VIEW v AS SELECT x FROM w; CREATE TABLE copied AS SELECT x FROM w", project="bi")
+    head = files({"1": first, "2": "DROP VIEW w CASCADE; CREATE VIEW w AS SELECT x FROM a;"})
+    difference = stored.detected([], head, Options("prod", "base")).difference
+    assert [each.clause for each in difference.changes] == ["v is dropped"]
+
+
+def test_a_reader_elsewhere_that_names_only_the_table_is_reached(db):
+    import_sql("CREATE VIEW v AS SELECT id FROM t", project="bi")
+    import_sql("CREATE VIEW db.s.t AS SELECT 1 AS id", project="base")
+    head = files({"model": "CREATE VIEW db.s.t AS SELECT 2 AS id"})
+    difference = stored.detected([], head, Options("prod", "base")).difference
+    assert "v" in effects(assess(difference.changes, MergedGraph(StoredGraph("prod"), difference.patch)))
