@@ -67,7 +67,7 @@ def _unseen_variables(was: Earlier, node: Node, head: Artifacts) -> str:
     if not was.variables or (is_shown and not (settings.hooks(node) or was.branches)):
         return ""
     now = settings.variables(node, head)
-    is_hidden = settings.hides_variables(node) or was.variables.startswith(settings.OF_ONE_RUN)
+    is_hidden = settings.hides_variables(node, head) or was.variables.startswith(settings.OF_ONE_RUN)
     if now in (was.variables, "") or (is_shown and not is_hidden and settings.UNKNOWN_VALUES in (was.variables, now)):
         return ""
     return digest(now.split()[0], sorted(jinja.branches(node, head).items()))

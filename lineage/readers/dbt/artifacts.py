@@ -33,7 +33,9 @@ class Artifacts:
     def macros_of(self, node: Node) -> list[str]:
         """The code of those that it calls, at any depth. dbt's own are left out, as they vary with its version."""
         found: dict[str, Node] = {}
-        pending = [node, {"depends_on": {"macros": self._called_unseen(node)}}]
+        # dbt lists the macros that ran, so not those in a branch that it did not take.
+        code = node.get("raw_code") or ""
+        pending = [node, self.caller(code if "is_incremental" in code else "")]
         while pending:
             for key in (pending.pop().get("depends_on") or {}).get("macros") or ():
                 if key in self.macros and key not in found:
@@ -41,11 +43,10 @@ class Artifacts:
                     pending.append(found[key])
         return [each.get("macro_sql") or "" for _, each in sorted(found.items()) if not self.is_built_in(each)]
 
-    def _called_unseen(self, node: Node) -> list[str]:
-        """dbt lists the macros that ran, so not those in a branch that it did not take."""
-        code = node.get("raw_code") or ""
-        called = _CALL.findall(" ".join(_JINJA.findall(code))) if "is_incremental" in code else ()
-        return [key for name in called for key in self._macros_by_name.get(name, ())]
+    def caller(self, template: str) -> Node:
+        """A node that depends on the macros which the template names."""
+        called = _CALL.findall(" ".join(_JINJA.findall(template)))
+        return {"depends_on": {"macros": [key for name in called for key in self._macros_by_name.get(name, ())]}}
 
     @cached_property
     def _macros_by_name(self) -> dict[str, list[str]]:

@@ -129,12 +129,19 @@ def branches(node: Node, artifacts: Artifacts) -> dict[str, str]:
             is_computed = any(_ANY_TEXT in _with_holes(text) for _, text in texts)
             inputs = [*_ASSIGNMENT.findall(node["raw_code"]), *artifacts.macros_of(node)] if is_computed else []
             found[name] = _digest([_words(text) for pair in texts for text in pair], [each.split() for each in inputs])
-    if in_macros := branching_macros(node, artifacts):
+    if in_macros := _branching_macros(node, artifacts):
         found["macros"] = _digest([each.split() for each in in_macros])
     return found
 
 
-def branching_macros(node: Node, artifacts: Artifacts) -> list[str]:
+def not_compiled(node: Node, artifacts: Artifacts) -> list[str]:
+    """The Jinja behind the `is_incremental()` branches that this build may not have taken."""
+    own = [each.later for each in blocks(node) if _ANY_TEXT in _with_holes(each.later)]
+    own = [*own, *_ASSIGNMENT.findall(node["raw_code"])] if own and is_first_build(node) else []
+    return [*own, *(each for each in _branching_macros(node, artifacts) if "is_incremental" in each)]
+
+
+def _branching_macros(node: Node, artifacts: Artifacts) -> list[str]:
     """All that an incremental model calls, if one of them has a branch of its own that a build may not take."""
     macros = artifacts.macros_of(node) if config(node).get("materialized") == "incremental" else []
     return macros if any("is_incremental" in each for each in macros) else []

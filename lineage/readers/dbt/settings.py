@@ -100,7 +100,7 @@ def _is_apart_or_harmless(name: str, node: Node) -> bool:
 def variables(node: Node, artifacts: Artifacts) -> str:
     """Equal for two builds only if the variables that it reads had the same values, unless it is UNKNOWN_VALUES."""
     values, kind = artifacts.beside.get("variables"), node["resource_type"]
-    if kind not in ("model", "snapshot", "seed") or (kind == "seed" and values is None and not hides_variables(node)):
+    if kind not in ("model", "snapshot", "seed"):
         return ""
     codes = (node.get("raw_code") or "", *hooks(node), *artifacts.macros_of(node))
     if not (names := {name for code in codes for name in _read_in(code)}):
@@ -109,14 +109,14 @@ def variables(node: Node, artifacts: Artifacts) -> str:
         # A name that Jinja computes can be any.
         return fingerprint(ascii(sorted(each for each in values.items() if each[0] in names or "" in names)))
     # Compiled SQL shows the values. Without it, only one run of dbt is sure to agree with itself.
-    is_shown = node.get("compiled_code") and not hides_variables(node)
+    is_shown = node.get("compiled_code") and not hides_variables(node, artifacts)
     return UNKNOWN_VALUES if is_shown else f"{OF_ONE_RUN}{artifacts.metadata.get('invocation_id')}"
 
 
-def hides_variables(node: Node) -> bool:
-    """One is read in a hook, or in an `is_incremental()` branch that this build did not take."""
-    branches = [each.later for each in jinja.blocks(node) if _read_in(each.later)]
-    return any(map(_read_in, hooks(node))) or bool(branches and jinja.is_first_build(node))
+def hides_variables(node: Node, artifacts: Artifacts) -> bool:
+    """One is read in a hook or in an untaken branch, or by a macro that they call."""
+    codes = [*hooks(node), *jinja.not_compiled(node, artifacts)]
+    return any(map(_read_in, (*codes, *artifacts.macros_of(artifacts.caller(" ".join(codes))))))
 
 
 @lru_cache(maxsize=4000)

@@ -23,8 +23,10 @@ LATER = FIRST + " where id > (select max(id) from db.{}.sales)"
 UNKNOWN = ["redefine (unknown)"]
 
 
-def files(nodes, variables=None):
-    document = json.loads(manifest(*(each for each in nodes if each["resource_type"] != "macro")).text)
+def files(nodes, variables=None, run=None):
+    document = json.loads(
+        manifest(*(each for each in nodes if each["resource_type"] != "macro"), invocation_id=run).text
+    )
     document["macros"] = {each["unique_id"]: each for each in nodes if each["resource_type"] == "macro"}
     beside = {"metadata": {"dbt_schema_version": "/weir-beside/v1"}, "variables": variables}
     return [file("manifest.json", json.dumps(document)), file("weir-beside.json", json.dumps(beside))]
@@ -32,8 +34,8 @@ def files(nodes, variables=None):
 
 @pytest.fixture(params=["base", "import"])
 def found(request):
-    def run(base, head, variables=None):
-        base, head = files(base, variables), files(head, variables)
+    def run(base, head, variables=None, runs=(None, None)):
+        base, head = files(base, variables, runs[0]), files(head, variables, runs[1])
         if request.param == "base":
             return changes(detect.assess_alone(base, head, ""))
         context = Context(BatchGraph())
@@ -296,3 +298,22 @@ def test_a_source_that_is_read_from_another_file_or_field(found):
         assert found(*(source(**{place: {"external_location": each}}) for each in ("a.csv", "b.csv"))) == UNKNOWN
     fields = ({"id": {"name": "id", "expression": each}} for each in ("value:c1", "value:c2"))
     assert found(*(source(external={"location": "@lake"}, columns=each) for each in fields)) == UNKNOWN
+
+
+@pytest.mark.parametrize(
+    ("start", "condition", "hook"),
+    [("{% set n = var('n') %}", "{{ n }}", ""), ("", "{{ since() }}", ""), ("", "0", "{{ since() }}")],
+)
+def test_a_variable_that_reaches_a_branch_or_hook_indirectly(found, start, condition, hook):
+    raw = start + "select id, amount from {{ ref('orders') }} {% if is_incremental() %} where id > ? {% endif %}"
+    listed = {"nodes": ["source.shop.orders"], "macros": ["macro.shop.since"] * bool(hook)}
+    said = {"materialized": "incremental", "post-hook": [hook] * bool(hook)}
+
+    def build(sql):
+        model = incremental(sql, raw.replace("?", condition), depends_on=listed, config=said)
+        return [*model, macro("since", "{{ var('n') }}")]
+
+    sides = build(f"{FIRST} where id > 0"), build(FIRST)
+    assert found(*sides, variables={"n": "same"}) == []
+    [change] = found(*sides, runs=("run-0001", "run-0002"))
+    assert change.endswith("(unknown)")
