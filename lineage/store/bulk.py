@@ -2,6 +2,8 @@
 
 import json
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from datetime import UTC, datetime
+from functools import lru_cache
 from itertools import chain
 from typing import Any
 
@@ -45,7 +47,20 @@ def as_text(field: str) -> Cast:
     return Cast(field, models.TextField())
 
 
-def plain_rows(rows: models.QuerySet[Any, Any], fields: Sequence[str | Cast]) -> list[tuple[Any, ...]]:
+def as_lines(fields: Sequence[str]) -> models.Func:
+    """For `plain_rows`: a line for each, which is empty for NULL. One cell is quicker to fetch than many."""
+    function, form = "format" if connection.vendor == "postgresql" else "printf", "\n".join(["%s"] * len(fields))
+    return models.Func(models.Value(form), *fields, function=function, output_field=models.TextField())
+
+
+@lru_cache(1024)
+def moment_from(text: str) -> datetime:
+    """SQLite's texts are in UTC without saying so."""
+    moment = datetime.fromisoformat(text)
+    return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+def plain_rows(rows: models.QuerySet[Any, Any], fields: Sequence[str | models.Func]) -> list[tuple[Any, ...]]:
     """As the database gives them, without the ORM's pass over each row."""
     chunks = rows.values_list(*fields).query.get_compiler(rows.db).execute_sql(chunk_size=_ROWS_PER_FETCH)
     return list(chain.from_iterable(chunks or ()))

@@ -2,53 +2,49 @@
 
 import json
 from collections.abc import Iterable, Mapping
-from datetime import UTC, datetime
 from typing import Any
 
 from django.db.models import QuerySet
 
 from lineage.batch import Edge
-from lineage.store.bulk import as_text, plain_rows
+from lineage.store.bulk import as_lines, moment_from, plain_rows
 from lineage.store.rows import EDGE_FIELDS, edge_from
 from lineage.vocabulary import AssetKey
 
 EdgeRow = tuple[Any, ...]
-"""Begins with the source's id and column, and the target's."""
-_OWN = ("source_id", "source_column", "target_id", "target_column", "expression", "process")
-_FIELDS = (*_OWN, *(name for name in EDGE_FIELDS if name not in _OWN))
-JOB, COVERAGE = _FIELDS.index("job_id"), _FIELDS.index("coverage")
-
-
-def _moment(text: str) -> datetime:
-    """SQLite's texts are in UTC without saying so."""
-    moment = datetime.fromisoformat(text)
-    return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
-
-
+"""The source's id and column, the target's, three texts, and one more for all the rest."""
+_OWN = ("source_id", "source_column", "target_id", "target_column", "expression", "process", "environment")
+# Of the rest, only two can hold a line break: the environment has its own cell, and the revision comes last.
+_REST = (*(name for name in EDGE_FIELDS if name not in (*_OWN, "revision")), "revision")
 _DECODERS: dict[str, Any] = {
+    "stale": lambda text: text in ("t", "1"),
+    **dict.fromkeys(("observations", "job_id"), int),
     **dict.fromkeys(("meaning", "curation"), json.loads),
-    **dict.fromkeys(("valid_from", "valid_to", "first_observed_at", "last_observed_at"), _moment),
+    **dict.fromkeys(("valid_from", "valid_to", "first_observed_at", "last_observed_at"), moment_from),
 }
+_AFTER_ITS_OWN = Edge._fields.index("coverage")
 
 
 def read(stored: QuerySet[Any]) -> list[EdgeRow]:
-    return plain_rows(stored, [as_text(name) if name in _DECODERS else name for name in _FIELDS])
+    return plain_rows(stored, [*_OWN, as_lines(_REST)])
 
 
 def as_edges(rows: Iterable[EdgeRow], keys: Mapping[int, AssetKey]) -> list[Edge]:
-    alike: dict[EdgeRow, tuple[Any, ...]] = {}
-    edges, own = [], len(_OWN)
+    alike: dict[tuple[str, str], tuple[Any, ...]] = {}
+    # The database gives a new string for each cell, and names repeat.
+    names: dict[str | None, str | None] = {}
+    edges, once, new = [], names.setdefault, tuple.__new__
     for row in rows:
-        rest = row[own:]
-        if (shared := alike.get(rest)) is None:
+        source, read, target, fed, expression, by, environment, rest = row
+        if (shared := alike.get((environment, rest))) is None:
             first = edge_from(_decoded(row), keys)
-            shared = alike[rest] = first.role, first.transformations, first[Edge._fields.index("coverage") :]
+            shared = alike[environment, rest] = first.role, first.transformations, first[_AFTER_ITS_OWN:]
         role, steps, tail = shared
-        head = keys[row[0]], row[1], keys[row[2]], row[3], role, steps, row[4], row[5]
-        edges.append(tuple.__new__(Edge, head + tail))
+        own = keys[source], once(read, read), keys[target], once(fed, fed), role, steps, expression, once(by, by)
+        edges.append(new(Edge, own + tail))
     return edges
 
 
 def _decoded(row: EdgeRow) -> dict[str, Any]:
-    cells = dict(zip(_FIELDS, row, strict=True))
-    return cells | {name: decode(cells[name]) for name, decode in _DECODERS.items() if cells[name]}
+    cells = dict(zip((*_OWN, *_REST), (*row[:-1], *row[-1].split("\n", len(_REST) - 1)), strict=True))
+    return cells | {name: decode(cells[name]) if cells[name] else None for name, decode in _DECODERS.items()}

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property, partial
+from operator import itemgetter
 from typing import Any
 
 from django.db.models import Q, QuerySet
@@ -119,17 +120,20 @@ class StoredGraph(GovernedNodes):
 
     def edges_in(self, stored: QuerySet[Any]) -> list[Edge]:
         """With each end under the name that stands for it, and each column as its table spells it."""
-        found, groups = edge_rows.read(stored), self.groups
-        keys = self.keys_of({row[0] for row in found} | {row[2] for row in found})
-        foreign = {at: row for at, row in enumerate(found) if row[edge_rows.JOB]}
-        if groups.same_as:
-            foreign |= {at: row for at, row in enumerate(found) if row[0] in groups or row[2] in groups}
+        found = edge_rows.read(stored)
+        keys = self.keys_of({*map(itemgetter(0), found), *map(itemgetter(2), found)})
+        edges = edge_rows.as_edges(found, keys)
+        return self._respelled(edges, found) if self.groups.same_as or any(edge.job for edge in edges) else edges
+
+    def _respelled(self, edges: list[Edge], found: list[edge_rows.EdgeRow]) -> list[Edge]:
+        groups = self.groups
+        foreign = {at: row for at, row in enumerate(found) if edges[at].job or row[0] in groups or row[2] in groups}
         self.nodes_by_id({pk for row in foreign.values() for pk, column in (row[0:2], row[2:4]) if column})
-        for at, (source, read, target, fed, *rest) in foreign.items():
-            read, fed = read and self._spelled(source, read), fed and self._spelled(target, fed)
-            found[at] = source, read, target, fed, *rest
-        kept = [row for row in found if not _only_renames(row, keys)] if groups.same_as else found
-        return edge_rows.as_edges(kept, keys)
+        for at, (source, read, target, fed, *_) in foreign.items():
+            spelt = read and self._spelled(source, read), fed and self._spelled(target, fed)
+            if spelt != (read, fed):
+                edges[at] = edges[at]._replace(source_column=spelt[0], target_column=spelt[1])
+        return [edge for edge, row in zip(edges, found, strict=True) if not _only_renames(edge, row)]
 
     def processes_into(self, keys: Collection[AssetKey]) -> Sequence[Process]:
         ids = self.ids_of(keys)
@@ -218,10 +222,9 @@ class StoredGraph(GovernedNodes):
         return self._spelled(pk, column) if pk else column
 
 
-def _only_renames(row: edge_rows.EdgeRow, keys: dict[int, AssetKey]) -> bool:
+def _only_renames(edge: Edge, row: edge_rows.EdgeRow) -> bool:
     """A job that renames a table reports its old name as an input."""
-    source, target = row[0], row[2]
-    return source != target and keys[source] == keys[target] and row[edge_rows.COVERAGE] == Coverage.DATASET
+    return edge.source == edge.target and row[0] != row[2] and edge.coverage == Coverage.DATASET
 
 
 def _blind(edges: list[Edge]) -> set[tuple[AssetKey, int | None]]:

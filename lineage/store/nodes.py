@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 from django.db.models import QuerySet
@@ -14,16 +14,12 @@ from lineage import models
 from lineage.batch import Asset
 from lineage.graph import Node
 from lineage.identity.merging import merged, precedence
-from lineage.store import rows
+from lineage.store import version_rows
 from lineage.store.bulk import among, by_chunks
 from lineage.store.identity import Groups
 from lineage.vocabulary import DEFAULT_ENVIRONMENT, AssetKey, AssetKind
 
-# Rows of these stand in for models, which take longer to make than to read.
-_VERSION_FIELDS = (
-    *("pk", "asset_id", "project_id", "valid_from", "label", "columns", "complete", "defined", "aliases"),
-    *("description", "path", "tags", "declared_owner", "declared_criticality", "attributes"),
-)
+_kind = cache(AssetKind)
 
 
 def _identities() -> QuerySet[models.Asset, Any]:
@@ -72,24 +68,27 @@ class StoredNodes:
         return self.rows(models.AssetVersion).values_list("asset__leaf", flat=True)
 
     def nodes(self, keys: Collection[AssetKey]) -> Mapping[AssetKey, Node]:
-        self.nodes_by_id(self.ids_of(keys))
-        found = ((key, self._nodes[self.groups.first(self.ids[key])]) for key in keys if key in self.ids)
-        return {key: node for key, node in found if node}
+        ids = self._standing_for(keys)
+        self._load(ids.values())
+        return {key: node for key, pk in ids.items() if (node := self._nodes[pk])}
 
     def nodes_by_id(self, ids: Collection[int]) -> list[Node]:
-        firsts = list(dict.fromkeys(map(self.groups.first, ids)))
+        firsts = dict.fromkeys(map(self.groups.first, ids))
+        self._load(firsts)
+        return [node for pk in firsts if (node := self._nodes[pk])]
+
+    def _load(self, firsts: Iterable[int]) -> None:
         if missing := {pk for pk in firsts if pk not in self._nodes}:
             members = self.groups.widened(missing)
             self._learn_ids(members)
             versions = defaultdict(list)
             stored = self.rows(models.AssetVersion).filter(asset__in=among(members))
-            for version in stored.values_list(*_VERSION_FIELDS, named=True):
+            for version in version_rows.read(stored, self._keys):
                 first = self.groups.first(version.asset_id)
-                versions[first].append((rows.asset_from(version, self._keys[version.asset_id]), version))
+                versions[first].append(version)
                 self._projects[first].add(version.project_id)
             self._nodes.update(dict.fromkeys(missing))
             self._nodes.update({pk: self._node(pk, said) for pk, said in versions.items()})
-        return [node for pk in firsts if (node := self._nodes[pk])]
 
     def of_kind(self, kind: AssetKind) -> list[Node]:
         return self.nodes_by_id(
@@ -98,9 +97,16 @@ class StoredNodes:
 
     def ids_of(self, keys: Collection[AssetKey]) -> list[int]:
         """Of the assets that stand for these."""
-        if unknown := [key.name for key in keys if key not in self.ids]:
-            self._learn(by_chunks(_identities(), "name", unknown))
-        return list(dict.fromkeys(self.groups.first(self.ids[key]) for key in keys if key in self.ids))
+        return list(dict.fromkeys(self._standing_for(keys).values()))
+
+    def _standing_for(self, keys: Collection[AssetKey]) -> dict[AssetKey, int]:
+        ids = self.ids
+        found = {key: pk for key in keys if (pk := ids.get(key))}
+        if len(found) < len(keys):
+            self._learn(by_chunks(_identities(), "name", [key.name for key in keys if key not in ids]))
+            found = {key: ids[key] for key in keys if key in ids}
+        same_as = self.groups.same_as if found else {}
+        return {key: same_as.get(pk, pk) for key, pk in found.items()} if same_as else found
 
     def under_any_name(self, ids: Collection[int]) -> RawSQL:
         """For `__in` on rows as they were reported."""
@@ -113,8 +119,9 @@ class StoredNodes:
 
     def keys_of(self, ids: Collection[int]) -> dict[int, AssetKey]:
         """For each id, the asset that stands for it."""
-        self._learn_ids({*ids, *map(self.groups.first, ids)})
-        return {pk: self._keys[self.groups.first(pk)] for pk in ids}
+        same_as = self.groups.same_as if ids else {}
+        self._learn_ids({*ids, *map(same_as.get, ids, ids)})
+        return {pk: self._keys[same_as.get(pk, pk)] for pk in ids}
 
     def _spelled(self, pk: int, column: str) -> str:
         """Producers report a column in any letter case. Its asset must have been loaded."""
@@ -131,14 +138,14 @@ class StoredNodes:
             or spellings.get(column.lower().partition(".")[0], column)
         )
 
-    def _node(self, pk: int, said: list[tuple[Asset, models.AssetVersion]]) -> Node:
+    def _node(self, pk: int, said: list[version_rows.Version]) -> Node:
         if len(said) > 1:
-            said.sort(key=lambda pair: precedence(pair[0], pair[1].project_id, pair[1].valid_from))
-        asset = merged([asset for asset, _ in said])
+            said.sort(key=lambda each: precedence(each.asset, each.project_id, each.valid_from))
+        asset = merged([each.asset for each in said])
         if pk in self.groups:
             key, *others = (self._keys[member] for member in self.groups.members(pk))
             asset = replace(asset, key=key, other_keys=tuple(sorted(others)))
-        return Node(asset, *self._ratings[pk], version=f"v{said[0][1].pk}")
+        return Node(asset, *self._ratings[pk], version=f"v{said[0].pk}")
 
     @cached_property
     def _left_out(self) -> list[int]:
@@ -164,7 +171,7 @@ class StoredNodes:
     def _learn(self, identities: Iterable[Any]) -> list[int]:
         found = list(identities)
         for pk, namespace, name, kind, owner, criticality in found:
-            self._keys[pk] = key = AssetKey(namespace, name, AssetKind(kind))
+            self._keys[pk] = key = AssetKey(namespace, name, _kind(kind))
             self.ids[key] = pk
             self._ratings[pk] = owner, criticality or None
         return [pk for pk, *_ in found]

@@ -1,0 +1,50 @@
+"""Stored versions of assets, read in bulk. Models take longer to make than to read."""
+
+import json
+from collections.abc import Iterator, Mapping
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from django.db.models import QuerySet
+
+from lineage.batch import Asset, Owner
+from lineage.packed_asset import PackedAsset
+from lineage.store.bulk import as_text, moment_from, plain_rows
+from lineage.vocabulary import AssetKey
+
+_PLAIN = ("pk", "asset_id", "project_id", "label", "complete", "defined", "description", "path", "declared_criticality")
+_AS_TEXT = ("valid_from", "columns", "aliases", "tags", "declared_owner", "attributes")
+
+
+class Version(NamedTuple):
+    pk: int
+    asset_id: int
+    project_id: int | None
+    valid_from: datetime
+    asset: Asset
+
+
+def read(stored: QuerySet[Any], keys: Mapping[int, AssetKey]) -> Iterator[Version]:
+    for row in plain_rows(stored, [*_PLAIN, *map(as_text, _AS_TEXT)]):
+        pk, asset_id, project, label, complete, defined, description, path, criticality = row[: len(_PLAIN)]
+        since, columns, aliases, tags, owner, attributes = row[len(_PLAIN) :]
+        owner = owner and json.loads(owner)
+        asset = PackedAsset(
+            keys[asset_id],
+            label,
+            (),
+            complete,
+            defined,
+            _texts(aliases),
+            description,
+            path,
+            _texts(tags),
+            Owner(owner[0], tuple(owner[1])) if owner else None,
+            criticality,
+            json.loads(attributes),
+        )
+        yield Version(pk, asset_id, project, moment_from(since), asset.pack(columns))
+
+
+def _texts(stored: str) -> tuple[str, ...]:
+    return () if stored == "[]" else tuple(json.loads(stored))
