@@ -12,6 +12,8 @@ from lineage.gap_reasons import GapReason
 from lineage.vocabulary import AssetKey, Coverage, Evidence, Role, Transformation, in_words
 
 _Row = TypeVar("_Row", bound=tuple)
+# A walk asks for these at every edge, and Python 3.11 is slow to find a member of an enum.
+_UNRESOLVED, _BY_DATASET = Transformation.UNRESOLVED, Coverage.DATASET
 
 
 def remade(kind: type[_Row], rows: Iterable[Iterable[Any]]) -> tuple[_Row, ...]:
@@ -110,7 +112,8 @@ class Meaning(NamedTuple):
     """On a curated `reads` edge: the columns listed beside it are all that the target uses of the source."""
 
     def to_json(self) -> dict[str, Any]:
-        return {name: value for name, value in self._asdict().items() if value != self._field_defaults[name]}
+        said = zip(self._field_defaults.items(), self, strict=True)
+        return {name: value for (name, default), value in said if value != default}
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Meaning":
@@ -178,8 +181,8 @@ class Edge(NamedTuple):
 
     @property
     def is_uncertain(self) -> bool:
-        unresolved = Transformation.UNRESOLVED in self.transformations
-        return self.stale or self.coverage == Coverage.DATASET or unresolved or bool(self.meaning.doubt)
+        unresolved = _UNRESOLVED in self.transformations
+        return self.stale or self.coverage == _BY_DATASET or unresolved or bool(self.meaning.doubt)
 
     @property
     def steps_in_words(self) -> str:

@@ -61,11 +61,14 @@ class AssetKind(Term):
     @property
     def is_consumer(self) -> bool:
         """What checks, governs or describes data does not consume it."""
-        return self not in (self.TEST, self.QUALITY_RULE, self.POLICY, self.DOCUMENT)
+        return self not in _NO_CONSUMERS
 
     @classmethod
     def _missing_(cls, value: object) -> "AssetKind | None":
         return {"kpi": cls.METRIC, "dashboard": cls.REPORT, "table": cls.DATASET}.get(str(value))
+
+
+_NO_CONSUMERS = {AssetKind.TEST, AssetKind.QUALITY_RULE, AssetKind.POLICY, AssetKind.DOCUMENT}
 
 
 class Criticality(Term):

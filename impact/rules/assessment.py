@@ -1,8 +1,7 @@
 """Changes and a graph in, an assessment out: one finding for each affected asset, gravest first."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cache, partial
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from accounts.errors import BadInput
@@ -11,21 +10,19 @@ from impact.rules.classes import judge_classes
 from impact.rules.garbage import collection_paused
 from impact.rules.members import with_members
 from impact.rules.patch import MergedGraph
+from impact.rules.paths import Paths
 from impact.rules.seeds import seed, travels
 from impact.rules.sentences import why
 from impact.rules.signals import EFFECTS, Effect, Signal, State, Technical, What, absorb
 from impact.rules.structure.writers import refused_write
 from impact.rules.walk import Walk
-from lineage.batch import Asset, Edge, Gap
-from lineage.confidence import DECLARED_OR_REVIEWED
+from lineage.batch import Asset, Gap
 from lineage.gap_reasons import GapReason
 from lineage.graph import Graph, Node, described_gaps
 from lineage.vocabulary import AssetKey, AssetKind, criticality_rank, is_critical
 
 Assessment = dict[str, Any]
 Finding = dict[str, Any]
-Hop = dict[str, Any]
-"""One step of a path. Findings whose paths share it share the object."""
 SAFE = "safe"
 # Raise it when the same graph and change can give other findings; records state it.
 RULES_VERSION = 2
@@ -35,6 +32,7 @@ _CLASS_BY_KIND = {
     AssetKind.POLICY: Technical.POLICY_BINDING_FAILURE,
 }
 _OF_A_BREAK = (Technical.MISSING_FIELD, Technical.COMPILATION_FAILURE)
+_OF_ROWS = (What.ROWS, What.GRAIN)
 _CHECKS = (AssetKind.TEST, AssetKind.QUALITY_RULE)
 
 
@@ -63,13 +61,12 @@ def assess_with_walk(changes: Sequence[Change], graph: Graph) -> tuple[Assessmen
     fed = _highest_fed(walk, affected)
     affected.update(_writers(walk))
     passing_on = {feeder for key in affected if key.kind.is_consumer for feeder in walk.feeders.get(key, set()) - {key}}
-    hop = cache(partial(_hop, walk.nodes))
-    findings = [
-        _finding(key, signals, changes, walk, fed.get(key), hop) | {"final": key not in passing_on}
-        for key, signals in affected.items()
-    ]
+    paths = Paths(walk)
+    findings = [_finding(key, signals, changes, walk, fed.get(key), paths) for key, signals in affected.items()]
     for finding, key in zip(findings, affected, strict=True):
-        finding |= {"violations": judged.violations[key]} if key in judged.violations else {}
+        finding["final"] = key not in passing_on
+        if key in judged.violations:
+            finding["violations"] = judged.violations[key]
     findings.sort(key=consequence)
     _tell_apart(findings)
     doubts = list(_doubts(changes, nodes))
@@ -133,7 +130,7 @@ def _affected(walk: Walk, changes: Sequence[Change]) -> Iterator[tuple[AssetKey,
         # A new asset is written for the tables as they will be, and has no earlier result that could change.
         is_new = isinstance(walk.graph, MergedGraph) and walk.graph.is_new(key)
         counted = (What.BROKEN, What.VIOLATES) if is_new else EFFECTS
-        if signals := [signal for signal in state.values() if signal.what in counted and signal.changes - own]:
+        if signals := [signal for signal in state.values() if signal.what in counted and not signal.changes <= own]:
             yield key, signals
 
 
@@ -167,22 +164,18 @@ def _ratings(node: Node) -> dict[str, Any]:
     return {"owner": node.owner, "criticality": node.criticality, "version": node.version}
 
 
-def _hop(nodes: Mapping[AssetKey, Node], edge: Edge) -> Hop:
-    return edge.to_json() | {"source_label": nodes[edge.source].label, "target_label": nodes[edge.target].label}
-
-
 def _finding(
     key: AssetKey,
     signals: list[Signal],
     changes: Sequence[Change],
     walk: Walk,
     fed: str | None,
-    hop: Callable[[Edge], Hop],
+    paths: Paths,
 ) -> Finding:
     nodes, node = walk.nodes, walk.nodes[key]
     lead = min(signals, key=lambda signal: (signal.preference, signal.column or ""))
     effect = EFFECTS[lead.what]
-    path = lead.trail.edges() if lead.trail else []
+    path, confidence = paths.of(lead.trail)
     explanation = why(lead, node, changes[lead.change], nodes)
     return {
         "asset": key.name,
@@ -191,15 +184,15 @@ def _finding(
         "label": node.label,
         "folder": node.asset.path.rpartition("/")[0],
         "columns": sorted({signal.column for signal in signals if signal.column}),
-        "rows_change": any(signal.what in (What.ROWS, What.GRAIN) for signal in signals),
+        "rows_change": any(signal.what in _OF_ROWS for signal in signals),
         "effect": effect,
         "technical": _technical_class(key.kind, lead),
         **_ratings(node),
         "feeds_criticality": fed,
-        "confidence": min(map(walk.confidence, path), default=DECLARED_OR_REVIEWED),
+        "confidence": confidence,
         "why": str(explanation),
         "outcome": explanation.outcome,
-        "path": list(map(hop, path)),
+        "path": path,
         "changes": sorted({position for signal in signals for position in signal.changes}),
     }
 
@@ -238,7 +231,8 @@ def _doubts(changes: Sequence[Change], nodes: dict[AssetKey, Node]) -> Iterator[
 
 
 def _gaps_met(walk: Walk, affected: dict[AssetKey, list[Signal]], graph: Graph) -> list[Gap]:
-    uncertain = {key for key, signals in affected.items() if any(signal.what == What.UNKNOWN for signal in signals)}
+    unknown = What.UNKNOWN
+    uncertain = {key for key, signals in affected.items() for signal in signals if signal.what == unknown}
     uncertain |= {key for key, state in walk.seeds.items() if (What.UNKNOWN, None) in state}
     gaps = graph.gaps_around({*walk.seeds, *(key for key, state in walk.arrived.items() if state)})
     return sorted(

@@ -12,28 +12,29 @@ from lineage.vocabulary import AssetKey, Role
 _DECIDED_BY_BINDINGS = {What.GONE, What.ADDED, What.REORDERED}
 _RECOUNTING = {What.GRAIN, What.RECOUNTED}
 _ROLE_ORDER = {role: position for position, role in enumerate(Role)}
+ByColumn = dict[str | None, tuple[Edge, ...]]
 
 
 class Link:
     """The edges from one asset to another."""
 
-    __slots__ = ("by_column", "carried", "edges", "for_any_column")
+    __slots__ = ("by_column", "carried", "edges", "for_any_column", "may_lead_back")
 
     def __init__(self, edges: list[Edge]) -> None:
         self.edges = sorted(edges, key=_edge_order) if len(edges) > 1 else edges
         """Without those that were read lazily."""
-        self.by_column: dict[str | None, list[Edge]] = {}
+        self.by_column: ByColumn = {}
         for edge in self.edges:
-            self.by_column.setdefault(edge.source_column, []).append(edge)
-        self.for_any_column = list(filter(carries_columns, self.by_column.get(None, ())))
-        self.carried: dict[int, tuple[Signal, list[Signal]]] = {}
-        """By the id of a signal at the source: that signal, which keeps the id in use, and what it brings about."""
+            self.by_column[edge.source_column] = (*self.by_column.get(edge.source_column, ()), edge)
+        self.for_any_column = tuple(filter(carries_columns, self.by_column.get(None, ())))
+        first = self.edges[0]
+        self.may_lead_back = first.source == first.target or bool(first.meaning.doubt)
+        self.carried: dict[int, tuple[Signal, ...]] = {}
+        """By the id of a signal at the source: what it brings about."""
 
     def add(self, edge: Edge) -> None:
-        edges = self.by_column.setdefault(edge.source_column, [])
-        edges.append(edge)
-        if len(edges) > 1:
-            edges.sort(key=_edge_order)
+        known = self.by_column.get(edge.source_column)
+        self.by_column[edge.source_column] = tuple(sorted((*known, edge), key=_edge_order)) if known else (edge,)
 
 
 class Links:
@@ -42,13 +43,14 @@ class Links:
         self._graph, self.readers = graph, readers
         self.into: dict[AssetKey, dict[AssetKey, Link]] = defaultdict(dict)
         """By target, and then by source."""
+        self._out_of: dict[AssetKey, dict[AssetKey, Link]] = defaultdict(dict)
         self.processes: dict[AssetKey, list[Process]] = {}
         self._observed: dict[tuple[object, ...], float] = {}
         self._tallied: set[AssetKey] = set()
         self._duplicated: set[AssetKey] = set()
         self._whole: set[AssetKey] = set()
-        self._prepared: dict[AssetKey, set[Result]] = defaultdict(set)
-        self._followed: set[tuple[AssetKey, str]] = set()
+        self._prepared: dict[AssetKey, set[Result]] = {}
+        self._followed: dict[AssetKey, set[str]] = defaultdict(set)
 
     def confidence(self, edge: Edge) -> float:
         """A hop is as strong as the best evidence for it."""
@@ -57,19 +59,20 @@ class Links:
 
     def load(self, results: Mapping[AssetKey, set[Result]]) -> None:
         """What it takes to pass these results on, in one round of queries."""
-        news = [(source, *each) for source, its in results.items() for each in its - self._prepared[source]]
+        news = {source: its.difference(self._prepared.get(source, ())) for source, its in results.items()}
         self._prepared.update(results)
-        bound = {source for source, what, _ in news if what in _DECIDED_BY_BINDINGS}
+        bound = {source for source, its in news.items() for what, _ in its if what in _DECIDED_BY_BINDINGS}
         self._load_whole(bound)
         new = {source for source in results if source not in self.readers}
         self._take(new, self._graph.eager_edges_from(new))
         # A tally is shown by the edge of any column, and any edge to a likely duplicate lets a signal cross back.
-        recounted = {source for source, what, _ in news if what in _RECOUNTING} & self._tallied
+        recounted = {
+            source for source in self._tallied & news.keys() for what, _ in news[source] if what in _RECOUNTING
+        }
         # Most assets have no reader. Making sure of that once is cheaper than asking for each column.
         unread = {source for source in new if not self.readers[source]}
         self._load_whole(recounted | (new & self._duplicated) | unread)
-        columns = {(source, column) for source, what, column in news if column and what not in DATASET_RULES}
-        self._follow(columns - self._followed)
+        self._follow({source: self._unfollowed(source, its) for source, its in news.items() if self.readers[source]})
         self._load_processes(target for source in bound for target in self.readers[source])
 
     def leads_nowhere(self, source: AssetKey) -> bool:
@@ -81,19 +84,24 @@ class Links:
             self._whole |= sources
             self._take(sources, self._graph.edges_from(sources))
 
-    def _follow(self, columns: set[tuple[AssetKey, str]]) -> None:
-        self._followed |= columns
-        for edge in self._graph.lazy_edges_from([each for each in columns if each[0] not in self._whole]):
-            if link := self.into[edge.target].get(edge.source):
+    def _unfollowed(self, source: AssetKey, results: set[Result]) -> set[str]:
+        return {column for what, column in results if column and what not in DATASET_RULES} - self._followed[source]
+
+    def _follow(self, columns: dict[AssetKey, set[str]]) -> None:
+        for source, its in columns.items():
+            self._followed[source] |= its
+        wanted = [(source, column) for source, its in columns.items() if source not in self._whole for column in its]
+        for edge in self._graph.lazy_edges_from(wanted):
+            if link := self._out_of[edge.source].get(edge.target):
                 link.add(edge)
             else:
                 self._link(edge.source, edge.target, [edge])
         # A `*` may take a column that has no edge.
         self._load_processes(
             target
-            for source, column in columns
-            for target in self.readers[source]
-            if column not in self.into[target][source].by_column
+            for source, its in columns.items()
+            for target, link in self._out_of[source].items()
+            if not link.by_column.keys() >= its
         )
 
     def _take(self, sources: Collection[AssetKey], edges: Sequence[Edge]) -> None:
@@ -102,8 +110,10 @@ class Links:
         for edge in edges:
             if edge.observations and not edge.is_uncertain:
                 self._observed[edge.ends] = max(self._observed.get(edge.ends, 0.0), edge.confidence or 0.0)
-        self._tallied.update(edge.source for edge in edges if edge.meaning.tallies)
-        self._duplicated.update(edge.source for edge in edges if edge.meaning.doubt == Doubt.DUPLICATE)
+            if edge.meaning.tallies:
+                self._tallied.add(edge.source)
+            if edge.meaning.doubt and edge.meaning.doubt == Doubt.DUPLICATE:
+                self._duplicated.add(edge.source)
         by_ends = defaultdict(list)
         for edge in without_superseded(edges):
             by_ends[edge.source, edge.target].append(edge)
@@ -112,7 +122,7 @@ class Links:
 
     def _link(self, source: AssetKey, target: AssetKey, edges: list[Edge]) -> None:
         self.readers[source].add(target)
-        self.into[target][source] = Link(edges)
+        self.into[target][source] = self._out_of[source][target] = Link(edges)
 
     def _load_processes(self, targets: Iterable[AssetKey]) -> None:
         unbound = {target for target in targets if target not in self.processes}

@@ -1,5 +1,6 @@
 """Signals: what a change has done to an asset by the time it gets there, and by which path."""
 
+from collections.abc import Iterable
 from enum import IntEnum, auto
 from typing import NamedTuple
 
@@ -130,10 +131,19 @@ State = dict[Result, Signal]
 
 
 def absorb(state: State, signal: Signal) -> None:
+    absorb_all(state, (signal,))
+
+
+def absorb_all(state: State, signals: Iterable[Signal]) -> None:
     """Keep one signal for each result: the one that explains it best."""
-    result = signal[:2]
-    known = state.setdefault(result, signal)
-    if known is not signal:
-        best = signal if signal.preference < known.preference else known
-        is_shared = known.changes != signal.changes
-        state[result] = best._replace(changes=known.changes | signal.changes) if is_shared else best
+    for signal in signals:
+        known = state.setdefault(result := signal[:2], signal)
+        if known is not signal:
+            # As by `preference`, which would take twice as long.
+            if signal.note == known.note and signal.trail and known.trail:
+                is_better = signal.trail.length < known.trail.length
+            else:
+                is_better = signal.preference < known.preference
+            best = signal if is_better else known
+            is_shared = known.changes != signal.changes
+            state[result] = best._replace(changes=known.changes | signal.changes) if is_shared else best

@@ -16,12 +16,14 @@ Rule = Callable[[Signal, Edge, Asset], Iterator[Signal]]
 _UNCHANGED = {Transformation.PROJECTS, Transformation.RENAMES}
 _SPELLS_OUT = {Transformation.HASHES, Transformation.CONCATENATES, Transformation.MASKS}
 _KEEPS_CODES = _UNCHANGED | {Transformation.UNIONS, Transformation.CASTS, Transformation.IMPUTES}
+# A walk asks for these at every edge, and Python 3.11 is slow to find a member of an enum.
+_VALUE, _READS, _VALUES = Role.VALUE, Role.READS, What.VALUES
 
 
 def fed(signal: Signal, edge: Edge) -> Iterator[Signal]:
     """A `value` edge changes its target column, and only that one. A `rows` edge changes the rows."""
-    if edge.role == Role.VALUE:
-        yield signal.over(edge, What.VALUES, edge.target_column)
+    if edge.role == _VALUE:
+        yield signal.over(edge, _VALUES, edge.target_column)
     elif edge.role == Role.ROWS:
         yield signal.over(edge, What.ROWS)
 
@@ -159,11 +161,17 @@ DATASET_RULES: dict[What, Rule] = {
 
 def carries_columns(edge: Edge) -> bool:
     """False where `travel` takes no signal but those of `DATASET_RULES` over it, as for most `reads` edges."""
-    return edge.role != Role.READS or edge.is_uncertain or edge.meaning.whole or texts.is_about(edge)
+    return edge.role != _READS or edge.is_uncertain or edge.meaning.whole or texts.is_about(edge)
 
 
 def travel(signal: Signal, edge: Edge, target: Asset) -> Iterator[Signal]:
     """Carry a signal over a `reads` edge, or over an edge from its own column."""
+    if edge.role != _READS and signal.what in COLUMN_RULES and not (edge.is_uncertain or texts.is_about(edge)):
+        return COLUMN_RULES[signal.what](signal, edge, target)
+    return _over_any_other(signal, edge, target)
+
+
+def _over_any_other(signal: Signal, edge: Edge, target: Asset) -> Iterator[Signal]:
     if passes_by(signal, edge, target):
         return
     if texts.is_about(edge):
@@ -178,10 +186,7 @@ def travel(signal: Signal, edge: Edge, target: Asset) -> Iterator[Signal]:
         # A lossless widening is harmless over any edge, unless a contract there may pin the type.
         if signal.what != What.WIDENED or target.attributes.get("contract"):
             yield signal.over(edge, What.UNKNOWN)
-    elif edge.role != Role.READS:
-        if rule := COLUMN_RULES.get(signal.what):
-            yield from rule(signal, edge, target)
-    elif edge.meaning.whole and signal.what not in (What.ADDED, What.WIDENED):
+    elif edge.role == Role.READS and edge.meaning.whole and signal.what not in (What.ADDED, What.WIDENED):
         yield signal.over(edge, signal.what if signal.what == What.RECOUNTED else What.VALUES, signal.column)
         if target.complete or target.key.kind == AssetKind.DATASET:
             # Its readers name its own columns, and any of those may come from the source.

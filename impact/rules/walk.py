@@ -1,19 +1,20 @@
 """Carries signals downstream until nothing more changes."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import filterfalse
+from itertools import chain, filterfalse
 
-from impact.rules.links import Link, Links
-from impact.rules.signals import PASTED, Signal, State, Trail, What, absorb
+from impact.rules.links import ByColumn, Link, Links
+from impact.rules.signals import PASTED, Signal, State, Trail, What, absorb_all
 from impact.rules.structure import outcome
 from impact.rules.structure.statement import Statement, implied_binding
 from impact.rules.travel import DATASET_RULES, travel
-from lineage.batch import Doubt, Edge
+from lineage.batch import Asset, Doubt, Edge
 from lineage.graph import Graph, Node
 from lineage.vocabulary import AssetKey, Role
 
+_OF_A_COLUMN = {*What} - {*DATASET_RULES, What.REORDERED}
 _RESHAPING = {What.GONE, What.ADDED}
 _ABOUT_ITS_OWN_SHAPE = {*_RESHAPING, What.DATASET_DROPPED, What.DATASET_RENAMED, What.BROKEN, What.REORDERED}
 # A break withdraws the missing column that it would have passed on, which in a cycle can go round for ever.
@@ -34,71 +35,83 @@ class Walk:
     def __post_init__(self) -> None:
         self._links = Links(self.graph, self.readers)
         self._leaving: dict[AssetKey, list[Signal]] = {}
+        # Links know a signal by its id, which must therefore stay in use.
+        self._ever_left: list[list[Signal]] = []
 
     def confidence(self, edge: Edge) -> float:
         return self._links.confidence(edge)
 
     def run(self) -> None:
-        moved = set(self.seeds)
+        moved = list(self.seeds)
         visits: Counter[AssetKey] = Counter()
         while moved:
-            results = {target: self._evaluate(target) for target in self.load_readers(moved)}
-            moved = set()
-            for target, state in results.items():
-                before = self.arrived.get(target, {})
-                visits[target] += 1
-                for signal in before.values() if visits[target] > _VISITS_BEFORE_KEEPING else ():
-                    absorb(state, signal)
+            targets, moved = self._readers_of(moved), []
+            visits.update(targets)
+            for target in targets:
+                state, before = self._evaluate(target), self.arrived.get(target, {})
+                if visits[target] > _VISITS_BEFORE_KEEPING:
+                    absorb_all(state, before.values())
                 if len(state) != len(before) or _summary(state) != _summary(before):
                     self.arrived[target] = state
-                    moved.add(target)
+                    moved.append(target)
 
     def load_readers(self, sources: set[AssetKey]) -> set[AssetKey]:
+        return set(self._readers_of(sources))
+
+    def _readers_of(self, sources: Iterable[AssetKey]) -> list[AssetKey]:
+        """Those of one source stay together, as what they need then lies close in memory."""
         results = {}
         for source in filterfalse(self._links.leads_nowhere, sources):
             seeded, arrived = self.seeds.get(source, {}), self.arrived.get(source, {})
-            self._leaving[source], results[source] = [*seeded.values(), *arrived.values()], {*seeded, *arrived}
+            self._leaving[source] = leaving = [*seeded.values(), *arrived.values()]
+            self._ever_left.append(leaving)
+            results[source] = {*seeded, *arrived}
         self._links.load(results)
-        targets = {target for source in results for target in self.readers[source]}
+        targets = dict.fromkeys(chain.from_iterable(self.readers[source] for source in results))
         self.nodes.update(self.graph.nodes([target for target in targets if target not in self.nodes]))
-        return {target for target in targets if target in self.nodes}
+        return [target for target in targets if target in self.nodes]
 
     def _evaluate(self, target: AssetKey) -> State:
         """An asset is visited whenever a source moves, but what a signal brings about there is worked out once."""
-        state: State = {}
-        feeders = self.feeders[target] = set()
+        asset, feeders = self.nodes[target].asset, set()
+        arrivals: list[Signal] = []
         reshaping: list[tuple[AssetKey, Signal]] = []
         for source, link in sorted(self._links.into[target].items()):
+            carried, so_far = link.carried, len(arrivals)
             for signal in self._leaving[source]:
                 if signal.what in _RESHAPING and not _stays(signal, link):
                     reshaping.append((source, signal))
-                if (known := link.carried.get(id(signal))) is None:
-                    known = link.carried[id(signal)] = signal, self._carried(signal, link)
-                for arrival in known[1]:
-                    feeders.add(source)
-                    absorb(state, arrival)
+                if (its := carried.get(id(signal))) is None:
+                    its = carried[id(signal)] = self._carried(signal, link, asset)
+                arrivals += its
+            if len(arrivals) > so_far:
+                feeders.add(source)
         for arrival in self._reshaped(target, reshaping) if reshaping else ():
             assert arrival.trail
             feeders.add(arrival.trail.edge.source)
-            absorb(state, arrival)
+            arrivals.append(arrival)
+        self.feeders[target] = feeders
+        state: State = {}
+        absorb_all(state, arrivals)
         return state
 
-    def _carried(self, signal: Signal, link: Link) -> list[Signal]:
-        if _stays(signal, link):
-            return []
-        first, carried = link.edges[0], []
-        if signal.what in DATASET_RULES:
-            edges = link.by_column.get(None, [])
-            if signal.what == What.BROKEN and self.nodes[first.source].asset.attributes.get("type") == "ephemeral":
-                carried.append(signal.over(edges[0], What.BROKEN).saying(PASTED))
-        elif signal.what == What.REORDERED:
-            return list(self._reordered(signal, link.edges))
-        else:
+    def _carried(self, signal: Signal, link: Link, asset: Asset) -> tuple[Signal, ...]:
+        if link.may_lead_back and _stays(signal, link):
+            return ()
+        carried: tuple[Signal, ...] = ()
+        if signal.what in _OF_A_COLUMN:
             edges = (link.by_column.get(signal.column) or self._starred(signal, link.edges)) + link.for_any_column
-        asset = self.nodes[first.target].asset
+        elif signal.what == What.REORDERED:
+            return tuple(self._reordered(signal, link.edges))
+        else:
+            edges, source = link.by_column.get(None, ()), link.edges[0].source
+            if signal.what == What.BROKEN and self.nodes[source].asset.attributes.get("type") == "ephemeral":
+                carried = (signal.over(edges[0], What.BROKEN).saying(PASTED),)
         for edge in edges:
             arrivals = travel(signal, edge, asset)
-            carried += (_by_its_column(each, link.by_column) for each in arrivals) if edge.meaning.tallies else arrivals
+            if edge.meaning.tallies:
+                arrivals = (_by_its_column(each, link.by_column) for each in arrivals)
+            carried += tuple(arrivals)
         return carried
 
     def _reordered(self, signal: Signal, edges: list[Edge]) -> Iterator[Signal]:
@@ -110,16 +123,16 @@ class Walk:
             elif any(star.table == table for star in binding.stars):
                 yield signal.over(reads, What.REORDERED)
 
-    def _starred(self, signal: Signal, edges: list[Edge]) -> list[Edge]:
+    def _starred(self, signal: Signal, edges: list[Edge]) -> tuple[Edge, ...]:
         """A `*` also takes columns that its table gained after the statement was imported."""
         source, target = edges[0].source, edges[0].target
-        return [
+        return tuple(
             edge._replace(source_column=signal.column, target_column=signal.column, role=Role.VALUE, transformations=())
             for process in self._links.processes.get(target, ())
             if process.binding and any(star.takes(source.name, signal.column or "") for star in process.binding.stars)
             for edge in edges
             if edge.role == Role.READS and (edge.process, edge.job) == (process.name, process.job)
-        ]
+        )
 
     def _reshaped(self, target: AssetKey, arrivals: list[tuple[AssetKey, Signal]]) -> Iterator[Signal]:
         by_process: dict[tuple[str, int | None], list[Edge]] = defaultdict(list)
@@ -150,7 +163,7 @@ def _stays(signal: Signal, link: Link) -> bool:
     return last.meaning.doubt == edge.meaning.doubt == Doubt.DUPLICATE and last.source == edge.target
 
 
-def _by_its_column(signal: Signal, by_column: dict[str | None, list[Edge]]) -> Signal:
+def _by_its_column(signal: Signal, by_column: ByColumn) -> Signal:
     """A recounted SUM arrives over the `reads` edge, but the summed column's edge shows it better."""
     trail = signal.trail
     if signal.what != What.RECOUNTED or not trail or not trail.edge.meaning.tallies:

@@ -1,0 +1,31 @@
+"""Findings' paths as JSON. Most share their beginnings, which are written once."""
+
+from typing import Any
+
+from impact.rules.signals import Trail
+from impact.rules.walk import Walk
+from lineage.batch import Edge
+from lineage.confidence import DECLARED_OR_REVIEWED
+
+Hop = dict[str, Any]
+"""One step of a path. Findings whose paths share it share the object."""
+
+
+class Paths:
+    def __init__(self, walk: Walk) -> None:
+        self._walk = walk
+        # By the id of an edge, which the walk keeps in use. Hashing all of an edge takes far longer.
+        self._hops: dict[int, tuple[Hop, float]] = {}
+
+    def of(self, trail: Trail | None) -> tuple[list[Hop], float]:
+        """With the confidence of its weakest hop."""
+        if trail is None:
+            return [], DECLARED_OR_REVIEWED
+        hops, confidences = zip(*[self._hops.get(id(edge)) or self._hop(edge) for edge in trail.edges()], strict=True)
+        return list(hops), min(confidences)
+
+    def _hop(self, edge: Edge) -> tuple[Hop, float]:
+        hop, nodes = edge.to_json(), self._walk.nodes
+        hop["source_label"], hop["target_label"] = nodes[edge.source].label, nodes[edge.target].label
+        self._hops[id(edge)] = found = hop, self._walk.confidence(edge)
+        return found
