@@ -17,6 +17,8 @@ from impact.testing.outcomes import COLLECTED, Outcome, Source, Status, comparis
 from lineage.names import leaf_of, listing
 from lineage.vocabulary import AssetKey, AssetKind
 
+_OUTCOMES = {outcome.value: outcome for outcome in Outcome}
+
 
 class Subject(NamedTuple):
     """An asset that the request changes or affects."""
@@ -67,6 +69,8 @@ class Entry:
 
     @property
     def status(self) -> Status:
+        if not self.checks and not self.waiver:
+            return Status.MISSING
         seen = set(self.checks.values())
         if Outcome.FAILED in seen:
             return Status.WAIVED if self.waiver else Status.FAILED
@@ -85,8 +89,9 @@ class Entry:
     @property
     def figures(self) -> dict[str, str] | None:
         """The gravest: those of a comparison that still fails, then the largest relative move."""
-        key = max(self.measured, key=lambda key: gravity(self.checks[key], self.measured[key]), default=None)
-        return self.measured[key] if key else None
+        if not self.measured:
+            return None
+        return self.measured[max(self.measured, key=lambda key: gravity(self.checks[key], self.measured[key]))]
 
     @property
     def comparison(self) -> str:
@@ -95,7 +100,9 @@ class Entry:
     @property
     def evidence(self) -> Result | None:
         """The result that its status rests on."""
-        return self.waiver if self.status == Status.WAIVED else next(iter(self._by_weight()), None)
+        if self.waiver and self.status == Status.WAIVED:
+            return self.waiver
+        return self._by_weight()[0] if self.results else None
 
     def _by_weight(self) -> list[Result]:
         """Those with a failure that still stands, then those with the figures shown; the latest first."""
@@ -195,7 +202,7 @@ class Ledger:
             "required": entry.is_required,
             "holds": self.holds(entry),
             "status": entry.status,
-            "checks": {outcome.value: entry.named(outcome) for outcome in Outcome},
+            "checks": {word: entry.named(outcome) if entry.checks else [] for word, outcome in _OUTCOMES.items()},
             "figures": entry.figures,
             "comparison": entry.comparison,
             "evidence": evidence
