@@ -15,6 +15,7 @@ from rest_framework.views import APIView
 from accounts.actions.people import find_user
 from accounts.api import caller, environment_for, validated
 from accounts.api_lists import asked, lists, paged
+from accounts.large_json import LargeJSONRenderer
 from accounts.models import User
 from curation.api.edge_bodies import CuratedEdgeOut
 from impact import serializers
@@ -22,6 +23,7 @@ from impact.actions import decisions, requests, ticking
 from impact.assessment_schema import ASSESSMENT
 from impact.models import ChangeRequest
 from impact.serializers import RequestOut, ReviewOut, given
+from impact.showing import request_to_show
 from impact.states import State
 from impact.what_if import graph_for, what_if
 
@@ -31,6 +33,8 @@ def _request(pk: int) -> ChangeRequest:
 
 
 class Impact(APIView):
+    renderer_classes = (LargeJSONRenderer,)
+
     @extend_schema(request=serializers.WhatIf, responses=ASSESSMENT)
     def post(self, request: Request) -> Response:
         """Assess changes without storing anything."""
@@ -59,9 +63,11 @@ class Changes(APIView):
 
 
 class Change(APIView):
+    renderer_classes = (LargeJSONRenderer,)
+
     @extend_schema(responses=RequestOut)
     def get(self, request: Request, pk: int) -> Response:
-        return Response(RequestOut(get_object_or_404(ChangeRequest.objects.defer("subgraph"), pk=pk)).data)
+        return Response(RequestOut(request_to_show(pk)).data)
 
     @extend_schema(request=serializers.ProposalEdit, responses=RequestOut)
     def patch(self, request: Request, pk: int) -> Response:

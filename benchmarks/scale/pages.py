@@ -52,6 +52,7 @@ def measure(listed: list[str], rounds: int) -> Iterator[Timing]:
 
     from accounts.actions.people import find_user
     from accounts.actions.tokens import create_token
+    from impact import showing
     from lineage import keeping
 
     admin, queries = find_user("admin@example.com"), []
@@ -64,6 +65,7 @@ def measure(listed: list[str], rounds: int) -> Iterator[Timing]:
 
     for address in listed:
         keeping.forget()
+        showing.forget()
         began = time.perf_counter()
         status, seconds = client.get(address).status_code, []
         first, used = time.perf_counter() - began, time.process_time()

@@ -154,5 +154,5 @@ def _analyse(request: ChangeRequest) -> None:
             return
         now.subgraph = assessment.pop("subgraph")
         now.assessment, now.verdict, now.pinned = assessment, assessment["verdict"], graph.pinned
-        now.summary = verdict_sentence(assessment)
+        now.summary, now.assessed_at = verdict_sentence(assessment), timezone.now()
         route(now)

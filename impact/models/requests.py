@@ -45,6 +45,8 @@ class ChangeRequest(Claimable):
     analysed_revision = models.PositiveIntegerField(default=0)
     analysed_graph = models.PositiveBigIntegerField(default=0)
     assessment = models.JSONField(null=True)
+    # Whoever writes the assessment sets it, which tells a process that its copy is out of date.
+    assessed_at = models.DateTimeField(null=True)
     subgraph = models.JSONField(null=True)
     verdict = models.CharField(max_length=10, blank=True)
     # The verdict in one sentence, for lists.
@@ -139,7 +141,7 @@ class Review(models.Model):
 
     def standing_decisions(self) -> list[Event]:
         ids = {each["event"] for each in self.approvals} - {self.decision_id}
-        return [*Event.objects.filter(pk__in=ids), *filter(None, [self.decision])]
+        return [*(Event.objects.filter(pk__in=ids) if ids else ()), *filter(None, [self.decision])]
 
     def standing_approvals(self) -> list[Event]:
         return [] if self.state == ReviewState.BLOCKED else self.standing_decisions()

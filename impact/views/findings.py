@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 from urllib.parse import urlencode
 
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, render
+from django.shortcuts import render
 from django.urls import reverse
 
 from accounts.actions.people import fallback_team
@@ -12,6 +12,7 @@ from accounts.pages import page_of
 from impact.models import ChangeRequest
 from impact.rules.assessment import Assessment, Finding
 from impact.rules.overview import Overview, overview
+from impact.showing import request_to_show
 from lineage.gap_reasons import grouped
 from lineage.vocabulary import is_critical
 
@@ -52,7 +53,7 @@ def _cut(seen: Overview, url: str) -> Cut | None:
 
 
 def listed(request: HttpRequest, pk: int) -> HttpResponse:
-    change = get_object_or_404(ChangeRequest.objects.defer("subgraph", "pinned"), pk=pk)
+    change = request_to_show(pk)
     findings, fallback = (change.shown_assessment or {}).get("findings", []), fallback_team().name
     words, teams = request.GET.get("q", "").casefold().split(), set(filter(None, request.GET.getlist("team")))
     wanted_teams = {team.casefold() for team in teams}

@@ -17,6 +17,7 @@ from impact.actions import analysis, decisions, requests, results, ticking
 from impact.deciders import Roster
 from impact.models import ChangeRequest, Review
 from impact.policy.progress import Movements, waiting_for
+from impact.showing import request_to_show
 from impact.states import CLEARED, UNDER_REVIEW, ReviewState, State
 from impact.testing.ledger import Ledger, in_phrases
 from impact.views import findings
@@ -57,7 +58,7 @@ def ready(request: SignedIn, pk: int) -> HttpResponse:
 
 
 def path(request: SignedIn, pk: int) -> HttpResponse:
-    return finding_path(request, get_object_or_404(ChangeRequest.objects.only("assessment"), pk=pk).assessment)
+    return finding_path(request, request_to_show(pk).assessment)
 
 
 def _act(request: SignedIn, change: ChangeRequest) -> None:
@@ -120,7 +121,7 @@ def _hand_over(request: SignedIn, change: ChangeRequest) -> None:
 
 def _context(pk: int, request: SignedIn) -> dict[str, Any]:
     user = request.user
-    change, roster = ChangeRequest.objects.defer("subgraph").select_related("author").get(pk=pk), Roster()
+    change, roster = request_to_show(pk), Roster()
     writers = list(change.writers.all())
     reviews = list(change.current_reviews().select_related("decision"))
     seats = [_seat(each, user, roster, writers) for each in reviews]
