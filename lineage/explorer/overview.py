@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 from lineage import models
@@ -25,6 +26,17 @@ class _Contents(NamedTuple):
     """The pairs that only filtered edges join."""
 
 
+class _Systems(NamedTuple):
+    """The contents, by the names of their systems."""
+
+    of: dict[AssetKey, str]
+    members: dict[str, list[AssetKey]]
+    criticality: dict[str, str | None]
+    touching: dict[str, list[Edge]]
+    between: dict[tuple[str, str], list[Edge]]
+    """Edges inside one system are left out."""
+
+
 class Overview:
     """For consumers, it holds what each reads directly."""
 
@@ -34,7 +46,7 @@ class Overview:
             self._gaps[gap.asset].append(gap)
         usual = [kind for kind in AssetKind if kind not in _LEFT_OUT]
         kinds, runs = set(level.consumers or usual + [AssetKind.TEST] * question.tests), runs_counted(graph)
-        besides = kinds, question.evidence, question.confidence, runs
+        self._besides = besides = kinds, question.evidence, question.confidence, runs
         self._keys, self._edges, hidden = kept(graph, "overview", lambda: _contents(graph, question, kinds), *besides)
         self.filtered = len(hidden)
         self._hiding = Counter(key for pair in hidden for key in pair)
@@ -50,18 +62,22 @@ class Overview:
     def systems(self) -> Diagram:
         homes = self._homes()
         diagram = Diagram({card.id: card for card in homes.values()})
-        _link(diagram, self._edges, homes)
+        for (source, target), edges in self._systems.between.items():
+            _link(diagram, homes[source], homes[target], list(edges))
         return diagram
 
     def inside(self, system: str) -> Diagram:
         """Its own assets one by one, and their neighbours rolled up."""
-        homes = self._homes()
-        keys = [key for key, home in homes.items() if home.label == system]
+        homes, systems = self._homes(), self._systems
+        keys, edges = systems.members.get(system, []), systems.touching.get(system, [])
         own = dict(zip(keys, self._cards(keys), strict=True))
-        edges = [edge for edge in self._edges if edge.source in own or edge.target in own]
-        cards = {key: homes[key] for edge in edges for key in (edge.source, edge.target)} | own
+        cards = {key: homes[systems.of[key]] for edge in edges for key in (edge.source, edge.target)} | own
         diagram = Diagram({card.id: card for card in cards.values()})
-        _link(diagram, edges, cards)
+        between = defaultdict(list)
+        for edge in edges:
+            between[cards[edge.source].id, cards[edge.target].id].append(edge)
+        for (source, target), its in between.items():
+            _link(diagram, diagram.cards[source], diagram.cards[target], its)
         return diagram
 
     def _cards(self, keys: Collection[AssetKey]) -> list[Card]:
@@ -75,33 +91,42 @@ class Overview:
             cards.append(card)
         return cards
 
-    def _homes(self) -> dict[AssetKey, Card]:
-        """For each asset, the card of its system."""
-        graph, present = self._graph, _labelled(self._graph)
-        names = kept(graph, "system names", lambda: levels.system_names(graph, self._keys), self._keys)
-        systems = {name: levels.system_card(name) for name in dict.fromkeys(names)}
-        homes = {key: systems[name] for key, name in zip(self._keys, names, strict=True)}
-        for key, home in homes.items():
-            home.members.add(key)
-        for home in systems.values():
-            home.criticality = highest_criticality({present[key].criticality for key in home.members if key in present})
-        for key in sorted(key for key in self._gaps if key and key in homes):
-            homes[key].gaps += self._gaps[key]
-        for key in self._hiding.keys() & homes.keys():
-            homes[key].filtered += self._hiding[key]
+    @cached_property
+    def _systems(self) -> _Systems:
+        return kept(self._graph, "systems", lambda: _by_system(self._graph, self._keys, self._edges), *self._besides)
+
+    def _homes(self) -> dict[str, Card]:
+        """By name, the card of each system."""
+        systems = self._systems
+        homes = {name: levels.system_card(name) for name in systems.members}
+        for name, home in homes.items():
+            home.members, home.criticality = set(systems.members[name]), systems.criticality[name]
+        for key in sorted(key for key in self._gaps if key and key in systems.of):
+            homes[systems.of[key]].gaps += self._gaps[key]
+        for key in self._hiding.keys() & systems.of.keys():
+            homes[systems.of[key]].filtered += self._hiding[key]
         return homes
 
 
-def _link(diagram: Diagram, edges: Iterable[Edge], cards: Mapping[AssetKey, Card]) -> None:
-    """Edges inside one system are left out."""
-    between = defaultdict(list)
+def _link(diagram: Diagram, source: Card, target: Card, edges: list[Edge]) -> None:
+    link = diagram.link(End(source.id), End(target.id))
+    link.edges, link.is_bundle, link.is_indirect = edges, not (source.key and target.key), False
+
+
+def _by_system(graph: StoredGraph, keys: list[AssetKey], edges: list[Edge]) -> _Systems:
+    names, present = kept(graph, "system names", lambda: levels.system_names(graph, keys), keys), _labelled(graph)
+    found = _Systems(dict(zip(keys, names, strict=True)), {}, {}, {}, {})
+    for key, name in found.of.items():
+        found.members.setdefault(name, []).append(key)
+    for name, members in found.members.items():
+        found.criticality[name] = highest_criticality({present[key].criticality for key in members if key in present})
     for edge in edges:
-        between[cards[edge.source].id, cards[edge.target].id].append(edge)
-    for (source, target), its in between.items():
-        is_bundle = not (diagram.cards[source].key and diagram.cards[target].key)
-        if source != target or not is_bundle:
-            link = diagram.link(End(source), End(target))
-            link.edges, link.is_bundle, link.is_indirect = its, is_bundle, False
+        source, target = found.of[edge.source], found.of[edge.target]
+        found.touching.setdefault(source, []).append(edge)
+        if source != target:
+            found.touching.setdefault(target, []).append(edge)
+            found.between.setdefault((source, target), []).append(edge)
+    return found
 
 
 def _contents(graph: StoredGraph, question: Question, kinds: set[AssetKind]) -> _Contents:
