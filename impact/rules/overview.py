@@ -13,6 +13,7 @@ from lineage.wording import counted, joined
 _ALL_SHOWN_UP_TO = 8
 _SHOWN_OF_EACH_SORT = 4
 _MAX_FOLDERS = 12
+_PLURALS = {kind: kind.plural for kind in AssetKind}
 _VERBS = {
     Effect.BREAKS: "breaks {}",
     Effect.CHANGES: "may silently alter {}",
@@ -89,8 +90,7 @@ def _by_folder(findings: list[Finding]) -> list[Fold]:
         folds = defaultdict(list)
         for finding in findings:
             folder = "/".join(finding["folder"].split("/")[:depth])
-            is_test = finding["kind"] == AssetKind.TEST
-            folds[folder if folder and not is_test else AssetKind(finding["kind"]).plural].append(finding)
+            folds[folder if folder and finding["kind"] != AssetKind.TEST else _PLURALS[finding["kind"]]].append(finding)
         if len(folds) <= _MAX_FOLDERS or depth <= 2:
             return [Fold(*each) for each in folds.items()]
         depth -= 1

@@ -121,6 +121,7 @@ class Ledger:
         """With a fingerprint or a time, it goes by the results for those changes, or up to then."""
         self.request, self.policy = request, policy_of(request)
         self.waits_for_missing = self.policy.waits_for_tests(request.patch is not None)
+        self._holding = (Status.FAILED, Status.MISSING) if self.waits_for_missing else (Status.FAILED,)
         self.subjects = {each.key.full_reference: each for each in _subjects(request.shown_assessment or {})}
         self.writers = set(request.writers.values_list("pk", flat=True))
         self.entries: dict[tuple[CheckKind, AssetKey], Entry] = {}
@@ -137,8 +138,7 @@ class Ledger:
         return self.entries.setdefault((kind, subject.key), Entry(kind, subject, self.policy.at(subject.criticality)))
 
     def holds(self, entry: Entry) -> bool:
-        is_awaited = entry.status == Status.MISSING and self.waits_for_missing
-        return entry.is_required and (is_awaited or entry.status == Status.FAILED)
+        return entry.is_required and entry.status in self._holding
 
     def holding(self) -> list[Entry]:
         return [each for each in self.entries.values() if self.holds(each)]

@@ -162,11 +162,12 @@ def _tests(
     change: ChangeRequest, reviews: list[Review], mine: list[Review], my_teams: set[str], fallback: str
 ) -> dict[str, Any]:
     ledger = Ledger(change)
-    missing = decisions.missing_tests(ledger, {each.team.name for each in mine}, fallback)
+    missing = decisions.missing_tests(ledger, {each.team.name for each in mine}, fallback) if mine else []
+    tests = ledger.to_json()
     return {
         "ledger": ledger,
-        "tests": ledger.to_json(),
-        "tests_hold": bool(ledger.holding()),
+        "tests": tests,
+        "tests_hold": any(each["holds"] for each in tests),
         "takes_results": results.takes_results(change),
         "comparisons": ledger.comparisons(my_teams, fallback),
         "my_missing": in_phrases(filter(ledger.holds, missing)),
