@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 from lineage.batch import Asset, Column
+from lineage.lazy_asset import LazyAsset
 
 
 def _is_observed(asset: Asset) -> bool:
@@ -38,15 +40,18 @@ def merged(versions: Sequence[Asset]) -> Asset:
     observed = (each for each in reversed(versions) if _is_observed(each))
     # But a declaration adds to what dbt says of an exposure or a metric.
     declared = declared_first[:1] if best.key.kind == "dataset" else declared_first[::-1]
-    return replace(
+    asset = replace(
         best,
-        columns=_columns(versions),
+        columns=(),
         defined=any(each.defined for each in versions),
         aliases=tuple(dict.fromkeys(alias for each in versions for alias in each.aliases)),
         tags=tuple(dict.fromkeys(tag for each in versions for tag in each.tags)),
         attributes={name: value for each in (*observed, *declared) for name, value in each.attributes.items()},
         **{field: first(field) for field in ("label", "description", "path", "owner", "criticality")},
     )
+    if isinstance(asset, LazyAsset):
+        return asset.with_columns_from(partial(_columns, versions))
+    return replace(asset, columns=_columns(versions))
 
 
 def _columns(versions: Sequence[Asset]) -> tuple[Column, ...]:

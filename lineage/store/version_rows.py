@@ -3,12 +3,13 @@
 import json
 from collections.abc import Iterator, Mapping
 from datetime import datetime
+from functools import partial
 from typing import Any, NamedTuple
 
 from django.db.models import QuerySet
 
-from lineage.batch import Asset, Owner
-from lineage.packed_asset import PackedAsset
+from lineage.batch import Asset, Column, Owner, remade
+from lineage.lazy_asset import LazyAsset
 from lineage.store.bulk import as_text, moment_from, plain_rows
 from lineage.vocabulary import AssetKey
 
@@ -29,7 +30,7 @@ def read(stored: QuerySet[Any], keys: Mapping[int, AssetKey]) -> Iterator[Versio
         pk, asset_id, project, label, complete, defined, description, path, criticality = row[: len(_PLAIN)]
         since, columns, aliases, tags, owner, attributes = row[len(_PLAIN) :]
         owner = owner and json.loads(owner)
-        asset = PackedAsset(
+        asset = LazyAsset(
             keys[asset_id],
             label,
             (),
@@ -43,8 +44,12 @@ def read(stored: QuerySet[Any], keys: Mapping[int, AssetKey]) -> Iterator[Versio
             criticality,
             json.loads(attributes),
         )
-        yield Version(pk, asset_id, project, moment_from(since), asset.pack(columns))
+        yield Version(pk, asset_id, project, moment_from(since), asset.with_columns_from(partial(_columns, columns)))
 
 
 def _texts(stored: str) -> tuple[str, ...]:
     return () if stored == "[]" else tuple(json.loads(stored))
+
+
+def _columns(stored: str) -> tuple[Column, ...]:
+    return remade(Column, json.loads(stored))
