@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404
-from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema
 from rest_framework.exceptions import NotFound
 from rest_framework.request import Request
@@ -14,13 +13,14 @@ from rest_framework.views import APIView
 
 from accounts.actions.people import find_user
 from accounts.api import caller, environment_for, validated
-from accounts.api_lists import asked, lists, paged
+from accounts.api_lists import asked, list_schema, lists, paged
+from accounts.api_shapes import shape
 from accounts.large_json import LargeJSONRenderer
 from accounts.models import User
 from curation.api.edge_bodies import CuratedEdgeOut
 from impact import serializers
 from impact.actions import decisions, requests, ticking
-from impact.assessment_schema import ASSESSMENT
+from impact.assessment_schema import ASSESSMENT, RECORD
 from impact.models import ChangeRequest
 from impact.serializers import RequestOut, ReviewOut, given
 from impact.showing import request_to_show
@@ -86,7 +86,7 @@ class Decisions(APIView):
 
 
 class UsedColumns(APIView):
-    @extend_schema(responses=OpenApiTypes.OBJECT)
+    @extend_schema(responses=list_schema(shape("ColumnOffer", asset=str, columns={str: [str]})))
     def get(self, request: Request, pk: int) -> Response:
         """Your assets that are `unknown` because they read a source table by table, with the columns to tick."""
         results = [
@@ -141,7 +141,7 @@ class Step(APIView):
 
 
 class LatestRecord(APIView):
-    @extend_schema(responses=OpenApiTypes.OBJECT)
+    @extend_schema(responses=RECORD)
     def get(self, request: Request, pk: int) -> HttpResponse:
         """The latest frozen record, byte for byte, as `weir verify` reads it."""
         record = _request(pk).records.order_by("-sequence").first()

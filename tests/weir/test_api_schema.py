@@ -52,7 +52,7 @@ def test_the_answers_about_the_demo_company_are_as_described(paths, api, db):
     change = api(admin, "get", "changes?q=Split").json()["results"][0]["id"]
     asked = (
         *(f"incidents/{incident}{rest}" for rest in ("", "/suspects")),
-        *(f"changes/{change}{rest}" for rest in ("", "/tests")),
+        *(f"changes/{change}{rest}" for rest in ("", "/tests", "/used-columns")),
         *(f"{route}?change={change}" for route in ("dbt/tests", "exports/openmetadata")),
         *(
             f"graph?{query}"
