@@ -72,7 +72,7 @@ def main() -> None:
         _pages_and_a_large_request(tables, options.rounds, options.only)
         return
     _impact(tables, 341, 5)
-    _impact(tables, tables, 1)
+    _impact(tables, tables, 5)
     _pages_and_a_large_request(tables, options.rounds, [])
 
     small = deciding.proposed(company.name(tables // 5))
