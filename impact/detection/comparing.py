@@ -1,12 +1,11 @@
 """The changes between two readings of one project."""
 
 import difflib
-import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from impact.detection import columns, definitions, surroundings
+from impact.detection import columns, definitions, side_effects, surroundings
 from impact.detection.logic import digest
 from impact.detection.rewrites import Rewrite
 from impact.detection.sides import Side
@@ -19,7 +18,6 @@ from lineage.gap_reasons import GapReason
 from lineage.vocabulary import AssetKey, AssetKind
 
 _LONGEST_DIFF = 2000
-_PARTITION = re.compile(r"\bPARTITION\s+OF\b", re.IGNORECASE)
 _WOULD_FAIL = (GapReason.UNKNOWN_COLUMN, GapReason.AMBIGUOUS_COLUMN)
 
 
@@ -92,7 +90,7 @@ class _Comparison:
                 edits = list(self._edited(key)) if key in base.assets and key in head.assets else []
                 changes += [*edits, *self._surrounded(key, key, edits)]
         self.patch.gaps += [gap for gap in head.gaps[None] if gap not in base.gaps[None]]
-        changes += [each for change in changes for each in self._parent_of(change)]
+        changes += list(side_effects.of(changes, base, head))
         changes = [change for change in dict.fromkeys(changes) if change.asset.kind != AssetKind.TEST]
         for key in dict.fromkeys(change.asset for change in changes):
             self._note_diff(key)
@@ -121,13 +119,6 @@ class _Comparison:
         elif asset.attributes.get("type") not in ("query", "script"):
             # Such an asset is only named after its file.
             yield definitions.change(ChangeKind.RENAME, asset, to=new_name.name)
-
-    def _parent_of(self, change: Change) -> Iterator[Change]:
-        """A partition takes its rows with it."""
-        is_dropped = change.kind == ChangeKind.DROP and not change.column
-        if is_dropped and any(map(_PARTITION.search, self.base.code(change.asset))):
-            for key in sorted(self.base.read_by(change.asset) & self.base.assets.keys() & self.head.assets.keys()):
-                yield definitions.change(ChangeKind.REDEFINE, self.base.assets[key], aspect=Aspect.LOGIC)
 
     def _added(self, key: AssetKey, is_renamed: bool) -> Iterator[Change]:
         asset = self.head.assets[key]
@@ -182,9 +173,9 @@ class _Comparison:
             [each for each in own if each.whole not in _wholes(other)]
             for own, other in ((before, after), (after, before))
         )
-        return Rewrite(
-            only_before, only_after, base.edges[key], head.edges[key], digest(_wholes(after), sorted(head.read_by(key)))
-        )
+        logic = digest(_wholes(after), sorted(head.read_by(key)))
+        only_updates = all(each.sets for each in (*only_before, *only_after)) and side_effects.has_none(key, base, head)
+        return Rewrite(only_before, only_after, base.edges[key], head.edges[key], logic, only_updates)
 
     def _rewritten(self, before: Asset, after: Asset, rewrite: Rewrite, has_own_columns: bool) -> Iterator[Change]:
         key = before.key

@@ -21,6 +21,8 @@ class Rewrite(NamedTuple):
     edges_before: Sequence[Edge]
     edges_after: Sequence[Edge]
     logic: str
+    only_updates: bool = False
+    """They are all UPDATEs, which set off nothing else."""
 
     def changes(self, before: Asset, after: Asset, with_shape: bool) -> Iterator[Change]:
         """`with_shape`: the statement also decides which columns the asset has."""
@@ -53,11 +55,11 @@ class Rewrite(NamedTuple):
                 yield from self._of_column(before, after, name, was.get(name), now.get(name))
 
     def _updated(self, before: Asset, after: Asset) -> list[str]:
-        """The columns that are set, if the versions differ in UPDATEs alone."""
-        listed = {each.name.lower(): each.name for each in (*before.columns, *after.columns)}
-        sets = [each.sets for each in (*self.before, *self.after)]
-        names = {name for its in sets for name in its}
-        return sorted(listed[name] for name in names) if all(sets) and names <= listed.keys() else []
+        """The columns that are set. None if one is in a key, as that decides which rows an upsert adds."""
+        keys = {name for key in after.attributes.get("keys", ()) for name in key}
+        listed = {each.name.lower(): each.name for each in (*before.columns, *after.columns) if each.name not in keys}
+        names = {name for each in (*self.before, *self.after) for name in each.sets}
+        return sorted(listed[name] for name in names) if self.only_updates and names <= listed.keys() else []
 
     def _of_rows(self, before: Asset, after: Asset, old: Logic, new: Logic) -> Change:
         moved = {facet for facet, _ in old.facets ^ new.facets}

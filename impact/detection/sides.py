@@ -40,6 +40,10 @@ class Side:
         """How many statements write into it while it exists apart from them."""
         return len({(each.name, each.code) for each in self.processes[key] if each.binding and each.binding.modifies})
 
+    def writing(self, key: AssetKey) -> set[str]:
+        """The code of those."""
+        return {each.code for each in self.processes[key] if each.binding and each.binding.modifies}
+
     def shown(self, key: AssetKey) -> str:
         """All that a diff shows of it."""
         if not (asset := self.assets.get(key)):

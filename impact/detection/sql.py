@@ -50,7 +50,10 @@ def read_against(before: Batch, head: list[InputFile], context: Context, base: S
     ending = [end for each in edited for end in _ends(each, dialect) if end.text not in known]
     lasting = (end.tree for end in ending if not end.is_made_again)
     changes = [each for statement in lasting for each in _changes(statement, before, after, context, dialect)]
-    cascading = {key: end.path for end in ending for key in _cascading(end, before, context, dialect)}
+    # An import does not tell what an edited file dropped all along.
+    edited_since = set() if base else {each.path for each in before.assets}
+    new = (end for end in ending if end.path not in edited_since)
+    cascading = {key: end.path for end in new for key in _cascading(end, before, context, dialect)}
     changes += cascades.left_behind(cascading, before, after)
     if edited and FILES not in context.memos:
         changes += _not_kept(before, after, {each.name for each in edited})
@@ -96,15 +99,14 @@ def _ends(file: InputFile, dialect: Dialect) -> Iterator[_End]:
 
 
 def _cascading(end: _End, before: Batch, context: Context, dialect: Dialect) -> Iterator[AssetKey]:
-    """What is dropped with the views on it, and made again without them. Elsewhere CASCADE is about foreign keys."""
-    if (
-        end.is_made_again
-        and isinstance(end.tree, exp.Drop)
-        and end.tree.args.get("cascade")
-        and dialect.name in _CASCADE
-    ):
-        names = filter(None, (".".join(dialect.table_parts(table)) for table in end.tree.find_all(exp.Table)))
-        yield from (asset.key for name in names for asset in _called(name, before, context))
+    """What is dropped with the views on it, where that is not plain to see. Elsewhere CASCADE is about foreign keys."""
+    if not (isinstance(end.tree, exp.Drop) and end.tree.args.get("cascade") and dialect.name in _CASCADE):
+        return
+    for name in filter(None, (".".join(dialect.table_parts(table)) for table in end.tree.find_all(exp.Table))):
+        if end.tree.text("kind").upper() == "FUNCTION":
+            yield from (asset.key for asset in cascades.calling(leaf_of(name), before))
+        elif end.is_made_again:
+            yield from (asset.key for asset in _called(name, before, context))
 
 
 def _changes(statement: exp.Expr, before: Batch, after: Batch, context: Context, dialect: Dialect) -> Iterator[Change]:

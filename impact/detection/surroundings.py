@@ -49,6 +49,11 @@ def is_reshaped(before: Asset, after: Asset) -> bool:
     return ATTRIBUTE in before.attributes and _Said(before).of(Topic.SHAPE) != _Said(after).of(Topic.SHAPE)
 
 
+def said(asset: Asset, topic: Topic) -> Iterator[str]:
+    """Of itself and of each column."""
+    return (text for texts in _Said(asset).all.get(topic, {}).values() for text in texts)
+
+
 def shown(asset: Asset) -> list[str]:
     """As lines to stand beside its code."""
     return [
@@ -81,9 +86,9 @@ def _refilled(before: Asset, after: Asset, was: _Said, now: _Said) -> Iterator[C
     """Its name stays, but it is computed anew, dropped and added again, or another column takes its place."""
     lasting = {each.name for each in before.columns} & {each.name for each in after.columns if after.complete}
     for column in sorted(now.columns):
-        new = Counter(said := now.of(Topic.REFILLING, column)) - Counter(was.of(Topic.REFILLING, column))
+        new = Counter(steps := now.of(Topic.REFILLING, column)) - Counter(was.of(Topic.REFILLING, column))
         if any(column in lasting or each.startswith("using") for each in new):
-            yield change(ChangeKind.REDEFINE, before, column, aspect=Aspect.REFILLED, logic=digest(said))
+            yield change(ChangeKind.REDEFINE, before, column, aspect=Aspect.REFILLED, logic=digest(steps))
 
 
 def _of_column(
@@ -107,8 +112,8 @@ def _of_column(
             yield _unknown(asset, [column, logic])
 
 
-def _unknown(asset: Asset, said: object) -> Change:
-    return change(ChangeKind.REDEFINE, asset, aspect=Aspect.UNKNOWN, logic=digest(said))
+def _unknown(asset: Asset, what: object) -> Change:
+    return change(ChangeKind.REDEFINE, asset, aspect=Aspect.UNKNOWN, logic=digest(what))
 
 
 def _loads_differently(was: list[list[str]], now: list[list[str]]) -> bool:

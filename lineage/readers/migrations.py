@@ -13,7 +13,7 @@ from lineage.sql.surroundings.notes import Note, Topic
 _NUMBERED = re.compile(r"[Vv]?\d")
 # Diesel and Prisma number a folder for each migration.
 _IN_A_FOLDER = ("up.sql", "migration.sql")
-_DOWN = re.compile(r"(?<![a-z])down(?=\.sql$)", re.I)
+_DOWN = re.compile(r"(?<![^./])down(?=\.sql$)", re.I)
 _FLYWAY = re.compile(r"([UV])(\d[\d._]*?)__")
 _IN_A_VERSION = re.compile(r"(?<=\d)_(?=\d)")
 _UNDOING_FOLDERS = frozenset(("rollback", "rollbacks", "undo", "revert", "down"))
@@ -28,7 +28,7 @@ def in_order(path: str) -> list[str | int]:
 
 
 def without_undoing(files: Sequence[InputFile]) -> list[InputFile]:
-    """Only a file whose forward twin is there undoes one: `drill_down.sql` alone does not."""
+    """Only a file whose forward twin is there undoes one, and only if no other file includes it."""
     names, paths = {each.name.lower() for each in files}, [PurePosixPath(each.name) for each in files]
     versions = {found.groups() for each in paths if (found := _FLYWAY.match(each.name))}
     forwards = {each.name for each in paths if not _is_set_aside(each)}
@@ -38,7 +38,7 @@ def without_undoing(files: Sequence[InputFile]) -> list[InputFile]:
         if (found := _FLYWAY.match(path.name)) and found[1] == "U":
             return ("V", found[2]) in versions
         if _is_set_aside(path) and path.name in forwards:
-            return True
+            return not any(f"{path.parent.name}/{path.name}".encode() in each.content for each in files)
         return bool(_DOWN.search(name) and _series_of(twin := _DOWN.sub("up", name).lower()) and twin in names)
 
     return [each for each in files if not undoes(each.name)]

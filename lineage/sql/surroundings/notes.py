@@ -30,6 +30,7 @@ class Topic(StrEnum):
     WAIVER = auto()
     """A statement that takes a constraint away."""
     OPTION = auto()
+    TRIGGER = auto()
     CONTROL = auto()
     """The conditions, settings and callers that a statement runs under."""
     USES = auto()

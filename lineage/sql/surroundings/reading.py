@@ -159,8 +159,10 @@ class _Reader:
             loose = [word for each in kept if not each.statements for word in each.words]
             if runs := tuple(each for each in objects_in(loose, self._dialect) if each != name):
                 yield Note(Topic.CALL, text, name=name, mentions=runs)
-            if {"before", "instead"}.intersection(loose) and (parts := name_parts(header.table, self._dialect)):
-                yield Note(Topic.OPTION, text, table=Reference(parts), name=name, mentions=(*mentions, name))
+            if parts := name_parts(header.table, self._dialect):
+                yield Note(Topic.TRIGGER, name, table=Reference(parts), name=name)
+                if {"before", "instead"}.intersection(loose):
+                    yield Note(Topic.OPTION, text, table=Reference(parts), name=name, mentions=(*mentions, name))
 
 
 def _signature(header: Routine, text: str, dialect: Dialect) -> str:

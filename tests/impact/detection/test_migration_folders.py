@@ -65,7 +65,6 @@ def test_a_migrations_undoing_is_not_run(compare):
     ("first", "up", "down"),
     [
         ("1_a.up", "2_b.up", "2_b.down"),
-        ("1-a-up", "2-b-up", "2-b-down"),
         ("1_a/up", "2_b/up", "2_b/down"),
         ("db/V1__a", "db/V1_1__b", "db/U1_1__back"),
     ],
@@ -78,7 +77,7 @@ def test_nor_is_a_file_that_undoes_one(compare, first, up, down):
     assert named(compare(base, {up: filtered(9), down: filtered(0)})) == ["w redefine (filter)"]
 
 
-@pytest.mark.parametrize("names", [("2_drill_down", "2_other"), ("drill_down", "drill_up"), ("U2__b", "V3__c")])
+@pytest.mark.parametrize("names", [("2_round_down", "2_round_up"), ("2_b.down", "2_other"), ("U2__b", "V3__c")])
 def test_a_file_that_only_sounds_like_an_undoing_is_run(compare, names):
     head = dict(zip(names, ("ALTER TABLE f DROP COLUMN n;", "ANALYZE f;"), strict=True))
     assert effects(compare({"1": FIRST}, head)) == {"v": "breaks"}
