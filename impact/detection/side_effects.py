@@ -15,6 +15,8 @@ _PARTITION = re.compile(r"\bPARTITION\s+OF\b", re.I)
 _WATCHES = re.compile(r"\bPARTITION\s+OF\b|^CREATE\s+(?:OR\s+REPLACE\s+)?STREAM\b", re.I)
 _VIEW = re.compile(r"(?:CREATE|ALTER)\s+(?:(?!MATERIALIZED|TABLE)\S+\s+){0,12}?VIEW\b", re.I)
 _ALTERS_ROWS = re.compile(r"\b(?:DELETE|UPDATE|MERGE)\b", re.I)
+# MySQL finds an unqualified column in any of the tables.
+_OF_SEVERAL = re.compile(r"UPDATE\b(?:(?!\bSET\b).)*?(?:,|\bJOIN\b)(?:(?!\bSET\b).)*+SET\s+[`\w]+\s*=", re.I | re.S)
 _REFERENCE = re.compile(r"references (?:\S+ \. )*\"?([^\s\"]+)(.*)")
 _ACTION = re.compile(r"on (?:delete|update) (?:cascade|set)")
 
@@ -51,6 +53,8 @@ def _also_written(change: Change, base: Side, head: Side) -> set[AssetKey]:
     was, now = (side.writing(key) for side in (base, head))
     is_emptied = change.aspect == Aspect.ACCUMULATION
     written = _under(key, base) if was != now or is_emptied else {key}
+    if any(map(_OF_SEVERAL.match, was ^ now)):
+        written |= base.read_by(key) | head.read_by(key)
     if is_emptied or any(map(_ALTERS_ROWS.search, was ^ now)):
         written |= _referring(written, head)
     return written

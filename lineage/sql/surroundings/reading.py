@@ -19,7 +19,7 @@ from lineage.sql.surroundings.control import Control, fillers_of
 from lineage.sql.surroundings.entries import Entry, by_routine
 from lineage.sql.surroundings.nesting import nested
 from lineage.sql.surroundings.notes import INSERT, RECREATE, Note, Topic, fingerprint, shortened
-from lineage.sql.surroundings.verbs import Kind, is_left_open, leaving, stops_autocommit, without_create
+from lineage.sql.surroundings.verbs import Kind, leaving, left_open, stops_autocommit, without_create
 from lineage.sql.surroundings.words import leaf, names_in, objects_in
 
 _DEFINITIONS = (Purpose.DEFINE, Purpose.ALTER)
@@ -66,8 +66,8 @@ class _Reader:
     def _before_all(self, entries: list[Entry], name: str) -> list[Entry]:
         """A transaction that is never committed, and the setting that T-SQL stores with a routine."""
         is_implicit = self._dialect.name == "oracle" or any(stops_autocommit(each.text) for each in entries)
-        is_open = is_left_open([each.words for each in entries], bool(name), is_implicit)
-        said = ["no commit"] if is_open else []
+        depth = left_open([each.words for each in entries], bool(name), is_implicit)
+        said = ["no commit"] * depth
         if name and entries and self._dialect.is_tsql:
             nulls = [each for each in self._ansi_nulls if each.passage <= entries[0].passage]
             said += [each.text for each in nulls[-1:] if each.words[-1] == "off"]

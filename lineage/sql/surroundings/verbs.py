@@ -121,18 +121,18 @@ def stops_autocommit(text: str) -> bool:
     return bool(_NO_AUTOCOMMIT.match(text))
 
 
-def is_left_open(statements: list[list[str]], in_a_routine: bool, opens_on_writing: bool) -> bool:
-    """Outside a routine, a BEGIN and an END are a transaction's or a block's, and either is closed by the other."""
-    is_open, before = False, list[str]()
+def left_open(statements: list[list[str]], in_a_routine: bool, opens_on_writing: bool) -> int:
+    """How many transactions. Outside a routine, a BEGIN and an END are a transaction's or a block's, alike."""
+    depth, before = 0, list[str]()
     for words in filter(None, statements):
         if words[0] == "commit" or (words[0] == "end" and not (in_a_routine or opens_on_writing)):
-            is_open = False
-        elif opens_on_writing:
-            is_open |= words[0] in _WRITES
+            depth = max(depth - 1, 0)
         elif words[0] in _TRANSACTION:
-            # T-SQL's COMMIT and ROLLBACK can be followed by that word too.
-            is_open |= before == ["begin"]
+            # T-SQL nests them. Its COMMIT and ROLLBACK can be followed by that word too.
+            depth += before == ["begin"] and (in_a_routine or opens_on_writing)
+        elif opens_on_writing:
+            depth = depth or words[0] in _WRITES
         else:
-            is_open |= " ".join(words[:2]) in _OPENINGS or (words[0] == "begin" and not in_a_routine)
+            depth += " ".join(words[:2]) in _OPENINGS or (words[0] == "begin" and not in_a_routine)
         before = words
-    return is_open
+    return depth

@@ -316,3 +316,9 @@ hints:
   edits:
     - [NOLOCK, TABLOCK]
     - [NOLOCK, READPAST, c regrain, c redefine.id (expression), c redefine.n (expression)]
+nested transactions:
+  dialect: tsql
+  sql: BEGIN TRAN; INSERT INTO c SELECT id, x FROM a; COMMIT;
+  edits:
+    - [INSERT, BEGIN TRAN; INSERT, c redefine (unknown)]
+    - ['INSERT INTO c SELECT id, x FROM a;', 'BEGIN TRAN; INSERT INTO c SELECT id, x FROM a; COMMIT;']

@@ -67,3 +67,9 @@ def test_a_cascade_in_a_file_without_a_number_is_unknown(compare):
 def test_an_included_file_is_run_whatever_its_folder(compare):
     base = {"1": TABLE, "fix": "ANALYZE t;", "run": "\\i rollback/fix.sql", "rollback/fix": "UPDATE t SET seen = NULL;"}
     assert effects(compare(base, {"rollback/fix": "UPDATE t SET seen = now();"})) == {"v": "changes"}
+
+
+def test_mysql_may_set_a_column_of_either_table(compare):
+    base = {"1": TABLE + "CREATE TABLE o (id int);"}
+    assert "v" in effects(compare(base, {"2": "UPDATE o, t SET seen = NULL WHERE o.id = t.id;"}, "mysql"))
+    assert "v" not in effects(compare(base, {"2": "UPDATE o, t SET o.id = 0 WHERE o.id = t.id;"}, "mysql"))
