@@ -16,6 +16,7 @@ from lineage.readers.migrations import Place, in_order, routine_leaf, without_re
 from lineage.readers.scripts import FILES, OBJECTS, Script, outlined, refuse_if_not_sql
 from lineage.readers.surroundings import Surroundings
 from lineage.readers.tracing import TOO_HARD, Shape, Trace, Work, analysed, digest, run_in_order, without_cycles
+from lineage.readers.view_writes import sources_through_views
 from lineage.sql.dialects import find_dialect
 from lineage.sql.jobs import Analysis, AnalysisJob, Subject, pack, unpack
 from lineage.sql.outline import Outline, Purpose, Reference, Table
@@ -25,6 +26,8 @@ from lineage.vocabulary import AssetKey, AssetKind, Role
 
 _BUILDS = (Purpose.BUILD, Purpose.SHAPE, Purpose.RENAME, Purpose.QUERY)
 _DEFINITIONS = (Purpose.DEFINE, Purpose.ALTER)
+_HANDED = "Its procedure is handed values from {}, which are not followed."
+_THROUGH = "Values from {} are written to a view on it, and are not followed."
 
 
 class Scripts(NamedTuple):
@@ -93,6 +96,10 @@ class _Reader:
         self.steps = self._by_target([step for step in steps if step.outline.sources or not step.outline.is_idle])
         for key, its in self.steps.items():
             self._define(key, its)
+        self.through_views = sources_through_views(
+            {key: [(step.script.path, step.outline) for step in its] for key, its in self.steps.items()},
+            lambda reference: collector.key(self.names[reference][0]),
+        )
         self.parents = without_cycles(
             {
                 key: [collector.key(self.names[each][0]) for step in its for each in step.outline.sources]
@@ -173,7 +180,10 @@ class _Reader:
         asset = collector.assets[key]
         is_ours = any(step.outline.type for step in steps)
         start = Table(key.name) if is_ours else collector.table(key.name)
-        handed = self._handed(key)
+        handed = [
+            *((name, f"{path}, by argument", _HANDED) for name, path in self._handed(key)),
+            *((name, f"{path}, through a view", _THROUGH) for name, path in sorted(self.through_views.get(key, ()))),
+        ]
         inputs = digest(pack(start), handed, [(step.script.path, step.script.digest, step.position) for step in steps])
         builds = any(step.outline.purpose in _BUILDS and step.outline.type for step in steps)
         trace = Trace.recalled(
@@ -181,10 +191,9 @@ class _Reader:
         )
         if trace is None:
             trace = yield from self._traced_anew(key, start, builds)
-            for name, path in handed:
-                trace.edges.append(Edge.opaque(collector.key(name), key, f"{path}, by argument"))
-                detail = f"Its procedure is handed values from {name}, which are not followed."
-                trace.gaps.append(Gap(key, GapReason.DATASET_LEVEL_ONLY, detail))
+            for name, process, detail in handed:
+                trace.edges.append(Edge.opaque(collector.key(name), key, process))
+                trace.gaps.append(Gap(key, GapReason.DATASET_LEVEL_ONLY, detail.format(name)))
             trace.remember(inputs)
         collector.traces[key] = trace
         table = table_of(asset)._replace(**trace.shape._asdict())

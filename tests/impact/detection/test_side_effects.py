@@ -73,3 +73,10 @@ def test_mysql_may_set_a_column_of_either_table(compare):
     base = {"1": TABLE + "CREATE TABLE o (id int);"}
     assert "v" in effects(compare(base, {"2": "UPDATE o, t SET seen = NULL WHERE o.id = t.id;"}, "mysql"))
     assert "v" not in effects(compare(base, {"2": "UPDATE o, t SET o.id = 0 WHERE o.id = t.id;"}, "mysql"))
+
+
+def test_what_is_written_into_a_view_reaches_the_readers_of_its_table(compare):
+    source = "CREATE VIEW s AS SELECT id, n FROM raw;"
+    base = {"1": f"{TABLE} CREATE VIEW e AS SELECT id, n FROM t;", "s": source, "load": "INSERT INTO e SELECT * FROM s"}
+    assert effects(compare(base, {"s": source.replace("raw", "raw WHERE n > 0")}))["v"] in ("changes", "unknown")
+    assert named(compare(base, {"load": "insert into e select * from s -- tidied"})) == []
