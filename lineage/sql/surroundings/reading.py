@@ -19,7 +19,14 @@ from lineage.sql.surroundings.control import Control, fillers_of
 from lineage.sql.surroundings.entries import Entry, by_routine
 from lineage.sql.surroundings.nesting import nested
 from lineage.sql.surroundings.notes import INSERT, RECREATE, Note, Topic, fingerprint, shortened
-from lineage.sql.surroundings.verbs import Kind, leaving, left_open, stops_autocommit, without_create
+from lineage.sql.surroundings.verbs import (
+    Kind,
+    leaving,
+    left_open,
+    marks_a_transaction,
+    stops_autocommit,
+    without_create,
+)
 from lineage.sql.surroundings.words import leaf, names_in, objects_in
 
 _DEFINITIONS = (Purpose.DEFINE, Purpose.ALTER)
@@ -51,6 +58,7 @@ class _Reader:
             name = "".join(name_parts(routine, self._dialect)[-1:]).lower()
             kept = nested(entries, self._dialect.is_tsql)
             steering = [each for each in kept if self._steers(each)] + self._before_all(entries, name)
+            steering += self._bounds_of_rollbacks(kept if name or self._dialect.is_tsql else entries)
             control = Control(entries, steering, self._fillers, self._dialect)
             yield from self._of_statements(kept, name, control)
             yield from self._of_control(kept, name, control)
@@ -72,6 +80,11 @@ class _Reader:
             nulls = [each for each in self._ansi_nulls if each.passage <= entries[0].passage]
             said += [each.text for each in nulls[-1:] if each.words[-1] == "off"]
         return [Entry([], -1, hidden=[text], position=-1 - at) for at, text in enumerate(said)]
+
+    def _bounds_of_rollbacks(self, entries: list[Entry]) -> list[Entry]:
+        """They decide how much is undone."""
+        rolls_back = any(each.words[:1] == ["rollback"] for each in entries)
+        return [each for each in entries if rolls_back and marks_a_transaction(each.words)]
 
     def _may_fill(self, entry: Entry) -> bool:
         kind = self._commands.kind(entry)
@@ -131,7 +144,8 @@ class _Reader:
                 outline = self._outlines[step]
                 if outline.purpose not in _DEFINITIONS:
                     steps[outline.purpose == Purpose.CALL, outline.target or outline.type].append((entry, step))
-            for table in self._commands.tables(entry) if entry.guards else ():
+            moves_rows = self._commands.kind(entry) in (Kind.EMPTIES, Kind.REFRESHES)
+            for table in self._commands.tables(entry) if entry.guards or moves_rows else ():
                 yield Note(Topic.CONTROL, control.around([entry])[0], table=table, name=routine)
         for its in steps.values():
             own = {entry for entry, _ in its}

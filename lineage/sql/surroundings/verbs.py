@@ -121,6 +121,10 @@ def stops_autocommit(text: str) -> bool:
     return bool(_NO_AUTOCOMMIT.match(text))
 
 
+def marks_a_transaction(words: list[str]) -> bool:
+    return bool(words) and words[0] in ("begin", "start", "commit", "savepoint", "save")
+
+
 def left_open(statements: list[list[str]], in_a_routine: bool, opens_on_writing: bool) -> int:
     """How many transactions. Outside a routine, a BEGIN and an END are a transaction's or a block's, alike."""
     depth, before = 0, list[str]()
