@@ -1,89 +1,102 @@
-"""What a write does beyond its own table: through a view, a partition, a foreign key, a trigger or a stream."""
+"""The changes that an edit makes beyond its own table, because of what its writes set off."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 
-from impact.detection import surroundings
 from impact.detection.definitions import change
+from impact.detection.reactions import PARTITION, UPDATE, Reactions, Write, events_in
 from impact.detection.sides import Side
+from impact.detection.surroundings import said
 from impact.rules.changes import Aspect, Change, ChangeKind
-from lineage.names import leaf_of
+from lineage.batch import Asset
 from lineage.sql.surroundings.notes import Topic
 from lineage.vocabulary import AssetKey
 
-_PARTITION = re.compile(r"\bPARTITION\s+OF\b", re.I)
 _WATCHES = re.compile(r"\bPARTITION\s+OF\b|^CREATE\s+(?:OR\s+REPLACE\s+)?STREAM\b", re.I)
-_VIEW = re.compile(r"(?:CREATE|ALTER)\s+(?:(?!MATERIALIZED|TABLE)\S+\s+){0,12}?VIEW\b", re.I)
-_ALTERS_ROWS = re.compile(r"\b(?:DELETE|UPDATE|MERGE)\b", re.I)
 # MySQL finds an unqualified column in any of the tables.
 _OF_SEVERAL = re.compile(r"UPDATE\b(?:(?!\bSET\b).)*?(?:,|\bJOIN\b)(?:(?!\bSET\b).)*+SET\s+[`\w]+\s*=", re.I | re.S)
-_REFERENCE = re.compile(r"references (?:\S+ \. )*\"?([^\s\"]+)(.*)")
-_ACTION = re.compile(r"on (?:delete|update) (?:cascade|set)")
+_ALTER_DATA = (ChangeKind.REDEFINE, ChangeKind.REGRAIN, ChangeKind.RECODE)
+_OF_CONSTRAINTS = (Aspect.LOOSENED, Aspect.TIGHTENED)
 
 
 def of(changes: Iterable[Change], base: Side, head: Side) -> Iterator[Change]:
-    lasting = base.assets.keys() & head.assets.keys()
+    effects, lasting = _Effects(base, head.completed_from(base)), base.assets.keys() & head.assets.keys()
     for each in changes:
-        for key in sorted(_also_written(each, base, head) & lasting - {each.asset}):
-            yield change(ChangeKind.REDEFINE, base.assets[key], aspect=Aspect.LOGIC, logic=each.logic)
+        aspect = Aspect.UNKNOWN if each.aspect == Aspect.UNKNOWN else Aspect.LOGIC
+        for key in sorted(effects.also_written(each) & lasting):
+            yield change(ChangeKind.REDEFINE, base.assets[key], aspect=aspect, logic=each.logic)
 
 
 def has_none(key: AssetKey, base: Side, head: Side) -> bool:
     """The project makes the table, and nothing in it reacts to an UPDATE."""
     asset = head.assets[key]
-    restamps = any(each.startswith("on update") for each in surroundings.said(asset, Topic.DEFAULT))
-    if (
-        not asset.built
-        or asset.attributes.get("type") != "table"
-        or restamps
-        or any(surroundings.said(asset, Topic.TRIGGER))
-    ):
+    if not asset.built or asset.attributes.get("type") != "table" or _restamps(asset):
+        return False
+    if any(Reactions(side).has_kin(key) for side in (base, head)):
         return False
     watchers = (each.target for side in (base, head) for each in side.batch.processes if _WATCHES.search(each.code))
     return not any(key in (each, *base.read_by(each), *head.read_by(each)) for each in watchers)
 
 
-def _also_written(change: Change, base: Side, head: Side) -> set[AssetKey]:
-    key = change.asset
-    if change.kind == ChangeKind.DROP and not change.column:
-        # A partition takes its rows with it.
-        return base.read_by(key) if any(map(_PARTITION.search, base.code(key))) else set()
-    if change.aspect not in (Aspect.LOGIC, Aspect.ACCUMULATION) or key not in head.assets:
-        return set()
-    was, now = (side.writing(key) for side in (base, head))
-    is_emptied = change.aspect == Aspect.ACCUMULATION
-    written = _under(key, base) if was != now or is_emptied else {key}
-    if any(map(_OF_SEVERAL.match, was ^ now)):
-        written |= base.read_by(key) | head.read_by(key)
-    if is_emptied or any(map(_ALTERS_ROWS.search, was ^ now)):
-        written |= _referring(written, head)
-    return written
+def _restamps(asset: Asset) -> bool:
+    return (
+        any(said(asset, Topic.TRIGGER))
+        or any(each.startswith("on update") for each in said(asset, Topic.DEFAULT))
+        or any("system_versioning" in each or "system versioning" in each for each in said(asset, Topic.OPTION))
+        or any(each.type == "ROWVERSION" for each in asset.columns)
+    )
 
 
-def _under(key: AssetKey, side: Side) -> set[AssetKey]:
-    """Itself, and if it is a plain view, all that a write to it may land in."""
-    found = frontier = {key}
-    while frontier:
-        views = (each for each in frontier if any(map(_VIEW.match, side.code(each))))
-        frontier = {source for each in views for source in side.read_by(each)} - found
-        found = found | frontier
-    return found
+class _Effects:
+    def __init__(self, base: Side, head: Side) -> None:
+        self._base, self._head = base, head
+        self._before, self._after = Reactions(base), Reactions(head)
 
+    def also_written(self, change: Change) -> set[AssetKey]:
+        key = change.asset
+        if change.kind == ChangeKind.DROP and not change.column:
+            # A partition takes its rows with it.
+            return self._base.read_by(key) - {key} if any(map(PARTITION.search, self._base.code(key))) else set()
+        if change.kind not in _ALTER_DATA or key not in self._head.assets:
+            return set()
+        if change.aspect in _OF_CONSTRAINTS:
+            return self._under_other_actions(key)
+        writes = self._edited(change)
+        return {each for side in (self._before, self._after) for each, _ in side.set_off_by(writes)} - {key}
 
-def _referring(parents: set[AssetKey], side: Side) -> set[AssetKey]:
-    """Those whose foreign keys pass a delete or an update on, at any depth. TRUNCATE … CASCADE follows every key."""
-    known = (side.assets[key] for key in parents & side.assets.keys())
-    options = (text for asset in known for text in surroundings.said(asset, Topic.OPTION))
-    takes_all = any(text.startswith("truncate") and text.endswith("cascade") for text in options)
-    references = [
-        (found[1].lower(), key)
-        for key, asset in side.assets.items()
-        for found in filter(None, map(_REFERENCE.match, surroundings.said(asset, Topic.CONSTRAINT)))
-        if takes_all or _ACTION.search(found[2])
-    ]
-    found, frontier = set[AssetKey](), parents
-    while frontier:
-        names = {leaf_of(each.name) for each in frontier}
-        frontier = {child for parent, child in references if parent in names} - found
-        found |= frontier
-    return found
+    def _edited(self, change: Change) -> set[Write]:
+        key = change.asset
+        statements = self._base.writing(key) ^ self._head.writing(key)
+        # An UPDATE counts for single columns only where it sets off nothing.
+        writes = {(key, event) for event in events_in(statements) if not (change.column and event == UPDATE)}
+        if any(map(_OF_SEVERAL.match, statements)):
+            read = self._base.read_by(key) | self._head.read_by(key)
+            writes |= {(each, event) for each in read for _, event in writes}
+        if change.aspect in (Aspect.ACCUMULATION, Aspect.UNKNOWN):
+            writes |= self._before.writes_to(key) | self._after.writes_to(key)
+        # A view decides which rows an unedited write meets.
+        return writes if statements else writes | self._through.get(key, set())
+
+    def _under_other_actions(self, key: AssetKey) -> set[AssetKey]:
+        """If a foreign key of it now does something else about the project's writes: it, and what follows from it."""
+        was, now = ({each for each in side.foreign_keys(key) if each.actions} for side in (self._before, self._after))
+        if was == now:
+            return set()
+        others = {write for write in self._all_writes if write[0] != key}
+        before, after = (side.set_off_by(others) for side in (self._before, self._after))
+        return {each for each, _ in before ^ after} | ({key} & {each for each, _ in before | after})
+
+    @cached_property
+    def _all_writes(self) -> set[Write]:
+        return {write for key in self._head.assets for write in self._after.writes_to(key)}
+
+    @cached_property
+    def _through(self) -> dict[AssetKey, set[Write]]:
+        """For each view, the writes to it and to the views on it."""
+        found = defaultdict(set)
+        for write in self._all_writes:
+            for view in self._after.views_under(write[0]):
+                found[view].add(write)
+        return found

@@ -1,6 +1,7 @@
 """One reading of a project, by asset."""
 
 from collections import defaultdict
+from dataclasses import replace
 
 from impact.detection import surroundings
 from lineage.batch import Batch, Edge, Gap, Process
@@ -24,6 +25,17 @@ class Side:
         # An earlier version of Weir imported it, and did not keep every setting.
         self.lacks_settings = bool(of_dbt) and not any("placement" in each.attributes for each in of_dbt)
         self.has_surroundings = any(ATTRIBUTE in each.attributes for each in batch.assets)
+
+    def completed_from(self, base: "Side") -> "Side":
+        """With the statements that its reader passed over as unchanged."""
+        processes = (each for key in self.batch.unchanged for each in base.processes[key])
+        edges = (each for key in self.batch.unchanged for each in base.edges[key])
+        own = self.batch
+        return Side(
+            replace(
+                own, assets=(*self.assets.values(),), processes=(*own.processes, *processes), edges=(*own.edges, *edges)
+            )
+        )
 
     def read_by(self, key: AssetKey) -> set[AssetKey]:
         return {edge.source for edge in self.edges[key] if edge.role == Role.READS and not edge.meaning.idle}

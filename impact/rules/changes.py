@@ -58,7 +58,7 @@ _ASPECTS: dict[str, str] = {
     Aspect.CONTRACT: "promises less in its contract",
     Aspect.DEFINITION: "is defined differently",
     Aspect.CONTENT: "is loaded from a changed file",
-    Aspect.ACCUMULATION: "keeps its earlier rows differently",
+    Aspect.ACCUMULATION: "builds up its rows differently",
     Aspect.REFILLED: "has its stored values replaced",
     Aspect.EPHEMERAL: "is no longer built as a table",
     Aspect.DEFAULT: "gets another default",

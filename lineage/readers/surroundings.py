@@ -9,6 +9,7 @@ from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from lineage.batch import Asset, Batch
+from lineage.names import leaf_of
 from lineage.readers.collector import Collector
 from lineage.readers.migrations import numbered
 from lineage.readers.scripts import Script
@@ -25,10 +26,12 @@ from lineage.sql.surroundings.notes import (
     Topic,
     fingerprint,
 )
+from lineage.sql.surroundings.references import foreign_keys
 from lineage.vocabulary import AssetKey
 
 _ENUM = re.compile(r"type [^']* as enum \(|alter type [^']* add value ")
 _LABEL = re.compile(r"'((?:[^']|'')*)'")
+_CASCADE = (EMPTY, "delete", "update", "merge")
 
 
 class _Write(NamedTuple):
@@ -199,14 +202,36 @@ class Surroundings:
             found = found | frontier
         return frozenset(found)
 
+    @cached_property
+    def _cascading(self) -> dict[str, set[AssetKey]]:
+        """By a table's name, those whose foreign keys pass its deletes or updates on."""
+        found: dict[str, set[AssetKey]] = defaultdict(set)
+        for key, said in self._said.items():
+            constraints = (text for texts in said.get(Topic.CONSTRAINT, {}).values() for text in texts)
+            for each in foreign_keys(constraints):
+                found[each.parent].update([key] if each.actions else ())
+        return found
+
+    def _altered_by(self, write: _Write) -> set[AssetKey]:
+        if write.verb == RECREATE:
+            return set()
+        found = frontier = {write.target} if write.verb == REFRESH else set(self._through_views({write.target}))
+        while write.verb in _CASCADE and frontier:
+            frontier = {each for key in frontier for each in self._cascading.get(leaf_of(key.name), ())} - found
+            found = found | frontier
+        return found
+
     def _take_run(self, writes: list[_Write], topic: Topic) -> None:
         positions: dict[AssetKey, list[int]] = defaultdict(list)
+        altering: dict[AssetKey, list[int]] = defaultdict(list)
         for position, write in enumerate(writes):
             positions[write.target].append(position)
+            for key in self._altered_by(write):
+                altering[key].append(position)
         for key, own in positions.items():
-            sources = {source for at in own for source in writes[at].sources} - {key}
-            theirs = (at for source in sources for at in positions.get(source, ()) if writes[at].verb != RECREATE)
-            bearing = [writes[at] for at in sorted((*own, *theirs))]
+            sources = {source for at in own for source in writes[at].sources}
+            theirs = (at for source in (key, *sources) for at in altering.get(source, ()))
+            bearing = [writes[at] for at in sorted({*own, *theirs})]
             counts = Counter(each[:2] for each in bearing)
             steps = [
                 (EMPTY if each.verb == RECREATE else each.verb)
