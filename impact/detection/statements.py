@@ -15,7 +15,8 @@ from lineage.batch import Asset, Process
 from lineage.names import ends_in, leaf_of
 from lineage.readers.collector import may_be_same
 from lineage.sql.dialects import HOLES, Dialect, find_dialect
-from lineage.sql.script.parsing import parse_script
+from lineage.sql.outline import TRIGGER_ROWS
+from lineage.sql.script.parsing import Statement, parse_one, parse_script
 from lineage.sql.script.plans import EPHEMERAL_PREFIX
 
 # sqlglot leaves holes in the trees of odd SQL. Such a statement is then compared as a whole.
@@ -43,13 +44,22 @@ def logic_of(process: Process, target: Asset, sources: Sequence[Asset], former: 
         return Logic(digest(_words(process)))
     dialect = find_dialect(process.dialect)
     with suppress(*_GIVING_UP):
-        trees = [each.tree for each in parse_script(process.code, dialect)]
+        statements = parse_script(process.code, dialect)
+        trees = [each.tree for each in statements]
         if len(trees) == 1 and trees[0] and (found := _of_query(trees[0], target, sources, dialect, former or {})):
             return found
+        trees = [each.tree or _as_a_value(each, dialect) for each in statements]
         if all(trees):
             written = (dialect.text(_plainly_spelt(tree, dialect), True) for tree in trees if tree)
             return Logic(digest(*written), sets=_assigned(trees[0]) if len(trees) == 1 else ())
     return Logic(digest(_words(process)))
+
+
+def _as_a_value(statement: Statement, dialect: Dialect) -> exp.Expr | None:
+    """What a variable is given, and a condition, stand in the code without their statement."""
+    found = parse_one(f"SELECT {statement.sql}", statement, dialect)
+    is_whole = found.tree and not (statement.error or found.repaired) and statement.sql == statement.text
+    return found.tree if is_whole else None
 
 
 def _assigned(tree: exp.Expr | None) -> tuple[str, ...]:
@@ -67,6 +77,8 @@ def _plainly_spelt(tree: exp.Expr, dialect: Dialect) -> exp.Expr:
     for node in list(normalize_identifiers(tree, dialect.grammar).walk()):
         if isinstance(node, exp.Identifier) and node.name.isidentifier() and dialect.fold(node.name) == node.name:
             node.set("quoted", False)
+        elif isinstance(node, exp.Column) and node.table.lower() in TRIGGER_ROWS:
+            node.set("table", exp.to_identifier(node.table.lower()))
         elif isinstance(node, exp.Table):
             node.meta.pop("quoted_table", None)
         elif isinstance(node, exp.Hint | exp.QueryOption):

@@ -93,11 +93,19 @@ def read_script(text: str, dialect: Dialect) -> Script:
         bare[statement.routine].update(set(statement.variables) - marked)
     steps = [
         step._replace(variables=frozenset(bare[step.plan.statement.routine]))
-        for step in _Session(planned, variables).steps()
+        for step in _Session(planned, variables, marked_variables(text, dialect)).steps()
     ]
     return Script(
         steps, frozenset(parts[-1].lower() for parts in routines if parts), len(statements), passages, planned
     )
+
+
+def marked_variables(text: str, dialect: Dialect) -> set[str]:
+    """T-SQL's @from is not the word FROM. Only a cursor and a trigger's rows have bare names."""
+    if not dialect.is_tsql:
+        return set()
+    text = text.lower()
+    return set(re.findall(r"@(\w+)", text)) - {*re.findall(r"\bdeclare\s+\[?(\w+)", text), *TRIGGER_ROWS}
 
 
 def gists(text: str, dialect: Dialect) -> list[Gist]:
@@ -130,6 +138,8 @@ def moved_path(statement: Statement, path: tuple[Parts, ...], dialect: Dialect) 
 class _Session:
     planned: list[Plan]
     variables: frozenset[str]
+    marked: Collection[str]
+    """The variables that count only after an @."""
     _writers: dict[Parts, list[int]] = field(default_factory=dict)
     """For each temporary table or variable in being, the plans that have filled it."""
     _needs: dict[int, list[int]] = field(default_factory=dict)
@@ -189,7 +199,8 @@ class _Session:
         return found
 
     def _note_reads(self, position: int, plan: Plan) -> None:
-        words = self.variables.intersection(re.findall(r"\w+", plan.statement.sql.lower())) if self.variables else ()
+        found = re.findall(r"(@?)(\w+)", plan.statement.sql.lower()) if self.variables else ()
+        words = self.variables.intersection(word for sign, word in found if sign or word not in self.marked)
         names = [*plan.sources, *map(variable_key, sorted(words))]
         # A temporary table can pass from one routine to another, but a variable cannot.
         in_reach = ("", plan.statement.routine)

@@ -10,11 +10,12 @@ from lineage.sql.script.splitting import Use
 from lineage.sql.surroundings.entries import Entry
 from lineage.sql.surroundings.nesting import LOOPS
 from lineage.sql.surroundings.notes import fingerprint, shortened
-from lineage.sql.surroundings.verbs import leaving, without_create
+from lineage.sql.surroundings.verbs import is_failing_query, leaving, without_create
 from lineage.sql.surroundings.words import leaf, names_in, objects_in
 
 HERE = "…"
-_BEARS_BACKWARDS = ("rollback", "until", "goto", "exception", "catch", "go", "raise", "raiserror", "throw", "signal")
+_BEARS_BACKWARDS = ("rollback", "until", "goto", "exception", "catch", "go")
+_FAILS = ("raise", "raiserror", "throw", "signal", "assert")
 # Past this, working out what bears on each statement takes too long, and any edit counts for all of them.
 _MOST_TOLD_APART = 100
 
@@ -23,9 +24,14 @@ Fillers = Mapping[str, Sequence[Entry]]
 
 
 class Control:
-    def __init__(self, entries: list[Entry], steering: list[Entry], fillers: Fillers, dialect: Dialect) -> None:
-        """`steering` are the entries that bear on whatever follows them: settings, exits and loose words."""
-        self._fillers, self._dialect = fillers, dialect
+    def __init__(
+        self, entries: list[Entry], steering: list[Entry], fillers: Fillers, dialect: Dialect, marked: Collection[str]
+    ) -> None:
+        """`steering` are the entries that bear on whatever follows them: settings, exits and loose words.
+
+        `marked` are the variables that count only after an @.
+        """
+        self._fillers, self._dialect, self._marked = fillers, dialect, marked
         self._steering: list[Entry] = []
         self._settings: dict[tuple[str, ...], list[Entry]] = defaultdict(list)
         for entry in steering:
@@ -68,13 +74,15 @@ class Control:
             for each in self._steering
             if each.position < last.position
             or loops
-            or each.text.partition(" ")[0].lower() in _BEARS_BACKWARDS
+            or each.text.partition(" ")[0].lower() in _BEARS_BACKWARDS + _FAILS
+            or is_failing_query(each.words)
             or (not each.statements and (self._is_routine or each.passage == last.passage))
         }
 
     def _named(self, words: Iterable[str]) -> set[Entry]:
         """A name means the routine's own variable if it has one, and otherwise its package's or its caller's."""
-        found = (self._fillers.get(name, ()) for name in names_in([each.lstrip("$") for each in words]))
+        meant = [word.lstrip("$") for sign, word in pairwise(["", *words]) if sign == "@" or word not in self._marked]
+        found = (self._fillers.get(name, ()) for name in names_in(meant))
         return {each for its in found for each in [one for one in its if id(one) in self._own] or its}
 
     def _behind(self, words: Iterable[str]) -> set[Entry]:

@@ -11,7 +11,7 @@ from lineage.sql.dialects import END_OF_BATCH, HOLES, Dialect, Parts
 from lineage.sql.outline import Outline, Purpose, Reference
 from lineage.sql.script.plans import Plan
 from lineage.sql.script.routines import Routine, routine_in
-from lineage.sql.script.session import Script
+from lineage.sql.script.session import Script, marked_variables
 from lineage.sql.script.skimming import name_parts
 from lineage.sql.surroundings import tables
 from lineage.sql.surroundings.commands import Commands
@@ -21,6 +21,7 @@ from lineage.sql.surroundings.nesting import nested
 from lineage.sql.surroundings.notes import INSERT, RECREATE, Note, Topic, fingerprint, shortened
 from lineage.sql.surroundings.verbs import (
     Kind,
+    is_failing_query,
     leaving,
     left_open,
     marks_a_transaction,
@@ -52,14 +53,16 @@ class _Reader:
         self._commands = Commands(entries, script, local, dialect)
         self._ansi_nulls = [each for each in self._routines[""] if each.words[:2] == ["set", "ansi_nulls"]]
         self._fillers = fillers_of(filter(self._may_fill, entries), local)
+        self._marked = marked_variables(text, dialect) - local
 
     def notes(self) -> Iterator[Note]:
         for routine, entries in self._routines.items():
             name = "".join(name_parts(routine, self._dialect)[-1:]).lower()
             kept = nested(entries, self._dialect.is_tsql)
             steering = [each for each in kept if self._steers(each)] + self._before_all(entries, name)
+            checks = [each for each in kept if is_failing_query(each.words)]
             steering += self._bounds_of_rollbacks(kept if name or self._dialect.is_tsql else entries)
-            control = Control(entries, steering, self._fillers, self._dialect)
+            control = Control(entries, steering + checks, self._fillers, self._dialect, self._marked)
             yield from self._of_statements(kept, name, control)
             yield from self._of_control(kept, name, control)
             if name and entries:

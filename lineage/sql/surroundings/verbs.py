@@ -2,6 +2,7 @@
 
 import re
 from enum import Enum, auto
+from itertools import pairwise
 from typing import NamedTuple
 
 from lineage.sql.dialects import PLACEHOLDER
@@ -62,6 +63,7 @@ _OPENINGS = ("start transaction", "begin transaction", "begin tran")
 _NO_AUTOCOMMIT = re.compile(
     r"(?:\\?set|alter session) .{0,30}?(?:autocommit\W+(?:to )?(?:0|off|false)|implicit_transactions on)\b", re.I
 )
+_FAILS = ("error", "raise_error", "assert_true", "throwif", "fail")
 _LEAVES = ("return", "throw", "signal", "resignal", "raiserror", "raise", "abort")
 
 
@@ -119,6 +121,11 @@ def leaving(words: list[str]) -> str:
 
 def stops_autocommit(text: str) -> bool:
     return bool(_NO_AUTOCOMMIT.match(text))
+
+
+def is_failing_query(words: list[str]) -> bool:
+    """It calls a function that raises an error, and so stands as a check."""
+    return words[:1] in (["select"], ["with"]) and any(name in _FAILS and then == "(" for name, then in pairwise(words))
 
 
 def marks_a_transaction(words: list[str]) -> bool:

@@ -9,7 +9,7 @@ from sqlglot.tokens import Token, TokenType
 from lineage.sql.dialects import Dialect, with_marks
 from lineage.sql.script.tokens import STRINGS, Run
 
-_SPELLINGS = {"proc": "procedure", "exec": "execute", "integer": "int"}
+_SPELLINGS = {"proc": "procedure", "exec": "execute", "tran": "transaction", "integer": "int"}
 _BEFORE_A_NAME = frozenset(("::", "@", "for", "collate", "call", "exec", "execute", "function", "procedure", "policy"))
 _NAME = re.compile(r"""['"@]?(?:[\w$"]+\.)*"?([^\W\d][\w$]*)(?:/\S*|['"]*)""")
 
