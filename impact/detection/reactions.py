@@ -7,6 +7,7 @@ from functools import cached_property
 
 from impact.detection.sides import Side
 from impact.detection.surroundings import said
+from lineage.closure import closure
 from lineage.names import leaf_of
 from lineage.sql.surroundings.notes import EMPTY, THEN, Topic
 from lineage.sql.surroundings.references import ForeignKey, foreign_keys
@@ -46,21 +47,13 @@ class Reactions:
 
     def set_off_by(self, writes: set[Write]) -> set[Write]:
         """With the writes themselves, at any depth."""
-        found = frontier = writes
-        while frontier := {each for write in frontier for each in self._next(*write)} - found:
-            found = found | frontier
-        frontier = found
+        found = closure(writes, lambda write: self._next(*write))
         # A parent shows its children's rows, but nothing of its own reacts to them.
-        while frontier := {(each, event) for key, event in frontier for each in self._parents(key)} - found:
-            found = found | frontier
-        return found
+        return closure(found, lambda write: ((each, write[1]) for each in self._parents(write[0])))
 
     def views_under(self, key: AssetKey) -> set[AssetKey]:
         """The plain views that a write to it goes through, itself included."""
-        found = frontier = {key}
-        while frontier := {source for each in frontier for source in self._viewed(each)} - found:
-            found = found | frontier
-        return set(filter(self._viewed, found))
+        return set(filter(self._viewed, closure([key], self._viewed)))
 
     def has_kin(self, key: AssetKey) -> bool:
         """It inherits from a table, or one from it."""
@@ -98,10 +91,7 @@ class Reactions:
 
     def _names(self, key: AssetKey) -> set[str]:
         """A foreign key follows its parent to a new name."""
-        found = frontier = {key}
-        while frontier := {former for each in frontier for former in self._sources_of(each, _RENAME)} - found:
-            found = found | frontier
-        return {leaf_of(each.name) for each in found}
+        return {leaf_of(each.name) for each in closure([key], lambda later: self._sources_of(later, _RENAME))}
 
     def _sources_of(self, key: AssetKey, pattern: re.Pattern[str]) -> set[AssetKey]:
         files = {each.name for each in self._side.processes[key] if pattern.search(each.code)}
@@ -126,7 +116,7 @@ class Reactions:
         found = defaultdict(set)
         for process in self._side.batch.processes:
             for name in ",".join(map("".join, _INHERITS.findall(process.code))).split(","):
-                for parent in self._called(name.rpartition(".")[2].strip()) if name else ():
+                for parent in self._called(leaf_of(name).strip()) if name else ():
                     found[parent].add(process.target)
         return found
 

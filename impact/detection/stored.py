@@ -19,6 +19,7 @@ from impact.rules.changes import Aspect, Change, ChangeKind
 from lineage import models
 from lineage.batch import Batch, Gap, Process
 from lineage.binding import Binding
+from lineage.closure import closure
 from lineage.gap_reasons import GapReason
 from lineage.names import listing
 from lineage.readers.collector import Context
@@ -149,10 +150,9 @@ def _fit(difference: Difference, base: Side, graph: StoredGraph, project: models
     patch, readers = difference.patch, dict[AssetKey, set[AssetKey]]()
     for edge in base.batch.edges:
         readers.setdefault(edge.source, set()).add(edge.target)
-    reached = frontier = {change.asset for change in difference.changes} & base.assets.keys()
-    while frontier := {each for key in frontier for each in readers.get(key, ())} - reached:
-        reached = reached | frontier
-    nodes = graph.nodes({*base.assets, *(change.asset for change in difference.changes)})
+    changed = {change.asset for change in difference.changes}
+    reached = closure(changed & base.assets.keys(), lambda key: readers.get(key, ()))
+    nodes = graph.nodes({*base.assets, *changed})
     named = {key: node.asset.key for key, node in nodes.items()}
     stored = {edge.ends for edge in graph.edges_into(reached)}
     # An import also links a table to another project's name for it.

@@ -9,6 +9,7 @@ from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from lineage.batch import Asset, Batch
+from lineage.closure import closure
 from lineage.names import leaf_of
 from lineage.readers.collector import Collector
 from lineage.readers.migrations import numbered
@@ -197,10 +198,7 @@ class Surroundings:
         return found
 
     def _through_views(self, sources: set[AssetKey]) -> frozenset[AssetKey]:
-        found = frontier = sources
-        while frontier := {each for key in frontier for each in self._under.get(key, ())} - found:
-            found = found | frontier
-        return frozenset(found)
+        return frozenset(closure(sources, lambda key: self._under.get(key, ())))
 
     @cached_property
     def _cascading(self) -> dict[str, set[AssetKey]]:
@@ -215,11 +213,10 @@ class Surroundings:
     def _altered_by(self, write: _Write) -> set[AssetKey]:
         if write.verb == RECREATE:
             return set()
-        found = frontier = {write.target} if write.verb == REFRESH else set(self._through_views({write.target}))
-        while write.verb in _CASCADE and frontier:
-            frontier = {each for key in frontier for each in self._cascading.get(leaf_of(key.name), ())} - found
-            found = found | frontier
-        return found
+        found = {write.target} if write.verb == REFRESH else set(self._through_views({write.target}))
+        if write.verb not in _CASCADE:
+            return found
+        return closure(found, lambda key: self._cascading.get(leaf_of(key.name), ()))
 
     def _take_run(self, writes: list[_Write], topic: Topic) -> None:
         positions: dict[AssetKey, list[int]] = defaultdict(list)

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 
+from lineage.closure import closure
 from lineage.sql.outline import Outline, Purpose, Reference
 from lineage.vocabulary import AssetKey
 
@@ -27,9 +28,7 @@ def sources_through_views(
             if outline.purpose in _WRITES
             for each in outline.sources
         }
-        reached, frontier = {view}, {view} if read else set()
-        while frontier := {each for key in frontier for each in under.get(key, ())} - reached:
-            reached |= frontier
+        reached = closure([view] if read else [], lambda key: under.get(key, ()))
         for table in reached - under.keys():
             found[table] |= {(source.name, path) for source, path in read if source not in (view, table)}
     return found

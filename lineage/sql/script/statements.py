@@ -173,7 +173,8 @@ def _write(statement: Statement, tree: exp.Expr, dialect: Dialect, whole: exp.Ex
 def modified_tables(tree: exp.Expr, dialect: Dialect) -> list[Parts]:
     """T-SQL and MySQL may name them by an alias from FROM, and MySQL may change several at once."""
     heads = [tree.this, *(each.this for each in filter(None, [tree.args.get("from_")]))]
-    heads += tree.args.get("using") or () if isinstance(tree, exp.Delete) and dialect.name == "mysql" else ()
+    if isinstance(tree, exp.Delete) and dialect.name == "mysql":
+        heads += tree.args.get("using") or ()
     joined = [
         each for head in filter(None, heads) for each in (head, *(join.this for join in head.args.get("joins") or ()))
     ]

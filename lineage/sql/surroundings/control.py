@@ -14,8 +14,19 @@ from lineage.sql.surroundings.verbs import is_failing_query, leaving, without_cr
 from lineage.sql.surroundings.words import leaf, names_in, objects_in
 
 HERE = "…"
-_BEARS_BACKWARDS = ("rollback", "until", "goto", "exception", "catch", "go")
-_FAILS = ("raise", "raiserror", "throw", "signal", "assert")
+_BEARS_BACKWARDS = (
+    "rollback",
+    "until",
+    "goto",
+    "exception",
+    "catch",
+    "go",
+    "raise",
+    "raiserror",
+    "throw",
+    "signal",
+    "assert",
+)
 # Past this, working out what bears on each statement takes too long, and any edit counts for all of them.
 _MOST_TOLD_APART = 100
 
@@ -74,7 +85,7 @@ class Control:
             for each in self._steering
             if each.position < last.position
             or loops
-            or each.text.partition(" ")[0].lower() in _BEARS_BACKWARDS + _FAILS
+            or each.text.partition(" ")[0].lower() in _BEARS_BACKWARDS
             or is_failing_query(each.words)
             or (not each.statements and (self._is_routine or each.passage == last.passage))
         }
