@@ -15,7 +15,7 @@ demo: install
 	$(BIN)/weir demo $(if $(PORT),--port $(PORT))
 
 test: install
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(if $(ONLY),-m $(ONLY))
 
 lint: install
 	$(BIN)/ruff check .

@@ -8,6 +8,14 @@ from tests.installation import Installation
 from tests.shop import Shop
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        is_story = item.path.parent.name == "stories"
+        if is_story or item.get_closest_marker("django_db") or "django_db_setup" in item.fixturenames:
+            item.add_marker("database")
+
+
 @pytest.fixture
 def shop(db):
     return Shop()

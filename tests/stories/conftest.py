@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 import psycopg
 import pytest
 from aiosmtpd.controller import Controller
+from filelock import FileLock
 from playwright.sync_api import expect, sync_playwright
 
 from tests.installation import Installation, free_port
@@ -63,7 +64,7 @@ def embedded(weir):
 
 
 @pytest.fixture
-def services(tmp_path, missing):
+def services(tmp_path, tmp_path_factory, missing):
     database, redis = os.environ.get("WEIR_TEST_DATABASE_URL"), os.environ.get("WEIR_TEST_REDIS_URL")
     if not (database and redis):
         missing("services", "set WEIR_TEST_DATABASE_URL and WEIR_TEST_REDIS_URL to a scratch PostgreSQL and Redis")
@@ -71,7 +72,12 @@ def services(tmp_path, missing):
     smtp = Controller(mailbox, hostname="127.0.0.1", port=free_port())
     smtp.start()
     variables = {"REDIS_URL": redis, "EMAIL_URL": f"smtp://127.0.0.1:{smtp.port}"}
-    with scratch_database(database) as url, Installation(tmp_path, DATABASE_URL=url, **variables) as weir:
+    with (
+        # Stories that run side by side would take each other's tasks from the one Redis.
+        FileLock(tmp_path_factory.getbasetemp().parent / "redis.lock"),
+        scratch_database(database) as url,
+        Installation(tmp_path, DATABASE_URL=url, **variables) as weir,
+    ):
         weir.worker, _ = weir.start("worker", "--concurrency", "2")
         weir.start("beat")
         weir.raw_mail = lambda: mailbox.received
