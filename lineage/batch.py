@@ -110,6 +110,8 @@ class Meaning(NamedTuple):
     """The reader finds the source under any name, as dbt's `ref` does."""
     exhaustive: bool = False
     """On a curated `reads` edge: the columns listed beside it are all that the target uses of the source."""
+    set_off: bool = False
+    """No statement reads the source. A write to it, or its test, decides what a key, trigger or branch does."""
 
     def to_json(self) -> dict[str, Any]:
         said = zip(self._field_defaults.items(), self, strict=True)

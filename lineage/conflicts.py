@@ -85,7 +85,7 @@ def conflicts(edges: Iterable[Edge], around: Circumstances) -> list[Conflict]:
     """At most one for each pair of assets."""
     by_target = defaultdict(list)
     for edge in edges:
-        if edge.source != edge.target and not (edge.stale or edge.meaning.doubt):
+        if edge.source != edge.target and not (edge.stale or edge.meaning.doubt or edge.meaning.set_off):
             by_target[edge.target].append(edge)
     return [each for target, its in sorted(by_target.items()) for each in _Target(target, its, around).conflicts()]
 

@@ -82,14 +82,15 @@ def without_superseded(edges: Iterable[Edge]) -> list[Edge]:
 
 
 def _says_all(edge: Edge) -> bool:
-    """A person who maps some columns has not said that there are no others."""
-    return not edge.is_uncertain and (edge.evidence != Evidence.CURATED or edge.meaning.exhaustive)
+    """A person who maps some columns has not said that there are no others, and nor has a foreign key."""
+    is_partial = edge.meaning.set_off or (edge.evidence == Evidence.CURATED and not edge.meaning.exhaustive)
+    return not (edge.is_uncertain or is_partial)
 
 
 def _is_from_code(edge: Edge) -> bool:
     """A job event's column list is declared too, and must not give way to itself."""
     is_a_list = edge.job and edge.coverage == Coverage.COLUMN
-    return edge.evidence == Evidence.DECLARED and not edge.is_uncertain and not is_a_list
+    return edge.evidence == Evidence.DECLARED and not (edge.is_uncertain or is_a_list or edge.meaning.set_off)
 
 
 def _claim(edge: Edge) -> tuple[object, ...]:

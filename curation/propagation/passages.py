@@ -71,6 +71,8 @@ def passages(edges: Iterable[Edge]) -> list[Passage]:
 
 
 def _passage(edge: Edge) -> Passage | None:
+    if edge.meaning.set_off:
+        return None
     if edge.role == Role.VALUE:
         is_same = edge.source == edge.target and edge.source_column == edge.target_column
         return None if is_same else _over(edge, _steps(edge))

@@ -90,6 +90,8 @@ class _Comparison:
                 edits = list(self._edited(key)) if key in base.assets and key in head.assets else []
                 changes += [*edits, *self._surrounded(key, key, edits)]
         self.patch.gaps += [gap for gap in head.gaps[None] if gap not in base.gaps[None]]
+        known = {edge[:8] for edge in (*base.batch.edges, *self.patch.edges) if edge.meaning.set_off}
+        self.patch.edges += [edge for edge in head.batch.edges if edge.meaning.set_off and edge[:8] not in known]
         changes += list(side_effects.of(changes, base, head))
         changes = [change for change in dict.fromkeys(changes) if change.asset.kind != AssetKind.TEST]
         for key in dict.fromkeys(change.asset for change in changes):

@@ -1,16 +1,16 @@
-"""The changes that an edit makes beyond its own table, because of what its writes set off."""
+"""The changes that an edit makes beyond its own table, where no edge carries it to what its writes set off."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 from impact.detection.definitions import change
-from impact.detection.reactions import PARTITION, UPDATE, Reactions, Write, events_in
+from impact.detection.reactions import PARTITION, Reactions, Write, events_in
 from impact.detection.sides import Side
 from impact.detection.surroundings import said
 from impact.rules.changes import Aspect, Change, ChangeKind
 from lineage.batch import Asset
+from lineage.closure import closure
 from lineage.sql.surroundings.notes import Topic
 from lineage.vocabulary import AssetKey
 
@@ -53,6 +53,9 @@ class _Effects:
     def __init__(self, base: Side, head: Side) -> None:
         self._base, self._head = base, head
         self._before, self._after = Reactions(base), Reactions(head)
+        self._carried: dict[AssetKey, set[AssetKey]] = {}
+        for edge in (each for side in (base, head) for each in side.batch.edges if each.meaning.set_off):
+            self._carried.setdefault(edge.source, set()).add(edge.target)
 
     def also_written(self, change: Change) -> set[AssetKey]:
         key = change.asset
@@ -64,39 +67,30 @@ class _Effects:
         if change.aspect in _OF_CONSTRAINTS:
             return self._under_other_actions(key)
         writes = self._edited(change)
-        return {each for side in (self._before, self._after) for each, _ in side.set_off_by(writes)} - {key}
+        written = {each for side in (self._before, self._after) for each, _ in side.set_off_by(writes)}
+        # TRUNCATE has no edges, and nor has an import by an earlier version.
+        return written - closure([key], lambda each: self._carried.get(each, ()))
 
     def _edited(self, change: Change) -> set[Write]:
         key = change.asset
         statements = self._base.writing(key) ^ self._head.writing(key)
-        # An UPDATE counts for single columns only where it sets off nothing.
-        writes = {(key, event) for event in events_in(statements) if not (change.column and event == UPDATE)}
+        # A change to single columns leaves the same rows to be written.
+        writes = {(key, event) for event in events_in(statements) if not change.column}
         if any(map(_OF_SEVERAL.match, statements)):
             read = self._base.read_by(key) | self._head.read_by(key)
             writes |= {(each, event) for each in read for _, event in writes}
         if change.aspect in (Aspect.ACCUMULATION, Aspect.UNKNOWN):
             writes |= self._before.writes_to(key) | self._after.writes_to(key)
-        # A view decides which rows an unedited write meets.
-        return writes if statements else writes | self._through.get(key, set())
+        return writes
 
     def _under_other_actions(self, key: AssetKey) -> set[AssetKey]:
-        """If a foreign key of it now does something else about the project's writes: it, and what follows from it."""
+        """If a foreign key of it now does something else about the project's writes: it."""
         was, now = ({each for each in side.foreign_keys(key) if each.actions} for side in (self._before, self._after))
         if was == now:
             return set()
         others = {write for write in self._all_writes if write[0] != key}
-        before, after = (side.set_off_by(others) for side in (self._before, self._after))
-        return {each for each, _ in before ^ after} | ({key} & {each for each, _ in before | after})
+        return {key} & {each for side in (self._before, self._after) for each, _ in side.set_off_by(others)}
 
     @cached_property
     def _all_writes(self) -> set[Write]:
         return {write for key in self._head.assets for write in self._after.writes_to(key)}
-
-    @cached_property
-    def _through(self) -> dict[AssetKey, set[Write]]:
-        """For each view, the writes to it and to the views on it."""
-        found = defaultdict(set)
-        for write in self._all_writes:
-            for view in self._after.views_under(write[0]):
-                found[view].add(write)
-        return found

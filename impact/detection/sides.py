@@ -38,7 +38,9 @@ class Side:
         )
 
     def read_by(self, key: AssetKey) -> set[AssetKey]:
-        return {edge.source for edge in self.edges[key] if edge.role == Role.READS and not edge.meaning.idle}
+        """By its own statements."""
+        reads = (edge for edge in self.edges[key] if edge.role == Role.READS)
+        return {edge.source for edge in reads if not (edge.meaning.idle or edge.meaning.set_off)}
 
     def makes(self, key: AssetKey) -> bool:
         return key in self.assets and (

@@ -7,7 +7,21 @@ from impact.detection.definitions import change
 from impact.detection.logic import digest
 from impact.rules.changes import Aspect, Change, ChangeKind
 from lineage.batch import Asset
-from lineage.sql.surroundings.notes import ATTRIBUTE, EMPTY, INSERT, NOT_NULL, OF, REFRESH, THEN, UNIQUE, WHOLE, Topic
+from lineage.sql.surroundings.notes import (
+    ALTER,
+    ATTRIBUTE,
+    EMPTY,
+    INDIRECT,
+    INSERT,
+    NOT_NULL,
+    OF,
+    REACTION,
+    REFRESH,
+    THEN,
+    UNIQUE,
+    WHOLE,
+    Topic,
+)
 
 _NOT_COMPARABLE = (Topic.OPTION, Topic.CONTROL, Topic.USES)
 _OF_A_COLUMN = {Topic.DEFAULT: Aspect.DEFAULT, Topic.COLLATION: Aspect.COLLATION}
@@ -134,17 +148,24 @@ def _verb(step: str) -> str:
 
 def _repeats(runs: list[list[str]]) -> int:
     """A statement that stands twice in one run writes twice."""
-    return sum(count - 1 for run in runs for step, count in Counter(run).items() if _verb(step) not in ("", EMPTY))
+    counted = (Counter(step for step in run if _verb(step) not in ("", EMPTY, ALTER, REACTION)) for run in runs)
+    return sum(count - 1 for run in counted for step, count in run.items() if not step.startswith(INDIRECT))
 
 
 def _is_reordered(old: list[str], new: list[str]) -> bool:
-    """Two INSERTs give the same rows in either order, and two sources may be written in either."""
     place = {step: at for at, step in enumerate(new)}
     shared = [step for step in dict.fromkeys(reversed(old)) if step in place][::-1]
     if shared == sorted(shared, key=place.__getitem__):
         return False
     return any(
-        place[first] > place[second] and {_verb(first), _verb(second)} not in ({INSERT}, {""})
+        place[first] > place[second] and not _commute({_verb(first), _verb(second)})
         for at, first in enumerate(shared)
         for second in shared[at + 1 :]
     )
+
+
+def _commute(verbs: set[str]) -> bool:
+    """Two INSERTs give the same rows in either order, and two sources may be written in either."""
+    if REACTION in verbs:
+        return not any(each.startswith(INDIRECT) for each in verbs)
+    return verbs <= {INSERT, INDIRECT + INSERT} or verbs <= {ALTER, ""}

@@ -25,7 +25,7 @@ Assessment = dict[str, Any]
 Finding = dict[str, Any]
 SAFE = "safe"
 # Raise it when the same graph and change can give other findings; records state it.
-RULES_VERSION = 2
+RULES_VERSION = 3
 _CLASS_BY_KIND = {
     AssetKind.AI_FEATURE: Technical.FEATURE_MISMATCH,
     AssetKind.AI_MODEL: Technical.FEATURE_MISMATCH,

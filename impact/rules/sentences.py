@@ -60,6 +60,9 @@ def _explained(
             return f"{name} may be out of date", f"it describes {cause}"
         fate = "will no longer apply" if signal.what == What.BROKEN else "may no longer fit"
         return f"{name} {fate}", f"it governs {cause}"
+    if edge.meaning.set_off and signal.what in (What.ROWS, What.GRAIN, What.VALUES):
+        outcome = f"{column} may change" if signal.what == What.VALUES else f"{name} may get different rows"
+        return outcome, f"{edge.expression} ties it to {cause}"
     match signal.what:
         case What.BROKEN if signal.how == PASTED:
             return f"{name} will fail", f"{PASTED} {source}, which fails when {change.clause}"

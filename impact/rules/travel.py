@@ -135,6 +135,19 @@ def _stalls(signal: Signal, edge: Edge, target: Asset) -> Iterator[Signal]:
         yield signal.over(edge, What.STALLED)._replace(detail=broken)
 
 
+def _set_off(signal: Signal, edge: Edge) -> Iterator[Signal]:
+    """No statement of the target names the source, so nothing breaks."""
+    shares_columns = Transformation.PROJECTS in edge.transformations
+    if signal.what == What.UNKNOWN:
+        yield signal.over(edge, What.UNKNOWN)
+    elif signal.what == What.GRAIN and shares_columns:
+        yield signal.over(edge, What.GRAIN)
+    elif signal.what in (What.ROWS, What.GRAIN, What.DATASET_DROPPED):
+        yield signal.over(edge, What.ROWS)
+    elif signal.what in COLUMN_RULES and signal.what != What.WIDENED:
+        yield signal.over(edge, What.VALUES, signal.column) if shares_columns else signal.over(edge, What.ROWS)
+
+
 def _unknown(signal: Signal, edge: Edge, target: Asset) -> Iterator[Signal]:
     yield signal.over(edge, What.UNKNOWN)
 
@@ -176,6 +189,8 @@ def _over_any_other(signal: Signal, edge: Edge, target: Asset) -> Iterator[Signa
         return
     if texts.is_about(edge):
         yield from texts.reached(signal, edge)
+    elif edge.meaning.set_off and not edge.is_uncertain and signal.what not in (What.BROKEN, What.STALLED):
+        yield from _set_off(signal, edge) if edge.role == Role.READS else ()
     elif rule := DATASET_RULES.get(signal.what):
         if edge.role == Role.READS:
             yield from (_unknown if edge.meaning.doubt and rule is not _stalls else rule)(signal, edge, target)

@@ -11,6 +11,7 @@ from impact.rules.structure import outcome
 from impact.rules.structure.statement import Statement, implied_binding
 from impact.rules.travel import DATASET_RULES, travel
 from lineage.batch import Asset, Doubt, Edge
+from lineage.binding import Binding
 from lineage.graph import Graph, Node
 from lineage.vocabulary import AssetKey, Role
 
@@ -144,7 +145,7 @@ class Walk:
             bindings = [
                 process.binding for process in self._links.processes[target] if (process.name, process.job) == maker
             ]
-            for binding in bindings or [None]:
+            for binding in [Binding()] if edges[0].meaning.set_off else bindings or [None]:
                 statement = Statement(self.nodes[target].asset, binding or implied_binding(edges), edges)
                 for source, signal in arrivals:
                     if source in read or binding is None:

@@ -168,12 +168,15 @@ class Link:
 
 
 def says_only_reads(edge: Edge) -> bool:
-    return edge.role == Role.READS and not (edge.transformations or edge.meaning.idle or edge.is_uncertain)
+    says_more = edge.transformations or edge.meaning.idle or edge.meaning.set_off or edge.is_uncertain
+    return edge.role == Role.READS and not says_more
 
 
 def what_it_does(edge: Edge) -> list[str]:
     if edge.coverage == Coverage.DATASET:
         words = ["columns unknown"]
+    elif edge.meaning.set_off:
+        words = ["sets off"]
     elif edge.transformations:
         words = list(dict.fromkeys(edge.transformations))
     elif edge.target.kind in _ITS_OWN_VERB and (edge.meaning.idle or edge.role != Role.VALUE):

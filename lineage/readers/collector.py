@@ -61,14 +61,18 @@ class Collector:
         tried = [*(".".join(parts) for parts in reference.qualified()), written]
         if own := next((name for name in tried if self.key(name) in self.assets), None):
             return own, ()
-        leaf, others = leaf_of(written), self._elsewhere(written)
+        leaf, others = leaf_of(written), self.called_elsewhere(written)
         if name := next((name for name in tried if name in others), None):
             return name, ()
         if "*" in leaf:
             leaves = (each for each in (*self._names_by_leaf, *self._leaves_elsewhere) if fnmatchcase(each, leaf))
             return tried[0], tuple(
                 sorted(
-                    {name for each in leaves for name in (*self._names_by_leaf.get(each, ()), *self._elsewhere(each))}
+                    {
+                        name
+                        for each in leaves
+                        for name in (*self._names_by_leaf.get(each, ()), *self.called_elsewhere(each))
+                    }
                 )
             )
         names: list[str] = []
@@ -83,7 +87,7 @@ class Collector:
         """Only a target's parents count as traced, so that no result depends on which process was quicker."""
         key = self.key(name)
         own = self.traced[key] if key in settled else self.assets.get(key)
-        other = None if own and own.complete else self._elsewhere(name).get(name)
+        other = None if own and own.complete else self.called_elsewhere(name).get(name)
         known = own if own and (own.built or own.complete or not other) else other
         return (
             table_of(known)._replace(lookalikes=lookalikes)
@@ -125,7 +129,7 @@ class Collector:
     def _leaves_elsewhere(self) -> set[str]:
         return set(self.context.elsewhere.leaves())
 
-    def _elsewhere(self, name: str) -> dict[str, Asset]:
+    def called_elsewhere(self, name: str) -> dict[str, Asset]:
         found = self.context.elsewhere.called(leaf_of(name)) if leaf_of(name) in self._leaves_elsewhere else ()
         return {asset.key.name: asset for asset in found if asset.key == self.key(asset.key.name)}
 
@@ -134,7 +138,7 @@ class Collector:
         for asset in self.assets.values():
             if asset.key.kind != AssetKind.DATASET or not asset.defined:
                 continue
-            for name, other in self._elsewhere(asset.key.name).items():
+            for name, other in self.called_elsewhere(asset.key.name).items():
                 if (
                     not other.built
                     and other.key not in self.assets

@@ -57,9 +57,10 @@ def read(loaded: Scripts, context: Context) -> Batch:
             refuse_if_not_sql(scripts)
         scripts, replaced = without_replaced(scripts)
         reader = _Reader(scripts, Collector(context), workshop, replaced)
+        targets = {(step.script.path, step.position): key for key, steps in reader.steps.items() for step in steps}
+        surroundings = Surroundings(scripts, targets, reader.collector)
+        reader.add(surroundings.edges())
         batch = reader.batch()
-    targets = {(step.script.path, step.position): key for key, steps in reader.steps.items() for step in steps}
-    surroundings = Surroundings(scripts, targets, reader.collector)
     memos = {script.digest: script.memo for script in scripts if script.memo}
     kept = {FILES: {fingerprint(script.text.sql): 1 for script in scripts}, OBJECTS: surroundings.objects()}
     return replace(surroundings.added_to(batch), memos={**batch.memos, **memos, **kept})
@@ -100,12 +101,19 @@ class _Reader:
             {key: [(step.script.path, step.outline) for step in its] for key, its in self.steps.items()},
             lambda reference: collector.key(self.names[reference][0]),
         )
+        self.set_off: dict[AssetKey, list[Edge]] = defaultdict(list)
         self.parents = without_cycles(
             {
                 key: [collector.key(self.names[each][0]) for step in its for each in step.outline.sources]
                 for key, its in self.steps.items()
             }
         )
+
+    def add(self, edges: list[Edge]) -> None:
+        """Those of a target with statements go with its trace, so that they too are kept while it is unchanged."""
+        for edge in edges:
+            self.collector.assets.setdefault(edge.target, Asset(edge.target, defined=False))
+            (self.set_off[edge.target] if edge.target in self.steps else self.collector.edges).append(edge)
 
     def batch(self) -> Batch:
         run_in_order(self.parents, self.trace, self.workshop, self.collector.context.progress)
@@ -184,7 +192,8 @@ class _Reader:
             *((name, f"{path}, by argument", _HANDED) for name, path in self._handed(key)),
             *((name, f"{path}, through a view", _THROUGH) for name, path in sorted(self.through_views.get(key, ()))),
         ]
-        inputs = digest(pack(start), handed, [(step.script.path, step.script.digest, step.position) for step in steps])
+        places = [(step.script.path, step.script.digest, step.position) for step in steps]
+        inputs = digest(pack(start), handed, self.set_off.get(key), places)
         builds = any(step.outline.purpose in _BUILDS and step.outline.type for step in steps)
         trace = Trace.recalled(
             collector.memo(key), inputs, key, lambda each: self._lookup(each, key, Table(key.name), builds)
@@ -194,6 +203,7 @@ class _Reader:
             for name, process, detail in handed:
                 trace.edges.append(Edge.opaque(collector.key(name), key, process))
                 trace.gaps.append(Gap(key, GapReason.DATASET_LEVEL_ONLY, detail.format(name)))
+            trace.edges += self.set_off.get(key, ())
             trace.remember(inputs)
         collector.traces[key] = trace
         table = table_of(asset)._replace(**trace.shape._asdict())

@@ -9,7 +9,8 @@ from lineage.sql.script.session import Script, moved_path
 from lineage.sql.script.skimming import name_parts
 from lineage.sql.script.splitting import Use
 from lineage.sql.surroundings.entries import Entry
-from lineage.sql.surroundings.notes import EMPTY, REFRESH, UNIQUE, Note, Topic, shortened
+from lineage.sql.surroundings.events import of_emptying
+from lineage.sql.surroundings.notes import ALTER, EMPTY, REACTION, REFRESH, UNIQUE, Note, Topic, fingerprint, shortened
 from lineage.sql.surroundings.verbs import Kind, Verb, spelt_as_a_name, verb_of, without_create
 from lineage.sql.surroundings.words import leaf, names_in, objects_in
 
@@ -51,11 +52,16 @@ class Commands:
         mentions = (*objects_in(entry.words, self._dialect), *filter(None, [name]))
         for table in self.tables(entry):
             if kind != Kind.ALTERS:
-                yield Note(Topic.LOADING, EMPTY if kind == Kind.EMPTIES else REFRESH, table=table, name=routine)
+                verb, does = (EMPTY, of_emptying(entry.words)) if kind == Kind.EMPTIES else (REFRESH, ())
+                yield Note(Topic.LOADING, verb, table=table, name=routine, mentions=does)
+            elif not text.startswith(UNIQUE):
+                yield Note(Topic.ALTERING, f"{ALTER} {fingerprint(text)}", table=table, name=routine)
             if text.startswith(UNIQUE):
                 yield Note(Topic.CONSTRAINT, f"{UNIQUE} {text.partition(' on ')[2]}", table=table, mentions=mentions)
             elif kind == Kind.ALTERS or entry.hidden or _QUALIFIERS.intersection(entry.words):
                 yield Note(Topic.OPTION, text, table=table, mentions=mentions)
+        if kind == Kind.OBJECT and entry.words[1] == "trigger":
+            yield Note(Topic.ALTERING, f"{REACTION} {fingerprint(text)}", name=routine, mentions=(name,))
         if kind == Kind.OBJECT:
             yield Note(Topic.OBJECT, text, name=name, mentions=names_in(entry.words))
         elif kind == Kind.EVERYWHERE:

@@ -47,10 +47,12 @@ class Control:
         self._settings: dict[tuple[str, ...], list[Entry]] = defaultdict(list)
         for entry in steering:
             (self._settings[name] if (name := _setting(entry)) else self._steering).append(entry)
+        self._undivided: list[Entry] = []
         if max(len(self._steering), len(self._settings), len(fillers) // 10) > _MOST_TOLD_APART:
             whole = fingerprint("\n".join(each.text for each in entries))
             self._steering, self._fillers = [Entry([], -1, hidden=[f"script {whole}"], position=-1)], {}
             self._settings.clear()
+            self._undivided = [each for each in entries if each.is_test][:_MOST_TOLD_APART]
         self._own = {id(each) for each in entries}
         self._is_routine = any(each.routine for entry in entries for each in entry.statements)
 
@@ -58,18 +60,26 @@ class Control:
         self, own: Collection[Entry], prelude: Collection[Entry] = (), spelt: bool = False
     ) -> tuple[str, tuple[str, ...]]:
         """The lines in which HERE stands for `own`, and the objects that they name. Nothing for plain statements."""
-        deciding = self._steering_of(own)
-        tests = {guard for each in (*own, *prelude, *deciding) for guard in each.guards}
-        deciding |= self._behind(word for each in (*deciding, *tests) for word in each.words if not leaving(each.words))
-        named = self._named(word for each in (*own, *prelude) for word in each.words) if self._fillers else set()
-        deciding |= self._behind(word for each in named.difference(prelude) for word in each.words)
-        deciding |= named.difference(prelude, own)
+        deciding, tests = self._deciding(own, prelude)
         said = {each: text for each in prelude if (text := self._unparsed(each)) or each.guards}
         said |= {each: leaving(each.words) if _only_leaves(each) else each.text for each in deciding}
         said |= {each: each.text if spelt else f"{HERE} {self._unparsed(each)}".strip() for each in own}
         lines = [line for line, _ in groupby(_lines(said))]
         words = [word for each in (*deciding, *tests) for word in each.words]
         return "" if lines == [HERE] else shortened("\n".join(lines)), objects_in(words, self._dialect)
+
+    def deciders(self, own: Collection[Entry], prelude: Collection[Entry] = ()) -> set[Entry]:
+        """The tests and exits among those lines, and the tests under which their variables are filled."""
+        deciding, tests = self._deciding(own, prelude)
+        return {*deciding, *tests, *(guard for each in deciding for guard in each.guards), *self._undivided}
+
+    def _deciding(self, own: Collection[Entry], prelude: Collection[Entry]) -> tuple[set[Entry], set[Entry]]:
+        deciding = self._steering_of(own)
+        tests = {guard for each in (*own, *prelude, *deciding) for guard in each.guards}
+        deciding |= self._behind(word for each in (*deciding, *tests) for word in each.words if not leaving(each.words))
+        named = self._named(word for each in (*own, *prelude) for word in each.words) if self._fillers else set()
+        deciding |= self._behind(word for each in named.difference(prelude) for word in each.words)
+        return deciding | named.difference(prelude, own), tests
 
     def _steering_of(self, own: Collection[Entry]) -> set[Entry]:
         last = max(own, key=lambda each: each.position)

@@ -16,6 +16,11 @@ THEN = " → "
 OF = " of "
 """Between a write and the source table that it is made to."""
 EMPTY, RECREATE, REFRESH, INSERT = "empty", "recreate", "refresh", "insert"
+ALTER, REFILL, REACTION = "alter", "refill", "reaction"
+"""Steps of a run: DDL that bears on later writes or rewrites a column, and a trigger or key that comes or goes."""
+INDIRECT = "indirect-"
+"""Before the verb of a write that another one sets off."""
+INHERITS, PARTITION_OF, ATTACHES = "inherits", "partition of", "attach partition"
 _LONGEST = 1000
 
 
@@ -46,6 +51,14 @@ class Topic(StrEnum):
     """The file defines it. Another with the same text takes its place."""
     OBJECT = auto()
     CALL = auto()
+    ALTERING = auto()
+    """DDL as a step of its run. A trigger's is about the tables that the mentioned trigger writes."""
+    FIRING = auto()
+    """The trigger `name` awaits this event on `table`, and tests the mentioned columns."""
+    KINSHIP = auto()
+    """The step's target shares rows with `table`."""
+    TESTING = auto()
+    """The step is a test that decides whether `table` is written, or the mentioned routines run."""
 
 
 class Note(NamedTuple):
@@ -60,7 +73,7 @@ class Note(NamedTuple):
     name: str = ""
     """The object that it defines, or the routine in which it loads or calls."""
     mentions: tuple[str, ...] = ()
-    """Names that may be the project's objects."""
+    """Names that may be the project's objects. Of a write, its events."""
 
 
 def shortened(text: str) -> str:

@@ -1,7 +1,7 @@
 """A parsed script to its notes."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections import defaultdict, deque
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 
 from sqlglot import exp
@@ -9,16 +9,17 @@ from sqlglot.errors import SqlglotError
 
 from lineage.sql.dialects import END_OF_BATCH, HOLES, Dialect, Parts
 from lineage.sql.outline import Outline, Purpose, Reference
+from lineage.sql.script.parsing import Passage
 from lineage.sql.script.plans import Plan
 from lineage.sql.script.routines import Routine, routine_in
 from lineage.sql.script.session import Script, marked_variables
 from lineage.sql.script.skimming import name_parts
-from lineage.sql.surroundings import tables
+from lineage.sql.surroundings import events, tables, ties
 from lineage.sql.surroundings.commands import Commands
 from lineage.sql.surroundings.control import Control, fillers_of
 from lineage.sql.surroundings.entries import Entry, by_routine
 from lineage.sql.surroundings.nesting import nested
-from lineage.sql.surroundings.notes import INSERT, RECREATE, Note, Topic, fingerprint, shortened
+from lineage.sql.surroundings.notes import INSERT, REACTION, RECREATE, Note, Topic, fingerprint, shortened
 from lineage.sql.surroundings.verbs import (
     Kind,
     is_failing_query,
@@ -54,6 +55,12 @@ class _Reader:
         self._ansi_nulls = [each for each in self._routines[""] if each.words[:2] == ["set", "ansi_nulls"]]
         self._fillers = fillers_of(filter(self._may_fill, entries), local)
         self._marked = marked_variables(text, dialect) - local
+        self._tests = {
+            entry: step
+            for entry, its in self._steps.items()
+            for step in its
+            if outlines[step].purpose == Purpose.ASSIGN
+        }
 
     def notes(self) -> Iterator[Note]:
         for routine, entries in self._routines.items():
@@ -108,19 +115,43 @@ class _Reader:
 
     def _of_statements(self, entries: list[Entry], routine: str, control: Control) -> Iterator[Note]:
         dropped = set[Parts | None]()
+        triggers = deque(() if routine else self._triggers_created())
         for entry in entries:
+            while triggers and triggers[0][0] < entry.passage:
+                yield triggers.popleft()[1]
             dropped.update(plan.target for plan in entry.plans if plan.purpose == Purpose.DROP)
             dropped.update(name for plan in entry.plans if plan.purpose == Purpose.RENAME for name in plan.sources)
             if self._commands.kind(entry):
                 yield from self._commands.notes(entry, routine)
             elif called := self._calls(entry):
                 yield Note(Topic.CALL, control.around([entry], spelt=True)[0], name=routine, mentions=called)
+                yield from self._tested(control, [entry], Note(Topic.TESTING, name=routine, mentions=called))
             for number, step in enumerate(self._steps.get(entry, ())):
                 plan = self._script.steps[step].plan
                 if verb := _loading(plan, plan.target in dropped):
-                    yield Note(Topic.LOADING, f"{verb} {fingerprint(entry.text)}", step, name=routine)
-                for note in self._of_definition(entry, plan, plan.target in dropped) if number == 0 else ():
-                    yield note._replace(step=step, text=shortened(note.text))
+                    does = events.of_write(plan, entry.words)
+                    yield Note(Topic.LOADING, f"{verb} {fingerprint(entry.text)}", step, name=routine, mentions=does)
+                if number == 0:
+                    said = self._of_definition(entry, plan, plan.target in dropped)
+                    said += ties.of_definition(entry, plan, said, routine, self._dialect)
+                    yield from (note._replace(step=step, text=shortened(note.text)) for note in said)
+        yield from (note for _, note in triggers)
+
+    def _triggers_created(self) -> Iterator[tuple[int, Note]]:
+        """Each with its passage, as it fires only for the writes that follow."""
+        for number, passage in enumerate(self._script.passages):
+            if passage.routine and (header := _header_of(passage)) and header.table:
+                name = "".join(name_parts(passage.routine, self._dialect)[-1:]).lower()
+                yield number, Note(Topic.ALTERING, f"{REACTION} {name}", mentions=(name,))
+
+    def _tested(
+        self, control: Control, own: Collection[Entry], note: Note, prelude: Collection[Entry] = ()
+    ) -> list[Note]:
+        """The note, if a test that reads a table decides whether they run. A routine's tests are all one asset's."""
+        deciders = control.deciders(own, prelude) if self._tests else set()
+        return [
+            note._replace(step=step) for step in sorted(self._tests[each] for each in deciders & self._tests.keys())[:1]
+        ]
 
     def _of_definition(self, entry: Entry, plan: Plan, is_dropped: bool) -> list[Note]:
         tree = plan.statement.tree
@@ -150,6 +181,7 @@ class _Reader:
             moves_rows = self._commands.kind(entry) in (Kind.EMPTIES, Kind.REFRESHES)
             for table in self._commands.tables(entry) if entry.guards or moves_rows else ():
                 yield Note(Topic.CONTROL, control.around([entry])[0], table=table, name=routine)
+                yield from self._tested(control, [entry], Note(Topic.TESTING, table=table, name=routine))
         for its in steps.values():
             own = {entry for entry, _ in its}
             plans = (plan for _, step in its for plan in self._script.steps[step].prelude)
@@ -159,6 +191,8 @@ class _Reader:
             # A query of no table is no asset's step, so another must carry the note.
             step = min((step for _, step in its), key=lambda step: self._outlines[step].is_idle)
             yield Note(Topic.CONTROL, text, step, mentions=tuple(sorted({*mentions, *used} - {routine})))
+            if (outline := self._outlines[step]).target and outline.purpose != Purpose.CALL:
+                yield from self._tested(control, own, Note(Topic.TESTING, table=outline.target, name=routine), prelude)
 
     def _of_routine(self, entries: list[Entry], kept: list[Entry], name: str) -> Iterator[Note]:
         words = [word for each in entries for word in (*each.words, *each.hidden) if word != ";"]
@@ -168,8 +202,7 @@ class _Reader:
         # A function that is one query of tables is a dataset, and is compared as one.
         if not any(self._outlines[step].type == "function" and not self._outlines[step].is_idle for step in steps):
             yield Note(Topic.OBJECT, text, name=name, mentions=mentions)
-        run = self._script.passages[entries[0].passage].run
-        header = routine_in(run.part(run.word(0) == END_OF_BATCH))
+        header = _header_of(self._script.passages[entries[0].passage])
         if header and (words[0] != "alter" or (statements and self._dialect.is_tsql)):
             yield Note(Topic.ROUTINE, _signature(header, text, self._dialect), name=name)
         if header and header.table:
@@ -178,8 +211,15 @@ class _Reader:
                 yield Note(Topic.CALL, text, name=name, mentions=runs)
             if parts := name_parts(header.table, self._dialect):
                 yield Note(Topic.TRIGGER, name, table=Reference(parts), name=name)
+                for event in events.of_trigger(loose):
+                    tested = events.tested_by([word for each in entries for word in each.words])
+                    yield Note(Topic.FIRING, event, table=Reference(parts), name=name, mentions=tested)
                 if {"before", "instead"}.intersection(loose):
                     yield Note(Topic.OPTION, text, table=Reference(parts), name=name, mentions=(*mentions, name))
+
+
+def _header_of(passage: Passage) -> Routine | None:
+    return routine_in(passage.run.part(passage.run.word(0) == END_OF_BATCH))
 
 
 def _signature(header: Routine, text: str, dialect: Dialect) -> str:

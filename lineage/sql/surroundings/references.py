@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 _REFERENCE = re.compile(r"references (?:\S+ \. )*\"?([^\s\"]+)(.*)")
+_NAMES = re.compile(r"references ((?:\S+ \. )*\S+)( \( ([^)]*) \))?")
 _ACTION = re.compile(r"on (?:delete|update) (?:cascade|set \w+)")
 
 
@@ -13,6 +14,12 @@ class ForeignKey(NamedTuple):
     """Without its schema."""
     actions: frozenset[str]
     """Those that alter the referring rows."""
+
+
+def referred_to(constraint: str) -> tuple[str, list[str]]:
+    """The parent's name as far as it is given, and those of its columns that are named."""
+    name, _, columns = _NAMES.findall(constraint.replace('"', "").lower())[0]
+    return name.replace(" . ", "."), columns.split(" , ") if columns else []
 
 
 def foreign_keys(constraints: Iterable[str]) -> set[ForeignKey]:

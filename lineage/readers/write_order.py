@@ -1,0 +1,29 @@
+"""For each table, the steps of one run that bear on it, in their order."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+
+from lineage.readers.runs import Step
+from lineage.sql.surroundings.notes import ALTER, EMPTY, OF, REACTION, RECREATE
+from lineage.vocabulary import AssetKey
+
+_LEAVE_ITS_ROWS = (RECREATE, ALTER, REACTION)
+
+
+def by_table(run: Sequence[Step]) -> Iterator[tuple[AssetKey, list[str]]]:
+    """Its own steps, and the writes to the tables that those read."""
+    positions: dict[AssetKey, list[int]] = defaultdict(list)
+    for position, step in enumerate(run):
+        positions[step.target].append(position)
+    for key, own in positions.items():
+        sources = {source for at in own for source in run[at].sources}
+        theirs = (at for each in sources for at in positions.get(each, ()) if run[at].verb not in _LEAVE_ITS_ROWS)
+        bearing = [run[at] for at in sorted({*own, *theirs})]
+        counts = Counter(each[:2] for each in bearing)
+        yield key, [_spelt(each, key, is_one_of_several=counts[each[:2]] > 1) for each in bearing]
+
+
+def _spelt(step: Step, table: AssetKey, is_one_of_several: bool) -> str:
+    verb = EMPTY if step.verb == RECREATE else step.verb
+    mark = f" {step.mark}" if is_one_of_several and step.mark and step.verb != RECREATE else ""
+    return verb + mark + (f"{OF}{step.target.name}" if step.target != table else "")

@@ -1,0 +1,55 @@
+"""How DDL ties its table to others, and to the writes that come before and after it."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from lineage.sql.dialects import Dialect
+from lineage.sql.outline import Purpose, Reference
+from lineage.sql.script.plans import Plan
+from lineage.sql.script.skimming import name_parts
+from lineage.sql.surroundings.entries import Entry
+from lineage.sql.surroundings.notes import (
+    ALTER,
+    ATTACHES,
+    INHERITS,
+    PARTITION_OF,
+    REACTION,
+    REFILL,
+    Note,
+    Topic,
+    fingerprint,
+)
+from lineage.sql.surroundings.references import foreign_keys
+from lineage.sql.surroundings.verbs import spelt_as_a_name
+
+_NAME = r'(?:(?:"[^"]*"|\S+) \. )*(?:"[^"]*"|\S+)'
+_KINSHIPS = {
+    INHERITS: re.compile(rf"(?:\binherits \(|(?<! no) inherit) ({_NAME}(?: , {_NAME})*)"),
+    PARTITION_OF: re.compile(rf" partition of ({_NAME})"),
+    ATTACHES: re.compile(rf" attach partition ({_NAME}) (?:for|default)"),
+}
+_BEARS_ON_WRITES = (Topic.DEFAULT, Topic.COLLATION, Topic.OPTION)
+
+
+def of_definition(entry: Entry, plan: Plan, said: Sequence[Note], routine: str, dialect: Dialect) -> Iterator[Note]:
+    """`said` are its other notes."""
+    if entry.words[:1] not in (["create"], ["alter"]):
+        return
+    for kind, pattern in _KINSHIPS.items() if plan.purpose != Purpose.DEFINE else ():
+        for name in (each for found in pattern.findall(entry.text) for each in found.split(" , ")):
+            if parts := name_parts(spelt_as_a_name(name), dialect):
+                yield Note(Topic.KINSHIP, kind, table=Reference(parts, plan.search_path))
+    if plan.purpose == Purpose.ALTER and (verb := _verb(plan, said)):
+        yield Note(Topic.ALTERING, f"{verb} {fingerprint(entry.text)}", name=routine)
+
+
+def _verb(plan: Plan, said: Sequence[Note]) -> str:
+    """A new column gets its default in the rows that are there as in those to come, so its place does not matter."""
+    added = {each.name for each in plan.definition.edits}
+    if any(each.topic == Topic.REFILLING and each.text.startswith("using") for each in said):
+        return REFILL
+    if any(each.topic in _BEARS_ON_WRITES and (each.column not in added or "modify" in each.text) for each in said):
+        return ALTER
+    keys = foreign_keys(each.text for each in said if each.topic == Topic.CONSTRAINT)
+    is_reaction = any(each.actions for each in keys) or any(each.topic == Topic.WAIVER for each in said)
+    return REACTION if is_reaction else ""
