@@ -66,10 +66,14 @@ class _Effects:
             return set()
         if change.aspect in _OF_CONSTRAINTS:
             return self._under_other_actions(key)
-        writes = self._edited(change)
-        written = {each for side in (self._before, self._after) for each, _ in side.set_off_by(writes)}
+        if key in self._through and self._base.writing(key) == self._head.writing(key):
+            # A view decides in which table, rows and columns an unedited write lands.
+            return self._written(self._through[key]) - {key}
         # TRUNCATE has no edges, and nor has an import by an earlier version.
-        return written - closure([key], lambda each: self._carried.get(each, ()))
+        return self._written(self._edited(change)) - closure([key], lambda each: self._carried.get(each, ()))
+
+    def _written(self, writes: set[Write]) -> set[AssetKey]:
+        return {each for side in (self._before, self._after) for each, _ in side.set_off_by(writes)}
 
     def _edited(self, change: Change) -> set[Write]:
         key = change.asset
@@ -88,9 +92,17 @@ class _Effects:
         was, now = ({each for each in side.foreign_keys(key) if each.actions} for side in (self._before, self._after))
         if was == now:
             return set()
-        others = {write for write in self._all_writes if write[0] != key}
-        return {key} & {each for side in (self._before, self._after) for each, _ in side.set_off_by(others)}
+        return {key} & self._written({write for write in self._all_writes if write[0] != key})
 
     @cached_property
     def _all_writes(self) -> set[Write]:
         return {write for key in self._head.assets for write in self._after.writes_to(key)}
+
+    @cached_property
+    def _through(self) -> dict[AssetKey, set[Write]]:
+        """For each view, the writes to it and to the views on it."""
+        found: dict[AssetKey, set[Write]] = {}
+        for write in self._all_writes:
+            for view in self._after.views_under(write[0]):
+                found.setdefault(view, set()).add(write)
+        return found

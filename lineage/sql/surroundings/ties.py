@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from sqlglot import exp
+
 from lineage.sql.dialects import Dialect
 from lineage.sql.outline import Purpose, Reference
 from lineage.sql.script.plans import Plan
@@ -39,16 +41,20 @@ def of_definition(entry: Entry, plan: Plan, said: Sequence[Note], routine: str, 
         for name in (each for found in pattern.findall(entry.text) for each in found.split(" , ")):
             if parts := name_parts(spelt_as_a_name(name), dialect):
                 yield Note(Topic.KINSHIP, kind, table=Reference(parts, plan.search_path))
-    if plan.purpose == Purpose.ALTER and (verb := _verb(plan, said)):
+    if plan.purpose == Purpose.ALTER and (verb := _verb(plan, said, dialect)):
         yield Note(Topic.ALTERING, f"{verb} {fingerprint(entry.text)}", name=routine)
 
 
-def _verb(plan: Plan, said: Sequence[Note]) -> str:
+def _verb(plan: Plan, said: Sequence[Note], dialect: Dialect) -> str:
     """A new column gets its default in the rows that are there as in those to come, so its place does not matter."""
-    added = {each.name for each in plan.definition.edits}
+    tree = plan.statement.tree
+    added = {dialect.identifier(each.this) for each in tree.find_all(exp.ColumnDef)} if tree else set()
     if any(each.topic == Topic.REFILLING and each.text.startswith("using") for each in said):
         return REFILL
     if any(each.topic in _BEARS_ON_WRITES and (each.column not in added or "modify" in each.text) for each in said):
+        return ALTER
+    # A type may round what is written, and a dropped column may come back empty.
+    if any(new is None or (kind and name not in added) for name, new, kind in plan.definition.edits):
         return ALTER
     keys = foreign_keys(each.text for each in said if each.topic == Topic.CONSTRAINT)
     is_reaction = any(each.actions for each in keys) or any(each.topic == Topic.WAIVER for each in said)

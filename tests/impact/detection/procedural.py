@@ -7,6 +7,14 @@ TABLES = ("src", "top", "mid", "low", "log", "heir", "whole", "part")
 COLUMNS = ("id", "a", "b")
 _PLAIN = ("src", "top", "mid", "low", "log", "whole")
 _ACTIONS = ("ON DELETE CASCADE", "ON DELETE SET NULL", "ON DELETE CASCADE ON UPDATE CASCADE")
+_ALIKE = (
+    ("a", "b"),
+    ("src", "top", "log", "whole"),
+    ("CASCADE", "SET NULL"),
+    ("AFTER", "BEFORE"),
+    ("INSERT ON", "UPDATE ON", "DELETE ON"),
+    ("NEW", "OLD"),
+)
 _NUMBER = re.compile(r"(?<![\w(])\d\b")
 
 
@@ -17,9 +25,10 @@ class Project:
         self.random, self.names = random.Random(seed), 0
         self.pick = self.random.choice
         picked = f"SELECT id, a + {self.digit()} AS a, b FROM src WHERE {self.condition()}"
+        door = f"SELECT id, a AS a, b AS b FROM top WHERE {self.condition()}"
         self.files = [
             self.tables(),
-            [f"CREATE VIEW picked AS {picked}", f"CREATE VIEW door AS SELECT * FROM top WHERE {self.condition()}"],
+            [f"CREATE VIEW picked AS {picked}", f"CREATE VIEW door AS {door}"],
             [self.rows(table) for table in _PLAIN] + ["INSERT INTO heir VALUES (21, 1, 2), (22, 3, 4)"],
             *([self.statement() for _ in range(self.pick((1, 1, 2)))] for _ in range(3)),
         ]
@@ -147,7 +156,8 @@ class Project:
         base = [[each if isinstance(each, str) else each[0] for each in file] for file in self.files]
         base[-1] += [each[1] for file in self.files for each in file if not isinstance(each, str) and self.digit() < 3]
         head = [list(file) for file in base]
-        self.pick([self.edit_a_number] * 4 + [self.move, self.move, self.swap_files, self.remove, self.add])(head)
+        in_place = [self.edit_a_number, self.edit_a_word] * 3
+        self.pick([*in_place, self.move, self.move, self.swap_files, self.remove, self.add])(head)
         return base, head
 
     def edit_a_number(self, files):
@@ -156,6 +166,15 @@ class Project:
         if found := list(_NUMBER.finditer(file[at])):
             start, end = self.pick(found).span()
             file[at] = f"{file[at][:start]}{(int(file[at][start]) + 2) % 7}{file[at][end:]}"
+
+    def edit_a_word(self, files):
+        file = self.pick([files[1], *files[:2], *files[3:]])
+        at = self.random.randrange(len(file))
+        found = [(each, words) for words in _ALIKE for each in re.finditer(rf"\b({'|'.join(words)})\b", file[at])]
+        if found:
+            word, words = self.pick(found)
+            other = self.pick([each for each in words if each != word[0]])
+            file[at] = file[at][: word.start()] + other + file[at][word.end() :]
 
     def remove(self, files):
         file = self.pick(files[3:])

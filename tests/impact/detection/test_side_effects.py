@@ -184,5 +184,14 @@ def test_a_write_to_a_partition_shows_in_its_parent(compare):
 )
 def test_a_write_that_may_be_undone_leaves_all_that_it_sets_off_unknown(compare, write, before, after):
     base = {"1": TABLE + CHILD.format("ON DELETE CASCADE"), "w": before.format(write)}
-    assert effects(compare(base, {"w": after.format(write)})) == {"v": "unknown", "v2": "unknown"}
+    # A TRUNCATE has no edges, so its child is among the changes.
+    reached = ["v", "v2"] if write.startswith("TRUNCATE") else ["v", "o", "v2"]
+    assert effects(compare(base, {"w": after.format(write)})) == dict.fromkeys(reached, "unknown")
     assert named(compare(base, {"w": before.format(write).lower()})) == []
+
+
+@pytest.mark.parametrize("write", ["INSERT INTO e VALUES (1, NULL);", "UPDATE e SET x = NULL;"])
+def test_a_view_decides_in_which_column_a_write_through_it_lands(compare, write):
+    view = "CREATE VIEW e AS SELECT id, n AS x FROM t;"
+    base = {"1": TABLE, "e": view, "w": write}
+    assert effects(compare(base, {"e": view.replace("n AS", "seen AS")}))["v"] == "changes"
