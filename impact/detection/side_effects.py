@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 from impact.detection.definitions import change
-from impact.detection.reactions import PARTITION, Reactions, Write, events_in
+from impact.detection.reactions import PARTITION, UPDATE, Reactions, Write, events_in
 from impact.detection.sides import Side
 from impact.detection.surroundings import said
 from impact.rules.changes import Aspect, Change, ChangeKind
@@ -18,6 +18,7 @@ _WATCHES = re.compile(r"\bPARTITION\s+OF\b|^CREATE\s+(?:OR\s+REPLACE\s+)?STREAM\
 # MySQL finds an unqualified column in any of the tables.
 _OF_SEVERAL = re.compile(r"UPDATE\b(?:(?!\bSET\b).)*?(?:,|\bJOIN\b)(?:(?!\bSET\b).)*+SET\s+[`\w]+\s*=", re.I | re.S)
 _ALTER_DATA = (ChangeKind.REDEFINE, ChangeKind.REGRAIN, ChangeKind.RECODE)
+_INHERITED = (Aspect.REFILLED, Aspect.DEFAULT, Aspect.COLLATION)
 _OF_CONSTRAINTS = (Aspect.LOOSENED, Aspect.TIGHTENED)
 
 
@@ -78,11 +79,13 @@ class _Effects:
     def _edited(self, change: Change) -> set[Write]:
         key = change.asset
         statements = self._base.writing(key) ^ self._head.writing(key)
-        # A change to single columns leaves the same rows to be written.
-        writes = {(key, event) for event in events_in(statements) if not change.column}
+        # A change to single columns leaves the same rows to be written, but a view does not keep their values.
+        writes = {(key, event) for event in events_in(statements) if not change.column or key in self._through}
         if any(map(_OF_SEVERAL.match, statements)):
             read = self._base.read_by(key) | self._head.read_by(key)
             writes |= {(each, event) for each in read for _, event in writes}
+        if change.aspect in _INHERITED and self._after.has_kin(key):
+            writes.add((key, UPDATE))
         if change.aspect in (Aspect.ACCUMULATION, Aspect.UNKNOWN):
             writes |= self._before.writes_to(key) | self._after.writes_to(key)
         return writes

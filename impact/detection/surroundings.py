@@ -99,9 +99,10 @@ class _Said:
 def _refilled(before: Asset, after: Asset, was: _Said, now: _Said) -> Iterator[Change]:
     """Its name stays, but it is computed anew, dropped and added again, or another column takes its place."""
     lasting = {each.name for each in before.columns} & {each.name for each in after.columns if after.complete}
-    for column in sorted(now.columns):
-        new = Counter(steps := now.of(Topic.REFILLING, column)) - Counter(was.of(Topic.REFILLING, column))
-        if any(column in lasting or each.startswith("using") for each in new):
+    for column in sorted(now.columns | (was.columns & lasting)):
+        old, new = Counter(was.of(Topic.REFILLING, column)), Counter(steps := now.of(Topic.REFILLING, column))
+        is_undone = column in lasting and any(each.startswith("using") for each in old - new)
+        if is_undone or any(column in lasting or each.startswith("using") for each in new - old):
             yield change(ChangeKind.REDEFINE, before, column, aspect=Aspect.REFILLED, logic=digest(steps))
 
 

@@ -10,7 +10,7 @@ from lineage.closure import closure
 from lineage.readers.collector import Collector
 from lineage.readers.scripts import Script
 from lineage.sql.outline import Outline, Purpose, Reference
-from lineage.sql.surroundings.notes import REFRESH, Note, Topic
+from lineage.sql.surroundings.notes import ALTER, REFRESH, Note, Topic
 from lineage.vocabulary import AssetKey
 
 Placed = tuple[Script, Note]
@@ -93,11 +93,21 @@ class Runs:
         if note.topic == Topic.ALTERING and note.mentions:
             written = dict.fromkeys(each.target for each in self.writes_of(note.mentions))
             yield from (Step(key, verb, mark) for key in written)
+            yield from (Step(key, ALTER, mark) for name in note.mentions for key in self._intercepted.get(name, ()))
         elif key := self.target(script, note):
             outline = None if note.step is None else script.outlined.steps[note.step]
             read = outline.sources if outline and outline.purpose != Purpose.DEFINE else ()
             sources = self._under.get(key, set()) if verb == REFRESH else map(self.key, read)
             yield Step(key, verb, mark, self.through_views(sources), note.mentions)
+
+    @cached_property
+    def _intercepted(self) -> dict[str, list[AssetKey]]:
+        """The table of each BEFORE or INSTEAD OF trigger, which may keep a write from it."""
+        found = defaultdict(list)
+        for _, note in self.noted(Topic.OPTION):
+            if note.name and note.table:
+                found[note.name].append(self.key(note.table))
+        return found
 
     @cached_property
     def _under(self) -> dict[AssetKey, set[AssetKey]]:

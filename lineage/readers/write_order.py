@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from lineage.readers.runs import Step
-from lineage.sql.surroundings.notes import ALTER, EMPTY, OF, REACTION, RECREATE
+from lineage.sql.surroundings.notes import ALTER, EMPTY, INSERT, OF, REACTION, RECREATE, TOP_UP
 from lineage.vocabulary import AssetKey
 
 _LEAVE_ITS_ROWS = (RECREATE, ALTER, REACTION)
@@ -25,5 +25,7 @@ def by_table(run: Sequence[Step]) -> Iterator[tuple[AssetKey, list[str]]]:
 
 def _spelt(step: Step, table: AssetKey, is_one_of_several: bool) -> str:
     verb = EMPTY if step.verb == RECREATE else step.verb
+    if step.target == table and (table in step.sources or len(step.events) > 1):
+        verb = verb.replace(INSERT, TOP_UP)
     mark = f" {step.mark}" if is_one_of_several and step.mark and step.verb != RECREATE else ""
     return verb + mark + (f"{OF}{step.target.name}" if step.target != table else "")

@@ -19,7 +19,7 @@ from lineage.sql.surroundings.commands import Commands
 from lineage.sql.surroundings.control import Control, fillers_of
 from lineage.sql.surroundings.entries import Entry, by_routine
 from lineage.sql.surroundings.nesting import nested
-from lineage.sql.surroundings.notes import INSERT, REACTION, RECREATE, Note, Topic, fingerprint, shortened
+from lineage.sql.surroundings.notes import INSERT, REACTION, RECREATE, TOP_UP, Note, Topic, fingerprint, shortened
 from lineage.sql.surroundings.verbs import (
     Kind,
     is_failing_query,
@@ -234,6 +234,9 @@ def _loading(plan: Plan, is_dropped: bool) -> str:
         return RECREATE if is_dropped or (tree and tree.args.get("replace")) else ""
     if not plan.target or plan.purpose in (Purpose.ALTER, Purpose.CALL) or plan.type in ("view", "function"):
         return ""
-    if plan.purpose == Purpose.INSERT and plan.target not in plan.sources:
-        return "overwrite" if plan.node and plan.node.args.get("overwrite") else INSERT
+    if plan.purpose == Purpose.INSERT:
+        said = {name for name, value in plan.node.args.items() if value} if plan.node else set()
+        if "overwrite" in said and plan.target not in plan.sources:
+            return "overwrite"
+        return TOP_UP if said & {"conflict", "ignore", "alternative"} else INSERT
     return plan.node.key if plan.purpose == Purpose.MODIFY and plan.node else str(plan.purpose)

@@ -112,6 +112,40 @@ def test_an_altered_column_holds_only_for_the_writes_that_follow(compare, action
     assert ("v" in effects(compare({"1": TABLE, "2": alter + insert}, {"2": insert + alter}))) == matters
 
 
+@both_ways
+def test_a_trigger_that_only_keeps_rows_out_has_its_place_too(compare):
+    trigger = (
+        "CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RETURN NULL; END $$;"
+        "CREATE TRIGGER g BEFORE DELETE ON t FOR EACH ROW EXECUTE FUNCTION f();"
+    )
+    delete = "DELETE FROM t WHERE n > 0;"
+    assert "v" in effects(compare({"1": TABLE, "2": trigger, "3": delete}, {"2": delete, "3": trigger}))
+
+
+@both_ways
+@pytest.mark.parametrize(
+    ("dialect", "second", "matters"),
+    [
+        ("postgres", "INSERT INTO t (id) VALUES (2);", False),
+        ("postgres", "INSERT INTO t (id) SELECT max(id) + 1 FROM t;", True),
+        ("postgres", "INSERT INTO t (id) SELECT count(*) FROM v;", True),
+        ("postgres", "INSERT INTO t (id) VALUES (2) ON CONFLICT DO NOTHING;", True),
+        ("postgres", "INSERT INTO t (id) VALUES (2) ON CONFLICT (id) DO UPDATE SET n = 1;", True),
+        ("mysql", "INSERT IGNORE INTO t (id) VALUES (2);", True),
+        ("mysql", "REPLACE INTO t (id) VALUES (2);", True),
+    ],
+)
+def test_two_inserts_may_change_places_unless_one_minds_the_rows_that_are_there(compare, dialect, second, matters):
+    first = "INSERT INTO t (id) SELECT id FROM raw;"
+    assert ("v" in effects(compare({"1": TABLE, "2": first + second}, {"2": second + first}, dialect))) == matters
+
+
+@both_ways
+def test_a_rewritten_column_is_no_longer_so_without_its_migration(compare):
+    base = {"1": TABLE, "2": "ALTER TABLE t ALTER COLUMN seen TYPE timestamp USING seen + interval '1 hour';"}
+    assert named(compare(base, {"2": "-- Nothing."})) == ["t redefine.seen (refilled)"]
+
+
 def without_reactions(batch):
     assets = (
         replace(each, attributes={name: value for name, value in each.attributes.items() if name != "reactions"})

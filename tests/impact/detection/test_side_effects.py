@@ -195,3 +195,8 @@ def test_a_view_decides_in_which_column_a_write_through_it_lands(compare, write)
     view = "CREATE VIEW e AS SELECT id, n AS x FROM t;"
     base = {"1": TABLE, "e": view, "w": write}
     assert effects(compare(base, {"e": view.replace("n AS", "seen AS")}))["v"] == "changes"
+
+
+def test_so_does_the_write_s_own_column_list(compare):
+    base = {"1": f"{TABLE} CREATE VIEW e AS SELECT * FROM t;", "w": "INSERT INTO e (id, n) SELECT id, x FROM raw;"}
+    assert effects(compare(base, {"w": base["w"].replace("n)", "seen)")}))["v"] == "changes"
