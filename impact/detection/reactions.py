@@ -1,13 +1,13 @@
 """The writes of one reading, and what they set off."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from impact.detection.sides import Side
 from impact.detection.surroundings import said
 from lineage import reactions
 from lineage.closure import closure
-from lineage.reactions import INHERITANCE, PARTITIONING, Reaction, Write
+from lineage.reactions import INHERITANCE, PARTITIONING, SHOWN, Reaction, Write
 from lineage.sql.surroundings.events import CASCADE, DELETE, INSERT, TRUNCATE, UPDATE, events_in
 from lineage.sql.surroundings.notes import EMPTY, THEN, Topic
 from lineage.sql.surroundings.references import ForeignKey, foreign_keys
@@ -44,6 +44,15 @@ class Reactions:
     def has_kin(self, key: AssetKey) -> bool:
         """It shares rows with a parent, an heir or a partition."""
         return any(each.how in (INHERITANCE, PARTITIONING) for each in reactions.of(self._side.assets.get(key)))
+
+    def kin_of(self, key: AssetKey, ties: Collection[str]) -> set[AssetKey]:
+        """With itself, at any depth. An heir's parent is not among them."""
+
+        def below(table: AssetKey) -> Iterable[AssetKey]:
+            own = reactions.of(self._side.assets.get(table))
+            return (table._replace(name=each.target) for each in own if each.how in ties and each.does != SHOWN)
+
+        return closure([key], below)
 
     def foreign_keys(self, key: AssetKey) -> set[ForeignKey]:
         return foreign_keys(self._said(key, Topic.CONSTRAINT))

@@ -11,6 +11,7 @@ from impact.detection.surroundings import said
 from impact.rules.changes import Aspect, Change, ChangeKind
 from lineage.batch import Asset
 from lineage.closure import closure
+from lineage.reactions import INHERITANCE, PARTITIONING
 from lineage.sql.surroundings.notes import Topic
 from lineage.vocabulary import AssetKey
 
@@ -18,6 +19,12 @@ _WATCHES = re.compile(r"\bPARTITION\s+OF\b|^CREATE\s+(?:OR\s+REPLACE\s+)?STREAM\
 # MySQL finds an unqualified column in any of the tables.
 _OF_SEVERAL = re.compile(r"UPDATE\b(?:(?!\bSET\b).)*?(?:,|\bJOIN\b)(?:(?!\bSET\b).)*+SET\s+[`\w]+\s*=", re.I | re.S)
 _ALTER_DATA = (ChangeKind.REDEFINE, ChangeKind.REGRAIN, ChangeKind.RECODE)
+# An heir keeps a dropped column that it defines itself, and edges say when it does not.
+_FOLLOWED_BY = {
+    ChangeKind.RETYPE: (INHERITANCE, PARTITIONING),
+    ChangeKind.RENAME: (INHERITANCE, PARTITIONING),
+    ChangeKind.DROP: (PARTITIONING,),
+}
 _INHERITED = (Aspect.REFILLED, Aspect.DEFAULT, Aspect.COLLATION)
 _OF_CONSTRAINTS = (Aspect.LOOSENED, Aspect.TIGHTENED)
 
@@ -28,6 +35,8 @@ def of(changes: Iterable[Change], base: Side, head: Side) -> Iterator[Change]:
         aspect = Aspect.UNKNOWN if each.aspect == Aspect.UNKNOWN else Aspect.LOGIC
         for key in sorted(effects.also_written(each) & lasting):
             yield change(ChangeKind.REDEFINE, base.assets[key], aspect=aspect, logic=each.logic)
+        for key in sorted(effects.also_altered(each) & lasting):
+            yield change(each.kind, base.assets[key], each.column, each.to)
 
 
 def has_none(key: AssetKey, base: Side, head: Side) -> bool:
@@ -72,6 +81,13 @@ class _Effects:
             return self._written(self._through[key]) - {key}
         # TRUNCATE has no edges, and nor has an import by an earlier version.
         return self._written(self._edited(change)) - closure([key], lambda each: self._carried.get(each, ()))
+
+    def also_altered(self, change: Change) -> set[AssetKey]:
+        """The heirs and attached partitions whose column follows their parent's."""
+        if not change.column or change.kind not in _FOLLOWED_BY:
+            return set()
+        kin = self._before.kin_of(change.asset, _FOLLOWED_BY[change.kind])
+        return {each for each in kin if change.asset not in self._base.read_by(each)} - {change.asset}
 
     def _written(self, writes: set[Write]) -> set[AssetKey]:
         return {each for side in (self._before, self._after) for each, _ in side.set_off_by(writes)}

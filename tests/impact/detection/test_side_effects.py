@@ -200,3 +200,28 @@ def test_a_view_decides_in_which_column_a_write_through_it_lands(compare, write)
 def test_so_does_the_write_s_own_column_list(compare):
     base = {"1": f"{TABLE} CREATE VIEW e AS SELECT * FROM t;", "w": "INSERT INTO e (id, n) SELECT id, x FROM raw;"}
     assert effects(compare(base, {"w": base["w"].replace("n)", "seen)")}))["v"] == "changes"
+
+
+@pytest.mark.parametrize(
+    "kin",
+    [
+        "CREATE TABLE h () INHERITS (t);",
+        "CREATE TABLE h PARTITION OF t FOR VALUES IN (1);",
+        "CREATE TABLE h (id int, n int, seen timestamp); ALTER TABLE t ATTACH PARTITION h FOR VALUES IN (1);",
+    ],
+)
+@pytest.mark.parametrize(
+    ("action", "effect"),
+    [
+        ("DROP COLUMN n", "breaks"),
+        ("RENAME n TO m", "breaks"),
+        ("ALTER n TYPE smallint", "changes"),
+        ("ALTER n TYPE int USING n + 1", "changes"),
+        ("ALTER seen TYPE date", None),
+    ],
+)
+def test_heirs_and_partitions_follow_their_parent_s_columns(compare, kin, action, effect):
+    assert (
+        effects(compare({"1": TABLE + kin, "r": "SELECT n FROM h"}, {"2": f"ALTER TABLE t {action}"})).get("r")
+        == effect
+    )

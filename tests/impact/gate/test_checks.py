@@ -6,7 +6,6 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from accounts.actions import credentials
 from accounts.errors import Conflict, Forbidden
 from impact.actions import checks, decisions, requests
-from impact.gate.provenance import Options, Provenance
 from impact.gate.standing import standing
 from impact.models import ChangeRequest
 from lineage.actions.imports import import_files
@@ -14,29 +13,11 @@ from lineage.import_options import ImportOptions, Reader
 from tests import runs
 from tests.curation.catalog import classify
 from tests.impact.detection.test_dbt import project
-from tests.inputs import file, import_declarations, import_metadata, import_sql, manifest
+from tests.inputs import import_declarations, import_metadata, import_sql, manifest
 from tests.shop import SQL
 
 FILTERED = SQL.replace("amount FROM orders;", "amount FROM orders WHERE amount > 0;")
 REGIONS = SQL.replace("DISTINCT region", "DISTINCT UPPER(region) AS region")
-
-
-@pytest.fixture
-def push(shop, person):
-    robot = person("ci")
-
-    def send(head, base=SQL, number="7", author="author@example.com", commit="a" * 40, codeowners="", **options):
-        sides = [
-            [each] if not isinstance(each, str) else [file("model.sql", each)] if each else [] for each in (base, head)
-        ]
-        provenance = Provenance("", "acme/data", number, author, commit)
-        check = checks.submit(robot, *sides, Options(**options), provenance, codeowners)
-        checks.run_pending()
-        check.refresh_from_db()
-        assert (check.error, check.files.count()) == ("", 0)
-        return check.request
-
-    return send
 
 
 def effects(request):
