@@ -19,8 +19,13 @@ def by_table(run: Sequence[Step]) -> Iterator[tuple[AssetKey, list[str]]]:
         sources = {source for at in own for source in run[at].sources}
         theirs = (at for each in sources for at in positions.get(each, ()) if run[at].verb not in _LEAVE_ITS_ROWS)
         bearing = [run[at] for at in sorted({*own, *theirs})]
-        counts = Counter(each[:2] for each in bearing)
-        yield key, [_spelt(each, key, is_one_of_several=counts[each[:2]] > 1) for each in bearing]
+        counts = Counter(map(_kind, bearing))
+        yield key, [_spelt(each, key, is_one_of_several=counts[_kind(each)] > 1) for each in bearing]
+
+
+def _kind(step: Step) -> tuple[AssetKey, str]:
+    """An INSERT that becomes an upsert is still told from the others in the same way."""
+    return step.target, INSERT if step.verb == TOP_UP else step.verb
 
 
 def _spelt(step: Step, table: AssetKey, is_one_of_several: bool) -> str:
