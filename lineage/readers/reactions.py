@@ -15,7 +15,7 @@ from lineage.readers.runs import Runs
 from lineage.sql.dialects import find_dialect
 from lineage.sql.outline import Purpose, Reference
 from lineage.sql.script.skimming import name_parts
-from lineage.sql.surroundings.events import CASCADE, DELETE, INSERT, TRUNCATE, UPDATE, update_of
+from lineage.sql.surroundings.events import ASSIGN, CASCADE, DELETE, INSERT, TRUNCATE, UPDATE, update_of
 from lineage.sql.surroundings.notes import ATTACHES, INHERITS, Topic
 from lineage.sql.surroundings.references import foreign_keys, referred_to
 from lineage.sql.surroundings.verbs import spelt_as_a_name
@@ -50,8 +50,8 @@ class Reactions:
         for script, note in self._runs.noted(Topic.FIRING):
             if key := self._runs.target(script, note):
                 tested = self._spelt(key, note.mentions)
-                for write in self._runs.writes_of([note.name]):
-                    for event in write.events:
+                for write in self._runs.fired_by(note.name):
+                    for event in write.events if write.target == key or write.events != (ASSIGN,) else ():
                         yield key, Reaction(note.text, write.target.name, event, f"trigger {note.name}", tested)
 
     def _of_keys(self) -> _Found:

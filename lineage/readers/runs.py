@@ -10,6 +10,7 @@ from lineage.closure import closure
 from lineage.readers.collector import Collector
 from lineage.readers.scripts import Script
 from lineage.sql.outline import Outline, Purpose, Reference
+from lineage.sql.surroundings.events import ASSIGN
 from lineage.sql.surroundings.notes import ALTER, REFRESH, Note, Topic
 from lineage.vocabulary import AssetKey
 
@@ -39,6 +40,7 @@ class Runs:
         self.units: dict[str, dict[str, list[Placed]]] = {}
         """For each routine's or file's name, and each file that has one so called: its writes and calls, in order."""
         self._by_topic: dict[Topic, list[Placed]] = defaultdict(list)
+        self._fired: dict[str, list[Step]] = {}
         for script in scripts:
             for note in script.outlined.notes:
                 self._by_topic[note.topic].append((script, note))
@@ -70,6 +72,13 @@ class Runs:
         placed = self._expanded([(self.scripts[0], call)], set())
         return [step for each in placed if each[1].topic == Topic.LOADING for step in self._step(*each)]
 
+    def fired_by(self, trigger: str) -> list[Step]:
+        """A function that several tables share sets fields only in the row for which it is run."""
+        if trigger not in self._fired:
+            writes, own = self.writes_of([trigger]), self._tables_of[trigger]
+            self._fired[trigger] = [each for each in writes if each.events != (ASSIGN,) or each.target in own]
+        return self._fired[trigger]
+
     def steps(self, unit: str, path: str) -> list[Step]:
         return [step for each in self._expanded(self.units[unit][path], {unit}) for step in self._step(*each)]
 
@@ -91,7 +100,7 @@ class Runs:
     def _step(self, script: Script, note: Note) -> Iterator[Step]:
         verb, _, mark = note.text.partition(" ")
         if note.topic == Topic.ALTERING and note.mentions:
-            written = dict.fromkeys(each.target for each in self.writes_of(note.mentions))
+            written = dict.fromkeys(each.target for name in note.mentions for each in self.fired_by(name))
             yield from (Step(key, verb, mark) for key in written)
             yield from (Step(key, ALTER, mark) for name in note.mentions for key in self._intercepted.get(name, ()))
         elif key := self.target(script, note):
@@ -99,6 +108,13 @@ class Runs:
             read = outline.sources if outline and outline.purpose != Purpose.DEFINE else ()
             sources = self._under.get(key, set()) if verb == REFRESH else map(self.key, read)
             yield Step(key, verb, mark, self.through_views(sources), note.mentions)
+
+    @cached_property
+    def _tables_of(self) -> dict[str, set[AssetKey | None]]:
+        found = defaultdict(set)
+        for script, note in self.noted(Topic.FIRING):
+            found[note.name].add(self.target(script, note))
+        return found
 
     @cached_property
     def _intercepted(self) -> dict[str, list[AssetKey]]:
