@@ -13,7 +13,7 @@ ANY = "*"
 """Any event, or any column."""
 SHOWN = "shown"
 """The event of a parent whose heir is written: it shows other rows, but nothing of its own reacts to them."""
-VIEW = "a write through the view"
+VIEW, BRANCH = "a write through the view", "a condition"
 INHERITANCE, PARTITIONING, HISTORY = "inheritance", "partitioning", "system versioning"
 Write = tuple[AssetKey, str]
 """A table and an event."""

@@ -176,8 +176,14 @@ class _Comparison:
             for own, other in ((before, after), (after, before))
         )
         logic = digest(_wholes(after), sorted(head.read_by(key)))
-        only_updates = all(each.sets for each in (*only_before, *only_after)) and side_effects.has_none(key, base, head)
-        return Rewrite(only_before, only_after, base.edges[key], head.edges[key], logic, only_updates)
+        rewrite, edited = (
+            Rewrite(only_before, only_after, base.edges[key], head.edges[key], logic),
+            only_before + only_after,
+        )
+        if not all(each.sets for each in edited):
+            return rewrite
+        restamped = side_effects.restamped(key, base, head, {name for each in edited for name in each.sets})
+        return rewrite if restamped is None else rewrite._replace(only_updates=True, restamped=restamped)
 
     def _rewritten(self, before: Asset, after: Asset, rewrite: Rewrite, has_own_columns: bool) -> Iterator[Change]:
         key = before.key

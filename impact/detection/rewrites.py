@@ -1,6 +1,6 @@
 """What differs between two versions of the statement that builds an asset."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from impact.detection import columns
@@ -22,7 +22,8 @@ class Rewrite(NamedTuple):
     edges_after: Sequence[Edge]
     logic: str
     only_updates: bool = False
-    """They are all UPDATEs, which set off nothing else."""
+    """They are all UPDATEs, which set off nothing but new values in `restamped`."""
+    restamped: Collection[str] = ()
 
     def changes(self, before: Asset, after: Asset, with_shape: bool) -> Iterator[Change]:
         """`with_shape`: the statement also decides which columns the asset has."""
@@ -35,7 +36,7 @@ class Rewrite(NamedTuple):
                     if not before.complete or name in {each.name for each in before.columns}
                 )
                 return
-            is_repeated = len(self.after) > len(self.before)
+            is_repeated = len(self.after) > len(self.before) and not all(each.adds_no_rows for each in self.after)
             aspect = Aspect.LOGIC if before.key.kind == AssetKind.DATASET else Aspect.DEFINITION
             yield change(
                 ChangeKind.REGRAIN if is_repeated else ChangeKind.REDEFINE, before, aspect=aspect, logic=self.logic
@@ -58,7 +59,7 @@ class Rewrite(NamedTuple):
         """The columns that are set. None if one is in a key, as that decides which rows an upsert adds."""
         keys = {name for key in after.attributes.get("keys", ()) for name in key}
         listed = {each.name.lower(): each.name for each in (*before.columns, *after.columns) if each.name not in keys}
-        names = {name for each in (*self.before, *self.after) for name in each.sets}
+        names = {name for each in (*self.before, *self.after) for name in (*each.sets, *self.restamped)}
         return sorted(listed[name] for name in names) if self.only_updates and names <= listed.keys() else []
 
     def _of_rows(self, before: Asset, after: Asset, old: Logic, new: Logic) -> Change:

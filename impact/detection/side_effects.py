@@ -1,15 +1,16 @@
 """The changes that an edit makes beyond its own table, where no edge carries it to what its writes set off."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property
 
+from impact.detection import restamps
 from impact.detection.definitions import change
 from impact.detection.reactions import PARTITION, UPDATE, Reactions, Write, events_in
 from impact.detection.sides import Side
 from impact.detection.surroundings import said
 from impact.rules.changes import Aspect, Change, ChangeKind
-from lineage.batch import Asset
+from lineage import reactions
 from lineage.closure import closure
 from lineage.reactions import INHERITANCE, PARTITIONING
 from lineage.sql.surroundings.notes import Topic
@@ -25,12 +26,15 @@ _FOLLOWED_BY = {
     ChangeKind.RENAME: (INHERITANCE, PARTITIONING),
     ChangeKind.DROP: (PARTITIONING,),
 }
-_INHERITED = (Aspect.REFILLED, Aspect.DEFAULT, Aspect.COLLATION)
+_INHERITED = (Aspect.REFILLED, Aspect.DEFAULT, Aspect.COLLATION, Aspect.UNKNOWN)
 _OF_CONSTRAINTS = (Aspect.LOOSENED, Aspect.TIGHTENED)
 
 
 def of(changes: Iterable[Change], base: Side, head: Side) -> Iterator[Change]:
     effects, lasting = _Effects(base, head.completed_from(base)), base.assets.keys() & head.assets.keys()
+    for key in sorted(lasting):
+        for other in sorted(effects.emptied_otherwise(key) & lasting):
+            yield change(ChangeKind.REDEFINE, base.assets[other], aspect=Aspect.LOGIC)
     for each in changes:
         aspect = Aspect.UNKNOWN if each.aspect == Aspect.UNKNOWN else Aspect.LOGIC
         for key in sorted(effects.also_written(each) & lasting):
@@ -41,22 +45,19 @@ def of(changes: Iterable[Change], base: Side, head: Side) -> Iterator[Change]:
 
 def has_none(key: AssetKey, base: Side, head: Side) -> bool:
     """The project makes the table, and nothing in it reacts to an UPDATE."""
+    return restamped(key, base, head) == set()
+
+
+def restamped(key: AssetKey, base: Side, head: Side, sets: Collection[str] = ()) -> set[str] | None:
+    """The other columns that an UPDATE of these alters. None if that may not be all that it does."""
     asset = head.assets[key]
-    if not asset.built or asset.attributes.get("type") != "table" or _restamps(asset):
-        return False
+    if not asset.built or asset.attributes.get("type") != "table":
+        return None
     if any(Reactions(side).has_kin(key) for side in (base, head)):
-        return False
+        return None
     watchers = (each.target for side in (base, head) for each in side.batch.processes if _WATCHES.search(each.code))
-    return not any(key in (each, *base.read_by(each), *head.read_by(each)) for each in watchers)
-
-
-def _restamps(asset: Asset) -> bool:
-    return (
-        any(said(asset, Topic.TRIGGER))
-        or any(each.startswith("on update") for each in said(asset, Topic.DEFAULT))
-        or any("system_versioning" in each or "system versioning" in each for each in said(asset, Topic.OPTION))
-        or any(each.type == "ROWVERSION" for each in asset.columns)
-    )
+    is_watched = any(key in (each, *base.read_by(each), *head.read_by(each)) for each in watchers)
+    return None if is_watched else restamps.of(asset, sets)
 
 
 class _Effects:
@@ -89,6 +90,13 @@ class _Effects:
         kin = self._before.kin_of(change.asset, _FOLLOWED_BY[change.kind])
         return {each for each in kin if change.asset not in self._base.read_by(each)} - {change.asset}
 
+    def emptied_otherwise(self, key: AssetKey) -> set[AssetKey]:
+        """What a DELETE sets off and the TRUNCATE in its place does not, or the other way round."""
+        was, now = (
+            {(key, each) for each in said(side.assets[key], Topic.EMPTYING)} for side in (self._base, self._head)
+        )
+        return self._written(was ^ now) - {key} if was and now else set()
+
     def _written(self, writes: set[Write]) -> set[AssetKey]:
         return {each for side in (self._before, self._after) for each, _ in side.set_off_by(writes)}
 
@@ -100,6 +108,9 @@ class _Effects:
         if any(map(_OF_SEVERAL.match, statements)):
             read = self._base.read_by(key) | self._head.read_by(key)
             writes |= {(each, event) for each in read for _, event in writes}
+        elif key not in self._through and reactions.of(self._base.assets.get(key)):
+            # Edges know which columns an upsert sets.
+            writes.discard((key, UPDATE))
         if change.aspect in _INHERITED and self._after.has_kin(key):
             writes.add((key, UPDATE))
         if change.aspect in (Aspect.ACCUMULATION, Aspect.UNKNOWN):

@@ -37,6 +37,7 @@ class Logic(NamedTuple):
     facets: frozenset[tuple[Facet, str]] = frozenset()
     sets: tuple[str, ...] = ()
     """The columns that it assigns, if it is an UPDATE and so leaves all else as it is."""
+    adds_no_rows: bool = False
 
 
 def logic_of(process: Process, target: Asset, sources: Sequence[Asset], former: FormerNames | None = None) -> Logic:
@@ -51,7 +52,9 @@ def logic_of(process: Process, target: Asset, sources: Sequence[Asset], former: 
         trees = [each.tree or _as_a_value(each, dialect) for each in statements]
         if all(trees):
             written = (dialect.text(_plainly_spelt(tree, dialect), True) for tree in trees if tree)
-            return Logic(digest(*written), sets=_assigned(trees[0]) if len(trees) == 1 else ())
+            sets = _assigned(trees[0]) if len(trees) == 1 else ()
+            is_in_place = all(isinstance(each, exp.Update | exp.Delete) and not each.find(exp.Insert) for each in trees)
+            return Logic(digest(*written), sets=sets, adds_no_rows=is_in_place)
     return Logic(digest(_words(process)))
 
 

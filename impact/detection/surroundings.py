@@ -1,5 +1,6 @@
 """Changes to what SQL says beside its queries: defaults, constraints, options, conditions and the order of writes."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -24,6 +25,7 @@ from lineage.sql.surroundings.notes import (
 )
 
 _NOT_COMPARABLE = (Topic.OPTION, Topic.CONTROL, Topic.USES)
+_RUNS_BEFORE = re.compile(r"trigger (\S+) before .* execute (?:function|procedure) ([^(]*)")
 _OF_A_COLUMN = {Topic.DEFAULT: Aspect.DEFAULT, Topic.COLLATION: Aspect.COLLATION}
 
 
@@ -32,8 +34,12 @@ def changes(before: Asset, after: Asset, reshaped: Sequence[Change], is_written:
     was, now = _Said(before), _Said(after)
     if was.all == now.all:
         return
+    if Topic.OUTCOME not in was.all:
+        was.all = _as_kept_now(was, now)
     if any(was.of(topic) != now.of(topic) for topic in _NOT_COMPARABLE):
         yield _unknown(before, [now.of(topic) for topic in _NOT_COMPARABLE])
+    if was.of(Topic.OUTCOME) != now.of(Topic.OUTCOME):
+        yield _unknown(before, now.of(Topic.OUTCOME))
     orders = (each.runs(Topic.LOADING) + each.runs(Topic.SERIES) for each in (was, now))
     if _loads_differently(was.runs(Topic.LOADING), now.runs(Topic.LOADING)) or _any_reordered(*orders):
         yield change(ChangeKind.REGRAIN, before, aspect=Aspect.ACCUMULATION)
@@ -73,7 +79,7 @@ def shown(asset: Asset) -> list[str]:
     return [
         f"[{' of '.join(filter(None, (topic, column)))}] {line}"
         for topic, columns in asset.attributes.get(ATTRIBUTE, {}).items()
-        if topic != Topic.SHAPE
+        if topic not in (Topic.SHAPE, Topic.EMPTYING, Topic.FIRING)
         for column, texts in columns.items()
         for text in texts
         for line in text.splitlines()
@@ -83,7 +89,7 @@ def shown(asset: Asset) -> list[str]:
 class _Said:
     def __init__(self, asset: Asset) -> None:
         self.all: Mapping[str, Mapping[str, list[str]]] = asset.attributes.get(ATTRIBUTE, {})
-        self.columns = {column for its in self.all.values() for column in its}
+        self.columns = {column for topic, its in self.all.items() if topic != Topic.FIRING for column in its}
 
     def of(self, topic: Topic, column: str = WHOLE) -> list[str]:
         return self.all.get(topic, {}).get(column, [])
@@ -94,6 +100,18 @@ class _Said:
     def of_column(self, *names: str | None) -> dict[Topic, list[str]]:
         """A migration that renames it leaves what was said under its former name."""
         return {topic: [text for name in names if name is not None for text in self.of(topic, name)] for topic in Topic}
+
+
+def _as_kept_now(was: _Said, now: _Said) -> Mapping[str, Mapping[str, list[str]]]:
+    """An import that has no outcomes also kept, for a table's trigger function, its triggers on other tables."""
+    triggers, control = was.of(Topic.TRIGGER), now.of(Topic.CONTROL)
+    shared = {found[2] for each in control if (found := _RUNS_BEFORE.match(each)) and found[1] in triggers}
+
+    def is_another_s(line: str) -> bool:
+        return bool((found := _RUNS_BEFORE.match(line)) and found[1] not in triggers and found[2] in shared)
+
+    own = [each for each in was.of(Topic.CONTROL) if each in control or not is_another_s(each)]
+    return {**was.all, Topic.CONTROL: {WHOLE: own}, Topic.OUTCOME: {WHOLE: now.of(Topic.OUTCOME)}}
 
 
 def _refilled(before: Asset, after: Asset, was: _Said, now: _Said) -> Iterator[Change]:

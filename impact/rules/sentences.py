@@ -8,6 +8,7 @@ from impact.rules.signals import PASTED, Signal, What
 from impact.rules.texts import is_about
 from lineage.batch import Doubt, Edge
 from lineage.graph import Node
+from lineage.reactions import BRANCH
 from lineage.vocabulary import AssetKey, AssetKind, Coverage, Role, Transformation
 
 _LONGEST_EXPRESSION = 70
@@ -62,7 +63,8 @@ def _explained(
         return f"{name} {fate}", f"it governs {cause}"
     if edge.meaning.set_off and signal.what in (What.ROWS, What.GRAIN, What.VALUES):
         outcome = f"{column} may change" if signal.what == What.VALUES else f"{name} may get different rows"
-        return outcome, f"{edge.expression} ties it to {cause}"
+        tie = "whether it is written depends on" if edge.expression == BRANCH else f"{edge.expression} ties it to"
+        return outcome, f"{tie} {cause}"
     match signal.what:
         case What.BROKEN if signal.how == PASTED:
             return f"{name} will fail", f"{PASTED} {source}, which fails when {change.clause}"

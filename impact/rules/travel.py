@@ -138,6 +138,8 @@ def _stalls(signal: Signal, edge: Edge, target: Asset) -> Iterator[Signal]:
 def _set_off(signal: Signal, edge: Edge) -> Iterator[Signal]:
     """No statement of the target names the source, so nothing breaks."""
     shares_columns = Transformation.PROJECTS in edge.transformations
+    if edge.source == edge.target:
+        return
     if signal.what == What.UNKNOWN:
         yield signal.over(edge, What.UNKNOWN)
     elif signal.what == What.GRAIN and shares_columns:

@@ -22,6 +22,7 @@ from lineage.sql.surroundings.verbs import spelt_as_a_name
 from lineage.vocabulary import AssetKey, AssetKind
 
 _HISTORY = re.compile(r"history_table = ((?:\S+ \. )*\S+)")
+_ENFORCE_NO_KEYS = ("snowflake", "redshift", "bigquery", "databricks")
 _Found = Iterator[tuple[AssetKey, Reaction]]
 
 
@@ -56,7 +57,8 @@ class Reactions:
 
     def _of_keys(self) -> _Found:
         referring: dict[tuple[AssetKey, str], list[str]] = defaultdict(list)
-        for script, note in self._runs.noted(Topic.CONSTRAINT):
+        notes = (*self._runs.noted(Topic.CONSTRAINT), *self._runs.noted(Topic.REFERRING))
+        for script, note in notes if self._dialect.name not in _ENFORCE_NO_KEYS else ():
             if foreign_keys([note.text]) and (child := self._runs.target(script, note)):
                 referring[child, note.text.partition(" as part ")[0]].append(note.column)
         for (child, text), own in referring.items():

@@ -75,7 +75,7 @@ class Runs:
     def fired_by(self, trigger: str) -> list[Step]:
         """A function that several tables share sets fields only in the row for which it is run."""
         if trigger not in self._fired:
-            writes, own = self.writes_of([trigger]), self._tables_of[trigger]
+            writes, own = self.writes_of([trigger]), self.tables_of.get(trigger, set())
             self._fired[trigger] = [each for each in writes if each.events != (ASSIGN,) or each.target in own]
         return self._fired[trigger]
 
@@ -110,7 +110,8 @@ class Runs:
             yield Step(key, verb, mark, self.through_views(sources), note.mentions)
 
     @cached_property
-    def _tables_of(self) -> dict[str, set[AssetKey | None]]:
+    def tables_of(self) -> dict[str, set[AssetKey | None]]:
+        """By a trigger's name."""
         found = defaultdict(set)
         for script, note in self.noted(Topic.FIRING):
             found[note.name].add(self.target(script, note))

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 from lineage.batch import Edge, Meaning
-from lineage.reactions import ANY, HISTORY, INHERITANCE, PARTITIONING, VIEW, Reaction, Write, met_by, set_off_by
+from lineage.reactions import ANY, BRANCH, HISTORY, INHERITANCE, PARTITIONING, VIEW, Reaction, Write, met_by, set_off_by
 from lineage.readers.migrations import routine_leaf
 from lineage.readers.reactions import Reactions
 from lineage.readers.runs import Runs, Step
@@ -14,7 +14,6 @@ from lineage.sql.surroundings.events import CASCADE, INSERT, TRUNCATE
 from lineage.sql.surroundings.notes import INDIRECT, Topic, fingerprint
 from lineage.vocabulary import AssetKey, Role, Transformation
 
-BRANCH = "a condition"
 # These do the same whatever rows there are.
 _BLIND = (TRUNCATE, CASCADE)
 _SHARE_COLUMNS = (HISTORY, INHERITANCE, PARTITIONING)
@@ -84,7 +83,7 @@ class SettingOff:
         for script, note in self._runs.noted(Topic.TESTING):
             called = (each.target for each in self._runs.writes_of(note.mentions))
             for key in (self._runs.key(note.table),) if note.table else called:
-                found[key].update(filter(None, [self._runs.of_step(script, note)]))
+                found[key].update(each for each in [self._runs.of_step(script, note)] if each and each != key)
         for table, routines in self._filters():
             for key, outline in self._runs.outlines():
                 if outline.purpose == Purpose.ASSIGN and routine_leaf(outline.routine) in routines:

@@ -14,14 +14,16 @@ from lineage.readers.reactions import Reactions
 from lineage.readers.runs import Runs, Step, unit_of
 from lineage.readers.scripts import Script
 from lineage.readers.setting_off import SettingOff
+from lineage.sql.surroundings.events import ASSIGN
 from lineage.sql.surroundings.notes import ATTRIBUTE, EMPTY, REFRESH, THEN, WHOLE, Note, Topic, fingerprint
 from lineage.vocabulary import AssetKey
 
 _ENUM = re.compile(r"type [^']* as enum \(|alter type [^']* add value ")
+_REFUSES = re.compile(r"\b(?:raise(?! (?:notice|info|log|debug|warning)\b)\w*|signal|throw|rollback)\b")
 _LABEL = re.compile(r"'((?:[^']|'')*)'")
 _OF_NO_ONE_ASSET = (
     *(Topic.ROUTINE, Topic.OBJECT, Topic.CALL, Topic.LOADING),
-    *(Topic.ALTERING, Topic.FIRING, Topic.KINSHIP, Topic.TESTING),
+    *(Topic.ALTERING, Topic.FIRING, Topic.KINSHIP, Topic.TESTING, Topic.REFERRING, Topic.OUTCOME),
 )
 
 
@@ -56,6 +58,8 @@ class Surroundings:
 
     def added_to(self, batch: Batch) -> Batch:
         self._gather()
+        self._gather_outcomes()
+        self._gather_triggers()
         self._gather_runs()
         assets = {asset.key: asset for asset in batch.assets}
         # A table that a script only empties or alters is not otherwise the project's.
@@ -72,7 +76,9 @@ class Surroundings:
             str(topic): {column: _listed(topic, texts) for column, texts in sorted(columns.items())}
             for topic, columns in sorted(self._said.get(asset.key, {}).items())
         }
-        added: dict[str, object] = {ATTRIBUTE: said} if said or asset.key in self._own else {}
+        added: dict[str, object] = (
+            {ATTRIBUTE: {str(Topic.OUTCOME): {}, **said}} if said or asset.key in self._own else {}
+        )
         if own := self._reactions.own.get(asset.key):
             added[reactions.ATTRIBUTE] = [[*each[:4], *map(list, each[4:])] for each in sorted(own)]
         return replace(asset, attributes={**asset.attributes, **added}) if added else asset
@@ -96,13 +102,31 @@ class Surroundings:
             for note in everywhere:
                 self._take(key, note)
 
+    def _gather_outcomes(self) -> None:
+        for script, note in self._runs.noted(Topic.OUTCOME):
+            called = {each.target for each in self._runs.writes_of(note.mentions)}
+            for key in filter(None, [self._runs.target(script, note)] if note.table else called):
+                self._said[key][Topic.OUTCOME][WHOLE].append(note.text)
+
+    def _gather_triggers(self) -> None:
+        for script, note in self._runs.noted(Topic.FIRING):
+            if table := self._runs.target(script, note):
+                self._said[table][Topic.FIRING][note.name].append(note.text)
+        for script, note in self._runs.noted(Topic.TRIGGER):
+            texts = [each.text for each in self._reached([note.name])]
+            if any(map(_REFUSES.search, texts)) and (table := self._runs.target(script, note)):
+                self._said[table][Topic.OUTCOME][WHOLE] += texts
+
     def _gather_runs(self) -> None:
         writes: dict[tuple[str, str], list[Step]] = {}
         for unit, files in self._runs.units.items():
             notes = [each for its in files.values() for each in its if each[1].topic == Topic.LOADING]
-            calls = [note.text for note in self._calls_of(unit)]
+            calls = self._calls_of(unit)
+            written = {self._runs.target(*each) for each in notes if each[1].mentions != (ASSIGN,)}
             for key in filter(None, {self._runs.target(*each) for each in notes}) if calls else ():
-                self._said[key][Topic.CONTROL][WHOLE] += calls
+                # Another table's trigger has the function set fields only there.
+                own = (each for each in calls if key in written or key in self._runs.tables_of.get(each.name, [key]))
+                self._said[key][Topic.CONTROL][WHOLE] += (each.text for each in own)
             # What is called is part of its callers' runs.
             for path in () if self._is_called(unit) else files:
                 writes[unit, path] = list(self._setting_off.expanded(self._runs.steps(unit, path)))

@@ -21,6 +21,7 @@ _BODY_STARTS = (
     "DO",
     "IF",
 )
+_TRIGGER_ROWS = {"OLD", "NEW", "PARENT"}
 _SQL_LANGUAGES = ("SQL", "PLPGSQL")
 _LONGEST_PREFIX = 12
 
@@ -106,6 +107,7 @@ def _body(run: Run, start: int) -> Run:
             position < start
             or before in ("EXECUTE", "EXEC", "AFTER", "FOR", "OF", ",", "@")
             or run.word(position - 2) == "@"
+            or (word == "AS" and {before, run.word(position - 2)} & _TRIGGER_ROWS and run.has("REFERENCING"))
         ):
             continue
         if word in ("AS", "IS"):

@@ -23,13 +23,24 @@ def statements(run: Run) -> Iterator[Run]:
     for position, word in run.outside():
         if word == "VALUES":
             awaited = frozenset()
-        if word not in _STARTERS or (word == "WITH" and not _begins_ctes(run, position)):
+        is_starter = word in _STARTERS or _switches_a_trigger(run, position)
+        if not is_starter or (word == "WITH" and not _begins_ctes(run, position)):
             continue
         if position > start and word not in awaited and not _continues(run, start, position):
             yield run.part(start, position)
             start = position
         awaited = _awaited_after(word, run.word(position - 1) if position > start else "")
     yield run.part(start)
+
+
+def _switches_a_trigger(run: Run, position: int) -> bool:
+    """With ON, as it is otherwise the end of an ALTER TABLE."""
+    if run.word(position) not in ("DISABLE", "ENABLE") or run.word(position + 1) != "TRIGGER":
+        return False
+    end = position + 3
+    while run.word(end) in (".", ","):
+        end += 2
+    return run.word(end) == "ON"
 
 
 def _begins_ctes(run: Run, position: int) -> bool:

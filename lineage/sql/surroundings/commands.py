@@ -54,6 +54,7 @@ class Commands:
             if kind != Kind.ALTERS:
                 verb, does = (EMPTY, of_emptying(entry.words)) if kind == Kind.EMPTIES else (REFRESH, ())
                 yield Note(Topic.LOADING, verb, table=table, name=routine, mentions=does)
+                yield from [Note(Topic.EMPTYING, does[-1], table=table)] if does else ()
             elif not text.startswith(UNIQUE):
                 yield Note(Topic.ALTERING, f"{ALTER} {fingerprint(text)}", table=table, name=routine)
             if text.startswith(UNIQUE):

@@ -5,11 +5,13 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import groupby, pairwise
 
+from lineage.closure import closure
 from lineage.sql.dialects import Dialect
 from lineage.sql.script.splitting import Use
 from lineage.sql.surroundings.entries import Entry
 from lineage.sql.surroundings.nesting import LOOPS
 from lineage.sql.surroundings.notes import fingerprint, shortened
+from lineage.sql.surroundings.outcomes import reported_on
 from lineage.sql.surroundings.verbs import is_failing_query, leaving, without_create
 from lineage.sql.surroundings.words import leaf, names_in, objects_in
 
@@ -23,6 +25,7 @@ _BEARS_BACKWARDS = (
     "go",
     "raise",
     "raiserror",
+    "raise_application_error",
     "throw",
     "signal",
     "assert",
@@ -53,6 +56,7 @@ class Control:
             self._steering, self._fillers = [Entry([], -1, hidden=[f"script {whole}"], position=-1)], {}
             self._settings.clear()
             self._undivided = [each for each in entries if each.is_test][:_MOST_TOLD_APART]
+        self._reported_on = reported_on(entries)
         self._own = {id(each) for each in entries}
         self._is_routine = any(each.routine for entry in entries for each in entry.statements)
 
@@ -72,6 +76,20 @@ class Control:
         """The tests and exits among those lines, and the tests under which their variables are filled."""
         deciding, tests = self._deciding(own, prelude)
         return {*deciding, *tests, *(guard for each in deciding for guard in each.guards), *self._undivided}
+
+    def counted(self, own: Collection[Entry], prelude: Collection[Entry] = ()) -> list[Entry]:
+        """The statements whose outcome they or their tests ask about, with what fills the variables of those."""
+        if not self._reported_on:
+            return []
+
+        def behind(entry: Entry) -> set[Entry]:
+            return {*self._reported_on.get(entry, ()), *self._behind(entry.words), *entry.guards}
+
+        # GET DIAGNOSTICS is among the lines of all that follows, but counts only where its variable is read.
+        asking = {each for each in (*own, *prelude, *self.deciders(own, prelude)) if each.words[:1] != ["get"]}
+        asking |= self._behind(word for each in asking if not leaving(each.words) for word in each.words)
+        found = closure((each for entry in asking for each in self._reported_on.get(entry, ())), behind)
+        return sorted(found.difference(own), key=lambda each: each.position)
 
     def _deciding(self, own: Collection[Entry], prelude: Collection[Entry]) -> tuple[set[Entry], set[Entry]]:
         deciding = self._steering_of(own)

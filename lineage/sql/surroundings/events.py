@@ -22,6 +22,9 @@ _EVENTS = {
     DELETE: re.compile(r"\b(?:DELETE|TRUNCATE|OVERWRITE)\b|\bREPLACE\b(?!\s*\()", re.I),
 }
 _UPDATE_OF = re.compile(r"\bupdate of ((?:\S+ , )*\S+)")
+_ALIAS = re.compile(
+    r"(?:^|(?<= ))(new|old) (?:table |row )?(?:as )?(\w+)(?= (?:new|old|parent|for|when|execute|begin)\b)"
+)
 _OF_A_ROW = re.compile(r"\b(?:new|old) \. (\S+)")
 
 
@@ -69,7 +72,9 @@ def of_trigger(header: Sequence[str]) -> list[str]:
 
 
 def tested_by(header: Sequence[str]) -> tuple[str, ...]:
-    """The columns in a trigger's WHEN. A `*` stands for the whole row."""
+    """The columns in a trigger's WHEN. A `*` stands for the whole row, which is not followed under another name."""
+    if any(alias != row for row, alias in _ALIAS.findall(" ".join(header).partition(" referencing ")[2])):
+        return ("*",)
     text = " ".join(header).partition(" when (")[2]
     whole = ["*"] if re.search(r"\b(?:new|old) (?!\.)", text) else []
     return tuple(dict.fromkeys((*(each.strip('"').lower() for each in _OF_A_ROW.findall(text)), *whole)))

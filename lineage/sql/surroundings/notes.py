@@ -53,6 +53,12 @@ class Topic(StrEnum):
     """The file defines it. Another with the same text takes its place."""
     OBJECT = auto()
     CALL = auto()
+    OUTCOME = auto()
+    """A statement whose row count decides about the asset's, or a trigger that may refuse them."""
+    EMPTYING = auto()
+    """The events of a write that empties it: DELETE and TRUNCATE set off different things."""
+    REFERRING = auto()
+    """A foreign key in words that were not parsed."""
     ALTERING = auto()
     """DDL as a step of its run. A trigger's is about the tables that the mentioned trigger writes."""
     FIRING = auto()

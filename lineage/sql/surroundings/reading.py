@@ -3,6 +3,7 @@
 from collections import defaultdict, deque
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
+from functools import cached_property
 
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
@@ -121,6 +122,7 @@ class _Reader:
                 yield triggers.popleft()[1]
             dropped.update(plan.target for plan in entry.plans if plan.purpose == Purpose.DROP)
             dropped.update(name for plan in entry.plans if plan.purpose == Purpose.RENAME for name in plan.sources)
+            yield from ties.unparsed_keys(entry, self._dialect)
             if self._commands.kind(entry):
                 yield from self._commands.notes(entry, routine)
             elif called := self._calls(entry):
@@ -146,12 +148,25 @@ class _Reader:
 
     def _tested(
         self, control: Control, own: Collection[Entry], note: Note, prelude: Collection[Entry] = ()
-    ) -> list[Note]:
-        """The note, if a test that reads a table decides whether they run. A routine's tests are all one asset's."""
-        deciders = control.deciders(own, prelude) if self._tests else set()
-        return [
-            note._replace(step=step) for step in sorted(self._tests[each] for each in deciders & self._tests.keys())[:1]
-        ]
+    ) -> Iterator[Note]:
+        """The note for each step that decides whether they run. A routine's tests are all one asset's."""
+        counted = control.counted(own, prelude)
+        deciders = {*counted, *(control.deciders(own, prelude) if self._tests else ())}
+        tests = sorted(self._tests[each] for each in deciders & self._tests.keys())[:1]
+        writes = (step for each in counted if each not in self._tests for step in self._fed_by[each])
+        yield from (note._replace(step=step) for step in dict.fromkeys((*tests, *writes)))
+        if counted:
+            yield note._replace(topic=Topic.OUTCOME, text=shortened("\n".join(each.text for each in counted)))
+
+    @cached_property
+    def _fed_by(self) -> dict[Entry, list[int]]:
+        """The steps of each entry, or those that read what it fills."""
+        found = defaultdict(list)
+        for position, step in enumerate(self._script.steps):
+            for plan in (step.plan, *step.prelude):
+                if entry := self._entry_of.get(id(plan.statement)):
+                    found[entry].append(position)
+        return found
 
     def _of_definition(self, entry: Entry, plan: Plan, is_dropped: bool) -> list[Note]:
         tree = plan.statement.tree

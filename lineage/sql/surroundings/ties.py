@@ -21,7 +21,7 @@ from lineage.sql.surroundings.notes import (
     Topic,
     fingerprint,
 )
-from lineage.sql.surroundings.references import foreign_keys
+from lineage.sql.surroundings.references import foreign_keys, in_words
 from lineage.sql.surroundings.verbs import spelt_as_a_name
 
 _NAME = r'(?:(?:"[^"]*"|\S+) \. )*(?:"[^"]*"|\S+)'
@@ -30,6 +30,7 @@ _KINSHIPS = {
     PARTITION_OF: re.compile(rf" partition of ({_NAME})"),
     ATTACHES: re.compile(rf" attach partition ({_NAME}) (?:for|default)"),
 }
+_TABLE = re.compile(rf"\w+ (?:\w+ ){{0,2}}?table (?:if (?:not )?exists )?(?:only )?({_NAME})")
 _BEARS_ON_WRITES = (Topic.DEFAULT, Topic.COLLATION, Topic.OPTION)
 
 
@@ -43,6 +44,21 @@ def of_definition(entry: Entry, plan: Plan, said: Sequence[Note], routine: str, 
                 yield Note(Topic.KINSHIP, kind, table=Reference(parts, plan.search_path))
     if plan.purpose == Purpose.ALTER and (verb := _verb(plan, said, dialect)):
         yield Note(Topic.ALTERING, f"{verb} {fingerprint(entry.text)}", name=routine)
+
+
+def unparsed_keys(entry: Entry, dialect: Dialect) -> Iterator[Note]:
+    """Exports write forms that the parser does not know, such as Oracle's ENABLE and T-SQL's WITH NOCHECK."""
+    if entry.words[:1] not in (["create"], ["alter"]) or "references" not in entry.words:
+        return
+    if (table := _TABLE.match(entry.text)) and not any(_has_keys(each.tree) for each in entry.statements):
+        parts = name_parts(spelt_as_a_name(table[1]), dialect)
+        for column, key in in_words(entry.text) if parts else ():
+            name = dialect.fold(column.strip('"'), quoted=column.startswith('"'))
+            yield Note(Topic.REFERRING, key, table=Reference(parts), column=name)
+
+
+def _has_keys(tree: exp.Expr | None) -> bool:
+    return bool(tree and tree.find(exp.Reference))
 
 
 def _verb(plan: Plan, said: Sequence[Note], dialect: Dialect) -> str:

@@ -47,6 +47,7 @@ _ON_A_TABLE = re.compile(rf"\w+ (?:\w+ ){{0,3}}?(?:index|policy|rule) .*?\b(?:on
 _ALTERS = re.compile(rf"alter (?:\w+ ){{0,2}}?(?:table|view) {_MAYBE}({_DOTTED})")
 _EMPTIES = re.compile(rf"(?:truncate(?: table)?|delete(?: from)?) {_MAYBE}({_DOTTED}(?: , {_DOTTED})*)")
 _REFRESHES = re.compile(rf"refresh materialized view {_MAYBE}({_DOTTED})")
+_SWITCHES_A_TRIGGER = re.compile(rf"(?:dis|en)able trigger .*? on (?!database\b|all server\b)({_DOTTED})")
 _RESEEDS = re.compile(r"dbcc checkident \( '([^']+)'")
 _SETS_A_SEQUENCE = re.compile(r"(?:select|perform) (?:pg_catalog \. )?setval \( '(?:[^']*\.)?\"?([^'.\"]+)")
 _EVERYWHERE = re.compile(
@@ -64,7 +65,7 @@ _NO_AUTOCOMMIT = re.compile(
     r"(?:\\?set|alter session) .{0,30}?(?:autocommit\W+(?:to )?(?:0|off|false)|implicit_transactions on)\b", re.I
 )
 _FAILS = ("error", "raise_error", "assert_true", "throwif", "fail")
-_LEAVES = ("return", "throw", "signal", "resignal", "raiserror", "raise", "abort")
+_LEAVES = ("return", "throw", "signal", "resignal", "raiserror", "raise", "raise_application_error", "abort")
 
 
 class Kind(Enum):
@@ -95,7 +96,7 @@ def verb_of(words: list[str]) -> Verb:
     for kind, pattern in ((Kind.EMPTIES, _EMPTIES), (Kind.REFRESHES, _REFRESHES), (Kind.ALTERS, _ALTERS)):
         if found := pattern.match(text):
             return Verb(kind, tuple(found[1].split(" , ")))
-    if found := _RESEEDS.match(text):
+    if found := _RESEEDS.match(text) or _SWITCHES_A_TRIGGER.match(text):
         return Verb(Kind.ALTERS, (found[1],))
     if (found := _ON_A_TABLE.match(text)) and words[0] != "drop":
         return Verb(Kind.ALTERS, (found[1],), name)

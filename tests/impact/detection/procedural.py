@@ -14,6 +14,7 @@ _ALIKE = (
     ("AFTER", "BEFORE"),
     ("INSERT ON", "UPDATE ON", "DELETE ON"),
     ("NEW", "OLD"),
+    ("DELETE FROM", "TRUNCATE"),
 )
 _NUMBER = re.compile(r"(?<![\w(])\d\b")
 
@@ -128,6 +129,8 @@ class Project:
                 f"FOR n IN SELECT a {query} LOOP UPDATE {self.pick(TABLES)} SET b = b + 1; END LOOP;",
                 f"FOR n IN SELECT a {query} LOOP DELETE FROM {self.pick(TABLES)} WHERE id = n; END LOOP;",
                 f"SELECT max(a) INTO n {query}; {self.write(value='n')};",
+                f"{self.pick([f'PERFORM 1 {query}', self.write()])}; IF FOUND THEN {self.write()}; END IF;",
+                f"{self.write()}; GET DIAGNOSTICS n = ROW_COUNT; {self.write(value='n')};",
             ]
         )
         name, block = self.name(), f"$$ DECLARE n int; BEGIN {body} END $$"

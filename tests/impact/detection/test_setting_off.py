@@ -157,3 +157,52 @@ def without_reactions(batch):
 def test_an_import_that_lacks_these_edges_is_judged_with_the_head_s():
     assert named(against_import(CASCADING, {"purge": PURGE.lower()}, as_stored=without_reactions)) == []
     assert effects(against_import(CASCADING, EDITED, as_stored=without_reactions))["v2"] == "changes"
+
+
+@both_ways
+def test_a_truncate_does_not_fire_the_trigger_that_a_delete_did(compare):
+    base = {"1": TABLE + TALLY, "2": COUNTING.format("g"), "load": "DELETE FROM t; INSERT INTO t (id) VALUES (1);"}
+    head = {"load": base["load"].replace("DELETE FROM", "TRUNCATE")}
+    assert effects(compare(base, head, "mysql")) == {"r": "changes"}
+    assert named(compare(base | {"2": "-- Nothing."}, head, "mysql")) == []
+
+
+@both_ways
+@pytest.mark.parametrize(
+    ("dialect", "child", "reaches"),
+    [
+        ("oracle", "CREATE TABLE o (n int, t_id int REFERENCES t (id) ON DELETE CASCADE ENABLE);", True),
+        ("oracle", "CREATE TABLE o (n int, t_id int REFERENCES t (id) ENABLE);", False),
+        ("oracle", "CREATE TABLE o (n int, t_id int); ALTER TABLE o ADD {} ENABLE;", True),
+        ("tsql", "CREATE TABLE o (n int, t_id int); ALTER TABLE o WITH NOCHECK ADD {} NOT FOR REPLICATION;", True),
+        ("snowflake", "CREATE TABLE o (n int, t_id int, {});", False),
+    ],
+)
+def test_a_key_counts_as_it_is_exported_and_where_it_is_enforced(compare, dialect, child, reaches):
+    key = "CONSTRAINT fk FOREIGN KEY (t_id) REFERENCES t (id) ON DELETE CASCADE"
+    base = {"1": RAW + TABLE + child.format(key), "stale": STALE, "purge": PURGE, "r": "SELECT sum(n) AS n FROM o"}
+    assert ("r" in effects(compare(base, EDITED, dialect))) == reaches
+
+
+@both_ways
+def test_a_trigger_may_call_its_rows_by_other_names(compare):
+    trigger = (
+        "CREATE TRIGGER g AFTER UPDATE ON t REFERENCING OLD AS o NEW AS w FOR EACH ROW\n"
+        "BEGIN INSERT INTO tally VALUES (:w.n); END;\n/\n"
+    )
+    base = {"1": RAW + TABLE + TALLY, "2": trigger, "stale": STALE, "w": "UPDATE t SET n = (SELECT id FROM stale);"}
+    assert "R" in effects(compare(base, {"stale": STALE.replace("id,", "id + 1 AS id,")}, "oracle"))
+
+
+@both_ways
+def test_sql_server_switches_a_trigger_off_by_a_statement_of_its_own(compare):
+    trigger = "CREATE TRIGGER g ON t AFTER DELETE AS UPDATE tally SET n = n - 1"
+    base = {"1": TABLE + TALLY, "2": trigger, "w": "PRINT 'purging'\nDELETE FROM t WHERE n > 0"}
+    assessment = compare(base, {"w": base["w"].replace("\n", "\nDISABLE TRIGGER dbo.g ON t\n")}, "tsql")
+    assert effects(assessment)["r"] == "unknown"
+    assert not any("not a statement" in each["detail"] for each in assessment["gaps"])
+
+
+@both_ways
+def test_a_first_delete_repeats_no_rows(compare):
+    assert named(compare({"1": TABLE}, {"2": "DELETE FROM t WHERE n > 0;"})) == ["t redefine (logic)"]

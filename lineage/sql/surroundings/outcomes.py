@@ -1,0 +1,39 @@
+"""FOUND, @@ROWCOUNT and their like tell how an earlier statement went, and so depend on all of it."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from lineage.sql.surroundings.entries import Entry
+
+_OF_THE_LAST = re.compile(
+    r"@ ?@ ?row_?count\b|\bsql % (?:rowcount|found|notfound)\b|\bsql(?:rowcount|found|notfound)\b"
+    r"|\b(?:row_count|found_rows|rowcount_big) \(|^get .*\brow_count\b"
+)
+# In a query, it is more likely a column.
+_FOUND = re.compile(r"(?<!\. )\bfound\b")
+_OF_ANY_FETCH = frozenset(("no_data_found", "too_many_rows"))
+_RUNS_SQL = ("select", "with", "insert", "update", "delete", "merge", "perform", "execute", "call", "replace")
+
+
+def reported_on(entries: Sequence[Entry]) -> dict[Entry, list[Entry]]:
+    """For each of a routine's entries that asks: the statements that it may ask about."""
+    found = {}
+    for at, entry in enumerate(entries):
+        is_sql = entry.words[:1] and entry.words[0] in _RUNS_SQL
+        if _OF_THE_LAST.search(entry.text) or (entry.statements and not is_sql and _FOUND.search(entry.text)):
+            found[entry] = list(_last_before(entries, at))
+        elif entry.words == ["exception"] and any(_OF_ANY_FETCH.intersection(each.words) for each in entries[at:]):
+            found[entry] = [each for each in entries[:at] if each.words[:1] == ["select"] and "into" in each.words]
+    return {entry: its for entry, its in found.items() if its}
+
+
+def _last_before(entries: Sequence[Entry], at: int) -> Iterator[Entry]:
+    """One in a branch of its own may not have run, so those before it count too."""
+    # A test has no guards, but the statement that it leads to has all of its.
+    guarded = (entries[later] for later in range(at, len(entries)) if entries[later].guards)
+    around = set(next(guarded, entries[at]).guards if entries[at].is_test else entries[at].guards)
+    for earlier in (entries[each] for each in reversed(range(at))):
+        if earlier.statements and not earlier.is_test and earlier.words[:1] and earlier.words[0] in _RUNS_SQL:
+            yield earlier
+            if around.issuperset(earlier.guards):
+                return
