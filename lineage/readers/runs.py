@@ -10,8 +10,8 @@ from lineage.closure import closure
 from lineage.readers.collector import Collector
 from lineage.readers.scripts import Script
 from lineage.sql.outline import Outline, Purpose, Reference
-from lineage.sql.surroundings.events import ASSIGN
-from lineage.sql.surroundings.notes import ALTER, REFRESH, Note, Topic
+from lineage.sql.surroundings.events import ASSIGN, UPDATE
+from lineage.sql.surroundings.notes import ALTER, REFILL, REFRESH, Note, Topic
 from lineage.vocabulary import AssetKey
 
 Placed = tuple[Script, Note]
@@ -40,6 +40,7 @@ class Runs:
         self.units: dict[str, dict[str, list[Placed]]] = {}
         """For each routine's or file's name, and each file that has one so called: its writes and calls, in order."""
         self._by_topic: dict[Topic, list[Placed]] = defaultdict(list)
+        self._steps: dict[tuple[str, int], list[Step]] = {}
         self._fired: dict[str, list[Step]] = {}
         for script in scripts:
             for note in script.outlined.notes:
@@ -97,7 +98,13 @@ class Runs:
                 seen.add(name)
                 pending += reversed([each for its in self.units[name].values() for each in its])
 
-    def _step(self, script: Script, note: Note) -> Iterator[Step]:
+    def _step(self, script: Script, note: Note) -> list[Step]:
+        """Kept, as each trigger that shares a function runs all of it."""
+        if (place := (script.path, id(note))) not in self._steps:
+            self._steps[place] = list(self._steps_of(script, note))
+        return self._steps[place]
+
+    def _steps_of(self, script: Script, note: Note) -> Iterator[Step]:
         verb, _, mark = note.text.partition(" ")
         if note.topic == Topic.ALTERING and note.mentions:
             written = dict.fromkeys(each.target for name in note.mentions for each in self.fired_by(name))
@@ -107,7 +114,7 @@ class Runs:
             outline = None if note.step is None else script.outlined.steps[note.step]
             read = outline.sources if outline and outline.purpose != Purpose.DEFINE else ()
             sources = self._under.get(key, set()) if verb == REFRESH else map(self.key, read)
-            yield Step(key, verb, mark, self.through_views(sources), note.mentions)
+            yield Step(key, verb, mark, self.through_views(sources), (UPDATE,) if verb == REFILL else note.mentions)
 
     @cached_property
     def tables_of(self) -> dict[str, set[AssetKey | None]]:

@@ -86,8 +86,10 @@ class Control:
             return {*self._reported_on.get(entry, ()), *self._behind(entry.words), *entry.guards}
 
         # GET DIAGNOSTICS is among the lines of all that follows, but counts only where its variable is read.
-        asking = {each for each in (*own, *prelude, *self.deciders(own, prelude)) if each.words[:1] != ["get"]}
-        asking |= self._behind(word for each in asking if not leaving(each.words) for word in each.words)
+        steering = (each for each in self._steering_of(own) if each.words[:1] != ["get"])
+        asking = {one for each in (*own, *prelude, *steering, *self._undivided) for one in (each, *each.guards)}
+        filling = self._behind(word for each in asking if not leaving(each.words) for word in each.words)
+        asking |= {one for each in filling for one in (each, *each.guards)}
         found = closure((each for entry in asking for each in self._reported_on.get(entry, ())), behind)
         return sorted(found.difference(own), key=lambda each: each.position)
 

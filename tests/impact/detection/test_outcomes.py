@@ -16,6 +16,7 @@ SCRIPTS = [
     ("postgres", POSTGRES.format(f"{ASKED} IF c > 0 THEN DELETE FROM other; END IF; IF FOUND THEN {RESET} END IF;")),
     ("postgres", POSTGRES.format(f"{FETCHED} IF FOUND THEN DELETE FROM tally; END IF; INSERT INTO other VALUES (c);")),
     ("postgres", POSTGRES.format(f"{ASKED} GET DIAGNOSTICS c = ROW_COUNT; INSERT INTO tally VALUES (c);")),
+    ("postgres", POSTGRES.format(f"{ASKED} IF FOUND THEN c := 1; END IF; IF c = 1 THEN {RESET} END IF;")),
     ("tsql", f"{ASKED} IF @@ROWCOUNT = 0 RETURN; {RESET}"),
     ("tsql", f"{ASKED} INSERT INTO tally VALUES (@@ROWCOUNT);"),
     ("tsql", f"CREATE PROC p AS {RESET}\nGO\n{ASKED} IF @@ROWCOUNT > 0 EXEC p;"),
