@@ -15,6 +15,7 @@ from lineage.readers.runs import Runs
 from lineage.sql.dialects import find_dialect
 from lineage.sql.outline import Purpose, Reference
 from lineage.sql.script.skimming import name_parts
+from lineage.sql.surroundings import events
 from lineage.sql.surroundings.events import ASSIGN, CASCADE, DELETE, INSERT, TRUNCATE, UPDATE, update_of
 from lineage.sql.surroundings.notes import ATTACHES, INHERITS, Topic
 from lineage.sql.surroundings.references import foreign_keys, referred_to
@@ -33,6 +34,8 @@ class Reactions:
         self._all: dict[AssetKey, list[Reaction]] = {}
         self.own: dict[AssetKey, set[Reaction]] = defaultdict(set)
         """What the project's DDL says, views apart."""
+        self.reading: set[tuple[AssetKey, Reaction]] = set()
+        """Those whose function reads its row, but stands in another file, where it is analysed without its table."""
         for key, reaction in (*self._of_triggers(), *self._of_keys(), *self._of_kin(), *self._of_histories()):
             for name in closure([key], lambda former: self._renamed.get(former, ())):
                 self.own[name].add(reaction)
@@ -50,10 +53,20 @@ class Reactions:
     def _of_triggers(self) -> _Found:
         for script, note in self._runs.noted(Topic.FIRING):
             if key := self._runs.target(script, note):
-                tested = self._spelt(key, note.mentions)
-                for write in self._runs.fired_by(note.name):
-                    for event in write.events if write.target == key or write.events != (ASSIGN,) else ():
-                        yield key, Reaction(note.text, write.target.name, event, f"trigger {note.name}", tested)
+                code = self._runs.code_elsewhere(script, note.name)
+                read = events.read_of_its_row(code)
+                fired = Reaction(
+                    note.text, key.name, ASSIGN, f"trigger {note.name}", self._spelt(key, (*note.mentions, *read))
+                )
+                found = [
+                    fired._replace(target=write.target.name, does=event)
+                    for write in self._runs.fired_by(note.name)
+                    for event in (write.events if write.target == key or write.events != (ASSIGN,) else ())
+                ]
+                if note.name in self._runs.intercepted and events.alters_its_row(code):
+                    found.append(fired._replace(columns=self._all_columns(key) if "…" in code else fired.columns))
+                self.reading.update((key, each) for each in found if read)
+                yield from ((key, each) for each in found)
 
     def _of_keys(self) -> _Found:
         referring: dict[tuple[AssetKey, str], list[str]] = defaultdict(list)
@@ -104,6 +117,9 @@ class Reactions:
     def _spelt(self, key: AssetKey, columns: Iterable[str]) -> tuple[str, ...]:
         known = {each.name.lower(): each.name for each in asset.columns} if (asset := self._asset(key)) else {}
         return tuple(known.get(each) or self._dialect.fold(each) for each in columns)
+
+    def _all_columns(self, key: AssetKey) -> tuple[str, ...]:
+        return tuple(each.name for each in asset.columns) if (asset := self._asset(key)) else ()
 
     def _elsewhere(self, leaf: str) -> Iterable[Asset]:
         return self._collector.called_elsewhere(leaf).values()

@@ -80,6 +80,14 @@ class Runs:
             self._fired[trigger] = [each for each in writes if each.events != (ASSIGN,) or each.target in own]
         return self._fired[trigger]
 
+    def code_elsewhere(self, script: Script, trigger: str) -> str:
+        """Of the function that it runs, as other files define it."""
+        called = (
+            note.mentions for _, note in self.units.get(trigger, {}).get(script.path, ()) if note.topic == Topic.CALL
+        )
+        defined = (each for names in called for name in names for each in self._objects.get(name, ()))
+        return "\n".join(note.text for other, note in defined if other.path != script.path)
+
     def steps(self, unit: str, path: str) -> list[Step]:
         return [step for each in self._expanded(self.units[unit][path], {unit}) for step in self._step(*each)]
 
@@ -109,12 +117,19 @@ class Runs:
         if note.topic == Topic.ALTERING and note.mentions:
             written = dict.fromkeys(each.target for name in note.mentions for each in self.fired_by(name))
             yield from (Step(key, verb, mark) for key in written)
-            yield from (Step(key, ALTER, mark) for name in note.mentions for key in self._intercepted.get(name, ()))
+            yield from (Step(key, ALTER, mark) for name in note.mentions for key in self.intercepted.get(name, ()))
         elif key := self.target(script, note):
             outline = None if note.step is None else script.outlined.steps[note.step]
             read = outline.sources if outline and outline.purpose != Purpose.DEFINE else ()
             sources = self._under.get(key, set()) if verb == REFRESH else map(self.key, read)
             yield Step(key, verb, mark, self.through_views(sources), (UPDATE,) if verb == REFILL else note.mentions)
+
+    @cached_property
+    def _objects(self) -> dict[str, list[Placed]]:
+        found = defaultdict(list)
+        for script, note in self.noted(Topic.OBJECT):
+            found[note.name].append((script, note))
+        return found
 
     @cached_property
     def tables_of(self) -> dict[str, set[AssetKey | None]]:
@@ -125,7 +140,7 @@ class Runs:
         return found
 
     @cached_property
-    def _intercepted(self) -> dict[str, list[AssetKey]]:
+    def intercepted(self) -> dict[str, list[AssetKey]]:
         """The table of each BEFORE or INSTEAD OF trigger, which may keep a write from it."""
         found = defaultdict(list)
         for _, note in self.noted(Topic.OPTION):

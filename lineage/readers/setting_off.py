@@ -10,7 +10,7 @@ from lineage.readers.migrations import routine_leaf
 from lineage.readers.reactions import Reactions
 from lineage.readers.runs import Runs, Step
 from lineage.sql.outline import Purpose
-from lineage.sql.surroundings.events import CASCADE, INSERT, TRUNCATE
+from lineage.sql.surroundings.events import CASCADE, INSERT, TRUNCATE, alters_its_row
 from lineage.sql.surroundings.notes import INDIRECT, Topic, fingerprint
 from lineage.vocabulary import AssetKey, Role, Transformation
 
@@ -26,7 +26,7 @@ class SettingOff:
         self._followers: dict[tuple[AssetKey, tuple[str, ...]], list[Write]] = {}
 
     def edges(self) -> list[Edge]:
-        """A reaction has edges only where one of the project's writes meets it."""
+        """A reaction has edges only where one of the project's writes meets it, or no other edge says what it reads."""
         placed = ((self._runs.target(*each), each[1].mentions) for each in self._runs.noted(Topic.LOADING))
         writes = set_off_by({(key, event) for key, events in placed if key for event in events}, self._reactions.of)
         met = {
@@ -38,10 +38,10 @@ class SettingOff:
         met |= {
             (test, Reaction(ANY, key.name, "", BRANCH, (ANY,))) for key, tests in self._tests.items() for test in tests
         }
-        targets = {key.name: key for key in (*self._tests, *(key for key, _ in writes))}
-        return list(
-            dict.fromkeys(edge for key, each in sorted(met) for edge in _edges(key, targets[each.target], each))
-        )
+        met |= self._reactions.reading
+        targets = {key.name: key for key in self._tests}
+        ties = ((key, targets.get(each.target) or key._replace(name=each.target), each) for key, each in sorted(met))
+        return list(dict.fromkeys(edge for tie in ties for edge in _edges(*tie)))
 
     def expanded(self, run: Iterable[Step]) -> Iterator[Step]:
         """Each write is followed by those that it sets off, and reads what the tests around it read."""
@@ -91,10 +91,8 @@ class SettingOff:
         return found
 
     def _filters(self) -> Iterator[tuple[AssetKey, set[str]]]:
-        """In PostgreSQL, a BEFORE trigger whose function returns NULL keeps that row from being written."""
-        skipping = {
-            note.name for _, note in self._runs.noted(Topic.OBJECT) if " return null" in note.text or "…" in note.text
-        }
+        """Each table with the functions by which its BEFORE triggers alter or skip a row."""
+        skipping = {note.name for _, note in self._runs.noted(Topic.OBJECT) if alters_its_row(note.text)}
         for _, note in self._runs.noted(Topic.OPTION):
             if note.name and note.table and (routines := skipping.intersection(note.mentions)):
                 yield self._runs.key(note.table), routines

@@ -20,6 +20,7 @@ from lineage.readers.view_writes import sources_through_views
 from lineage.sql.dialects import find_dialect
 from lineage.sql.jobs import Analysis, AnalysisJob, Subject, pack, unpack
 from lineage.sql.outline import Outline, Purpose, Reference, Table
+from lineage.sql.query.columns import WITHOUT_ITS_TRIGGER
 from lineage.sql.surroundings.notes import fingerprint
 from lineage.sql.workshop import Stopped, Workshop
 from lineage.vocabulary import AssetKey, AssetKind, Role
@@ -204,6 +205,11 @@ class _Reader:
                 trace.edges.append(Edge.opaque(collector.key(name), key, process))
                 trace.gaps.append(Gap(key, GapReason.DATASET_LEVEL_ONLY, detail.format(name)))
             trace.edges += self.set_off.get(key, ())
+            if any(each.process.startswith("trigger ") for each in self.set_off.get(key, ())):
+                trace.gaps = [
+                    each._replace(unbounded=False) if WITHOUT_ITS_TRIGGER in each.detail else each
+                    for each in trace.gaps
+                ]
             trace.remember(inputs)
         collector.traces[key] = trace
         table = table_of(asset)._replace(**trace.shape._asdict())

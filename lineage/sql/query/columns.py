@@ -10,6 +10,7 @@ from lineage.sql.query.relations import CONSTANT, Field, Relation, Value, combin
 from lineage.sql.query.scope import Scope, Source
 from lineage.vocabulary import Transformation
 
+WITHOUT_ITS_TRIGGER = "It is a trigger's function, and its trigger is not in the same file."
 _DATE_PARTS = frozenset(("year", "quarter", "month", "week", "day", "hour", "minute", "second", "millisecond"))
 _SEQUENCE_MEMBERS = ("nextval", "currval")
 
@@ -29,9 +30,7 @@ def column_value(scope: Scope, node: exp.Column) -> Value:
     name = parts[0]
     if len(parts) > 1 and not scope.knows(name):
         if name.lower() in ("new", "old") and scope.ledger.dialect.name == "postgres":
-            raise Unfollowable(
-                "It is a trigger's function, and its trigger is not in the same file.", GapReason.DYNAMIC_SQL
-            )
+            raise Unfollowable(WITHOUT_ITS_TRIGGER, GapReason.DYNAMIC_SQL)
         # A record's field, or a package's constant.
         if scope.ledger.dialect.name == "oracle" and scope.ledger.variables:
             return scope.variable(name)

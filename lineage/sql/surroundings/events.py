@@ -25,6 +25,7 @@ _UPDATE_OF = re.compile(r"\bupdate of ((?:\S+ , )*\S+)")
 _ALIAS = re.compile(
     r"(?:^|(?<= ))(new|old) (?:table |row )?(?:as )?(\w+)(?= (?:new|old|parent|for|when|execute|begin)\b)"
 )
+_SETS_A_FIELD = re.compile(r"\bnew \. \S+ :=|(?:\b(?:begin|then|else)) new \. \S+ =")
 _OF_A_ROW = re.compile(r"\b(?:new|old) \. (\S+)")
 
 
@@ -75,6 +76,16 @@ def tested_by(header: Sequence[str]) -> tuple[str, ...]:
     """The columns in a trigger's WHEN. A `*` stands for the whole row, which is not followed under another name."""
     if any(alias != row for row, alias in _ALIAS.findall(" ".join(header).partition(" referencing ")[2])):
         return ("*",)
-    text = " ".join(header).partition(" when (")[2]
-    whole = ["*"] if re.search(r"\b(?:new|old) (?!\.)", text) else []
-    return tuple(dict.fromkeys((*(each.strip('"').lower() for each in _OF_A_ROW.findall(text)), *whole)))
+    return read_of_its_row(" ".join(header).partition(" when (")[2])
+
+
+def read_of_its_row(code: str) -> tuple[str, ...]:
+    """By a trigger. What is cut from a long one may read anything."""
+    code = _SETS_A_FIELD.sub(" ", code)
+    whole = ["*"] if re.search(r"(?<!\breturn )\b(?:new|old) (?!\.)|…", code) else []
+    return tuple(dict.fromkeys((*(each.strip('"').lower() for each in _OF_A_ROW.findall(code)), *whole)))
+
+
+def alters_its_row(code: str) -> bool:
+    """A BEFORE trigger's function sets a field, or returns NULL and so keeps the row from being written."""
+    return bool(_SETS_A_FIELD.search(code) or re.search(r" return null| into (?:strict )?new\b| new :?=|…", code))

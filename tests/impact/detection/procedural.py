@@ -23,7 +23,7 @@ class Project:
     """`files` are lists of statements, and run in their order."""
 
     def __init__(self, seed):
-        self.random, self.names = random.Random(seed), 0
+        self.random, self.names, self.functions = random.Random(seed), 0, []
         self.pick = self.random.choice
         picked = f"SELECT id, a + {self.digit()} AS a, b FROM src WHERE {self.condition()}"
         door = f"SELECT id, a AS a, b AS b FROM top WHERE {self.condition()}"
@@ -115,10 +115,15 @@ class Project:
         )
         when = self.pick(["", "", f"WHEN ({self.condition(f'{row}.')})"])
         switch = f"ALTER TABLE {table} DISABLE TRIGGER {name}"
-        return (
-            f"CREATE FUNCTION {name}_does() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN {body} RETURN {row}; END $$;\n"
-            f"CREATE TRIGGER {name} {moment} {event} ON {table} FOR EACH ROW {when} EXECUTE FUNCTION {name}_does()"
-        ), self.pick([switch, f"DROP TRIGGER {name} ON {table}"])
+        function = (
+            f"CREATE FUNCTION {name}_does() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN {body} RETURN {row}; END $$"
+        )
+        made = f"CREATE TRIGGER {name} {moment} {event} ON {table} FOR EACH ROW {when} EXECUTE FUNCTION {name}_does()"
+        if self.digit() > 3:
+            self.functions.append(function)
+        else:
+            made = f"{function};\n{made}"
+        return made, self.pick([switch, f"DROP TRIGGER {name} ON {table}"])
 
     def block(self):
         query = f"FROM {self.source()} WHERE {self.condition()}"
@@ -158,9 +163,11 @@ class Project:
         """The base's files, and the head's after one edit."""
         base = [[each if isinstance(each, str) else each[0] for each in file] for file in self.files]
         base[-1] += [each[1] for file in self.files for each in file if not isinstance(each, str) and self.digit() < 3]
-        head = [list(file) for file in base]
+        base[1] += self.functions
+        head, self.functions = [list(file) for file in base], []
         in_place = [self.edit_a_number, self.edit_a_word] * 3
         self.pick([*in_place, self.move, self.move, self.swap_files, self.remove, self.add])(head)
+        head[1] += self.functions
         return base, head
 
     def edit_a_number(self, files):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.impact.detection.test_setting_off import TALLY, both_ways
+from tests.impact.detection.test_setting_off import RAW, TALLY, both_ways
 from tests.impact.detection.test_side_effects import TABLE
 from tests.impact.detection.test_sql import effects
 from tests.impact.detection.test_surroundings import against_import, named
@@ -67,3 +67,53 @@ def test_an_import_without_outcomes_kept_the_triggers_of_all_tables_that_share_o
         return batch
 
     assert named(against_import(STAMPED, {}, as_stored=as_before)) == []
+
+
+def apart(body, moment):
+    """The function in one migration, and its trigger in a later one."""
+    return {"1": RAW + TABLE + TALLY + function(body), "2": trigger_on("t", moment), "ids": "SELECT id FROM t"}
+
+
+@both_ways
+def test_it_may_be_stamped_by_a_function_of_an_earlier_migration(compare):
+    base = apart("NEW.seen := now();", "BEFORE UPDATE")
+    assert effects(compare(base, {"3": "UPDATE t SET n = 0;"})) == {"v": "changes"}
+
+
+@both_ways
+@pytest.mark.parametrize(
+    ("body", "moment", "reader"),
+    [
+        ("NEW.seen := to_timestamp(NEW.n);", "BEFORE INSERT", "v"),
+        ("IF NEW.n > 0 THEN RETURN NULL; END IF;", "BEFORE INSERT", "v"),
+        ("SELECT to_timestamp(max(age)) INTO NEW.seen FROM aged;", "BEFORE INSERT", "v"),
+        ("INSERT INTO tally VALUES (NEW.n);", "AFTER INSERT", "r"),
+        ("INSERT INTO tally VALUES (length(to_jsonb(NEW)::text));", "AFTER INSERT", "r"),
+    ],
+)
+def test_what_such_a_function_reads_reaches_what_it_writes(compare, body, moment, reader):
+    aged = "CREATE VIEW aged AS SELECT id, age + 1 AS age FROM raw;"
+    load = "INSERT INTO t (id) VALUES (1);" if "aged" in body else "INSERT INTO t (id, n) SELECT id, age FROM aged;"
+    assert reader in effects(
+        compare(apart(body, moment) | {"aged": aged, "load": load}, {"aged": aged.replace("1", "2")})
+    )
+
+
+@both_ways
+def test_and_leaves_in_doubt_only_what_touches_that(compare):
+    base = apart("INSERT INTO tally VALUES (NEW.n);", "AFTER INSERT")
+    elsewhere = {"3": "ALTER TABLE raw DROP COLUMN spare;"}
+    assert compare(base, elsewhere)["verdict"] == "safe"
+    assert "r" in effects(compare(base, {"3": "ALTER TABLE t DROP COLUMN n;"}))
+    assert compare(base | {"2": "-- No trigger."}, elsewhere)["verdict"] == "unknown"
+
+
+@both_ways
+@pytest.mark.parametrize("action", ["DROP COLUMN n", "RENAME n TO m"])
+@pytest.mark.parametrize(
+    ("body", "moment"), [("INSERT INTO tally VALUES (NEW.n);", "AFTER INSERT"), ("NEW.n := 1;", "BEFORE INSERT")]
+)
+def test_a_column_that_it_still_names_cannot_go_unnoticed(compare, action, body, moment):
+    assessment = compare(apart(body, moment), {"3": f"ALTER TABLE t {action};"})
+    assert "t redefine a trigger still names t.n (unknown)" in named(assessment)
+    assert "v" not in effects(compare(apart(body.replace(".n", ".id"), moment), {"3": f"ALTER TABLE t {action};"}))
