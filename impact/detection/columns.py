@@ -35,6 +35,18 @@ def of_table(before: Asset, after: Asset) -> Iterator[Change]:
         yield change(ChangeKind.REGRAIN, before, to=f"one row for each {', '.join(grain)}" if grain else "")
 
 
+def with_their_load(reshaped: Sequence[Change], loaded: Sequence[Change], is_only_load: bool) -> Iterator[Change]:
+    """What DDL and an edited write say together. To fill a new column is part of adding it."""
+    added = {each.column for each in reshaped if each.kind == ChangeKind.ADD}
+    former = {each.to: each.column for each in reshaped if each.kind == ChangeKind.RENAME}
+    logic = {each.column: each.logic for each in loaded if is_only_load}
+    yield from (each._replace(logic=logic.get(each.column, "")) if each.column in added else each for each in reshaped)
+    said_anew = {former[each.column] for each in loaded if each.column in former}
+    for each in loaded:
+        if each.column not in added | said_anew:
+            yield each._replace(column=former.get(each.column or "", each.column))
+
+
 def of_query(before: Asset, after: Asset, was: Mapping[str, Value], now: Mapping[str, Value]) -> Iterator[Change]:
     """A column that is computed exactly as a lost one was is that one, renamed."""
     fresh = {value.digest: name for name, value in reversed(list(now.items())) if name not in was}

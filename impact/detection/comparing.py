@@ -192,17 +192,15 @@ class _Comparison:
         )
         if is_unreadable or self._would_fail(key):
             yield self._unknown(before)
-        if has_own_columns or is_unreadable:
-            yield from columns.of_table(before, after)
+        reshaped = list(columns.of_table(before, after)) if has_own_columns or is_unreadable else []
         only_follows = not (rewrite.before or rewrite.after) and self.base.read_by(key) == self.head.read_by(key)
+        found = [] if is_unreadable or only_follows else list(rewrite.changes(before, after, not has_own_columns))
+        yield from columns.with_their_load(reshaped, found, is_only_load=len(self.head.processes[key]) == 1)
+        is_exact = len(rewrite.before) == len(rewrite.after) == 1 and rewrite.before[0].rows
+        self.proven_renames += [each for each in found if each.kind == ChangeKind.RENAME and is_exact]
         if only_follows and self.base.writes(key) != self.head.writes(key):
             # One more file has the same statement, or one fewer.
             yield definitions.change(ChangeKind.REGRAIN, before, aspect=Aspect.ACCUMULATION)
-        if not (is_unreadable or only_follows):
-            found = list(rewrite.changes(before, after, with_shape=not has_own_columns))
-            is_exact = len(rewrite.before) == len(rewrite.after) == 1 and rewrite.before[0].rows
-            self.proven_renames += [each for each in found if each.kind == ChangeKind.RENAME and is_exact]
-            yield from found
 
     def _would_fail(self, key: AssetKey) -> bool:
         """For another reason than a name that the change itself takes away, which the rules explain better."""

@@ -35,9 +35,8 @@ class SettingOff:
             for reaction, _ in met_by((key, event), self._reactions.of)
             if event not in _BLIND and (reaction.how, event) != (VIEW, INSERT)
         }
-        met |= {
-            (test, Reaction(ANY, key.name, "", BRANCH, (ANY,))) for key, tests in self._tests.items() for test in tests
-        }
+        for key, tests in self._tests.items():
+            met |= {(test, Reaction(ANY, key.name, "", BRANCH, columns)) for test, columns in tests.items()}
         met |= self._reactions.reading
         targets = {key.name: key for key in self._tests}
         ties = ((key, targets.get(each.target) or key._replace(name=each.target), each) for key, each in sorted(met))
@@ -77,17 +76,18 @@ class SettingOff:
         return found
 
     @cached_property
-    def _tests(self) -> dict[AssetKey, set[AssetKey]]:
-        """For each table, the routines and scripts whose tests decide whether it is written."""
-        found: dict[AssetKey, set[AssetKey]] = defaultdict(set)
+    def _tests(self) -> dict[AssetKey, dict[AssetKey, tuple[str, ...]]]:
+        """For each table: the routines, scripts and counted tables that decide its writes, with which columns."""
+        found: dict[AssetKey, dict[AssetKey, tuple[str, ...]]] = defaultdict(dict)
         for script, note in self._runs.noted(Topic.TESTING):
             called = (each.target for each in self._runs.writes_of(note.mentions))
             for key in (self._runs.key(note.table),) if note.table else called:
-                found[key].update(each for each in [self._runs.of_step(script, note)] if each and each != key)
+                if (test := self._runs.of_step(script, note)) and test != key:
+                    found[key][test] = found[key].get(test, ()) if note.text else (ANY,)
         for table, routines in self._filters():
             for key, outline in self._runs.outlines():
                 if outline.purpose == Purpose.ASSIGN and routine_leaf(outline.routine) in routines:
-                    found[table].add(key)
+                    found[table][key] = (ANY,)
         return found
 
     def _filters(self) -> Iterator[tuple[AssetKey, set[str]]]:

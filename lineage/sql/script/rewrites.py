@@ -74,6 +74,7 @@ _REPAIRS = _table(
     (rf"((?:\bSET|,)\s*)({NAME})\s*([-+*/])=", r"\1\2 = \2 \3"),
     (r"^(MERGE\b.*\bWHERE\b(?:(?!\bWHEN\b).)*)\bDELETE\s+WHERE\b", r"\1 AND "),
     (r"^(MERGE\b.*)\bDELETE\s+WHERE\b", r"\1 WHERE "),
+    (rf"\b((?:INSERT|MERGE)\s+(?:INTO\s+)?{NAME})\s+WITH\s*\([^()]*\)", r"\1"),
     (r"\bOVERRIDING\s+(?:SYSTEM|USER)\s+VALUE\b", ""),
     (r"^(INSERT|UPDATE|DELETE)(?:\s+(?:LOW_PRIORITY|HIGH_PRIORITY|DELAYED|QUICK|IGNORE))+", r"\1"),
     (r"\bWITH\s+(?:(?:CASCADED\s+|LOCAL\s+)?CHECK\s+OPTION|READ\s+ONLY|NO\s+SCHEMA\s+BINDING|(?:NO\s+)?DATA)\s*$", ""),

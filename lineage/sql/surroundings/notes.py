@@ -66,7 +66,7 @@ class Topic(StrEnum):
     KINSHIP = auto()
     """The step's target shares rows with `table`."""
     TESTING = auto()
-    """The step is a test that decides whether `table` is written, or the mentioned routines run."""
+    """The step decides whether `table` is written, or the mentioned routines run. With a text, only by its rows."""
 
 
 class Note(NamedTuple):

@@ -29,11 +29,26 @@ def reported_on(entries: Sequence[Entry]) -> dict[Entry, list[Entry]]:
 
 def _last_before(entries: Sequence[Entry], at: int) -> Iterator[Entry]:
     """One in a branch of its own may not have run, so those before it count too."""
+    # In T-SQL even a PRINT sets the count.
+    is_reset_by_any = "@" in entries[at].text
     # A test has no guards, but the statement that it leads to has all of its.
     guarded = (entries[later] for later in range(at, len(entries)) if entries[later].guards)
     around = set(next(guarded, entries[at]).guards if entries[at].is_test else entries[at].guards)
     for earlier in (entries[each] for each in reversed(range(at))):
-        if earlier.statements and not earlier.is_test and earlier.words[:1] and earlier.words[0] in _RUNS_SQL:
+        is_sql = bool(earlier.words) and earlier.words[0] in _RUNS_SQL
+        if earlier.statements and not earlier.is_test and (is_sql or is_reset_by_any):
             yield earlier
-            if around.issuperset(earlier.guards):
+            if is_sql and around.issuperset(earlier.guards):
                 return
+
+
+def is_plain_insert(entry: Entry) -> bool:
+    """Its count depends on which rows it takes, and not on their values."""
+    return entry.words[:1] == ["insert"] and not {"conflict", "duplicate", "ignore"}.intersection(entry.words)
+
+
+def counting(entry: Entry) -> str:
+    """As much of it as tells it from the other statements whose count may be meant."""
+    if not (is_plain_insert(entry) and "from" in entry.words):
+        return entry.text
+    return "insert … from " + entry.text.partition(" from ")[2].partition(" option (")[0]

@@ -21,6 +21,7 @@ from lineage.sql.surroundings.control import Control, fillers_of
 from lineage.sql.surroundings.entries import Entry, by_routine
 from lineage.sql.surroundings.nesting import nested
 from lineage.sql.surroundings.notes import INSERT, REACTION, RECREATE, TOP_UP, Note, Topic, fingerprint, shortened
+from lineage.sql.surroundings.outcomes import counting, is_plain_insert
 from lineage.sql.surroundings.verbs import (
     Kind,
     is_failing_query,
@@ -153,10 +154,11 @@ class _Reader:
         counted = control.counted(own, prelude)
         deciders = {*counted, *(control.deciders(own, prelude) if self._tests else ())}
         tests = sorted(self._tests[each] for each in deciders & self._tests.keys())[:1]
-        writes = (step for each in counted if each not in self._tests for step in self._fed_by[each])
-        yield from (note._replace(step=step) for step in dict.fromkeys((*tests, *writes)))
+        yield from (note._replace(step=step) for step in tests)
+        for each in (each for each in counted if each not in self._tests):
+            yield from (note._replace(step=step, text=INSERT * is_plain_insert(each)) for step in self._fed_by[each])
         if counted:
-            yield note._replace(topic=Topic.OUTCOME, text=shortened("\n".join(each.text for each in counted)))
+            yield note._replace(topic=Topic.OUTCOME, text=shortened("\n".join(map(counting, counted))))
 
     @cached_property
     def _fed_by(self) -> dict[Entry, list[int]]:

@@ -47,19 +47,20 @@ def objects_in(words: Sequence[str], dialect: Dialect) -> tuple[str, ...]:
 
 
 def _placed_as_objects(words: list[str]) -> Iterator[str]:
-    before = ""
+    start = 0
     for at in range(1, len(words) - 2):
         word, after = words[at], words[at + 1]
         if word == ".":
             continue
-        before = before if words[at - 1] == "." else words[at - 1]
+        start = start if words[at - 1] == "." else at
+        before = words[start - 1]
         if (
             after == "("
             or before in _BEFORE_A_NAME
             or (before == "as" and after in (")", "["))
             or (after == "." and words[at + 2] in ("nextval", "currval"))
             or (word[:1] in "'@" and {"nextval", "currval"}.intersection(words[max(at - 4, 0) : at]))
-            or (before in ("=", "=>") and "format" in words[at - 2])
+            or (before in ("=", "=>") and "format" in words[start - 2])
             or word[:1] == "@"
         ):
             yield word

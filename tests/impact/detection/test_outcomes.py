@@ -51,3 +51,21 @@ def test_what_follows_depends_on_that_statement_and_on_its_table(compare, dialec
 def test_but_on_no_other(compare, body):
     script = POSTGRES.format(body)
     assert "r" not in reached(compare(TABLES | {"job": script}, {"job": script.replace("7", "8")}))
+
+
+LOGGED = "INSERT INTO other (n) SELECT n FROM config WHERE k > 1; INSERT INTO tally VALUES (@@ROWCOUNT);"
+
+
+@both_ways
+@pytest.mark.parametrize(
+    ("old", "new", "matters"),
+    [
+        ("k > 1", "k > 2", True),
+        ("SELECT n", "SELECT DISTINCT n", True),
+        ("1;", "1; PRINT 'loaded';", True),
+        ("SELECT n", "SELECT n * 2", False),
+        ("1;", "1 OPTION (MAXDOP 4);", False),
+    ],
+)
+def test_the_count_of_an_insert_follows_its_rows_and_its_place(compare, old, new, matters):
+    assert ("r" in reached(compare(TABLES | {"job": LOGGED}, {"job": LOGGED.replace(old, new)}, "tsql"))) == matters
