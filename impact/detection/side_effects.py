@@ -122,16 +122,16 @@ class _Effects:
         statements = self._base.writing(key) ^ self._head.writing(key)
         # A change to single columns leaves the same rows to be written, but a view does not keep their values.
         writes = {(key, event) for event in events_in(statements) if not change.column or key in self._through}
+        if change.aspect in (Aspect.ACCUMULATION, Aspect.UNKNOWN):
+            writes |= self._before.writes_to(key) | self._after.writes_to(key)
         if any(map(_OF_SEVERAL.match, statements)):
             read = self._base.read_by(key) | self._head.read_by(key)
             writes |= {(each, event) for each in read for _, event in writes}
         elif key not in self._through and reactions.of(self._base.assets.get(key)):
-            # Edges know which columns an upsert sets.
+            # Edges know which columns it sets, and so which keys it meets.
             writes.discard((key, UPDATE))
         if change.aspect in _INHERITED and self._after.has_kin(key):
             writes.add((key, UPDATE))
-        if change.aspect in (Aspect.ACCUMULATION, Aspect.UNKNOWN):
-            writes |= self._before.writes_to(key) | self._after.writes_to(key)
         return writes
 
     def _under_other_actions(self, key: AssetKey) -> set[AssetKey]:

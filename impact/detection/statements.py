@@ -1,5 +1,6 @@
 """What one stored statement means, as far as that can be told."""
 
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -45,7 +46,7 @@ def logic_of(process: Process, target: Asset, sources: Sequence[Asset], former: 
         return Logic(digest(_words(process)))
     dialect = find_dialect(process.dialect)
     with suppress(*_GIVING_UP):
-        statements = parse_script(process.code, dialect)
+        statements = parse_script(_whole(process.code), dialect)
         trees = [each.tree for each in statements]
         if len(trees) == 1 and trees[0] and (found := _of_query(trees[0], target, sources, dialect, former or {})):
             return found
@@ -56,6 +57,11 @@ def logic_of(process: Process, target: Asset, sources: Sequence[Asset], former: 
             is_in_place = all(isinstance(each, exp.Update | exp.Delete) and not each.find(exp.Insert) for each in trees)
             return Logic(digest(*written), sets=sets, adds_no_rows=is_in_place)
     return Logic(digest(_words(process)))
+
+
+def _whole(code: str) -> str:
+    """In a MySQL dump, a statement starts in one version comment and ends in another."""
+    return f"/*! {code} */" if re.match(r"CREATE[^'/]*\*/\s*/\*!", code) else code
 
 
 def _as_a_value(statement: Statement, dialect: Dialect) -> exp.Expr | None:

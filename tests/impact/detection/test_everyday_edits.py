@@ -48,3 +48,12 @@ def test_a_file_format_counts_for_the_table_that_is_loaded_with_it(compare, name
     made = f"CREATE FILE FORMAT {name} TYPE = CSV SKIP_HEADER = 1;"
     base = BASE | {"f": made, "load": f"COPY INTO t FROM @landing FILE_FORMAT = (FORMAT_NAME = {name});"}
     assert effects(compare(base, {"f": made.replace("1", "0")}, "snowflake")) == {"V": "unknown"}
+
+
+@both_ways
+def test_a_view_in_a_mysql_dump_is_compared_by_its_query(compare):
+    view = "/*!50001 CREATE */\n/*!50013 DEFINER=`root`@`%` */\n/*!50001 VIEW `v` AS select `a` from `t` */;"
+    assert named(compare(BASE | {"v": view}, {"v": view.replace("root", "deploy")}, "mysql")) == []
+    assert named(compare(BASE | {"v": view}, {"v": view.replace("`a`", "a + 1 AS a")}, "mysql")) == [
+        "v redefine.a (expression)"
+    ]
