@@ -81,6 +81,8 @@ def hop_label(hop: Json) -> str:
 def _what_it_does(hop: Json) -> str:
     if hop["stale"] or hop["coverage"] == Coverage.DATASET:
         return "stale" if hop["stale"] else "columns unknown"
+    if (hop.get("meaning") or {}).get("set_off"):
+        return "sets off"
     return ", ".join(dict.fromkeys(hop["transformations"])) or ("names" if hop["role"] == Role.MENTION else "reads")
 
 

@@ -82,6 +82,7 @@ def _end(hop: Row, side: str) -> str:
 def does(hop: Row) -> str:
     """What an edge does, and what weakens it."""
     steps = ["columns unknown"] if hop["coverage"] == "dataset" else list(dict.fromkeys(hop["transformations"]))
+    steps = ["sets off"] if (hop.get("meaning") or {}).get("set_off") else steps
     doubts = [name for name in ("stale", "unreviewed") if hop.get(name)]
     return ", ".join([*(steps or ["names" if hop["role"] == "mention" else "reads"]), *doubts])
 

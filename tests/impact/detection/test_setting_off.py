@@ -1,13 +1,14 @@
 """A change that only flows into a write reaches all that the write sets off."""
 
-import json
 from dataclasses import replace
 
 import pytest
 
+from impact.handoffs.exports.of_scope import does
 from tests.impact.detection.test_side_effects import CHILD, TABLE
 from tests.impact.detection.test_sql import checked, effects
 from tests.impact.detection.test_surroundings import against_import, named
+from weir.template_filters import hop_label
 
 STALE = "CREATE VIEW stale AS SELECT id, note FROM raw WHERE age > 30;"
 EDITED = {"stale": STALE.replace("30", "7")}
@@ -27,7 +28,9 @@ def finding(assessment, asset):
 def test_an_unedited_delete_passes_its_source_s_change_down_a_cascade(compare):
     assessment = compare(CASCADING, EDITED)
     assert effects(assessment) == dict.fromkeys(["t", "v", "o", "v2"], "changes")
-    assert "ON DELETE CASCADE ties it to" in json.dumps(finding(assessment, "o"))
+    child = finding(assessment, "o")
+    assert child["why"].startswith("o may get different rows: ON DELETE CASCADE ties it to t,")
+    assert [hop_label(child["path"][-1]), does(child["path"][-1])] == ["sets off"] * 2
 
 
 @both_ways
