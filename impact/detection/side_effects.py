@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property
 
-from impact.detection import restamps
+from impact.detection import restamps, trigger_rows
 from impact.detection.definitions import change
 from impact.detection.reactions import PARTITION, UPDATE, Reactions, Write, events_in
 from impact.detection.sides import Side
@@ -26,7 +26,7 @@ _FOLLOWED_BY = {
     ChangeKind.RENAME: (INHERITANCE, PARTITIONING),
     ChangeKind.DROP: (PARTITIONING,),
 }
-_STILL_NAMED = "a trigger still names {}"
+_READ = "a trigger uses {}"
 _INHERITED = (Aspect.REFILLED, Aspect.DEFAULT, Aspect.COLLATION, Aspect.UNKNOWN)
 _OF_CONSTRAINTS = (Aspect.LOOSENED, Aspect.TIGHTENED)
 
@@ -40,10 +40,8 @@ def of(changes: Iterable[Change], base: Side, head: Side) -> Iterator[Change]:
         aspect = Aspect.UNKNOWN if each.aspect == Aspect.UNKNOWN else Aspect.LOGIC
         for key in sorted(effects.also_written(each) & lasting):
             yield change(ChangeKind.REDEFINE, base.assets[key], aspect=aspect, logic=each.logic)
-        for key in sorted(effects.left_failing(each) & lasting):
-            yield change(
-                ChangeKind.REDEFINE, base.assets[key], to=_STILL_NAMED.format(each.subject), aspect=Aspect.UNKNOWN
-            )
+        for key in sorted(trigger_rows.at_risk(each, head.assets.get(each.asset)) & lasting):
+            yield change(ChangeKind.REDEFINE, base.assets[key], to=_READ.format(each.subject), aspect=Aspect.UNKNOWN)
         for key in sorted(effects.also_altered(each) & lasting):
             yield change(each.kind, base.assets[key], each.column, each.to)
 
@@ -94,18 +92,6 @@ class _Effects:
             return set()
         kin = self._before.kin_of(change.asset, _FOLLOWED_BY[change.kind])
         return {each for each in kin if change.asset not in self._base.read_by(each)} - {change.asset}
-
-    def left_failing(self, change: Change) -> set[AssetKey]:
-        """The tables of the triggers whose function names a column that goes. No edge can break over it."""
-        key, column = change.asset, (change.column or "").lower()
-        if not column or change.kind not in (ChangeKind.DROP, ChangeKind.RENAME) or key not in self._head.assets:
-            return set()
-        asset = self._head.assets[key]
-        functions = "\n".join(each for each in said(asset, Topic.USES) if each.startswith("function "))
-        is_named = re.search(rf'\b(?:new|old) \. "?{re.escape(column)}"?(?!\w)', functions, re.I)
-        triggers = (each for each in reactions.of(asset) if each.how.startswith("trigger "))
-        written = {key._replace(name=each.target) for each in triggers if column in map(str.lower, each.columns)}
-        return written | {key} if written or is_named else set()
 
     def emptied_otherwise(self, key: AssetKey) -> set[AssetKey]:
         """What a DELETE sets off and the TRUNCATE in its place does not, or the other way round."""

@@ -15,7 +15,6 @@ from lineage.readers.runs import Runs
 from lineage.sql.dialects import find_dialect
 from lineage.sql.outline import Purpose, Reference
 from lineage.sql.script.skimming import name_parts
-from lineage.sql.surroundings import events
 from lineage.sql.surroundings.events import ASSIGN, CASCADE, DELETE, INSERT, TRUNCATE, UPDATE, update_of
 from lineage.sql.surroundings.notes import ATTACHES, INHERITS, Topic
 from lineage.sql.surroundings.references import foreign_keys, referred_to
@@ -52,21 +51,18 @@ class Reactions:
 
     def _of_triggers(self) -> _Found:
         for script, note in self._runs.noted(Topic.FIRING):
-            if key := self._runs.target(script, note):
-                code = self._runs.code_elsewhere(script, note.name)
-                read = events.read_of_its_row(code)
-                fired = Reaction(
-                    note.text, key.name, ASSIGN, f"trigger {note.name}", self._spelt(key, (*note.mentions, *read))
-                )
-                found = [
-                    fired._replace(target=write.target.name, does=event)
-                    for write in self._runs.fired_by(note.name)
-                    for event in (write.events if write.target == key or write.events != (ASSIGN,) else ())
-                ]
-                if note.name in self._runs.intercepted and events.alters_its_row(code):
-                    found.append(fired._replace(columns=self._all_columns(key) if "…" in code else fired.columns))
-                self.reading.update((key, each) for each in found if read)
-                yield from ((key, each) for each in found)
+            if not (key := self._runs.target(script, note)):
+                continue
+            functions = self._runs.functions_elsewhere(script, note.name)
+            read = [column for each in functions for column in each.mentions]
+            columns = self._spelt(key, dict.fromkeys((*note.mentions, *read)))
+            writes = [(each.target, event) for each in self._runs.fired_by(note.name) for event in each.events]
+            if note.name in self._runs.intercepted and any(each.text for each in functions):
+                writes.append((key, ASSIGN))
+            for target, event in (each for each in writes if each[0] == key or each[1] != ASSIGN):
+                reaction = Reaction(note.text, target.name, event, f"trigger {note.name}", columns)
+                self.reading.update([(key, reaction)] if read else ())
+                yield key, reaction
 
     def _of_keys(self) -> _Found:
         referring: dict[tuple[AssetKey, str], list[str]] = defaultdict(list)
@@ -117,9 +113,6 @@ class Reactions:
     def _spelt(self, key: AssetKey, columns: Iterable[str]) -> tuple[str, ...]:
         known = {each.name.lower(): each.name for each in asset.columns} if (asset := self._asset(key)) else {}
         return tuple(known.get(each) or self._dialect.fold(each) for each in columns)
-
-    def _all_columns(self, key: AssetKey) -> tuple[str, ...]:
-        return tuple(each.name for each in asset.columns) if (asset := self._asset(key)) else ()
 
     def _elsewhere(self, leaf: str) -> Iterable[Asset]:
         return self._collector.called_elsewhere(leaf).values()

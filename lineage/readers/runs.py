@@ -80,13 +80,11 @@ class Runs:
             self._fired[trigger] = [each for each in writes if each.events != (ASSIGN,) or each.target in own]
         return self._fired[trigger]
 
-    def code_elsewhere(self, script: Script, trigger: str) -> str:
-        """Of the function that it runs, as other files define it."""
-        called = (
-            note.mentions for _, note in self.units.get(trigger, {}).get(script.path, ()) if note.topic == Topic.CALL
-        )
-        defined = (each for names in called for name in names for each in self._objects.get(name, ()))
-        return "\n".join(note.text for other, note in defined if other.path != script.path)
+    def functions_elsewhere(self, script: Script, trigger: str) -> list[Note]:
+        """What its function does with the row, as other files define it."""
+        own = self.units.get(trigger, {}).get(script.path, ())
+        called = {name for _, note in own if note.topic == Topic.CALL for name in note.mentions}
+        return [note for other, note in self.noted(Topic.ROW) if note.name in called and other.path != script.path]
 
     def steps(self, unit: str, path: str) -> list[Step]:
         return [step for each in self._expanded(self.units[unit][path], {unit}) for step in self._step(*each)]
@@ -123,13 +121,6 @@ class Runs:
             read = outline.sources if outline and outline.purpose != Purpose.DEFINE else ()
             sources = self._under.get(key, set()) if verb == REFRESH else map(self.key, read)
             yield Step(key, verb, mark, self.through_views(sources), (UPDATE,) if verb == REFILL else note.mentions)
-
-    @cached_property
-    def _objects(self) -> dict[str, list[Placed]]:
-        found = defaultdict(list)
-        for script, note in self.noted(Topic.OBJECT):
-            found[note.name].append((script, note))
-        return found
 
     @cached_property
     def tables_of(self) -> dict[str, set[AssetKey | None]]:

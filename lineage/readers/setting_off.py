@@ -10,7 +10,7 @@ from lineage.readers.migrations import routine_leaf
 from lineage.readers.reactions import Reactions
 from lineage.readers.runs import Runs, Step
 from lineage.sql.outline import Purpose
-from lineage.sql.surroundings.events import CASCADE, INSERT, TRUNCATE, alters_its_row
+from lineage.sql.surroundings.events import CASCADE, INSERT, SPREAD, TRUNCATE
 from lineage.sql.surroundings.notes import INDIRECT, Topic, fingerprint
 from lineage.vocabulary import AssetKey, Role, Transformation
 
@@ -92,7 +92,7 @@ class SettingOff:
 
     def _filters(self) -> Iterator[tuple[AssetKey, set[str]]]:
         """Each table with the functions by which its BEFORE triggers alter or skip a row."""
-        skipping = {note.name for _, note in self._runs.noted(Topic.OBJECT) if alters_its_row(note.text)}
+        skipping = {note.name for _, note in self._runs.noted(Topic.ROW) if note.text}
         for _, note in self._runs.noted(Topic.OPTION):
             if note.name and note.table and (routines := skipping.intersection(note.mentions)):
                 yield self._runs.key(note.table), routines
@@ -102,7 +102,8 @@ def _edges(source: AssetKey, target: AssetKey, reaction: Reaction) -> Iterator[E
     steps = (Transformation.PROJECTS,) if reaction.how in _SHARE_COLUMNS else ()
     reads = Edge(source, None, target, None, Role.READS, steps, reaction.how, reaction.how, meaning=_SET_OFF)
     yield reads._replace(meaning=_SET_OFF._replace(whole=ANY in reaction.columns))
-    yield from (reads._replace(source_column=each, role=Role.ROWS) for each in reaction.columns if each != ANY)
+    named = (each for each in reaction.columns if each not in (ANY, SPREAD))
+    yield from (reads._replace(source_column=each, role=Role.ROWS) for each in named)
     for column in reaction.own_columns:
         # Which of its own rows a key's action meets depends on what they refer to.
         yield reads._replace(source=target)

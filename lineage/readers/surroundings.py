@@ -23,7 +23,7 @@ _REFUSES = re.compile(r"\b(?:raise(?! (?:notice|info|log|debug|warning)\b)\w*|si
 _LABEL = re.compile(r"'((?:[^']|'')*)'")
 _OF_NO_ONE_ASSET = (
     *(Topic.ROUTINE, Topic.OBJECT, Topic.CALL, Topic.LOADING),
-    *(Topic.ALTERING, Topic.FIRING, Topic.KINSHIP, Topic.TESTING, Topic.REFERRING, Topic.OUTCOME),
+    *(Topic.ALTERING, Topic.FIRING, Topic.KINSHIP, Topic.TESTING, Topic.REFERRING, Topic.OUTCOME, Topic.ROW),
 )
 
 

@@ -14,6 +14,9 @@ CASCADE = "truncate cascade"
 ASSIGN = "assign"
 """A trigger sets a field of the row that is being written."""
 
+SPREAD = ".*"
+"""Among the columns that a trigger reads: it takes them all, by position."""
+
 _WRITES = (Purpose.INSERT, Purpose.MODIFY, Purpose.LOAD, Purpose.OPAQUE)
 _EVENTS = {
     INSERT: re.compile(r"\b(?:INSERT|COPY|LOAD)\b|\b(?:REPLACE|UPSERT)\b(?!\s*\()", re.I),
@@ -76,16 +79,16 @@ def tested_by(header: Sequence[str]) -> tuple[str, ...]:
     """The columns in a trigger's WHEN. A `*` stands for the whole row, which is not followed under another name."""
     if any(alias != row for row, alias in _ALIAS.findall(" ".join(header).partition(" referencing ")[2])):
         return ("*",)
-    return read_of_its_row(" ".join(header).partition(" when (")[2])
+    return tuple(each for each in read_of_its_row(" ".join(header).partition(" when (")[2]) if each != SPREAD)
 
 
 def read_of_its_row(code: str) -> tuple[str, ...]:
-    """By a trigger. What is cut from a long one may read anything."""
     code = _SETS_A_FIELD.sub(" ", code)
-    whole = ["*"] if re.search(r"(?<!\breturn )\b(?:new|old) (?!\.)|…", code) else []
-    return tuple(dict.fromkeys((*(each.strip('"').lower() for each in _OF_A_ROW.findall(code)), *whole)))
+    named = [each.strip('"').lower() for each in _OF_A_ROW.findall(code)]
+    whole = [SPREAD] if "*" in named else ["*"] if re.search(r"(?<!\breturn )\b(?:new|old) (?!\.)", code) else []
+    return tuple(dict.fromkeys((*named, *whole)))
 
 
 def alters_its_row(code: str) -> bool:
-    """A BEFORE trigger's function sets a field, or returns NULL and so keeps the row from being written."""
-    return bool(_SETS_A_FIELD.search(code) or re.search(r" return null| into (?:strict )?new\b| new :?=|…", code))
+    """A BEFORE trigger's function may set a field, or returns NULL and so keeps the row from being written."""
+    return bool(re.search(r" return null| into (?:strict )?new\b| new (?:\. \S+ )?:?=", code))

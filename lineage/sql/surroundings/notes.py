@@ -63,6 +63,8 @@ class Topic(StrEnum):
     """DDL as a step of its run. A trigger's is about the tables that the mentioned trigger writes."""
     FIRING = auto()
     """The trigger `name` awaits this event on `table`, and tests the mentioned columns."""
+    ROW = auto()
+    """The trigger function `name` reads the mentioned columns of its row. With a text, it may alter or skip that."""
     KINSHIP = auto()
     """The step's target shares rows with `table`."""
     TESTING = auto()

@@ -219,6 +219,9 @@ class _Reader:
         # A function that is one query of tables is a dataset, and is compared as one.
         if not any(self._outlines[step].type == "function" and not self._outlines[step].is_idle for step in steps):
             yield Note(Topic.OBJECT, text, name=name, mentions=mentions)
+        if " returns trigger " in (code := " ".join(words)):
+            alters = events.ASSIGN if events.alters_its_row(code) else ""
+            yield Note(Topic.ROW, alters, name=name, mentions=events.read_of_its_row(code))
         header = _header_of(self._script.passages[entries[0].passage])
         if header and (words[0] != "alter" or (statements and self._dialect.is_tsql)):
             yield Note(Topic.ROUTINE, _signature(header, text, self._dialect), name=name)

@@ -85,6 +85,7 @@ def test_it_may_be_stamped_by_a_function_of_an_earlier_migration(compare):
     ("body", "moment", "reader"),
     [
         ("NEW.seen := to_timestamp(NEW.n);", "BEFORE INSERT", "v"),
+        ("NULL; NEW.seen = to_timestamp(NEW.n);", "BEFORE INSERT", "v"),
         ("IF NEW.n > 0 THEN RETURN NULL; END IF;", "BEFORE INSERT", "v"),
         ("SELECT to_timestamp(max(age)) INTO NEW.seen FROM aged;", "BEFORE INSERT", "v"),
         ("INSERT INTO tally VALUES (NEW.n);", "AFTER INSERT", "r"),
@@ -115,5 +116,22 @@ def test_and_leaves_in_doubt_only_what_touches_that(compare):
 )
 def test_a_column_that_it_still_names_cannot_go_unnoticed(compare, action, body, moment):
     assessment = compare(apart(body, moment), {"3": f"ALTER TABLE t {action};"})
-    assert "t redefine a trigger still names t.n (unknown)" in named(assessment)
+    assert "t redefine a trigger uses t.n (unknown)" in named(assessment)
     assert "v" not in effects(compare(apart(body.replace(".n", ".id"), moment), {"3": f"ALTER TABLE t {action};"}))
+
+
+@both_ways
+@pytest.mark.parametrize(
+    ("body", "added", "dropped"),
+    [
+        ("INSERT INTO tally SELECT NEW.*;", "unknown", "unknown"),
+        ("INSERT INTO tally VALUES (NEW.id + length(to_jsonb(NEW)::text));", "safe", "unknown"),
+        (f"RAISE NOTICE '{'x' * 1100}'; INSERT INTO tally VALUES (NEW.n);", "safe", "changes"),
+        (f"RAISE NOTICE '{'x' * 1100}'; INSERT INTO tally VALUES (NEW.id);", "safe", "safe"),
+    ],
+    ids=["by position", "as a whole", "late in a long function", "not at all"],
+)
+def test_however_it_uses_that_column(compare, body, added, dropped):
+    actions = ("ADD x int", "DROP COLUMN n")
+    verdicts = [compare(apart(body, "AFTER INSERT"), {"3": f"ALTER TABLE t {each};"})["verdict"] for each in actions]
+    assert verdicts == [added, dropped]
