@@ -14,6 +14,8 @@ ANY = "*"
 SHOWN = "shown"
 """The event of a parent whose heir is written: it shows other rows, but nothing of its own reacts to them."""
 VIEW, BRANCH = "a write through the view", "a condition"
+TRIGGER = "trigger "
+"""Before a trigger's name."""
 INHERITANCE, PARTITIONING, HISTORY = "inheritance", "partitioning", "system versioning"
 Write = tuple[AssetKey, str]
 """A table and an event."""

@@ -176,10 +176,8 @@ class _Comparison:
             for own, other in ((before, after), (after, before))
         )
         logic = digest(_wholes(after), sorted(head.read_by(key)))
-        rewrite, edited = (
-            Rewrite(only_before, only_after, base.edges[key], head.edges[key], logic),
-            only_before + only_after,
-        )
+        rewrite = Rewrite(only_before, only_after, base.edges[key], head.edges[key], logic)
+        edited = only_before + only_after
         if not all(each.sets for each in edited):
             return rewrite
         restamped = side_effects.restamped(key, base, head, {name for each in edited for name in each.sets})

@@ -36,5 +36,5 @@ def _by_triggers(asset: Asset, events: list[str]) -> list[str] | None:
     code = "\n".join(said(asset, Topic.USES))
     if any(said(asset, Topic.OUTCOME)) or _DOES_MORE.search(code):
         return None
-    does = ({each.does for each in reactions.of(asset) if each.how == f"trigger {name}"} for name in fired)
+    does = ({each.does for each in reactions.of(asset) if each.how == reactions.TRIGGER + name} for name in fired)
     return (_SETS_A_FIELD.findall(code) or None) if all(each == {ASSIGN} for each in does) else None

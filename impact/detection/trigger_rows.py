@@ -16,7 +16,7 @@ def at_risk(change: Change, after: Asset | None) -> set[AssetKey]:
     if not (after and change.column and change.kind in (ChangeKind.DROP, ChangeKind.RENAME, ChangeKind.ADD)):
         return set()
     key, column = after.key, change.column.lower()
-    triggers = [each for each in reactions.of(after) if each.how.startswith("trigger ")]
+    triggers = [each for each in reactions.of(after) if each.how.startswith(reactions.TRIGGER)]
 
     def written_from(used: str) -> set[AssetKey]:
         return {key._replace(name=each.target) for each in triggers if used in map(str.lower, each.columns)}
@@ -25,5 +25,6 @@ def at_risk(change: Change, after: Asset | None) -> set[AssetKey]:
         return written_from(SPREAD) - {key}
     # These are its BEFORE triggers' functions. What is cut from a long one may set any column.
     functions = "\n".join(each for each in said(after, Topic.USES) if " returns trigger " in each)
-    is_named = written_from(column) or re.search(rf'\bnew \. "?{re.escape(column)}"?(?!\w)|…', functions, re.I)
-    return written_from(column) | (written_from(reactions.ANY) - {key}) | ({key} if is_named else set())
+    written = written_from(column)
+    is_named = written or re.search(rf'\bnew \. "?{re.escape(column)}"?(?!\w)|…', functions, re.I)
+    return written | (written_from(reactions.ANY) - {key}) | ({key} if is_named else set())

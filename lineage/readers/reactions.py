@@ -9,7 +9,7 @@ from lineage import reactions
 from lineage.batch import Asset
 from lineage.closure import closure
 from lineage.names import leaf_of
-from lineage.reactions import ANY, HISTORY, INHERITANCE, PARTITIONING, SHOWN, Reaction
+from lineage.reactions import ANY, HISTORY, INHERITANCE, PARTITIONING, SHOWN, TRIGGER, Reaction
 from lineage.readers.collector import Collector, may_be_same
 from lineage.readers.runs import Runs
 from lineage.sql.dialects import find_dialect
@@ -60,7 +60,7 @@ class Reactions:
             if note.name in self._runs.intercepted and any(each.text for each in functions):
                 writes.append((key, ASSIGN))
             for target, event in (each for each in writes if each[0] == key or each[1] != ASSIGN):
-                reaction = Reaction(note.text, target.name, event, f"trigger {note.name}", columns)
+                reaction = Reaction(note.text, target.name, event, TRIGGER + note.name, columns)
                 self.reading.update([(key, reaction)] if read else ())
                 yield key, reaction
 

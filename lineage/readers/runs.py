@@ -73,6 +73,10 @@ class Runs:
         placed = self._expanded([(self.scripts[0], call)], set())
         return [step for each in placed if each[1].topic == Topic.LOADING for step in self._step(*each)]
 
+    def decided_by(self, note: Note) -> set[AssetKey]:
+        """The table of a test or an outcome, or else those that its routines write."""
+        return {self.key(note.table)} if note.table else {each.target for each in self.writes_of(note.mentions)}
+
     def fired_by(self, trigger: str) -> list[Step]:
         """A function that several tables share sets fields only in the row for which it is run."""
         if trigger not in self._fired:

@@ -80,9 +80,8 @@ class SettingOff:
         """For each table: the routines, scripts and counted tables that decide its writes, with which columns."""
         found: dict[AssetKey, dict[AssetKey, tuple[str, ...]]] = defaultdict(dict)
         for script, note in self._runs.noted(Topic.TESTING):
-            called = (each.target for each in self._runs.writes_of(note.mentions))
-            for key in (self._runs.key(note.table),) if note.table else called:
-                if (test := self._runs.of_step(script, note)) and test != key:
+            if test := self._runs.of_step(script, note):
+                for key in self._runs.decided_by(note) - {test}:
                     found[key][test] = found[key].get(test, ()) if note.text else (ANY,)
         for table, routines in self._filters():
             for key, outline in self._runs.outlines():

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from accounts.errors import BadInput
 from lineage.batch import Asset, Batch, Edge, Gap, Process
 from lineage.gap_reasons import GapReason
+from lineage.reactions import TRIGGER
 from lineage.readers.collector import Collector, Context, table_of, with_keys
 from lineage.readers.files import InputFile
 from lineage.readers.migrations import Place, in_order, routine_leaf, without_replaced, without_undoing
@@ -205,7 +206,7 @@ class _Reader:
                 trace.edges.append(Edge.opaque(collector.key(name), key, process))
                 trace.gaps.append(Gap(key, GapReason.DATASET_LEVEL_ONLY, detail.format(name)))
             trace.edges += self.set_off.get(key, ())
-            if any(each.process.startswith("trigger ") for each in self.set_off.get(key, ())):
+            if any(each.process.startswith(TRIGGER) for each in self.set_off.get(key, ())):
                 trace.gaps = [
                     each._replace(unbounded=False) if WITHOUT_ITS_TRIGGER in each.detail else each
                     for each in trace.gaps

@@ -103,9 +103,8 @@ class Surroundings:
                 self._take(key, note)
 
     def _gather_outcomes(self) -> None:
-        for script, note in self._runs.noted(Topic.OUTCOME):
-            called = {each.target for each in self._runs.writes_of(note.mentions)}
-            for key in filter(None, [self._runs.target(script, note)] if note.table else called):
+        for _, note in self._runs.noted(Topic.OUTCOME):
+            for key in sorted(self._runs.decided_by(note)):
                 self._said[key][Topic.OUTCOME][WHOLE].append(note.text)
 
     def _gather_triggers(self) -> None:

@@ -66,7 +66,7 @@ class _Reader:
 
     def notes(self) -> Iterator[Note]:
         for routine, entries in self._routines.items():
-            name = "".join(name_parts(routine, self._dialect)[-1:]).lower()
+            name = _leaf_of_routine(routine, self._dialect)
             kept = nested(entries, self._dialect.is_tsql)
             steering = [each for each in kept if self._steers(each)] + self._before_all(entries, name)
             checks = [each for each in kept if is_failing_query(each.words)]
@@ -144,7 +144,7 @@ class _Reader:
         """Each with its passage, as it fires only for the writes that follow."""
         for number, passage in enumerate(self._script.passages):
             if passage.routine and (header := _header_of(passage)) and header.table:
-                name = "".join(name_parts(passage.routine, self._dialect)[-1:]).lower()
+                name = _leaf_of_routine(passage.routine, self._dialect)
                 yield number, Note(Topic.ALTERING, f"{REACTION} {name}", mentions=(name,))
 
     def _tested(
@@ -231,11 +231,15 @@ class _Reader:
                 yield Note(Topic.CALL, text, name=name, mentions=runs)
             if parts := name_parts(header.table, self._dialect):
                 yield Note(Topic.TRIGGER, name, table=Reference(parts), name=name)
+                tested = events.tested_by([word for each in entries for word in each.words])
                 for event in events.of_trigger(loose):
-                    tested = events.tested_by([word for each in entries for word in each.words])
                     yield Note(Topic.FIRING, event, table=Reference(parts), name=name, mentions=tested)
                 if {"before", "instead"}.intersection(loose):
                     yield Note(Topic.OPTION, text, table=Reference(parts), name=name, mentions=(*mentions, name))
+
+
+def _leaf_of_routine(routine: str, dialect: Dialect) -> str:
+    return "".join(name_parts(routine, dialect)[-1:]).lower()
 
 
 def _header_of(passage: Passage) -> Routine | None:
