@@ -14,8 +14,9 @@ install: .venv/installed
 demo: install
 	$(BIN)/weir demo $(if $(PORT),--port $(PORT))
 
+# Without cached bytecode, every process that a test starts would compile Weir again.
 test: install
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(if $(ONLY),-m $(ONLY))
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(if $(ONLY),-m $(ONLY))
 
 lint: install
 	$(BIN)/ruff check .

@@ -5,12 +5,12 @@ import os
 import re
 import socket
 import subprocess
-import sys
+import tempfile
 import time
 import warnings
 from pathlib import Path
 
-WEIR = Path(sys.executable).with_name("weir")
+from tests.commands import WEIR, ForkedCommand
 
 
 def free_port():
@@ -27,15 +27,23 @@ def eventually(condition, seconds=60):
     return result
 
 
+def _text(file):
+    return Path(file.name).read_text()
+
+
 class Installation:
-    def __init__(self, folder, **variables):
+    """Commands are forked, which is quick. With `forked=False`, each starts the installed script as a shell would."""
+
+    def __init__(self, folder, forked=True, **variables):
         self.folder = folder
         self.variables = {**os.environ, "WEIR_HOME": str(folder / "home"), "DATABASE_URL": "", **variables}
+        self._forked = forked
         self._processes = []
 
     def run(self, *arguments, status=0, **variables):
-        command = [WEIR, *map(str, arguments)]
-        done = subprocess.run(command, env=self.variables | variables, cwd=self.folder, capture_output=True, text=True)
+        with tempfile.NamedTemporaryFile("w+") as stdout, tempfile.NamedTemporaryFile("w+") as stderr:
+            process = self._launch(arguments, variables, stdout, stderr)
+            done = subprocess.CompletedProcess(process.args, process.wait(), _text(stdout), _text(stderr))
         assert done.returncode == status, done.stderr
         return done
 
@@ -50,11 +58,15 @@ class Installation:
     def start(self, *arguments):
         log = self.folder / f"{arguments[0]}.log"
         with log.open("w") as output:
-            process = subprocess.Popen(
-                [WEIR, *arguments], env=self.variables, cwd=self.folder, stdout=output, stderr=output
-            )
+            return self._launch(arguments, {}, output, output), log
+
+    def _launch(self, arguments, variables, stdout, stderr):
+        # Celery manages child processes of its own, which it should do as in a deployment.
+        launch = ForkedCommand if self._forked and arguments[:1] not in (("worker",), ("beat",)) else subprocess.Popen
+        command = [str(WEIR), *map(str, arguments)]
+        process = launch(command, env=self.variables | variables, cwd=self.folder, stdout=stdout, stderr=stderr)
         self._processes.append(process)
-        return process, log
+        return process
 
     def serve(self, command="serve"):
         process, log = self.start(command, "--port", "0")
