@@ -21,7 +21,7 @@ _MODULES = (
     "requests",
     "waitress",
     "yaml",
-    "impact.detection.detect",
+    "impact.diff.detect",
     "impact.rules.assessment",
     "lineage.readers.dbt",
     "lineage.sql.analyser",

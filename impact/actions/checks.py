@@ -16,7 +16,7 @@ from accounts.roles import Right
 from impact.actions import analysis
 from impact.actions.outcomes import locked, take_turn
 from impact.actions.requests import MAX_TITLE, checked_link, start_review
-from impact.detection.inputs import Format, format_of
+from impact.diff.inputs import Format, format_of
 from impact.forges.authors import author_of, hold_for, opened_by
 from impact.gate.provenance import Options, Provenance
 from impact.models import ChangeRequest
@@ -84,7 +84,7 @@ def run_pending() -> None:
 
 def _run(check: Check) -> None:
     # Imported here, so that only a check pays for loading the SQL analyser.
-    from impact.detection.stored import detected
+    from impact.diff.stored import detected
 
     if check.attempts > _MAX_ATTEMPTS:
         raise BadInput(f"The worker stopped {_MAX_ATTEMPTS} times during this check. It may have run out of memory.")

@@ -8,12 +8,12 @@ from datetime import timedelta
 
 from django.db.models import Q
 
-from impact.detection.comparing import Difference, Hints
-from impact.detection.definitions import change
-from impact.detection.detect import compared
-from impact.detection.readings import Readings
-from impact.detection.sides import Side
-from impact.detection.stored import batch_of
+from impact.diff.comparing import Difference, Hints
+from impact.diff.definitions import change
+from impact.diff.detect import compared
+from impact.diff.readings import Readings
+from impact.diff.sides import Side
+from impact.diff.stored import batch_of
 from impact.rules.changes import ChangeKind
 from lineage import models
 from lineage.batch import Batch

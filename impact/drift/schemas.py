@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from impact.detection.comparing import Difference, compare
+from impact.diff.comparing import Difference, compare
 from impact.drift.imports import INSTANT
 from impact.rules.changes import Aspect, Change, ChangeKind
 from impact.rules.seeds import dialect_of

@@ -1,7 +1,7 @@
 import json
 
-from impact.detection import inputs
-from impact.detection.detect import assess_alone
+from impact.diff import inputs
+from impact.diff.detect import assess_alone
 from tests.inputs import file, read_dbt
 
 

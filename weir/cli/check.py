@@ -10,7 +10,7 @@ from typing import Annotated, Any
 from typer import Exit, Option
 
 from accounts.errors import BadInput, NoAnswer
-from impact.detection import inputs
+from impact.diff import inputs
 from impact.gate.provenance import Options, Provenance
 from lineage.readers.files import InputFile
 from lineage.vocabulary import Term
@@ -82,12 +82,12 @@ def check(
 
 
 def _here(base: list[InputFile], head: list[InputFile], options: Options) -> dict[str, Any]:
-    from impact.detection.detect import assess_alone
+    from impact.diff.detect import assess_alone
 
     if base:
         return assess_alone(base, head, options.dialect)
     open_database()
-    from impact.detection.stored import detected
+    from impact.diff.stored import detected
     from impact.rules.assessment import assess
     from impact.rules.patch import MergedGraph
     from lineage.store.graph import StoredGraph, known_environment

@@ -1,8 +1,8 @@
 import pytest
 
 from accounts.errors import BadInput
-from impact.detection.detect import assess_alone
-from impact.detection.stored import detected
+from impact.diff.detect import assess_alone
+from impact.diff.stored import detected
 from impact.gate.provenance import Options
 from lineage.graph import BatchGraph
 from lineage.readers import column_lists
