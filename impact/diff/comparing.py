@@ -42,6 +42,8 @@ class Hints:
 class Difference:
     changes: list[Change]
     patch: Patch
+    refiled: list[tuple[Asset, Asset]] = field(default_factory=list)
+    """Before and after: the assets with another path, other tags, or another declared owner or criticality."""
 
 
 def compare(base: Batch, head: Batch, hints: Hints | None = None) -> Difference:
@@ -99,7 +101,10 @@ class _Comparison:
             if key not in self.in_base and key in self.in_head and key not in new:
                 # The head is the first to write to it, and no other project may know it either.
                 self.patch.added.append(self.in_head[key])
-        return Difference(changes, self.patch)
+        lasting = (
+            (self.in_base[key], self.in_head[key]) for key in keys if key in self.in_base and key in self.in_head
+        )
+        return Difference(changes, self.patch, [(old, new) for old, new in lasting if _filing(old) != _filing(new)])
 
     def _renamed(self, gone: list[AssetKey], new: list[AssetKey]) -> dict[AssetKey, AssetKey]:
         def by_content(side: Side, keys: list[AssetKey]) -> dict[object, AssetKey]:
@@ -261,3 +266,8 @@ class _Comparison:
 
 def _wholes(logic: list[Logic]) -> list[str]:
     return sorted(each.whole for each in logic)
+
+
+def _filing(asset: Asset) -> tuple[object, ...]:
+    """Return all that can decide the asset's owner and criticality, apart from its name."""
+    return asset.path, asset.tags, asset.owner, asset.criticality

@@ -34,7 +34,7 @@ def read_both(base: list[InputFile], head: list[InputFile], context: Context) ->
 def compared(readings: Readings) -> Difference:
     difference = compare(*readings)
     changes = [*difference.changes, *dbt_doubts.against_contracts(difference.changes, readings.head)]
-    return Difference(definitions.said_once(changes), difference.patch)
+    return Difference(definitions.said_once(changes), difference.patch, difference.refiled)
 
 
 def assess_alone(base: list[InputFile], head: list[InputFile], dialect: str) -> Assessment:

@@ -45,6 +45,10 @@ class Aspect(Term):
     COLLATION = "collation"
     LOOSENED = "loosened"
     TIGHTENED = "tightened"
+    INCREMENTAL = "incremental"
+    ACCESS = "access"
+    OWNERSHIP = "ownership"
+    FAILS = "fails"
     UNKNOWN = "unknown"
 
 
@@ -65,6 +69,10 @@ _ASPECTS: dict[str, str] = {
     Aspect.COLLATION: "compares and sorts its text differently",
     Aspect.LOOSENED: "may hold values that a constraint refused",
     Aspect.TIGHTENED: "gets a new constraint",
+    Aspect.INCREMENTAL: "becomes incremental",
+    Aspect.ACCESS: "{}",
+    Aspect.OWNERSHIP: "{}",
+    Aspect.FAILS: "will fail: {}",
     Aspect.UNKNOWN: "changes in a way that Weir cannot compare",
 }
 # What happens, without and with a new value.

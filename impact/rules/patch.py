@@ -30,6 +30,10 @@ class Patch:
     diffs: list[dict[str, str]] = field(default_factory=list)
     folder: str = ""
     """Where the project is in its repository."""
+    unaffected: set[AssetKey] = field(default_factory=set)
+    """Edited assets that are proved to keep their rows and values, whatever changes above them."""
+    ignored: list[dict[str, Any]] = field(default_factory=list)
+    """The differences that are no change: for each rule its name, `reason`, `count`, first `units`, and `keys`."""
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -43,6 +47,8 @@ class Patch:
             "followers": sorted(self.followers),
             "diffs": self.diffs,
             "folder": self.folder,
+            "unaffected": sorted(self.unaffected),
+            "ignored": self.ignored,
         }
 
     @classmethod
@@ -61,6 +67,8 @@ class Patch:
             [_asset(each) for each in stored["unimported"]],
             stored["diffs"],
             stored["folder"],
+            set(map(_key, stored.get("unaffected", ()))),
+            stored.get("ignored", []),
         )
 
 
