@@ -98,5 +98,5 @@ def path_in_words(finding: Json) -> str:
 
     hops = finding["path"]
     if not hops:
-        return "it writes to the changed table"
+        return "it writes to the changed table" if finding["kind"] == "process" else "it is the changed asset"
     return " → ".join([end(hops[0], "source"), *(f"{end(hop, 'target')} ({hop_label(hop)})" for hop in hops)])

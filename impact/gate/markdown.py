@@ -28,10 +28,9 @@ def report(
     commit: str = "",
 ) -> str:
     """Each review is {"team", "state"}. There is no assessment while the analysis runs, or if it failed."""
-    blocks = (
-        [f"### Weir: {_prose(assessment['verdict'])}", verdict_sentence(assessment)] if assessment else ["### Weir"]
-    )
-    if standing and standing not in blocks:
+    sentence = verdict_sentence(assessment) if assessment else ""
+    blocks = [f"### Weir: {_prose(assessment['verdict'])}", _prose(sentence)] if assessment else ["### Weir"]
+    if standing and standing != sentence:
         blocks.append(f"**Status:** {_prose(standing)}")
     if url.startswith(("http://", "https://")):
         blocks.append(f"[Open the review]({quote(url[:1000], safe=':/?&=#%[]')[:1000]})")

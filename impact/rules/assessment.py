@@ -5,13 +5,14 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from accounts.errors import BadInput
+from impact.rules.added_columns import protected_additions
 from impact.rules.changes import Aspect, Change, ChangeKind
 from impact.rules.classes import judge_classes
 from impact.rules.garbage import collection_paused
 from impact.rules.members import with_members
 from impact.rules.patch import MergedGraph
 from impact.rules.paths import Paths
-from impact.rules.seeds import seed, travels
+from impact.rules.seeds import alters, seed, travels
 from impact.rules.sentences import why
 from impact.rules.signals import EFFECTS, Effect, Signal, State, Technical, What, absorb
 from impact.rules.structure.writers import refused_write
@@ -25,7 +26,7 @@ Assessment = dict[str, Any]
 Finding = dict[str, Any]
 SAFE = "safe"
 # Raise it when the same graph and change can give other findings; records state it.
-RULES_VERSION = 3
+RULES_VERSION = 4
 _CLASS_BY_KIND = {
     AssetKind.AI_FEATURE: Technical.FEATURE_MISMATCH,
     AssetKind.AI_MODEL: Technical.FEATURE_MISMATCH,
@@ -47,14 +48,20 @@ def assess_with_walk(changes: Sequence[Change], graph: Graph) -> tuple[Assessmen
     changes = with_members([_as_named_now(change, graph) for change in changes], graph)
     nodes = dict(graph.nodes({change.asset for change in changes}))
     seeds: dict[AssetKey, State] = defaultdict(dict)
+    merged = graph if isinstance(graph, MergedGraph) else None
     started = []
     for position, change in enumerate(changes):
-        started.append(seed(change, position, nodes[change.asset].asset, is_spelt=isinstance(graph, MergedGraph)))
+        started.append(seed(change, position, nodes[change.asset].asset, is_spelt=merged is not None))
         state = seeds[change.asset]
         if travels(change):
             absorb(state, started[-1])
-    walk = Walk(graph, dict(seeds), nodes)
+    unaffected = merged.unaffected if merged else frozenset()
+    walk = Walk(graph, dict(seeds), nodes, unaffected=unaffected)
     walk.run()
+    # Classes are costly to work out, so that is left until a new column is known to reach a report.
+    if protected := protected_additions(changes, walk):
+        walk = Walk(graph, dict(seeds), nodes, unaffected=unaffected, protected=protected)
+        walk.run()
     judged = judge_classes(changes, walk)
 
     affected = dict(_affected(walk, changes))
@@ -73,16 +80,23 @@ def assess_with_walk(changes: Sequence[Change], graph: Graph) -> tuple[Assessmen
     gaps = doubts + _gaps_met(walk, affected, graph) if changes else []
     effects: set[Any] = {finding["effect"] for finding in findings}
     effects |= {Effect.UNKNOWN} if doubts or any(gap.unbounded for gap in gaps) else set()
+    # Whoever types a change asks what else it affects. A detected one is a gate, so the changed asset counts too.
+    altering = {position for position, change in enumerate(changes) if merged and alters(change, started[position])}
+    effects |= {Effect.CHANGES} if altering else set()
     gaps += _without_consumer(walk, [*(each.asset for each in changes if not each.adds_an_asset), *affected])
     return {
         "verdict": min(effects, key=lambda effect: effect.rank) if effects else SAFE,
         "changes": [
-            change.to_json() | _ratings(nodes[change.asset]) | judged.of_changes.get(position, {})
+            change.to_json()
+            | _ratings(nodes[change.asset])
+            | judged.of_changes.get(position, {})
+            | ({"alters": True} if position in altering else {})
             for position, change in enumerate(changes)
         ],
         "findings": findings,
         "gaps": described_gaps(gaps, graph),
         "only_adds": all(signal.what in (What.ADDED, What.WIDENED) for signal in started),
+        **({"ignored": merged.patch.ignored} if merged else {}),
     }, walk
 
 
@@ -122,7 +136,9 @@ def consequence(finding: Finding) -> tuple[Any, ...]:
 
 
 def _affected(walk: Walk, changes: Sequence[Change]) -> Iterator[tuple[AssetKey, list[Signal]]]:
-    for key, state in walk.arrived.items():
+    failing = {key: state[What.BROKEN, None] for key, state in walk.seeds.items() if (What.BROKEN, None) in state}
+    for key in dict.fromkeys((*failing, *walk.arrived)):
+        state = walk.arrived.get(key, {})
         # A changed asset is no finding of its own change, but another change in the request can still reach it.
         own = (
             {position for position, change in enumerate(changes) if change.asset == key} if key in walk.seeds else set()
@@ -130,7 +146,9 @@ def _affected(walk: Walk, changes: Sequence[Change]) -> Iterator[tuple[AssetKey,
         # A new asset is written for the tables as they will be, and has no earlier result that could change.
         is_new = isinstance(walk.graph, MergedGraph) and walk.graph.is_new(key)
         counted = (What.BROKEN, What.VIOLATES) if is_new else EFFECTS
-        if signals := [signal for signal in state.values() if signal.what in counted and not signal.changes <= own]:
+        signals = [signal for signal in state.values() if signal.what in counted and not signal.changes <= own]
+        signals += [failing[key]] if key in failing else []
+        if signals:
             yield key, signals
 
 
@@ -225,7 +243,7 @@ def _doubts(changes: Sequence[Change], nodes: dict[AssetKey, Node]) -> Iterator[
             yield Gap(change.asset, GapReason.NOT_ANALYSED, "Policies can only be checked once the new class is given.")
         elif change.aspect == Aspect.UNKNOWN:
             yield Gap(change.asset, GapReason.NOT_ANALYSED, f"The two versions of {change.label} cannot be compared.")
-        elif change.column and not listed and change.kind != ChangeKind.ADD:
+        elif change.column and not listed and change.kind != ChangeKind.ADD and change.aspect != Aspect.FAILS:
             detail = f"{change.column} is not among the known columns of {change.label}. Check its spelling."
             yield Gap(change.asset, GapReason.UNKNOWN_COLUMN, detail)
 

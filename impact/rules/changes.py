@@ -88,6 +88,8 @@ _PREDICATES = {
     ChangeKind.DEPRECATE: ("is retired", "is retired in favour of {}"),
 }
 _CLASSIFYING = (ChangeKind.RECLASSIFY, ChangeKind.ADD, ChangeKind.REDEFINE)
+# Their `to` is a phrase, so a colon in it names no class.
+_IN_WORDS = (Aspect.ACCESS, Aspect.OWNERSHIP, Aspect.FAILS)
 _TAKES = "takes"
 _NEED_A_COLUMN = (ChangeKind.RETYPE, ChangeKind.RECODE)
 _NEED_A_VALUE = {ChangeKind.RENAME: "name", ChangeKind.RETYPE: "type"}
@@ -147,6 +149,8 @@ class Change(NamedTuple):
 
     @property
     def parts(self) -> list[tuple[str, str]]:
+        if self.aspect in _IN_WORDS:
+            return []
         parts = (re.split("[:=]", part, maxsplit=1) for part in self.to.split(";") if part.strip())
         return [("" if len(part) == 1 else part[0].strip(), part[-1].strip()) for part in parts]
 

@@ -2,9 +2,10 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from impact.rules.assessment import SAFE, Assessment, Finding
+from impact.rules.changes import ChangeKind
 from impact.rules.signals import Effect
 from lineage.gap_reasons import GapReason
 from lineage.vocabulary import AssetKind, is_critical
@@ -13,6 +14,8 @@ from lineage.wording import counted, joined
 _ALL_SHOWN_UP_TO = 8
 _SHOWN_OF_EACH_SORT = 4
 _MAX_FOLDERS = 12
+_MOST_NAMED = 3
+_DOUBTS = (GapReason.NOT_ANALYSED, GapReason.UNKNOWN_COLUMN)
 _PLURALS = {kind: kind.plural for kind in AssetKind}
 _VERBS = {
     Effect.BREAKS: "breaks {}",
@@ -53,18 +56,43 @@ def verdict_sentence(assessment: Assessment) -> str:
     findings = assessment["findings"]
     if not assessment["changes"] and assessment["verdict"] == SAFE:
         return "Nothing changes in meaning."
-    if not findings and assessment["verdict"] != SAFE:
-        return "Weir found nothing affected, but cannot call this safe: see the gaps."
     if not findings:
-        alone = any(gap["reason"] == GapReason.NO_KNOWN_CONSUMER for gap in assessment["gaps"])
-        caveat = ", but it knows of no consumer at all" if alone and not assessment["only_adds"] else ""
-        return f"Nothing that Weir knows of is affected{caveat}."
+        return _without_findings(assessment)
     counts = effect_counts(findings)
     parts = [_VERBS[effect].format(n if at else counted(n, "asset")) for at, (effect, n) in enumerate(counts)]
     opening = "Nothing fails, but this" if [effect for effect, _ in counts] == [Effect.CHANGES] else "This"
     critical = sum(is_critical(finding["criticality"]) for finding in findings)
     ending = f"; {critical} {'is' if critical == 1 else 'are'} critical" if critical else ""
     return f"{opening} change {joined(parts)}{ending}."
+
+
+def _without_findings(assessment: Assessment) -> str:
+    changes, gaps = assessment["changes"], assessment["gaps"]
+    alone = any(gap["reason"] == GapReason.NO_KNOWN_CONSUMER for gap in gaps)
+    caveat = ", but it knows of no consumer at all" if alone else ""
+    if altering := [change for change in changes if change.get("alters")]:
+        if any(gap["unbounded"] or gap["reason"] in _DOUBTS for gap in gaps):
+            return f"{_alterations(altering)}. Weir cannot tell what else is affected: see the gaps."
+        return f"{_alterations(altering)}. Nothing else that Weir knows of is affected{caveat}."
+    if assessment["verdict"] != SAFE:
+        return "Weir found nothing affected, but cannot call this safe: see the gaps."
+    if assessment["only_adds"]:
+        return f"This change only {_additions(changes)}. Nothing that Weir knows of is affected."
+    return f"Nothing that Weir knows of is affected{caveat}."
+
+
+def _alterations(changes: list[dict[str, Any]]) -> str:
+    if len(changes) == 1:
+        return str(changes[0]["summary"])
+    labels = list(dict.fromkeys(change["label"] or change["asset"] for change in changes))
+    return f"This change alters {joined(labels) if len(labels) <= _MOST_NAMED else counted(len(labels), 'asset')}"
+
+
+def _additions(changes: list[dict[str, Any]]) -> str:
+    added = Counter("column" if change["column"] else "asset" for change in changes if change["kind"] == ChangeKind.ADD)
+    parts = [f"adds {joined([counted(number, noun) for noun, number in sorted(added.items())])}"] if added else []
+    widened = len(changes) - added.total()
+    return ", and ".join([*parts, *([f"widens {counted(widened, 'column')}"] if widened else [])])
 
 
 def overview(findings: Sequence[Finding]) -> Overview:

@@ -112,6 +112,7 @@ class MergedGraph:
         self._replaced = {self._named(key): names for key, names in patch.replaced.items()}
         self._contracts = {self._named(key): contract for key, contract in patch.contracts.items()}
         self._followers = {(self._named(source), self._named(target)) for source, target in patch.followers}
+        self.unaffected = frozenset(map(self._named, patch.unaffected))
 
     @property
     def rewritten(self) -> Collection[AssetKey]:

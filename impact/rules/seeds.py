@@ -25,8 +25,9 @@ _ON_AN_ASSET = {
     ChangeKind.REGRAIN: (What.GRAIN, Technical.CHANGED_GRAIN),
     ChangeKind.RECLASSIFY: (What.RECLASSIFIED, Technical.POLICY_BINDING_FAILURE),
 }
-_PROMISES = (Aspect.CONTRACT, Aspect.TIGHTENED)
+_LEAVE_THE_DATA_ALONE = (Aspect.CONTRACT, Aspect.TIGHTENED, Aspect.INCREMENTAL, Aspect.OWNERSHIP)
 _BY_ASPECT: dict[str, What] = {Aspect.UNKNOWN: What.UNKNOWN, Aspect.ORDER: What.REORDERED}
+_OF_THE_WHOLE_ASSET: dict[str, What] = {Aspect.FAILS: What.BROKEN, Aspect.ACCESS: What.ACCESS_NARROWED}
 
 
 def dialect_of(asset: Asset) -> str:
@@ -34,14 +35,23 @@ def dialect_of(asset: Asset) -> str:
 
 
 def travels(change: Change) -> bool:
-    """A class goes by the rules of propagation, and a promise or a new asset alters nothing that exists."""
-    return not (change.kind == ChangeKind.RECLASSIFY or change.aspect in _PROMISES or change.adds_an_asset)
+    """Return whether the change can reach the asset's readers. A class goes by the rules of propagation instead."""
+    return not (change.kind == ChangeKind.RECLASSIFY or change.aspect in _LEAVE_THE_DATA_ALONE or change.adds_an_asset)
+
+
+def alters(change: Change, signal: Signal) -> bool:
+    """Return whether the change, with its `seed`, is known to drop or alter something that exists."""
+    is_harmless = signal.what in (What.ADDED, What.WIDENED, What.REORDERED) or change.aspect == Aspect.TIGHTENED
+    return not is_harmless and change.aspect != Aspect.UNKNOWN
 
 
 def seed(change: Change, position: int, asset: Asset, is_spelt: bool = False) -> Signal:
     """`is_spelt`: its names come from code, and are already as the database folds them."""
     what, technical = (_ON_A_COLUMN if change.column else _ON_AN_ASSET)[change.kind]
     signal = Signal(what, change.column, technical, position, frozenset((position,)))
+    if change.aspect in _OF_THE_WHOLE_ASSET:
+        what = _OF_THE_WHOLE_ASSET[change.aspect]
+        return signal._replace(what=what, column=None, technical=Technical.COMPILATION_FAILURE)
     if change.aspect in _BY_ASPECT:
         return signal._replace(what=_BY_ASPECT[change.aspect])
     if change.kind == ChangeKind.ADD and change.column:

@@ -33,6 +33,8 @@ class Why(NamedTuple):
 
 
 def why(signal: Signal, node: Node, change: Change, nodes: Mapping[AssetKey, Node]) -> Why:
+    if signal.trail is None and change.aspect == Aspect.FAILS:
+        return Why(f"{node.label} will fail", change.to.rstrip("."))
     if signal.trail is None:
         outcome = "will fail" if signal.what == What.BROKEN else "may store other values"
         return Why(f"{node.label} {outcome}", f"it writes to {change.label}, and {change.clause}")
@@ -56,6 +58,11 @@ def _explained(
         column = f"{source} on {name}"
     direct = len(path) == 1 and taken == change.column
     cause = f"{source}, which {change.predicate}" if direct else f"{source}, which changes when {change.clause}"
+    if change.aspect == Aspect.ACCESS and len(path) == 1:
+        return f"{name} may lose access to {change.label}", f"it reads {source}, which {change.predicate}"
+    if change.aspect == Aspect.ACCESS:
+        reason = f"{nodes[path[0].target].label}, further up, may lose access, as {change.clause}"
+        return f"Weir cannot tell what happens to {name}", reason
     if is_about(edge) and signal.what != What.UNKNOWN:
         if node.asset.key.kind == AssetKind.DOCUMENT:
             return f"{name} may be out of date", f"it describes {cause}"
@@ -66,6 +73,8 @@ def _explained(
         tie = "whether it is written depends on" if edge.expression == BRANCH else f"{edge.expression} ties it to"
         return outcome, f"{tie} {cause}"
     match signal.what:
+        case What.BROKEN if signal.how == PASTED and change.aspect == Aspect.FAILS:
+            return f"{name} will fail", f"{PASTED} {source}, and {change.clause}"
         case What.BROKEN if signal.how == PASTED:
             return f"{name} will fail", f"{PASTED} {source}, which fails when {change.clause}"
         case What.BROKEN:

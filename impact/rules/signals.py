@@ -59,6 +59,7 @@ class What(IntEnum):
     REORDERED = auto()
     DATASET_DROPPED = auto()
     DATASET_RENAMED = auto()
+    ACCESS_NARROWED = auto()
 
 
 # Signals that are not listed here are harmless in themselves.

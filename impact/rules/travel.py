@@ -128,6 +128,12 @@ def _dataset_gone(signal: Signal, edge: Edge, target: Asset) -> Iterator[Signal]
         yield from _rows(signal, edge, target)
 
 
+def _access_narrowed(signal: Signal, edge: Edge, target: Asset) -> Iterator[Signal]:
+    """Weir does not know which role a reader uses. A follower or a test is run by whoever builds the source."""
+    if not edge.meaning.follows and target.key.kind != AssetKind.TEST:
+        yield signal.over(edge, What.UNKNOWN)
+
+
 def _stalls(signal: Signal, edge: Edge, target: Asset) -> Iterator[Signal]:
     # A test has no data of its own that could go stale.
     if target.key.kind != AssetKind.TEST:
@@ -168,6 +174,7 @@ DATASET_RULES: dict[What, Rule] = {
     What.GRAIN: _rows,
     What.DATASET_DROPPED: _dataset_gone,
     What.DATASET_RENAMED: _dataset_gone,
+    What.ACCESS_NARROWED: _access_narrowed,
     What.BROKEN: _stalls,
     What.STALLED: _stalls,
     What.UNKNOWN: _unknown,

@@ -13,11 +13,13 @@ from impact.rules.travel import DATASET_RULES, travel
 from lineage.batch import Asset, Doubt, Edge
 from lineage.binding import Binding
 from lineage.graph import Graph, Node
-from lineage.vocabulary import AssetKey, Role
+from lineage.vocabulary import AssetKey, AssetKind, Coverage, Role
 
 _OF_A_COLUMN = {*What} - {*DATASET_RULES, What.REORDERED}
 _RESHAPING = {What.GONE, What.ADDED}
-_ABOUT_ITS_OWN_SHAPE = {*_RESHAPING, What.DATASET_DROPPED, What.DATASET_RENAMED, What.BROKEN, What.REORDERED}
+_OF_THE_TABLE = {What.DATASET_DROPPED, What.DATASET_RENAMED, What.ACCESS_NARROWED, What.BROKEN, What.REORDERED}
+_ABOUT_ITS_OWN_SHAPE = _RESHAPING | _OF_THE_TABLE
+_ABOUT_DATA = {What.VALUES, What.ROWS, What.GRAIN, What.RECOUNTED, What.RECODED, What.RETYPED, What.GONE, What.UNKNOWN}
 # A break withdraws the missing column that it would have passed on, which in a cycle can go round for ever.
 # After this many visits an asset keeps what it has.
 _VISITS_BEFORE_KEEPING = 50
@@ -32,6 +34,12 @@ class Walk:
     feeders: dict[AssetKey, set[AssetKey]] = field(default_factory=dict)
     """For each asset, the sources that its signals came from."""
     readers: dict[AssetKey, set[AssetKey]] = field(default_factory=dict)
+    unaffected: frozenset[AssetKey] = frozenset()
+    """Assets that are proved to keep their rows and values."""
+    protected: frozenset[int] = frozenset()
+    """The positions of the changes that add a protected column."""
+    added_to_reports: dict[tuple[AssetKey, str], frozenset[int]] = field(default_factory=dict)
+    """The new columns that were taken to be harmless to a report, each with the changes that add it."""
 
     def __post_init__(self) -> None:
         self._links = Links(self.graph, self.readers)
@@ -91,6 +99,9 @@ class Walk:
             assert arrival.trail
             feeders.add(arrival.trail.edge.source)
             arrivals.append(arrival)
+        if target in self.unaffected:
+            arrivals = [arrival for arrival in arrivals if arrival.what not in _ABOUT_DATA]
+            feeders = {arrival.trail.edge.source for arrival in arrivals if arrival.trail}
         self.feeders[target] = feeders
         state: State = {}
         absorb_all(state, arrivals)
@@ -102,6 +113,8 @@ class Walk:
         carried: tuple[Signal, ...] = ()
         if signal.what in _OF_A_COLUMN:
             edges = (link.by_column.get(signal.column) or self._starred(signal, link.edges)) + link.for_any_column
+            if asset.key.kind == AssetKind.REPORT and signal.what == What.ADDED:
+                edges = self._minding_an_addition(signal, edges)
         elif signal.what == What.REORDERED:
             return tuple(self._reordered(signal, link.edges))
         else:
@@ -114,6 +127,15 @@ class Walk:
                 arrivals = (_by_its_column(each, link.by_column) for each in arrivals)
             carried += tuple(arrivals)
         return carried
+
+    def _minding_an_addition(self, signal: Signal, edges: tuple[Edge, ...]) -> tuple[Edge, ...]:
+        """Return the edges into a report, less those at dataset level unless the new column is protected."""
+        if signal.changes & self.protected:
+            return edges
+        for edge in edges:
+            if edge.coverage == Coverage.DATASET:
+                self.added_to_reports[edge.source, signal.column or ""] = signal.changes
+        return tuple(edge for edge in edges if edge.coverage != Coverage.DATASET)
 
     def _reordered(self, signal: Signal, edges: list[Edge]) -> Iterator[Signal]:
         """Only a `*` minds the order: where it is matched by position, and where it passes that order on."""
