@@ -83,7 +83,7 @@ def _record_queries(files: list[InputFile], options: ImportOptions, progress: Pr
     folder = Folder(
         project, options.namespace, find_dialect(options.dialect), parse_moment(options.at) or timezone.now()
     )
-    logs = [read_log(file) for file in files]
+    logs = [read_log(file, folder.dialect.name) for file in files]
     for file, log in zip(files, logs, strict=True):
         folder.fold(log.entries, file.content, progress)
     with transaction.atomic():

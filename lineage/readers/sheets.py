@@ -37,9 +37,17 @@ class Sheet(NamedTuple):
 
 
 def read_sheet(
-    file: InputFile, fields: Mapping[str, str], required: str, may_stand_alone: bool = False, max_bytes: int = MAX_BYTES
+    file: InputFile,
+    fields: Mapping[str, str],
+    required: str,
+    may_stand_alone: bool = False,
+    max_bytes: int = MAX_BYTES,
+    untrimmed: str = "",
 ) -> Sheet:
-    """`fields` maps each accepted heading, in lower case with underscores, to its field."""
+    """`fields` maps each accepted heading, in lower case with underscores, to its field.
+
+    The cells of the field `untrimmed` keep the white space around them.
+    """
     if len(file.content) > max_bytes:
         raise BadInput(f"{file.name} is larger than the {max_bytes // 2**20} MB that a spreadsheet may be.")
 
@@ -52,9 +60,11 @@ def read_sheet(
 
     found = ((name, grid, *place) for name, grid in _grids(file) if (place := header_of(grid)))
     for name, grid, position, header in found:
-        ignored = [cell for cell, field in zip(grid[position], header, strict=True) if cell and not field]
+        ignored = [
+            cell.strip() for cell, field in zip(grid[position], header, strict=True) if cell.strip() and not field
+        ]
         sheets = tuple(other for other, *_ in found) if name else ()
-        return Sheet(list(_rows(file, grid, position, header)), ignored, sheets)
+        return Sheet(list(_rows(file, grid, position, header, untrimmed)), ignored, sheets)
     if may_stand_alone:
         headings = ", ".join(heading for heading, name in fields.items() if name == required)
         raise BadInput(f"{file.name} has no header row with one of: {headings}.")
@@ -62,10 +72,14 @@ def read_sheet(
     raise BadInput(f"{file.name} has no header row with '{required}' and at least one of: {others}.")
 
 
+def is_workbook(file: InputFile) -> bool:
+    return file.name.lower().endswith(_WORKBOOKS)
+
+
 def _grids(file: InputFile) -> Iterator[tuple[str, list[list[str]]]]:
     """Each sheet of a workbook, or a text file cut by each common separator."""
     try:
-        if file.name.lower().endswith(_WORKBOOKS):
+        if is_workbook(file):
             workbook = CalamineWorkbook.from_filelike(io.BytesIO(file.content))
             for name in workbook.sheet_names:
                 rows = workbook.get_sheet_by_name(name).to_python(skip_empty_area=False)
@@ -73,23 +87,27 @@ def _grids(file: InputFile) -> Iterator[tuple[str, list[list[str]]]]:
             return
         for separator in ",;\t|":
             reader = csv.reader(io.StringIO(file.text), delimiter=separator, skipinitialspace=True)
-            yield "", [[cell.strip() for cell in row] for row in reader]
+            yield "", list(reader)
     except (CalamineError, csv.Error) as error:
         raise BadInput(f"{file.name} cannot be read as a spreadsheet: {error}.") from None
 
 
 def _cell_text(cell: object) -> str:
-    return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell).strip()
+    return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
 
 
 def _rows(
-    file: InputFile, grid: list[list[str]], position: int, header: list[str | None]
+    file: InputFile, grid: list[list[str]], position: int, header: list[str | None], untrimmed: str
 ) -> Iterator[tuple[int, dict[str, str]]]:
     if repeated := next((name for name in header if name and header.count(name) > 1), None):
         raise BadInput(f"{file.name} has two columns for '{repeated}'.")
-    for number, row in enumerate(grid[position + 1 :], position + 2):
+    headings = [cell.strip() for cell in grid[position]]
+    for number, written in enumerate(grid[position + 1 :], position + 2):
+        row = [cell.strip() for cell in written]
         if any(row[len(header) :]):
             raise BadInput(f"{file.name}, row {number}: more cells than headings. Quote text that holds the separator.")
         cells = {name: cell for name, cell in zip(header, row, strict=False) if name and cell}
-        if cells and row != grid[position]:
+        if untrimmed in cells:
+            cells[untrimmed] = written[header.index(untrimmed)]
+        if cells and row != headings:
             yield number, cells

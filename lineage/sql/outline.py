@@ -107,6 +107,8 @@ class Gist(NamedTuple):
     definition: Definition = Definition()
     written: Parts | None = None
     """The target as the statement spells it."""
+    unread_sql: str = ""
+    """The text of an opaque statement."""
 
 
 def variable_key(name: str) -> Parts:

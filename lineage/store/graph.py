@@ -165,6 +165,8 @@ class StoredGraph(GovernedNodes):
         projects = {project for pk in ids for project in self._projects[pk] if project}
         # A logged query could have read any table of its warehouse, whichever project declares that.
         in_reach = Q(project__in=projects) | Q(job__isnull=False, asset__namespace__in=namespaces)
+        # One that names no target has its gap on the job, which stands in no warehouse's namespace.
+        in_reach |= Q(job__isnull=False, asset__kind=AssetKind.PROCESS)
         found = self._unmended(Q(asset__in=self.under_any_name(ids)) | Q(in_reach, unbounded=True))
         return self._as_accepted(found, ids, self.doubts.unread_events())
 

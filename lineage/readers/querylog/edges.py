@@ -7,6 +7,7 @@ from typing import Any
 
 from lineage.batch import Asset, Batch, Edge, Gap, Process
 from lineage.gap_reasons import GapReason
+from lineage.names import listing
 from lineage.readers import observed_sql
 from lineage.readers.observed_sql import Surroundings
 from lineage.readers.querylog.naming import in_full, is_data
@@ -25,6 +26,8 @@ def read(said: dict[str, Any], around: Surroundings) -> Batch:
         parts = (written,) if "/" in written else tuple(written.split("."))
         key = around.key_of(namespace, ".".join(in_full(parts, database, schema, said["dialect"])))
         if not is_data(parts, said["dialect"]):
+            # The job stands for a file whose address was a literal.
+            key = around.job if said.get("hides_a_target") and "/" in written else key
             no_data.add(key)
         return replace(around.schema_of(key) or Asset(key), key=key)
 
@@ -41,10 +44,28 @@ def read(said: dict[str, Any], around: Surroundings) -> Batch:
     ]
     if said["sources"] and not edges:
         return read_roughly(said, around)
-    job, gaps = around.job.name, [gap for gap in batch.gaps if gap.asset in targets]
-    for target in targets if said["spilled"] else ():
-        edges += (Edge.opaque(around.key_of(namespace, name), target, job) for name in said["spilled"])
-        gaps.append(Gap(target, GapReason.UNSUPPORTED_SQL, f"{job}: too many statements fill its temporary tables."))
+    job = around.job.name
+    gaps = [
+        # As in a script, a table function may read any table.
+        gap._replace(
+            unbounded=gap.reason == GapReason.DYNAMIC_SQL and gap.asset != around.job and not said["hides_sources"]
+        )
+        for gap in batch.gaps
+        if gap.asset in targets
+    ]
+    # Every table that the query names gets an edge, whatever the analysis made of it.
+    followed = {edge.source for edge in batch.edges}
+    missed = [
+        name for name in said["sources"] if name in said["spilled"] or around.key_of(namespace, name) not in followed
+    ]
+    why = (
+        "too many statements fill its temporary tables"
+        if said["spilled"]
+        else f"its use of {listing(missed)} could not be followed"
+    )
+    for target in targets if missed else ():
+        edges += (Edge.opaque(around.key_of(namespace, name), target, job) for name in missed)
+        gaps.append(Gap(target, GapReason.UNSUPPORTED_SQL, f"{job}: {why}."))
     shaped = [asset for target in targets for asset in observed_sql.shaped(batch, target)]
     gaps += _hidden_sources(said, around)
     return _batch(edges, [each for each in batch.processes if each.target in targets], gaps, shaped)
@@ -71,7 +92,9 @@ def _hidden_sources(said: dict[str, Any], around: Surroundings) -> list[Gap]:
 
 
 def _targets(said: dict[str, Any], around: Surroundings) -> list[AssetKey]:
-    return [around.key_of(said["place"][0], name) for name in said["targets"]] or [around.job]
+    """Return the tables that it writes. The job itself stands for a result, or a target, that has no name."""
+    tables = [around.key_of(said["place"][0], name) for name in said["targets"]]
+    return [*tables, around.job] if said.get("hides_a_target") or not tables else tables
 
 
 def _batch(edges: list[Edge], processes: list[Process], gaps: list[Gap], shaped: Sequence[Asset]) -> Batch:

@@ -1,14 +1,14 @@
 """The rows of a query log, whichever system wrote it."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 from accounts.errors import BadInput
 from lineage.readers.files import InputFile
 from lineage.readers.json_documents import documents_in
-from lineage.readers.sheets import read_sheet
+from lineage.readers.sheets import is_workbook, read_sheet
 
 MAX_BYTES = 200 * 1024 * 1024
 _QUERY = ("query_text", "query", "sql", "sql_text", "statement", "statement_text", "query_string")
@@ -40,6 +40,10 @@ _FIELDS = dict.fromkeys(_QUERY, "query") | {heading: heading for its in _HEADING
 _DID_NOT_FINISH = re.compile(r"fail|error|incident|abort|cancel|running|queued|pending|blocked|resuming|^(false|no|0)$")
 _NOTHING = ("", "null", "none", "nan", "\\n", "{}")
 _HIDDEN = "<insufficient privilege>"
+_SNOWFLAKE_KEEPS = 100_000
+_EXCEL_KEEPS = 32_767
+# An export may itself have trimmed the white space around a query.
+_MAY_BE_TRIMMED = 100
 _YEARS = range(1970, 3000)
 
 
@@ -55,6 +59,8 @@ class Entry(NamedTuple):
     """Set in a log of running totals."""
     destination: tuple[str, ...]
     """The table that BigQuery wrote a SELECT's result to."""
+    is_cut: bool
+    """Its text is as long as the warehouse or the file allows, so the query may go on."""
 
 
 class Log(NamedTuple):
@@ -63,28 +69,39 @@ class Log(NamedTuple):
     hidden: int
 
 
-def read_log(file: InputFile) -> Log:
-    rows = [(place, row, _chosen(row)) for place, row in _rows(file) if row.get("query")]
+def read_log(file: InputFile, dialect: str) -> Log:
+    limits = [_SNOWFLAKE_KEEPS] * (dialect == "snowflake") + [_EXCEL_KEEPS] * is_workbook(file)
+    rows = [(place, row, _chosen(row)) for place, row in _rows(file) if row.get("query", "").strip()]
     if not rows:
         raise BadInput(f"{file.name} holds no query. It needs a column or key named one of: {', '.join(_QUERY)}.")
     parents = {given["parent"] for *_, given in rows} - {""}
     entries, failed, hidden = [], 0, 0
     for place, row, given in rows:
-        if row["query"] == _HIDDEN:
+        if row["query"].strip() == _HIDDEN:
             hidden += 1
         elif given["error"] not in ("", "0") or _DID_NOT_FINISH.search(given["status"].lower()):
             failed += 1
         # BigQuery lists a script, and then each of its statements again. Only the script shows its variables.
         elif given["id"] not in parents or re.search(r"\bDECLARE\b", row["query"], re.I):
-            entries.append(_entry(row["query"], given, place))
+            entries.append(_entry(row["query"], given, place, limits))
     return Log(entries, failed, hidden)
+
+
+def _reaches(text: str, limit: int) -> bool:
+    """Whether the text had that length in the log, where each line may have ended in two characters or in one."""
+    shortest = len(text) - text.count("\r\n")
+    return shortest <= limit <= shortest + text.count("\n") + _MAY_BE_TRIMMED
 
 
 def _rows(file: InputFile) -> Iterator[tuple[str, dict[str, str]]]:
     if len(file.content) > MAX_BYTES:
         raise BadInput(f"{file.name} is larger than the {MAX_BYTES // 2**20} MB that a log may be. Split it by date.")
     if not re.match(rb"(?:\xef\xbb\xbf)?\s*(?:\{|\[\s*[{\]])", file.content):
-        sheet = read_sheet(file, _FIELDS, "query", may_stand_alone=True, max_bytes=MAX_BYTES)
+        sheet = read_sheet(file, _FIELDS, "query", may_stand_alone=True, max_bytes=MAX_BYTES, untrimmed="query")
+        if sheet.other_sheets:
+            raise BadInput(
+                f"{file.name} also has queries on the sheet '{sheet.other_sheets[0]}'. Save each sheet as a file."
+            )
         yield from ((f"{file.name}, row {number}", cells) for number, cells in sheet.rows)
         return
     for place, document in documents_in(file, "entry"):
@@ -99,7 +116,8 @@ def _flat(document: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, 
         if isinstance(value, dict) and not prefix:
             yield from _flat(value, f"{name}_")
         elif value is not None:
-            yield name, str(value).strip().replace("\0", "?").encode(errors="replace").decode()
+            text = str(value) if name in _QUERY else str(value).strip()
+            yield name, text.replace("\0", "?").encode(errors="replace").decode()
 
 
 def _chosen(row: Mapping[str, str]) -> dict[str, str]:
@@ -107,14 +125,14 @@ def _chosen(row: Mapping[str, str]) -> dict[str, str]:
     return {field: next((filled[each] for each in its if each in filled), "")[:200] for field, its in _HEADINGS.items()}
 
 
-def _entry(text: str, given: Mapping[str, str], place: str) -> Entry:
+def _entry(text: str, given: Mapping[str, str], place: str, limits: Sequence[int]) -> Entry:
     calls = re.fullmatch(r"(\d{1,15})(?:\.0)?", re.sub(r"[ ,]", "", given["calls"]))
     if given["calls"] and not calls:
         raise BadInput(f"{place}: calls is '{given['calls']}', which is not a whole number.")
     # Results that nobody asked to keep go to a dataset whose name begins with an underscore.
     is_kept = given["table"] and given["dataset"] and not given["dataset"].startswith("_")
     return Entry(
-        text,
+        text.strip(),
         _moment(given["at"], place) if given["at"] else None,
         given["user"],
         given["database"],
@@ -123,6 +141,7 @@ def _entry(text: str, given: Mapping[str, str], place: str) -> Entry:
         given["id"],
         int(calls[1]) if calls else None,
         tuple(filter(None, (given["project"], given["dataset"], given["table"].partition("$")[0]))) if is_kept else (),
+        any(_reaches(text, limit) for limit in limits),
     )
 
 

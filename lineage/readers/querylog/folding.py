@@ -62,11 +62,11 @@ class Folder:
                 self.tidings.runs[key] = run._replace(times=(entry.calls or 1) + (before.times if before else 0))
 
     def _logged(self, entries: Sequence[Entry], progress: Callable[[int, int], None]) -> list[Logged]:
-        scrub = cache(lambda text: scrubbed(text, self.dialect))
+        scrub = cache(lambda text, is_cut: scrubbed(text, self.dialect, is_cut))
         # All spellings of one query stand under the first in sorted order, so the order of rows decides nothing.
         spellings: dict[str, Scrubbed] = {}
         for done, entry in enumerate(entries):
-            text = scrub(entry.text)
+            text = scrub(entry.text, entry.is_cut)
             spellings[text.fingerprint] = min(text, spellings.get(text.fingerprint, text))
             progress(done, 2 * len(entries))
         with Workshop(sum(len(each.sql) for each in spellings.values())) as workshop:
@@ -79,7 +79,8 @@ class Folder:
                     gists[text.fingerprint] = answer.result()
                 except Stopped:
                     sources = tuple(visible_sources(text.sql, self.dialect))
-                    gists[text.fingerprint] = [Gist(Purpose.OPAQUE, visible_target(text.sql, self.dialect), sources)]
+                    target = visible_target(text.sql, self.dialect)
+                    gists[text.fingerprint] = [Gist(Purpose.OPAQUE, target, sources, unread_sql=text.sql)]
                 progress(len(asked) + done, 2 * len(asked))
 
         @cache
@@ -89,7 +90,7 @@ class Folder:
         for text in spellings.values():
             if restored := _UNDROP.match(text.sql):
                 gists[text.fingerprint] = [Gist(Purpose.ALTER, name_parts(restored[1], self.dialect), ())]
-        texts = (spellings[scrub(entry.text).fingerprint] for entry in entries)
+        texts = (spellings[scrub(entry.text, entry.is_cut).fingerprint] for entry in entries)
         return [
             Logged(entry, text, placed(text.fingerprint, *session_place(entry, self.dialect), entry.destination))
             for entry, text in zip(entries, texts, strict=True)

@@ -8,34 +8,31 @@ from lineage.observed.tidings import Said
 from lineage.readers.openlineage.stories import digest
 from lineage.readers.querylog.naming import session_place
 from lineage.readers.querylog.replaying import Replayed
+from lineage.readers.querylog.writes import calls_a_table_function, hides_sources, is_write
 from lineage.sql.dialects import Dialect
 from lineage.sql.outline import Gist, Parts, Purpose
 
 _NO_LINEAGE = (Purpose.DROP, Purpose.DEFINE, Purpose.ALTER, Purpose.CALL, Purpose.ASSIGN)
 _VERBS = {Purpose.INSERT: "fills", Purpose.MODIFY: "modifies", Purpose.LOAD: "loads"}
-_NAMED_AT_RUN_TIME = re.compile(r"\b(?:FROM|JOIN|USING)\s+(?:IDENTIFIER|TABLE)\s*\(\s*(?:[$:?]|'\?')", re.I)
-_SELECT = re.compile(r"\bSELECT\b", re.I)
 _MAY_DO_NOTHING = re.compile(r"\bIF\s+NOT\s+EXISTS\b", re.I)
 _LONGEST_NAME = 400
 
 
 def job_of(each: Replayed, namespace: str, dialect: Dialect) -> tuple[str, Said] | None:
-    """None for a statement that moves no data that lasts."""
+    """Return the job's name and footprint, or None if the statement carries no table's data anywhere that lasts."""
     logged, passing, script = each.logged, each.passing, (*each.prelude, each.logged)
     gists = [gist for step in script for gist in step.gists]
     moving = [gist for gist in logged.gists if _moves_data(gist, passing)]
-    writing = [gist for gist in moving if gist.target]
+    writing = [gist for gist in moving if is_write(gist, logged, dialect)]
     sources = sorted({*each.spilled, *(parts for gist in gists for parts in gist.sources)} - passing)
-    is_cut_short = (
-        not sources and any(gist.purpose == Purpose.OPAQUE for gist in writing) and _SELECT.search(logged.text.sql)
-    )
-    hides_sources = bool(writing and (is_cut_short or any(_NAMED_AT_RUN_TIME.search(step.text.sql) for step in script)))
-    if not moving or not (sources or hides_sources or any(gist.type for gist in writing)):
+    is_hiding = bool(writing) and any(hides_sources(step, dialect) for step in script)
+    may_read_more = is_hiding or (bool(writing) and any(map(calls_a_table_function, script)))
+    if not moving or not (sources or may_read_more or any(gist.type and gist.target for gist in writing)):
         return None
     created = dict.fromkeys(gist.written for gist in gists if gist.target in passing and gist.type and gist.written)
-    targets = list(dict.fromkeys(".".join(gist.target or ()) for gist in writing))
+    targets = list(dict.fromkeys(".".join(gist.target) for gist in writing if gist.target))
     code = digest([[step.text.fingerprint for step in script], targets, sources])
-    creates = bool(writing) and all(gist.type for gist in writing)
+    creates = bool(writing) and all(gist.type and gist.target for gist in writing)
     content = {
         "sql": ";\n".join((*(step.text.sql for step in script), *(_drop(parts, dialect) for parts in created))),
         "dialect": dialect.name,
@@ -43,13 +40,18 @@ def job_of(each: Replayed, namespace: str, dialect: Dialect) -> tuple[str, Said]
         "sources": [".".join(parts) for parts in sources],
         "spilled": [".".join(parts) for parts in sorted(each.spilled - passing)],
         "targets": targets,
-        "hides_sources": hides_sources,
+        "hides_sources": is_hiding,
         "is_kept_result": bool(logged.entry.destination),
         "only_asks": not writing,
         "lasts": creates and any(gist.type == "view" for gist in gists),
     }
+    if any(not gist.target for gist in writing):
+        # Only set where it holds, as a running total is found again by its footprint's digest.
+        content["hides_a_target"] = True
     if not writing:
         name = f"query {code[:8]}"
+    elif not targets:
+        name = f"writes {code[:8]}"
     elif creates and len(targets) == 1 and not _MAY_DO_NOTHING.search(logged.text.sql):
         # All builds of a table are one job, so that each ends the edges of the one before.
         name = f"builds {targets[0]}"

@@ -110,7 +110,18 @@ def marked_variables(text: str, dialect: Dialect) -> set[str]:
 
 def gists(text: str, dialect: Dialect) -> list[Gist]:
     found = (plan for statement in parse_script(text, dialect) for plan in plans(statement, dialect))
-    return [Gist(each.purpose, each.target, each.sources, each.type, each.definition, each.target) for each in found]
+    return [
+        Gist(
+            plan.purpose,
+            plan.target,
+            plan.sources,
+            plan.type,
+            plan.definition,
+            plan.target,
+            plan.statement.sql if plan.purpose == Purpose.OPAQUE else "",
+        )
+        for plan in found
+    ]
 
 
 def moved_path(statement: Statement, path: tuple[Parts, ...], dialect: Dialect) -> tuple[Parts, ...] | None:

@@ -1,6 +1,7 @@
 """The tables that SQL can be seen to read and write, where it does not parse."""
 
 import re
+from collections.abc import Iterator
 
 from lineage.sql.dialects import Dialect, Parts
 
@@ -12,6 +13,11 @@ _TARGET = re.compile(
 )
 _SOURCE_START = re.compile(r"\b(?:(?:FROM|JOIN)[\s(]+|(?:USING|CLONE)\s+)|[(,]\s*TABLE\s+", re.I)
 _SOURCE = re.compile(rf"({NAME})(?:(?:\s+AS)?\s+{_WORD})?(\s*,\s*)?", re.I)
+_CLAUSE_MARK = re.compile(
+    r"'[^']*'|[();]|,\s*|\b(?:FROM|SELECT|WHERE|GROUP|ORDER|HAVING"
+    r"|QUALIFY|WINDOW|LIMIT|SET|VALUES|INTO|RETURNING)\b",
+    re.I,
+)
 _COMMENT = re.compile(r"--[^\n]*")
 _NOT_TABLES = frozenset(
     (
@@ -44,13 +50,30 @@ def visible_sources(text: str, dialect: Dialect) -> tuple[Parts, ...]:
     text = _COMMENT.sub("", text)
     ctes = {name.lower() for name in re.findall(r"(?:\bWITH|,)\s*(\w+)\s+AS\s*\(\s*SELECT", text, re.I)}
     names: dict[str, None] = {}
-    for start in _SOURCE_START.finditer(text):
-        match = _SOURCE.match(text, start.end())
-        while match and len(names) < _MAX_SOURCES and match[1].lower() not in _NOT_TABLES:
+    seen: set[int] = set()
+    for start in sorted((*(word.end() for word in _SOURCE_START.finditer(text)), *_after_commas_in_from(text))):
+        match = _SOURCE.match(text, start)
+        while match and match.start() not in seen and len(names) < _MAX_SOURCES and match[1].lower() not in _NOT_TABLES:
+            seen.add(match.start())
             if not text.startswith("(", match.end(1)) and not match[1].startswith("@"):
                 names[match[1]] = None
             match = _SOURCE.match(text, match.end()) if match[2] else None
     return tuple(filter(None, (name_parts(name, dialect) for name in names if name.lower() not in ctes)))
+
+
+def _after_commas_in_from(text: str) -> Iterator[int]:
+    """Yield where each further item of a FROM clause starts, as `b` does in `FROM (SELECT …) a, b`."""
+    is_in_from = [False]
+    for mark in _CLAUSE_MARK.finditer(text):
+        word = mark[0].strip().upper()
+        if word == "(":
+            is_in_from.append(False)
+        elif word == ")" and len(is_in_from) > 1:
+            is_in_from.pop()
+        elif word == ",":
+            yield from [mark.end()] if is_in_from[-1] else ()
+        elif not word.startswith("'"):
+            is_in_from[-1] = word == "FROM"
 
 
 def name_parts(name: str, dialect: Dialect) -> Parts:

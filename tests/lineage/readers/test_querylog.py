@@ -8,7 +8,7 @@ from lineage.models import Job, Run, Usage
 from lineage.readers.querylog.scrubbing import scrubbed
 from lineage.sql.dialects import find_dialect
 from lineage.store.graph import StoredGraph
-from tests.inputs import effects, import_sql
+from tests.inputs import assessed, effects, import_sql
 from tests.runs import ago, arrows, gaps, import_log, log_of
 
 pytestmark = pytest.mark.django_db
@@ -63,13 +63,15 @@ def test_no_literal_or_comment_is_stored():
             ),
             at(1, "SELECT x FROM a WHERE email = E'sesame4' AND card = 4111111.5 AND t = $q$sesame5$q$"),
             at(1, "INSERT INTO c SELECT x FROM a WHERE note = 'sesame6, cut sh"),
+            at(1, "DO $$ BEGIN RAISE NOTICE 'sesame10'; END $$"),
+            at(1, "DO LANGUAGE plperl $$ # sesame11 $$"),
             at(1, "ALTER USER ann PASSWORD 'sesame7'"),
             at(1, "COPY d FROM 's3://sesame8/file' CREDENTIALS 'sesame9'"),
         )
     )
     stored = str([list(model.objects.values()) for model in apps.get_models()])
     assert "sesame" not in stored and "4111111" not in stored
-    assert (arrows(), gaps()) == ({"a > b", "a > c"}, {("c", "parse_failure")})
+    assert (arrows(), gaps()) == ({"a > b", "a > c"}, {("c", "parse_failure"), ("c", "dynamic_sql")})
 
 
 @pytest.mark.parametrize(
@@ -97,6 +99,10 @@ def test_no_literal_or_comment_is_stored():
         ("bigquery", "SELECT b-555.e0 FROM t", "SELECT b-? FROM t"),
         ("snowflake", "COPY INTO t FROM @s/in/ann_1.csv FORCE = TRUE", "COPY INTO t FROM @s FORCE = TRUE"),
         ("snowflake", "SELECT a FROM TABLE('d.s.t')", "SELECT a FROM TABLE('d.s.t')"),
+        ("postgres", "SELECT x*$1/$2 FROM t WHERE s in ($3,$4)", "SELECT x*'?'/'?' FROM t WHERE s in ('?')"),
+        ("postgres", 'SELECT $$1,$2$$, $a$1$a$, a$1, "$1,$2"', "SELECT '?', '?', a$1, \"$1,$2\""),
+        ("redshift", "SELECT 1||x, 2::int, $1+$2 FROM t", "SELECT ? ||x, ? ::int, '?'+'?' FROM t"),
+        ("postgres", "VALUES (1, a), (NULL, 2), (3, b), (4, a)", "VALUES (?, a), (?, b)"),
         ("oracle", "SELECT /*+ secret */ a FROM t", "SELECT a FROM t"),
     ],
 )
@@ -152,6 +158,71 @@ def test_pg_stat_statements_has_totals_and_no_order():
     import_log(export(8))
     assert arrows("value") == {"c.x > b.y", "s.a.x > s.m.x"}
     assert {edge.observations for edge in StoredGraph().edges()} == {8}
+
+
+def unbounded_gaps():
+    return {gap.asset.name for gap in StoredGraph().gaps() if gap.unbounded}
+
+
+@pytest.mark.parametrize(
+    ("dialect", "query", "effect"),
+    [
+        ("postgres", "insert into b(v) select id from a where x in ($1,$2)", "breaks"),
+        ("postgres", "insert into b(v) select x*$1/$2 from a", "breaks"),
+        ("postgres", "insert into b(v) select v from a, lateral (values ($1,a.id),($2,a.x)) u(k,v)", "breaks"),
+        ("postgres", "do $$ begin insert into b(v) select x from a where id in (1,2); end $$", "breaks"),
+        ("postgres", "copy (select x from a) to '/exports/a.csv'", "breaks"),
+        ("redshift", "unload ('select x from a where id = ''1''') to 's3://exports/a'", "breaks"),
+        ("snowflake", "copy into 's3://exports/a' from (select x from a)", "breaks"),
+        ("snowflake", "insert into identifier($name) select x from a", "unknown"),
+    ],
+)
+def test_a_write_that_ran_once_depends_on_what_it_reads(dialect, query, effect):
+    import_sql("CREATE TABLE a (id int, x int, spare int)", dialect=dialect)
+    import_log(log_of(query), dialect=dialect)
+    assert list(effects(StoredGraph(), "drop a.x").values()) == [effect]
+    assert list(effects(StoredGraph(), "drop a.spare").values()) == ["unknown"] * (effect == "unknown")
+    assert not unbounded_gaps()
+
+
+@pytest.mark.parametrize(
+    ("query", "is_hidden"),
+    [
+        ("insert into b(v) select x from open_orders($1)", True),
+        ("with c as (select x from a where id in ($1,", True),
+        ("insert into b(v) select x from a where id in ($1,", True),
+        ("insert into b(v) select x from jsonb_to_recordset($1) r(x int)", False),
+        ("insert into b(v) select g from generate_series($1,$2) g", False),
+        ("insert into b(v) values ($1),($2),($3", False),
+        ("select x from a where id in ($1,", False),
+        ("do $$ begin create type t as enum ('a'); exception when duplicate_object then null; end $$", False),
+        ("do $$ begin execute format('grant select on %I to bi', 'a'); end $$", False),
+    ],
+)
+def test_only_a_write_that_may_read_any_table_keeps_every_change_from_safe(query, is_hidden):
+    import_sql("CREATE TABLE a (id int, x int); CREATE TABLE elsewhere (y int)")
+    import_log(log_of(query))
+    assert bool(unbounded_gaps()) == is_hidden
+    assert (assessed(StoredGraph(), "drop elsewhere.y")["verdict"] == "unknown") == is_hidden
+
+
+_LONG = "insert into b (v) select x from a "
+
+
+@pytest.mark.parametrize("as_json", [False, True])
+@pytest.mark.parametrize(
+    ("query", "is_cut"),
+    [
+        pytest.param(_LONG.ljust(100_000), True, id="in white space"),
+        pytest.param(f"{_LONG}where f(x, x)".rjust(100_000), True, id="after leading white space"),
+        pytest.param(_LONG + "\r\n" * ((100_000 - len(_LONG)) // 2), True, id="with Windows line ends"),
+        pytest.param(f"{_LONG}--".ljust(99_992, "-"), True, id="trimmed by the export"),
+        pytest.param(f"{_LONG}--".ljust(99_000, "-"), False, id="long but whole"),
+    ],
+)
+def test_snowflakes_cut_is_seen_wherever_it_falls(query, is_cut, as_json):
+    import_log(json.dumps({"query_text": query}) if as_json else log_of(query), dialect="snowflake")
+    assert (arrows(), unbounded_gaps()) == ({"A > B"}, {"B"} if is_cut else set())
 
 
 def test_a_one_off_select_is_usage_and_a_recurring_one_a_consumer():

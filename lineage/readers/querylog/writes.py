@@ -1,0 +1,54 @@
+"""Whether a logged statement writes, and whether its text shows all that it reads.
+
+The parser's answer is not enough: a statement that it cannot read, or that the log cut short, ran all the same.
+"""
+
+import re
+
+from lineage.readers.querylog.replaying import Logged
+from lineage.sql.dialects import Dialect
+from lineage.sql.outline import Gist, Purpose
+from lineage.sql.script.skimming import NAME
+
+_WRITING_WORDS = re.compile(
+    r"""^(?:INSERT|UPDATE|DELETE|MERGE|REPLACE|UPSERT|COPY|UNLOAD|EXPORT)\b
+      | ^CREATE\s+(?:\w+\s+){0,5}?(?:TABLE|VIEW)\b
+      | ^WITH\b.*[()]\s*(?:INSERT|UPDATE|DELETE|MERGE)\s+[^\s(]""",
+    re.I | re.S | re.X,
+)
+# In these dialects INSERT comes before WITH, so a statement that starts with WITH only reads.
+_VERB_COMES_FIRST = ("snowflake", "bigquery")
+_NAMED_AT_RUN_TIME = re.compile(r"\b(?:FROM|JOIN|USING)\s+(?:IDENTIFIER|TABLE)\s*\(\s*(?:[$:?]|'\?')", re.I)
+_TABLE_FUNCTION = re.compile(rf"\b(?:FROM|JOIN|USING|LATERAL)\s+(?!VALUES\b|UNNEST\b){NAME}\s*\(", re.I)
+_QUERY = re.compile(r"\b(?:SELECT|UNLOAD)\b", re.I)
+_VALUES = re.compile(r"\bVALUES\b", re.I)
+
+
+def is_write(gist: Gist, logged: Logged, dialect: Dialect) -> bool:
+    """Whether the statement may write, even if to a table or file that the log does not name."""
+    if gist.purpose != Purpose.OPAQUE:
+        return gist.purpose != Purpose.QUERY
+    if gist.target or _WRITING_WORDS.match(gist.unread_sql):
+        return True
+    if not logged.text.is_cut:
+        return False
+    start = gist.unread_sql.upper()
+    return start == "(" or (start.startswith("WITH") and dialect.name not in _VERB_COMES_FIRST)
+
+
+def hides_sources(logged: Logged, dialect: Dialect) -> bool:
+    """Whether the query may read tables that its text does not name."""
+    sql = logged.text.sql
+    if _NAMED_AT_RUN_TIME.search(sql):
+        return True
+    if logged.text.is_cut:
+        # Any table may follow the cut, unless it falls in the rows of a bulk INSERT.
+        return bool(_QUERY.search(sql) or not _VALUES.search(sql))
+    return any(
+        not gist.sources and _QUERY.search(gist.unread_sql) and is_write(gist, logged, dialect) for gist in logged.gists
+    )
+
+
+def calls_a_table_function(logged: Logged) -> bool:
+    """Whether it may take rows from a function. Only the analyser can say whether that function reads tables."""
+    return bool(_TABLE_FUNCTION.search(logged.text.sql))
