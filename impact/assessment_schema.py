@@ -21,6 +21,10 @@ ASSESSMENT = inline_serializer(
         "changes": ListField(child=DictField()),
         "findings": _FINDING(many=True),
         "gaps": GAP(many=True),
+        "ignored": ListField(child=DictField(), required=False, help_text="Detected differences that are no change."),
+        "told_instead": ListField(
+            child=CharField(), required=False, help_text="The author's teams that are not asked."
+        ),
     },
 )
 # What every kind and version of record has. The rest is frozen as it was written.

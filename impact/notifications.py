@@ -81,7 +81,7 @@ def _begin_chase(review: Review, is_handed_over: bool) -> Chase:
 
 
 def tell(request: ChangeRequest, by_team: Mapping[str, Share]) -> None:
-    """Watchers, and owners whose assets only stall, hear of it once and are given no task."""
+    """Watchers, the author's own team and owners whose assets only stall hear of it once and are given no task."""
     roster, writers = Roster(), list(request.writers.all())
     asked = {user for review in request.current_reviews() for user in roster.deciders(review, writers)}
     teams = defaultdict(list)
@@ -166,6 +166,7 @@ def _about(request: ChangeRequest, teams: list[Team], by_team: Mapping[str, Shar
         "verdict": verdict_sentence(assessment),
         "teams": joined([team.name for team in teams]),
         "changes": changes,
+        "is_own_change": any(share.is_told_instead for share in theirs),
         "are_theirs": bool(findings),
         "findings": shown,
         "more": len(listed) - len(shown),

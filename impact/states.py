@@ -13,12 +13,15 @@ class State(Term):
     BLOCKED = "blocked"
     WITHDRAWN = "withdrawn"
     DEPLOYED = "deployed"
+    SHIPPED_WITHOUT_APPROVAL = "shipped_without_approval"
 
 
 # A block is an outcome, but its team can still lift it.
 UNDER_REVIEW = (State.ANALYSING, State.IN_REVIEW, State.BLOCKED)
 OPEN = (State.DRAFT, *UNDER_REVIEW)
 CLEARED = (State.APPROVED, State.APPROVED_WITH_MIGRATION, State.OVERRIDDEN)
+# Closed before the review came to an end.
+ABANDONED = (State.WITHDRAWN, State.SHIPPED_WITHOUT_APPROVAL)
 
 
 class ReviewState(Term):

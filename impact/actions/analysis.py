@@ -4,7 +4,6 @@ import json
 import logging
 from collections.abc import Callable, Collection, Mapping
 from datetime import timedelta
-from functools import cache
 
 from django.db import transaction
 from django.db.models import F, OuterRef, Q, QuerySet, Subquery
@@ -16,9 +15,9 @@ from accounts.queue import backoff, claims
 from curation.actions import edge_upkeep
 from curation.actions.acceptances import announce_lapsed
 from impact.actions.outcomes import due_state, locked, move_to
-from impact.actions.reviews import route
-from impact.forges.codeowners import owner_of
-from impact.forges.teams import team_of
+from impact.actions.reviews import route, standing_blocks
+from impact.forges.teams import team_by_path
+from impact.gate.own_teams import teams_to_tell
 from impact.gate.pins import inherited_pins
 from impact.models import ChangeRequest
 from impact.models.gate import PullRequest
@@ -108,20 +107,21 @@ def _assessed(request: ChangeRequest, stored: _PinnedGraph) -> Assessment:
     if request.patch is not None:
         patch = Patch.from_json(request.patch)
         graph = MergedGraph(stored, patch, _by_codeowners(request, patch))
-    return assess([Change.from_json(each) for each in request.changes], graph, with_subgraph=True)
+    assessment = assess([Change.from_json(each) for each in request.changes], graph, with_subgraph=True)
+    if told := _told(request, assessment):
+        assessment["told_instead"] = told
+    return assessment
+
+
+def _told(request: ChangeRequest, assessment: Assessment) -> list[str]:
+    teams = teams_to_tell(request, assessment)
+    return [] if teams and standing_blocks(request.environment, assessment["changes"]) else teams
 
 
 def _by_codeowners(request: ChangeRequest, patch: Patch) -> Callable[[Node], Node]:
     """For an asset that the project makes and nobody else owns."""
     forge = PullRequest.objects.filter(request=request).values_list("forge", flat=True).first() or ""
-    team = cache(lambda owner: team_of(owner, forge))
-
-    @cache
-    def owner(path: str) -> str | None:
-        written = owner_of(
-            request.codeowners, f"{patch.folder.strip('/')}/{path}".removeprefix("./").lstrip("/"), forge
-        )
-        return team(written) if written else None
+    owner = team_by_path(request.codeowners, patch.folder, forge)
 
     def rate(node: Node) -> Node:
         is_open = request.codeowners and not node.owner and node.asset.path
@@ -147,6 +147,9 @@ def _analyse(request: ChangeRequest) -> None:
             request.revision,
             version,
         ):
+            return
+        # So it is if a block, a hold or the forge's word on the author has come since.
+        if assessment and "told_instead" in assessment and assessment["told_instead"] != _told(now, assessment):
             return
         now.analysed_revision, now.analysed_graph, now.error = request.revision, version, error
         if assessment is None:

@@ -18,6 +18,7 @@ from impact.actions.outcomes import locked, take_turn
 from impact.actions.requests import MAX_TITLE, checked_link, start_review
 from impact.diff.inputs import Format, format_of
 from impact.forges.authors import author_of, hold_for, opened_by
+from impact.forges.teams import team_by_path
 from impact.gate.provenance import Options, Provenance
 from impact.models import ChangeRequest
 from impact.models.forges import Publication
@@ -92,7 +93,8 @@ def _run(check: Check) -> None:
     for is_base, name, content in check.files.order_by("pk").values_list("is_base", "name", "content"):
         sides[is_base].append(InputFile(name, bytes(content)))
     options, provenance = Options(**check.options), Provenance(**check.provenance)
-    difference, kind, project = detected(sides[True], sides[False], options)
+    codeowner = team_by_path(check.codeowners, options.folder, provenance.forge)
+    difference, kind, project = detected(sides[True], sides[False], options, codeowner)
     found = ChangeRequest(
         environment=options.environment,
         changes=json.loads(json.dumps([change.to_json() for change in difference.changes])),
@@ -105,6 +107,7 @@ def _run(check: Check) -> None:
     with transaction.atomic():
         take_turn()
         request = _keep(check.user, found, provenance, project) if found.changes or provenance.number else None
+        Check.objects.filter(pk=check.pk).update(ignored=difference.patch.ignored)
         _end(check, request)
     if request:
         analysis.catch_up(request)
@@ -184,6 +187,10 @@ def _update(request: ChangeRequest, found: ChangeRequest, sender: User, author: 
             request.deadline, request.review_days, request.filed_at = None, None, timezone.now()
         start_review(request)
     else:
+        # An approved request is not analysed again, but its page and comment should say what this push ignored.
+        ignored = (found.patch or {}).get("ignored", [])
+        if request.assessment and request.assessment.get("ignored") != ignored:
+            request.assessment, request.assessed_at = request.assessment | {"ignored": ignored}, timezone.now()
         request.save()
 
 

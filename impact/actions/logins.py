@@ -70,8 +70,13 @@ def confirm_author(publication: Publication, login: str) -> None:
     pull.refresh_from_db(fields=["author"])
     if login != publication.opened_by and pull.author and login.lower() != pull.author.lower():
         request.log(None, f"learnt from {FORGES[pull.forge]} that {login} opened it, where CI named {pull.author}")
+    known_opener = publication.opener
     publication.opened_by, publication.opener = login, author_of(pull.forge, login) or publication.opener
     publication.save(update_fields=["opened_by", "opener"])
+    is_someone_else = publication.opener not in (known_opener, request.author)
+    if is_someone_else and request.state in (*OPEN, *_APPROVED) and "told_instead" in (request.assessment or {}):
+        # A team was spared its review because of the author whom CI named.
+        _look_again(request)
     if publication.opener:
         _admit(pull, publication.opener)
     elif request.state in (*OPEN, *_APPROVED) and request.hold in ("", hold_for(pull.forge, pull.author)):

@@ -9,7 +9,7 @@ from impact.models import ChangeRequest, Turn
 from impact.models.policy import MigrationPlan
 from impact.policy.versions import in_force
 from impact.rules.routing import passes_by_itself
-from impact.states import ReviewState, State
+from impact.states import ABANDONED, ReviewState, State
 from impact.testing.ledger import Ledger
 from lineage.store.graph import graph_version
 
@@ -38,7 +38,8 @@ def due_state(request: ChangeRequest) -> State:
         return State.BLOCKED if request.state == State.BLOCKED and ReviewState.BLOCKED in states else State.ANALYSING
     if ReviewState.BLOCKED in states:
         return State.BLOCKED
-    if request.hold or ReviewState.PENDING in states or not (states or passes_by_itself(assessment)):
+    needs_no_review = passes_by_itself(assessment) or assessment.get("told_instead")
+    if request.hold or ReviewState.PENDING in states or not (states or needs_no_review):
         return State.IN_REVIEW
     if Ledger(request).holding():
         return State.IN_REVIEW
@@ -63,7 +64,7 @@ def move_to(request: ChangeRequest, state: State, actor: User | None = None, aga
 
 def track_plans(request: ChangeRequest) -> None:
     """A plan is tracked while its decision stands. One that is done stays on the list."""
-    reviews = request.current_reviews().select_related("decision") if request.state != State.WITHDRAWN else ()
+    reviews = request.current_reviews().select_related("decision") if request.state not in ABANDONED else ()
     planned = [(each.team, event) for each in reviews for event in each.standing_decisions() if "plan" in event.detail]
     request.plans.filter(done=None).exclude(decision__in=[event for _, event in planned]).delete()
     for team, event in planned:

@@ -18,7 +18,7 @@ from impact.actions.requests import checked_text
 from impact.deciders import Roster
 from impact.models import ChangeRequest, Review
 from impact.models.policy import DUE_WITHIN, MigrationPlan
-from impact.states import PlanState, ReviewState, State
+from impact.states import ABANDONED, PlanState, ReviewState
 
 
 def plans_in(state: str = "") -> QuerySet[MigrationPlan]:
@@ -62,7 +62,7 @@ def remind() -> None:
 def _adopt_earlier() -> None:
     """Plans that were agreed before Weir tracked them."""
     planned = Review.objects.filter(is_current=True, state=ReviewState.APPROVED_WITH_MIGRATION, approvals=[])
-    untracked = planned.filter(decision__migration=None).exclude(request__state=State.WITHDRAWN)
+    untracked = planned.filter(decision__migration=None).exclude(request__state__in=ABANDONED)
     for request in ChangeRequest.objects.filter(pk__in=untracked.values("request")).only("pk"):
         with transaction.atomic():
             track_plans(locked(request))

@@ -21,14 +21,14 @@ from impact.gate.standing import standing
 from impact.models import ChangeRequest, Event
 from impact.models.forges import Publication
 from impact.models.gate import PullRequest
-from impact.states import CLEARED, UNDER_REVIEW, State
+from impact.states import ABANDONED, CLEARED, UNDER_REVIEW, State
 
 # Longer than a client goes on for, so that two workers never write at once.
 _LEASE = timedelta(seconds=2 * BUDGET_SECONDS)
 # A policy or a date can move a standing without touching the request.
 _LOOK_EVERY = timedelta(minutes=1)
 _LONGEST_WAIT = timedelta(minutes=5)
-_ENDED = (State.WITHDRAWN, State.DEPLOYED)
+_ENDED = (*ABANDONED, State.DEPLOYED)
 _TRIES_ONCE_ENDED = 20
 _NOT_THE_HEAD = "The commit that Weir checked is not the head of the pull request. Run the check again."
 logger = logging.getLogger(__name__)
@@ -139,7 +139,7 @@ def _news(request: ChangeRequest, head: str) -> _News:
     elif passes:
         status = Status.SUCCESS
     else:
-        has_failed = request.state in (State.BLOCKED, State.WITHDRAWN) or request.error
+        has_failed = request.state in (State.BLOCKED, *ABANDONED) or request.error
         status = Status.FAILURE if has_failed else Status.PENDING
     url, assessment = absolute(request.get_absolute_url()), request.shown_assessment
     reviews = [{"team": each.team.name, "state": each.state} for each in request.current_reviews()]

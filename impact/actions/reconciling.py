@@ -83,13 +83,16 @@ def _reconcile(shipment: Shipment) -> None:
     with turn(), transaction.atomic():
         Turn.objects.select_for_update().get_or_create(pk=1)
         row = Shipment.objects.filter(pk=shipment.pk, is_reconciled=False)
-        if not row.update(is_reconciled=True, job=shipment.job, revision=shipment.revision) or not shipped.changes:
+        if not row.update(is_reconciled=True, job=shipment.job, revision=shipment.revision) or not shipped.by_table:
             return
+        overtaken: dict[ChangeRequest, str] = {}
         pending: dict[Change, list[dict[str, Any]]] = defaultdict(list)
         repeats = {each for each, standing in standings.items() if standing == Standing.REPEATED}
         for request in _requests(shipment):
             state, is_approved = request.state, _was_approved(request, shipment)
-            covered, is_safe = _apply(request, shipped, is_approved, repeats)
+            covered, is_safe, why_closed = _apply(request, shipped, is_approved, repeats)
+            if why_closed:
+                overtaken[request] = why_closed
             for change in covered:
                 if is_approved:
                     standings[change] = Standing.APPROVED
@@ -105,6 +108,8 @@ def _reconcile(shipment: Shipment) -> None:
             _row(shipped, each, standings.get(each), findings[each], pending[each], teams) for each in shipped.changes
         ]
         ShippedChange.objects.bulk_create(rows, batch_size=200)
+        for request, why in overtaken.items():
+            _close(request, shipment, why)
         _tell(shipment, [each for each in rows if each.standing == Standing.UNAPPROVED])
 
 
@@ -127,10 +132,11 @@ def _was_approved(request: ChangeRequest, shipment: Shipment) -> bool:
 
 def _apply(
     request: ChangeRequest, shipped: "Shipped", is_approved: bool, repeats: set[Change]
-) -> tuple[list[Change], bool]:
+) -> tuple[list[Change], bool, str]:
     """Uses up the request's changes that shipped, and moves it on.
 
-    Returns what they cover, and whether the gate let that pass as safe without an approval.
+    Returns what they cover, whether the gate let that pass as safe without an approval, and why its review is over,
+    if it is.
     """
     shipment, asked = shipped.shipment, [Change.from_json(each) for each in request.changes]
     # A contract says in words what will change, as a person does.
@@ -147,7 +153,7 @@ def _apply(
                 fresh[digest_of(change)] = change
     covered = list(dict.fromkeys(covered))
     if not fresh:
-        return covered, False
+        return covered, False, ""
     # Its own verdict may be from before a new consumer came, or from after the change shipped.
     is_safe = not is_approved and would_pass_if_safe(request) and shipped.are_safe(asked)
     Fulfilment.objects.bulk_create(Fulfilment(request=request, digest=each, shipment=shipment) for each in fresh)
@@ -161,10 +167,23 @@ def _apply(
         request.log(None, what, "\n".join([_where(shipment), *(each.clause for each in fresh.values())]))
     if request.state in UNDER_REVIEW and (is_stranded or not left):
         why = "Its changes have shipped." if not left else "An asset that it changes is gone. Propose the rest anew."
+        return covered, is_safe, why
+    return covered, is_safe, ""
+
+
+def _close(request: ChangeRequest, shipment: Shipment, why: str) -> None:
+    """It is only withdrawn if all that shipped of it was harmless, or was approved in another request."""
+    rows = ShippedChange.objects.filter(
+        shipment__in=Fulfilment.objects.filter(request=request).values("shipment"), standing=Standing.UNAPPROVED
+    )
+    if any(each["id"] == request.pk for named in rows.values_list("open_requests", flat=True) for each in named):
+        request.log(None, "closed the request as shipped without approval", why)
+        _audit("closed a change that shipped without approval", request, shipment)
+        move_to(locked(request), State.SHIPPED_WITHOUT_APPROVAL)
+    else:
         request.log(None, "withdrew the request", why)
         _audit("withdrew a change", request, shipment)
         move_to(locked(request), State.WITHDRAWN)
-    return covered, is_safe
 
 
 def _passed_down(request: ChangeRequest, shipped: "Shipped") -> list[Change]:

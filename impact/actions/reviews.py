@@ -15,10 +15,11 @@ from impact.policy.versions import policy_of
 from impact.rules.changes import Change, ChangeKind
 from impact.rules.policy import LEVELS, Policy
 from impact.rules.routing import Share, passes_by_itself, shares
-from impact.states import UNDER_REVIEW, ReviewState
+from impact.states import UNDER_REVIEW, ReviewState, State
 from impact.testing.figures import moved_figures
 from impact.testing.ledger import Ledger
 from lineage.store.graph import StoredGraph
+from lineage.wording import joined
 
 _APPROVALS = (ReviewState.APPROVED, ReviewState.APPROVED_WITH_MIGRATION)
 _REMOVALS = (ChangeKind.DROP, ChangeKind.DEPRECATE)
@@ -30,7 +31,7 @@ def route(request: ChangeRequest) -> None:
     assert assessment
     by_team = {} if passes_by_itself(assessment) else shares(assessment, fallback_team().name)
     reviews = {review.team.name: review for review in request.reviews.select_related("team", "decision", "block")}
-    blocks = {block.team.name: block for block in _standing_blocks(request)}
+    blocks = {block.team.name: block for block in standing_blocks(request.environment, assessment["changes"])}
     asked = {name for name, share in by_team.items() if share.is_asked}
     writers = set(request.writers.values_list("pk", flat=True))
     policy, to_ask = policy_of(request), []
@@ -64,7 +65,10 @@ def route(request: ChangeRequest) -> None:
             to_ask.append(review)
     if to_ask:
         request.log(None, f"asked {', '.join(review.team.name for review in to_ask)}")
-    move_to(request, due_state(request))
+    state = due_state(request)
+    if told := assessment.get("told_instead"):
+        _log_told_instead(request, told, state)
+    move_to(request, state)
     notifications.ask(request, to_ask)
     notifications.tell(request, by_team)
 
@@ -144,9 +148,19 @@ def _update(review: Review, digest: str, block: Block | None, writers: set[int])
     review.digest = digest
 
 
-def _standing_blocks(request: ChangeRequest) -> list[Block]:
-    blocks = Block.objects.filter(environment=request.environment, ended_at=None).select_related("team", "decision")
-    changes, graph = (request.assessment or {}).get("changes", request.changes), StoredGraph(request.environment)
+def _log_told_instead(request: ChangeRequest, teams: list[str], state: State) -> None:
+    told = {"told_instead": teams, "fingerprint": request.fingerprint}
+    last = request.events.filter(detail__has_key="told_instead").last()
+    if last is None or last.detail != told:
+        why = f"{request.author} is a member and changes none of its critical assets. No other asset needs a decision."
+        request.log(None, f"told {joined(teams)} instead of asking", why, **told)
+    if state == State.APPROVED and not request.current_reviews().exists():
+        request.log(None, "approved the request, as nobody is left to ask")
+
+
+def standing_blocks(environment: str, changes: list[dict[str, Any]]) -> list[Block]:
+    blocks = Block.objects.filter(environment=environment, ended_at=None).select_related("team", "decision")
+    graph = StoredGraph(environment)
     return [block for block in blocks if _holds(block, changes, graph)]
 
 

@@ -18,6 +18,7 @@ from impact.actions.outcomes import locked
 from impact.deciders import Roster
 from impact.models import ChangeRequest
 from impact.rules.assessment import Finding
+from impact.rules.changes import Aspect
 from impact.rules.signals import Effect
 from impact.states import UNDER_REVIEW
 from lineage.batch import Asset
@@ -36,7 +37,11 @@ class Offer(NamedTuple):
 def offers(user: User, request: ChangeRequest) -> list[Offer]:
     """For the assets of the teams that the user may decide for."""
     assessment = request.shown_assessment if request.state in UNDER_REVIEW else None
-    blind = [finding for finding in (assessment["findings"] if assessment else ()) if _is_blind_itself(finding)]
+    if assessment is None:
+        return []
+    # Which columns a reader uses says nothing on whether it may still read the table.
+    of_access = {at for at, change in enumerate(assessment["changes"]) if change.get("aspect") == Aspect.ACCESS}
+    blind = [each for each in assessment["findings"] if _is_blind_itself(each) and set(each["changes"]) - of_access]
     if not blind:
         return []
     roster, graph = Roster(), StoredGraph(request.environment)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from impact.diff import dbt, dbt_doubts, definitions, shapes, sql
 from impact.diff.comparing import Difference, compare
 from impact.diff.inputs import Format, format_of
+from impact.diff.ownership import ownership_changes
 from impact.diff.readings import Readings
 from impact.rules.assessment import Assessment, assess
 from impact.rules.patch import MergedGraph
@@ -41,4 +42,5 @@ def assess_alone(base: list[InputFile], head: list[InputFile], dialect: str) -> 
     """With no database: the base is all that is known."""
     readings = read_both(base, head, Context(BatchGraph(), dialect=dialect))
     difference = compared(readings)
+    difference.changes += ownership_changes(difference.refiled)
     return assess(difference.changes, MergedGraph(BatchGraph(readings.base), difference.patch))

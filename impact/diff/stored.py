@@ -14,6 +14,7 @@ from impact.diff.comparing import Difference
 from impact.diff.definitions import change
 from impact.diff.inputs import Format, format_of
 from impact.diff.sides import Side
+from impact.gate.ownership import Codeowner, stored_ownership_changes
 from impact.gate.provenance import Options
 from impact.rules.changes import Aspect, Change, ChangeKind
 from lineage import models
@@ -37,7 +38,9 @@ class Detected(NamedTuple):
     project: str
 
 
-def detected(base: list[InputFile], head: list[InputFile], options: Options) -> Detected:
+def detected(
+    base: list[InputFile], head: list[InputFile], options: Options, codeowner: Codeowner | None = None
+) -> Detected:
     kind, graph = format_of(base, head), StoredGraph(options.environment)
     artifacts = load(head) if kind == Format.DBT else None
     name = options.project or (artifacts.project_name if artifacts else "")
@@ -66,6 +69,9 @@ def detected(base: list[InputFile], head: list[InputFile], options: Options) -> 
     difference = detect.compared(readings)
     difference.changes += _callers_elsewhere(readings.hints.altered, graph, project, context.namespace)
     difference.changes += cascades.of_other_projects(readings.hints.cascading, readings.head, graph)
+    difference.changes += stored_ownership_changes(
+        difference.refiled, graph, codeowner, kind == Format.SQL and not base
+    )
     difference.patch.folder = options.folder
     _fit(difference, Side(readings.base), graph, project)
     return Detected(difference, kind, project.name if project else name)

@@ -3,11 +3,14 @@
 from collections import defaultdict
 from contextlib import suppress
 from functools import cached_property
+from itertools import starmap
 from typing import Any
 
 from accounts.errors import BadInput
+from impact.diff.ownership import ownership_changes, refiling
 from impact.drift import imports, schemas
 from impact.drift.matching import is_same
+from impact.gate.ownership import StoredOwnership
 from impact.models.drift import ShippedChange
 from impact.rules.assessment import SAFE, Finding, assess
 from impact.rules.changes import Change, ChangeKind
@@ -26,14 +29,24 @@ class Shipped:
         self.shipment, self.is_drift = shipment, shipment.project_id is None
         source: Any = schemas if self.is_drift else imports
         difference = source.difference(shipment)
-        self.changes: list[Change] = difference.changes
+        before = source.graph_before(shipment)
+        ownership_of = StoredOwnership(before)
+        handed_over = ownership_changes(difference.refiled, ownership_of)
+        self.changes: list[Change] = [*difference.changes, *handed_over]
+        # An import comes without CODEOWNERS, so a move that is no change here may still be one that was approved.
+        moves = {each.asset: each for each in (*starmap(refiling, difference.refiled), *handed_over)}
+        self._happened = [*difference.changes, *moves.values()]
         self.diffs: dict[str, str] = {each["asset"]: each["diff"] for each in difference.patch.diffs}
         if self.is_drift:
             self._table = schemas.table_before(shipment)
             difference.patch.unimported.append(self._table)
-        self._before, self.now = MergedGraph(source.graph_before(shipment), difference.patch), StoredGraph()
+        self._before, self.now = MergedGraph(before, difference.patch), StoredGraph()
         self.nodes: dict[AssetKey, Node] = dict(self._before.nodes({each.asset for each in self.changes}))
-        self.now.ids_of({each.asset for each in self.changes})
+        self.now.ids_of({each.asset for each in self._happened})
+        # The catalog has the new owner by now, but it is the former one who was not asked.
+        for old, _ in difference.refiled:
+            if old.key in self.nodes and moves[old.key].to:
+                self.nodes[old.key] = self.nodes[old.key]._replace(owner=ownership_of(old).owner)
 
     def table(self, key: AssetKey) -> int | None:
         """The same under any of its names."""
@@ -45,7 +58,7 @@ class Shipped:
     @cached_property
     def by_table(self) -> dict[int | None, list[Change]]:
         found = defaultdict(list)
-        for each in self.changes:
+        for each in self._happened:
             found[self.table(each.asset)].append(each)
         return dict(found)
 

@@ -34,7 +34,7 @@ def fulfilling(
             each
             for each in shipped
             if each.kind in _OF_LOGIC
-            and each.aspect not in (Aspect.ORDER, Aspect.CONTRACT)
+            and each.aspect not in (Aspect.ORDER, Aspect.CONTRACT, Aspect.ACCESS, Aspect.OWNERSHIP)
             and (not asked.column or _same(asked.column, each.column))
         ]
     found = [each for each in shipped if is_same(asked, each, dialect, by_hand)]
@@ -54,6 +54,9 @@ def is_same(asked: Change, shipped: Change, dialect: str, by_hand: bool = False)
         return shipped.kind == ChangeKind.DROP
     if asked.kind != shipped.kind or not (by_hand or asked.logic == shipped.logic):
         return False
+    if Aspect.OWNERSHIP in (asked.aspect, shipped.aspect):
+        # Its wording names owners and ratings, which may have changed since it was approved.
+        return asked.aspect == shipped.aspect
     match asked.kind:
         case ChangeKind.RENAME:
             names = sorted((f".{_plain(each.to)}" for each in (asked, shipped)), key=len)

@@ -1,6 +1,22 @@
 """The team that an owner in CODEOWNERS stands for. Nothing is guessed and no team is created."""
 
+from collections.abc import Callable
+from functools import cache
+
 from accounts.models import Team, User
+from impact.forges.codeowners import owner_of
+
+
+def team_by_path(codeowners: str, folder: str, forge: str) -> Callable[[str], str | None]:
+    """Return a function that gives the team for a file of the project in this folder of its repository."""
+    team = cache(lambda owner: team_of(owner, forge))
+
+    @cache
+    def team_for(path: str) -> str | None:
+        owner = owner_of(codeowners, f"{folder.strip('/')}/{path}".removeprefix("./").lstrip("/"), forge)
+        return team(owner) if owner else None
+
+    return team_for
 
 
 def team_of(owner: str, forge: str = "") -> str | None:

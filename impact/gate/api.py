@@ -17,6 +17,7 @@ from impact.gate.provenance import Options, Provenance
 from impact.gate.standing import standing
 from impact.models.gate import Check
 from impact.serializers import RequestOut
+from impact.states import ABANDONED
 from lineage.readers.files import InputFile
 
 
@@ -43,10 +44,11 @@ class CheckOut(serializers.ModelSerializer):
     passes = serializers.SerializerMethodField(help_text="Whether it may merge. Null until that is known.")
     summary = serializers.SerializerMethodField()
     is_held = serializers.SerializerMethodField(help_text="By more than its findings: a block, an author or a steward.")
+    ignored = serializers.ListField(child=serializers.DictField(), help_text="The differences that are no change.")
 
     class Meta:
         model = Check
-        fields = ("id", "state", "error", "passes", "summary", "is_held", "request")
+        fields = ("id", "state", "error", "passes", "summary", "is_held", "ignored", "request")
 
     def get_passes(self, check: Check) -> bool | None:
         if check.request:
@@ -59,7 +61,7 @@ class CheckOut(serializers.ModelSerializer):
     def get_is_held(self, check: Check) -> bool:
         reviews = check.request.current_reviews() if check.request else ()
         waits = any(each.state == "blocked" or (each.needs_steward and each.state == "pending") for each in reviews)
-        return waits or bool(check.request and (check.request.hold or check.request.state == "withdrawn"))
+        return waits or bool(check.request and (check.request.hold or check.request.state in ABANDONED))
 
 
 class Checks(APIView):

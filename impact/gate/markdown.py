@@ -6,13 +6,22 @@ from urllib.parse import quote
 
 from impact.gate import escaping
 from impact.rules.assessment import Assessment, Finding
+from impact.rules.ignored import describe_ignored
 from impact.rules.overview import effect_counts, overview, verdict_sentence
 from lineage.gap_reasons import grouped
 from lineage.vocabulary import in_words, is_critical
 from lineage.wording import counted
 
 # In bytes. With the headings they stay under GitHub's 65,536 characters for a comment.
-_ROOM = {"reviews": 4_000, "changes": 3_000, "more changes": 7_000, "shown": 14_000, "folded": 18_000, "gaps": 8_000}
+_ROOM = {
+    "reviews": 4_000,
+    "changes": 3_000,
+    "more changes": 7_000,
+    "shown": 14_000,
+    "folded": 18_000,
+    "gaps": 8_000,
+    "ignored": 3_000,
+}
 _CALLS = {"blocked": "**blocked**", "pending": "**to decide**"}
 _CHANGES_SHOWN = 10
 _GAP_EXAMPLES = 3
@@ -36,6 +45,7 @@ def report(
         blocks.append(f"[Open the review]({quote(url[:1000], safe=':/?&=#%[]')[:1000]})")
     if assessment:
         blocks += [*_who(assessment, reviews), *_changes(assessment), *_findings(assessment), *_gaps(assessment)]
+        blocks += _ignored(assessment)
     if commit:
         blocks.append(f"Checked at {_code(commit[:12])}.")
     return "\n\n".join(blocks) + "\n"
@@ -88,6 +98,14 @@ def _gaps(assessment: Assessment) -> list[str]:
         ]
         lines.append(f"{_prose(group['headline'])} ({group['count']:,}){''.join(examples)}")
     return ["#### Gaps", _listed(lines, "gaps")] if lines else []
+
+
+def _ignored(assessment: Assessment) -> list[str]:
+    """The keys stay in sight, as a reviewer may know that one of them is not unique."""
+    ignored = describe_ignored(assessment)
+    lines = [f"{_code(rule.name)} {_prose(rule.reason)}\n  - {_prose(rule.units)}" for rule in ignored.rules]
+    keys = [_prose(ignored.keys_sentence)] if ignored.keys_sentence else []
+    return [*keys, _folded(ignored.heading, _listed(lines, "ignored"))] if lines else []
 
 
 def _listed(lines: Iterable[str], section: str) -> str:

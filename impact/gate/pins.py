@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from accounts.models import AuditEntry
 from impact.models import ChangeRequest
-from impact.states import UNDER_REVIEW, State
+from impact.states import ABANDONED, UNDER_REVIEW
 
 REMEMBERED = timedelta(days=30)
 # As the audit trail calls them. Imports of code are not among them, as CI's token often sends both those and checks.
@@ -21,7 +21,7 @@ _CAN_REMOVE_A_PATH = (
 
 def inherited_pins(request: ChangeRequest) -> dict[str, list[str | None]]:
     """From its writers' earlier requests on the same assets that are undecided or were lately withdrawn."""
-    undecided = Q(state__in=UNDER_REVIEW) | Q(state=State.WITHDRAWN, events__at__gte=timezone.now() - REMEMBERED)
+    undecided = Q(state__in=UNDER_REVIEW) | Q(state__in=ABANDONED, events__at__gte=timezone.now() - REMEMBERED)
     theirs = ChangeRequest.objects.filter(undecided, writers__in=request.writers.all(), pk__lt=request.pk)
     earlier = ChangeRequest.objects.filter(pk__in=theirs.values("pk"), environment=request.environment)
     assets, pins = _assets(request.changes), {}

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from impact.models import ChangeRequest, Review
 from impact.policy.progress import waiting_for
 from impact.rules.assessment import SAFE
-from impact.states import CLEARED, ReviewState, State
+from impact.states import ABANDONED, CLEARED, ReviewState, State
 from impact.testing.ledger import Ledger, in_phrases
 from lineage.store.graph import graph_version
 from lineage.wording import joined
@@ -19,10 +19,13 @@ class Standing(NamedTuple):
 
 
 def standing(request: ChangeRequest) -> Standing:
+    told = (request.shown_assessment or {}).get("told_instead") if request.state == State.APPROVED else None
+    if told:
+        return Standing(True, f"Approved. The author is in {joined(told)}, so no decision was needed there.")
     if request.state in (*CLEARED, State.DEPLOYED):
         return Standing(True, f"{State(request.state).label.capitalize()}.")
-    if request.state == State.WITHDRAWN:
-        return Standing(False, "Withdrawn.")
+    if request.state in ABANDONED:
+        return Standing(False, f"{State(request.state).label.capitalize()}.")
     if (assessment := request.shown_assessment) is None:
         return Standing(False, request.error) if request.error else Standing(None, "Working out what this affects.")
     reviews, ledger = list(request.current_reviews()), Ledger(request)
@@ -58,11 +61,10 @@ def would_pass_if_safe(request: ChangeRequest) -> bool:
 
 
 def _only_owners_are_left(request: ChangeRequest, reviews: list[Review], ledger: Ledger) -> bool:
-    """A safe change may merge while the owners of what it changes have yet to decide."""
+    """A safe change, such as a new constraint or another column order, may merge before its owner decides."""
     return not (
         (request.hold and not _is_advisory(reviews, ledger))
         or any(each.state == ReviewState.BLOCKED for each in reviews)
-        or any(each.needs_steward and each.state == ReviewState.PENDING for each in reviews)
         or any(not each.terms.is_advisory for each in ledger.holding())
     )
 

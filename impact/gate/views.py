@@ -10,6 +10,7 @@ from accounts.roles import Right
 from impact.actions import checks
 from impact.gate.provenance import Options, Provenance
 from impact.models.gate import Check
+from impact.rules.ignored import describe_ignored
 from lineage.readers.files import InputFile
 from lineage.store.graph import environments
 
@@ -42,4 +43,6 @@ def check(request: SignedIn, pk: int) -> HttpResponse:
         return redirect(row.request)
     if request.htmx:
         return HttpResponse(status=204) if row.state == Check.State.WAITING else HttpResponseClientRefresh()
-    return render(request, "impact/gate/check.html", {"row": row})
+    return render(
+        request, "impact/gate/check.html", {"row": row, "ignored": describe_ignored({"ignored": row.ignored})}
+    )

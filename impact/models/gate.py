@@ -40,6 +40,8 @@ class Check(Claimable):
     error = models.TextField(blank=True)
     # Empty where nothing changed and no pull request waits to be told so.
     request = models.ForeignKey(ChangeRequest, models.PROTECT, null=True, related_name="+")
+    # The differences that are no change, kept here as there may be no request.
+    ignored = models.JSONField(default=list)
     created_at = models.DateTimeField(default=timezone.now)
 
     def get_absolute_url(self) -> str:

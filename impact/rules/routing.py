@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from impact.rules.assessment import SAFE, Assessment, Finding
-from impact.rules.changes import ChangeKind
+from impact.rules.changes import Aspect, ChangeKind
 from impact.rules.signals import Effect
 from lineage.vocabulary import is_critical
 
@@ -29,10 +29,13 @@ class Share:
     needs_steward: bool = False
     """A change lowers the protection of some data."""
     doubts: list[dict[str, Any]] = field(default_factory=list)
+    is_told_instead: bool = False
+    """It owns a change, but the author is one of its members."""
 
     @property
     def is_asked(self) -> bool:
-        return self.owns_a_change or self.needs_steward or any(map(_needs_a_decision, self.findings))
+        decides_as_owner = self.owns_a_change and not self.is_told_instead
+        return decides_as_owner or self.needs_steward or any(map(_needs_a_decision, self.findings))
 
     @property
     def criticalities(self) -> list[str | None]:
@@ -79,7 +82,26 @@ def shares(assessment: Assessment, fallback: str) -> dict[str, Share]:
     if not passes_by_itself(assessment) and not any(share.is_asked for share in by_team.values()):
         for position, change in enumerate(changes):
             _own(by_team[change["owner"] or fallback], position, assessment)
+    for team in by_team.keys() & assessment.get("told_instead", ()):
+        by_team[team].is_told_instead = True
     return dict(by_team)
+
+
+def need_not_decide(assessment: Assessment, fallback: str) -> set[str]:
+    """Return the teams that are told instead of asked if the author is one of their members.
+
+    There are none unless the owners of the changed assets are the only ones to ask.
+    """
+    by_team = {} if passes_by_itself(assessment) else shares(assessment, fallback)
+    if any(map(_needs_a_decision, assessment["findings"])):
+        return set()
+    if any(share.doubts or share.needs_steward for share in by_team.values()):
+        return set()
+    giving_away = {
+        each["owner"] or fallback for each in assessment["changes"] if each.get("aspect") == Aspect.OWNERSHIP
+    }
+    owners = {team for team, share in by_team.items() if share.owns_a_change}
+    return {team for team in owners - giving_away if not any(map(is_critical, by_team[team].owned_levels))}
 
 
 def _own(share: Share, position: int, assessment: Assessment) -> None:

@@ -17,6 +17,7 @@ from impact.actions import analysis, decisions, requests, results, ticking
 from impact.deciders import Roster
 from impact.models import ChangeRequest, Review
 from impact.policy.progress import Movements, waiting_for
+from impact.rules.ignored import describe_ignored
 from impact.showing import request_to_show
 from impact.states import CLEARED, UNDER_REVIEW, ReviewState, State
 from impact.testing.ledger import Ledger, in_phrases
@@ -144,6 +145,7 @@ def _context(pk: int, request: SignedIn) -> dict[str, Any]:
         "is_cleared": change.state in CLEARED,
         "record": change.records.defer("document").order_by("-sequence").first(),
         "events": change.events.all(),
+        "ignored": describe_ignored(assessment or {}),
         "movements": list(filter(None, map(Movements(change).of, mine))) if mine and decidable else [],
         **_tests(change, reviews, mine, my_teams, roster.fallback.name),
         **(findings.for_review(change, assessment, my_teams, roster.fallback.name) if assessment else {}),

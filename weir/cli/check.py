@@ -130,6 +130,8 @@ def _print(
     assessment: dict[str, Any], answer: dict[str, Any], passes: bool, shown_as: Format, everything: bool
 ) -> None:
     request = answer.get("request") or {}
+    if "ignored" in answer:
+        assessment = assessment | {"ignored": answer["ignored"]}
     if shown_as == Format.JSON:
         told = {name: request[name] for name in ("id", "state", "url", "reviews")} if request else None
         printing.emit(assessment | {"passes": passes, "request": told})

@@ -86,6 +86,7 @@ def _change_on(line: str) -> dict[str, str]:
 
 
 def print_assessment(assessment: dict[str, Any], everything: bool) -> None:
+    from impact.rules.ignored import describe_ignored
     from impact.rules.overview import Overview, overview, verdict_sentence
     from lineage.gap_reasons import grouped
 
@@ -95,6 +96,9 @@ def print_assessment(assessment: dict[str, Any], everything: bool) -> None:
     if more := len(assessment["changes"]) - len(changes):
         printing.say(f"And {more:,} more changes (--all lists them).")
     printing.say(f"{assessment['verdict'].upper()}: {verdict_sentence(assessment)}")
+    ignored = describe_ignored(assessment)
+    if ignored.keys_sentence:
+        printing.say(ignored.keys_sentence)
     seen = Overview(assessment["findings"], []) if everything else overview(assessment["findings"])
     for finding in seen.shown:
         rating = Criticality(finding["criticality"]).label if finding["criticality"] else "unrated"
@@ -110,3 +114,9 @@ def print_assessment(assessment: dict[str, Any], everything: bool) -> None:
         printing.say()
         printing.say("Gaps:")
         printing.gap_groups(grouped(assessment["gaps"]), None if everything else 2)
+    if everything and ignored.rules:
+        printing.say()
+        printing.say(f"{ignored.heading}:")
+        for rule in ignored.rules:
+            printing.say(f"{rule.name}: {rule.reason}", 2)
+            printing.say(rule.units, 4)

@@ -12,11 +12,12 @@ from impact.gate.provenance import Options, Provenance
 from impact.gate.standing import standing
 from impact.testing.ledger import Ledger
 from lineage.models import Shipment
-from tests.inputs import file, import_dbt, import_declarations, import_sql, manifest, node
+from tests.inputs import file, import_dbt, import_sql, manifest, node
 from tests.shop import SQL
 
 NO_NOTE = SQL.replace(", note text", "")
 FILTERED = SQL.replace("amount FROM orders", "amount FROM orders WHERE amount > 0")
+REORDERED = SQL.replace("SELECT id, amount", "SELECT amount, id")
 
 
 def unapproved():
@@ -144,7 +145,7 @@ def test_a_blocked_request_is_named_and_does_not_hang(shop):
     shop.decide(request, "Support", "block", comment="We need it.")
     import_sql(SQL.replace("CREATE TABLE ids AS SELECT id FROM sales;", ""))
     assert shop.settled(request).error
-    assert (unapproved(), state(request)) == (["ids is dropped"], "withdrawn")
+    assert (unapproved(), state(request)) == (["ids is dropped"], "shipped_without_approval")
     assert [each["state"] for each in listed().get().open_requests] == ["blocked"]
 
 
@@ -219,7 +220,7 @@ def test_an_idle_sweep_is_two_queries(shop, django_assert_num_queries):
         reconcile_pending()
 
 
-def pull_request(shop, head, author="author@example.com"):
+def pull_request(shop, head, author="finance@example.com"):
     sides = [[file("model.sql", each)] for each in (SQL, head)]
     check = checks.submit(shop.author, *sides, Options(dialect="postgres"), Provenance("", "acme/data", "7", author))
     checks.run_pending()
@@ -229,20 +230,30 @@ def pull_request(shop, head, author="author@example.com"):
 
 @pytest.mark.parametrize("is_analysed_again", [False, True])
 @pytest.mark.parametrize(
-    "head",
+    ("head", "change"),
     [
-        NO_NOTE,
-        SQL.replace("note", "memo"),
-        SQL.replace("DISTINCT region", "DISTINCT UPPER(region) AS region"),
-        SQL.replace("CREATE TABLE ids AS SELECT id FROM sales;", ""),
+        (NO_NOTE, "orders.note is dropped"),
+        (SQL.replace("note", "memo"), "orders.note is renamed to memo"),
+        (SQL.replace("id FROM sales", "id FROM sales WHERE id > 9"), "ids is filtered differently"),
+        (SQL.replace("CREATE TABLE ids AS SELECT id FROM sales;", ""), "ids is dropped"),
     ],
     ids=["column", "name", "logic", "table"],
 )
-def test_what_the_gate_let_pass_as_safe_is_not_listed(shop, head, is_analysed_again):
+def test_what_ships_before_its_owner_decides_is_listed(shop, head, change, is_analysed_again):
     request = pull_request(shop, head)
+    assert (request.verdict, request.state, standing(request).passes) == ("changes", "in_review", False)
+    import_sql(head)
+    if is_analysed_again:
+        shop.settled(request)
+    assert (unapproved(), state(request)) == ([change], "shipped_without_approval")
+
+
+@pytest.mark.parametrize("is_analysed_again", [False, True])
+def test_what_the_gate_let_pass_as_safe_is_not_listed(shop, is_analysed_again):
+    request = pull_request(shop, REORDERED)
     assert (request.verdict, request.state, standing(request).passes) == ("safe", "in_review", True)
     shop.new_mail()
-    import_sql(head)
+    import_sql(REORDERED)
     if is_analysed_again:
         shop.settled(request)
     assert (unapproved(), state(request)) == ([], "withdrawn")
@@ -250,15 +261,12 @@ def test_what_the_gate_let_pass_as_safe_is_not_listed(shop, head, is_analysed_ag
     assert request.events.filter(action__endswith="ship, which the gate let pass as safe").exists()
 
 
-@pytest.mark.parametrize("obstacle", ["block", "author", "consumer", "no gate"])
+@pytest.mark.parametrize("obstacle", ["block", "author"])
 def test_a_safe_change_that_the_gate_would_not_pass_is_listed(shop, obstacle):
-    author = "stranger@example.com" if obstacle == "author" else "author@example.com"
-    request = shop.propose("drop orders.note") if obstacle == "no gate" else pull_request(shop, NO_NOTE, author)
+    request = pull_request(shop, REORDERED, "stranger@example.com" if obstacle == "author" else "finance@example.com")
     if obstacle == "block":
-        shop.decide(request, "Source", "block", comment="Not yet")
-    if obstacle == "consumer":
-        import_declarations("- {name: notes, kind: export, owner: Support, uses: [orders.note]}")
-    assert (request.verdict, ship(NO_NOTE)) == ("safe", ["orders.note is dropped"])
+        shop.decide(request, "Analytics", "block", comment="Not yet")
+    assert (request.verdict, ship(REORDERED)) == ("safe", ["sales has its columns in another order"])
 
 
 @pytest.mark.parametrize("head", [FILTERED.replace(", note text", ""), NO_NOTE], ids=["whole", "its safe part"])

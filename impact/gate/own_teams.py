@@ -1,0 +1,37 @@
+"""Finds the teams that are told of a detected change instead of being asked, as its author is one of them."""
+
+from accounts.actions.people import fallback_team
+from accounts.models import User
+from accounts.roles import Right
+from accounts.seats import SeatChange, team_seat
+from impact.models import ChangeRequest
+from impact.models.forges import Publication
+from impact.models.policy import DecisionBasis
+from impact.rules.assessment import Assessment
+from impact.rules.routing import need_not_decide
+
+
+def teams_to_tell(request: ChangeRequest, assessment: Assessment) -> list[str]:
+    """Return their names. Whether a standing block applies is for the caller to check."""
+    # A held request has no known author, and what has shipped already is for others to judge.
+    if request.patch is None or request.hold or request.after_the_fact.exists():
+        return []
+    teams = need_not_decide(assessment, fallback_team().name)
+    if not teams:
+        return []
+    teams &= _teams_of(request.author, request)
+    # CI's word on the author can be edited in the pull request itself, and the forge's cannot.
+    for publication in Publication.objects.filter(pull_request__request=request).exclude(opener=None):
+        teams &= _teams_of(publication.opener, request) if publication.opener else set()
+    # Dropping a team's review would drop its migration plan too.
+    decided = DecisionBasis.objects.filter(review__request=request).values_list("review__team__name", flat=True)
+    return sorted(teams - set(decided))
+
+
+def _teams_of(user: User, request: ChangeRequest) -> set[str]:
+    """Without those that one of the request's writers has put them in since it was filed."""
+    if not (user.is_active and user.may(Right.TAKE_PART)):
+        return set()
+    gains = SeatChange.objects.filter(user=user, is_gain=True, by__in=request.writers.all(), at__gt=request.created_at)
+    given = set(gains.values_list("seat", flat=True))
+    return {team.name for team in user.teams.all() if team_seat(team.pk) not in given}
