@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test lint lock dbt
+.PHONY: install demo test faults lint lock dbt
 
 install: .venv/installed
 
@@ -15,8 +15,13 @@ demo: install
 	$(BIN)/weir demo $(if $(PORT),--port $(PORT))
 
 # Without cached bytecode, every process that a test starts would compile Weir again.
+# Files stay in their order, so that the stories follow each other and share a browser.
 test: install
-	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(if $(ONLY),-m $(ONLY))
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder \
+		$(if $(ONLY),-m $(ONLY))
+
+faults: install
+	$(BIN)/python -m benchmarks.faults --short $(addprefix --only ,$(ONLY))
 
 lint: install
 	$(BIN)/ruff check .

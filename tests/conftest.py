@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -6,19 +7,41 @@ from accounts.actions import credentials, people
 from tests.curating import Curating
 from tests.installation import Installation
 from tests.shop import Shop
+from tests.snapshots import Snapshots
+from weir.cli.startup import collect_garbage_seldom
+from weir.demo.company import load_company
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        is_story = item.path.parent.name == "stories"
-        if is_story or item.get_closest_marker("django_db") or "django_db_setup" in item.fixturenames:
+        if item.get_closest_marker("django_db") or {"django_db_setup", "services"} & set(item.fixturenames):
             item.add_marker("database")
 
 
+def pytest_sessionstart():
+    collect_garbage_seldom()
+
+
+def pytest_collection_finish():
+    # Modules and collected tests last for the whole run, so searching them for garbage finds nothing.
+    gc.freeze()
+
+
+@pytest.fixture(scope="module")
+def snapshots():
+    """Each file saves its own, so that none depends on which files ran before it."""
+    return Snapshots()
+
+
 @pytest.fixture
-def shop(db):
-    return Shop()
+def shop(db, snapshots):
+    return snapshots.load(Shop)
+
+
+@pytest.fixture
+def demo_company(db, snapshots):
+    snapshots.load(load_company)
 
 
 @pytest.fixture

@@ -11,6 +11,9 @@ os.environ.update(WEIR_GITHUB_TOKEN="", WEIR_GITLAB_TOKEN="")
 os.environ["DATABASE_URL"] = os.environ.get("WEIR_TEST_DATABASE_URL", "")
 os.environ["WEIR_HOME"] = tempfile.mkdtemp(prefix="weir-tests-")
 atexit.register(shutil.rmtree, os.environ["WEIR_HOME"], ignore_errors=True)
+# No test uses TLS, and each HTTP client would otherwise parse a whole bundle of certificates.
+os.environ.pop("SSL_CERT_FILE", None)
+os.environ["SSL_CERT_DIR"] = os.environ["WEIR_HOME"]
 
 from weir.settings import *  # noqa: E402, F403
 

@@ -18,22 +18,29 @@ from tests.installation import Installation, free_port
 expect.set_options(timeout=30_000)
 
 
-@pytest.fixture
-def new_page(missing):
+# Not for the session: Playwright keeps an event loop running, and Django refuses to query beside one.
+@pytest.fixture(scope="package")
+def browser(missing):
     chromium = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
     if not chromium:
         missing("browser", "put chromium on the PATH")
-    errors = []
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium)
+        yield playwright.chromium.launch(executable_path=chromium)
 
-        def open_page(width=1280):
-            page = browser.new_context(viewport={"width": width, "height": 900}).new_page()
-            page.on("pageerror", lambda error: errors.append(error))
-            page.on("console", lambda said: "Content Security Policy" in said.text and errors.append(said.text))
-            return page
 
-        yield open_page
+@pytest.fixture
+def new_page(browser):
+    errors = []
+
+    def open_page(width=1280):
+        page = browser.new_context(viewport={"width": width, "height": 900}).new_page()
+        page.on("pageerror", lambda error: errors.append(error))
+        page.on("console", lambda said: "Content Security Policy" in said.text and errors.append(said.text))
+        return page
+
+    yield open_page
+    for context in browser.contexts:
+        context.close()
     assert errors == []
 
 
@@ -85,7 +92,7 @@ def services(tmp_path, tmp_path_factory, missing):
     smtp.stop()
 
 
-@pytest.fixture(params=["embedded", "services"])
+@pytest.fixture(params=["embedded", pytest.param("services", marks=pytest.mark.database)])
 def stack(request):
     weir = request.getfixturevalue(request.param)
     weir.mail = lambda: [message_from_bytes(raw, policy=policy.default) for raw in weir.raw_mail()]

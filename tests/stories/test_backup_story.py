@@ -36,7 +36,7 @@ def altered(path, target, name, alter):
     return target
 
 
-@pytest.mark.parametrize("kind", ["sqlite", "postgresql"])
+@pytest.mark.parametrize("kind", ["sqlite", pytest.param("postgresql", marks=pytest.mark.database)])
 def test_a_restored_installation_holds_every_row_and_goes_on(demo, tmp_path, missing, kind):
     server = kind == "postgresql" and os.environ.get("WEIR_TEST_DATABASE_URL")
     if kind == "postgresql" and not server:

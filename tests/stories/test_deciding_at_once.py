@@ -57,7 +57,7 @@ class Company:
         return statuses, self.call("cy", "GET", path).json()["state"], record
 
 
-@pytest.fixture(params=["sqlite", "postgresql"])
+@pytest.fixture(params=["sqlite", pytest.param("postgresql", marks=pytest.mark.database)])
 def company(request, tmp_path, missing):
     with ExitStack() as stack:
         url = ""

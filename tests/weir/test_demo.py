@@ -12,8 +12,7 @@ from weir.demo.history import days_ago
 pytestmark = pytest.mark.django_db
 
 
-def test_the_grain_change_reaches_revenue_and_the_regulator_comes_first():
-    load_company()
+def test_the_grain_change_reaches_revenue_and_the_regulator_comes_first(demo_company):
     load_company()
     request = ChangeRequest.objects.get(patch__isnull=True)
     findings = {finding["asset"]: finding for finding in request.assessment["findings"]}
@@ -27,15 +26,13 @@ def test_the_grain_change_reaches_revenue_and_the_regulator_comes_first():
     )
 
 
-def test_one_pull_request_passes_by_itself_and_one_waits():
-    load_company()
+def test_one_pull_request_passes_by_itself_and_one_waits(demo_company):
     detected = ChangeRequest.objects.filter(patch__isnull=False).order_by("pk")
     assert [(each.state, each.verdict) for each in detected] == [("approved", "safe"), ("in_review", "changes")]
     assert list(map(str, listed())) == ["marts.newsletter_reach is filtered differently"]
 
 
-def test_a_new_status_code_travels_from_the_crm_to_the_ai_model_and_beyond():
-    load_company()
+def test_a_new_status_code_travels_from_the_crm_to_the_ai_model_and_beyond(demo_company):
     findings = assessed(StoredGraph(), "recode crm.customer.customer_status A,P,C,S")["findings"]
     offers = next(each for each in findings if each["asset"] == "retention_offers")
     kinds = [hop["target_kind"] for hop in offers["path"]]
@@ -44,8 +41,7 @@ def test_a_new_status_code_travels_from_the_crm_to_the_ai_model_and_beyond():
     assert StoredGraph().gaps() == []
 
 
-def test_it_has_a_month_of_history_and_a_reader_that_only_runs_show():
-    load_company()
+def test_it_has_a_month_of_history_and_a_reader_that_only_runs_show(demo_company):
     then, today = StoredGraph(at=days_ago(20)), StoredGraph()
     assert "weekly_signups" not in effects(then, "drop dim_customers.signed_up_on")
     assert effects(today, "drop dim_customers.signed_up_on")["weekly_signups"] == "breaks"
@@ -64,7 +60,6 @@ def test_it_keeps_out_of_a_database_in_use(person):
 @pytest.mark.parametrize(
     ("is_demo", "address", "status"), [(True, "127.0.0.1", 302), (True, "192.0.2.1", 404), (False, "127.0.0.1", 404)]
 )
-def test_one_click_sign_in_needs_demo_mode_and_loopback(client, settings, is_demo, address, status):
-    load_company()
+def test_one_click_sign_in_needs_demo_mode_and_loopback(demo_company, client, settings, is_demo, address, status):
     settings.WEIR_DEMO = is_demo
     assert client.post("/demo/sign-in", {"email": "ada@fernhill.example"}, REMOTE_ADDR=address).status_code == status

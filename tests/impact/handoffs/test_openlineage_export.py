@@ -24,7 +24,6 @@ from lineage.vocabulary import AssetKey
 from tests.curating import TOTAL
 from tests.inputs import assessed, effects, file, import_dbt, import_metadata, import_sql, node
 from tests.runs import dataset, made_from
-from weir.demo.company import load_company
 
 pytestmark = pytest.mark.django_db
 COPY = "copy"
@@ -99,8 +98,7 @@ def assert_valid(events, spec):
                 assert key.startswith("weir_") or key in keys[facet["_schemaURL"].partition("#")[0]]
 
 
-def test_the_demo_comes_back_with_the_same_column_edges_and_answers():
-    load_company()
+def test_the_demo_comes_back_with_the_same_column_edges_and_answers(demo_company):
     copy = copied(exported())
     assert column_edges(copy) == column_edges(StoredGraph())
     assert {edge.evidence for edge in copy.edges()} == {"declared", "observed", "curated"}
@@ -109,8 +107,7 @@ def test_the_demo_comes_back_with_the_same_column_edges_and_answers():
     assert effects(copy, "reclassify crm.customer.customer_id restricted")["retention_offers"] == "breaks"
 
 
-def test_the_demo_fits_the_specification(corpus):
-    load_company()
+def test_the_demo_fits_the_specification(corpus, demo_company):
     assert_valid([*exported(), *exported(static=True)[:3]], corpus / "openlineage-spec")
 
 

@@ -4,5 +4,5 @@ from tests.outage import Outage
 
 
 @pytest.fixture
-def outage(db):
-    return Outage()
+def outage(db, snapshots):
+    return snapshots.load(Outage)

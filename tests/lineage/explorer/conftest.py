@@ -4,8 +4,8 @@ from tests import warehouse
 
 
 @pytest.fixture
-def loaded(db):
-    warehouse.load()
+def loaded(db, snapshots):
+    snapshots.load(warehouse.load)
 
 
 @pytest.fixture
