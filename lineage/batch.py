@@ -112,6 +112,10 @@ class Meaning(NamedTuple):
     """On a curated `reads` edge: the columns listed beside it are all that the target uses of the source."""
     set_off: bool = False
     """No statement reads the source. A write to it, or its test, decides what a key, trigger or branch does."""
+    omits_filters: bool = False
+    """On a job's `reads` edge: the columns beside it give values, and any other may decide rows."""
+    other_code: bool = False
+    """On a job's uncertain edge: the job does not run the analysed code that fills the same target."""
 
     def to_json(self) -> dict[str, Any]:
         said = zip(self._field_defaults.items(), self, strict=True)
@@ -185,6 +189,11 @@ class Edge(NamedTuple):
     def is_uncertain(self) -> bool:
         unresolved = _UNRESOLVED in self.transformations
         return self.stale or self.coverage == _BY_DATASET or unresolved or bool(self.meaning.doubt)
+
+    @property
+    def lacks_columns(self) -> bool:
+        """Whether the target may use columns of the source that no edge names."""
+        return self.coverage == _BY_DATASET or self.meaning.omits_filters
 
     @property
     def steps_in_words(self) -> str:

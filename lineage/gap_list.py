@@ -14,7 +14,7 @@ from lineage.skeleton import present_assets, reading_pairs
 from lineage.store.acceptances import Identified
 from lineage.store.conflicts import conflicts_in
 from lineage.store.graph import StoredGraph
-from lineage.vocabulary import AssetKey, AssetKind, Coverage, Evidence, Role
+from lineage.vocabulary import AssetKey, AssetKind, Evidence, Role
 
 GapJson = dict[str, Any]
 
@@ -87,7 +87,7 @@ def blind_sources(graph: StoredGraph, gaps: Collection[Gap]) -> dict[Gap, list[s
     gaps = [gap for gap in gaps if gap.reason.takes_an_edge]
     found = defaultdict[AssetKey, set[str]](set)
     for edge in without_superseded(graph.edges_at({gap.asset for gap in gaps if gap.asset}, True, role=Role.READS)):
-        if edge.coverage == Coverage.DATASET:
+        if edge.lacks_columns:
             found[edge.target].add(edge.source.full_reference)
     return {gap: sorted(found[gap.asset]) for gap in gaps if gap.asset}
 

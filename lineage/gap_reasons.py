@@ -18,9 +18,11 @@ class GapReason(Term):
     AMBIGUOUS_COLUMN = "ambiguous_column"
     AMBIGUOUS_TABLE = "ambiguous_table"
     DATASET_LEVEL_ONLY = "dataset_level_only"
+    FILTERS_UNKNOWN = "filters_unknown"
     NOT_ANALYSED = "not_analysed"
     LIKELY_DUPLICATE = "likely_duplicate"
     LAPSED = "lapsed"
+    EXPIRED_EDGE = "expired_edge"
     UNREAD_EVENTS = "unread_events"
     OUTDATED_DECLARATION = "outdated_declaration"
     POSSIBLE_DUPLICATE = "possible_duplicate"
@@ -60,6 +62,7 @@ _MENDED_OTHERWISE = (
     GapReason.NOT_ANALYSED,
     GapReason.LIKELY_DUPLICATE,
     GapReason.LAPSED,
+    GapReason.EXPIRED_EDGE,
     GapReason.UNREAD_EVENTS,
     GapReason.OUTDATED_DECLARATION,
 )
@@ -88,11 +91,19 @@ _WORDS = {
         "Write the table's full name, or import this project again now that the other table is known.",
     ),
     GapReason.DATASET_LEVEL_ONLY: ("Known only table by table", _DECLARE),
+    GapReason.FILTERS_UNKNOWN: (
+        "Column lineage without filters and joins",
+        f"Have the job send its SQL, or each column's transformations. Or: {_DECLARE}",
+    ),
     GapReason.NOT_ANALYSED: ("A kind of change that Weir cannot judge", "The owners below it decide by hand."),
     GapReason.LIKELY_DUPLICATE: ("Probably one table under two names", _MERGE),
     GapReason.LAPSED: (
         "No longer seen, but feeds something critical",
         "If the job is gone for good, a steward retires its edges on the job's page. Its next run mends this too.",
+    ),
+    GapReason.EXPIRED_EDGE: (
+        "A curated edge that has expired, but feeds something critical",
+        "If it still holds, propose it again with new dates. If not, a steward retires it on its page.",
     ),
     GapReason.OUTDATED_DECLARATION: (
         "A declaration that names a lost column",

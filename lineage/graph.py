@@ -66,6 +66,8 @@ def without_superseded(edges: Iterable[Edge]) -> list[Edge]:
         return edges
     ticked = {(edge.source, edge.target) for edge in certain if edge.curation}
     known = {(edge.source, edge.target, edge.job) for edge in certain}
+    # A person's list speaks for the whole target. Code speaks only for the jobs that run it.
+    by_hand = {(edge.source, edge.target) for edge in certain if edge.coverage == Coverage.COLUMN and not edge.job}
     in_code = {_claim(edge) for edge in edges if _is_from_code(edge)}
 
     def gives_way(edge: Edge) -> bool:
@@ -75,7 +77,8 @@ def without_superseded(edges: Iterable[Edge]) -> list[Edge]:
         if not edge.job:
             return is_opaque and pair in listed and not edge.meaning.doubt
         if edge.is_uncertain:
-            return (*pair, None) in known or (is_opaque and (*pair, edge.job) in known)
+            is_explained = pair in by_hand if edge.meaning.other_code else (*pair, None) in known
+            return is_explained or (is_opaque and (*pair, edge.job) in known)
         return edge.coverage == Coverage.COLUMN and _claim(edge) in in_code
 
     return [edge for edge in edges if not gives_way(edge)]

@@ -11,7 +11,7 @@ from accounts.models import AuditEntry
 from curation.edges import notifications
 from curation.edges.claims import midnight
 from curation.edges.notifications import Letters, Notice
-from curation.edges.projection import project
+from curation.edges.projection import mark_expired, project
 from curation.edges.reviewers import Stewards
 from curation.edges.standing import Survey
 from curation.edges.states import OPEN, State
@@ -48,6 +48,7 @@ def advance(now: datetime) -> None:
         environment, at = first
         assert at
         edges = list(due.filter(environment=environment, due_at=at).loaded())
+        expiring = {edge: _leaving_doubt(edge, at) for edge in edges}
         for edge in edges:
             _expire(edge, at)
         survey = Survey(environment, edges)
@@ -61,6 +62,8 @@ def advance(now: datetime) -> None:
                 standings[edge] = survey.standing(edge)
             project(environment, standings, at, now)
         for edge, standing in standings.items():
+            if expiring[edge]:
+                mark_expired(edge, expiring[edge], at)
             edge.standing, edge.due_at = standing.to_json(), min((m for m in _moments(edge) if m > at), default=None)
             edge.save()
             touched[edge.pk] = edge, standing.losses(edge)
@@ -84,6 +87,21 @@ def _check_ends(environment: str) -> None:
             CuratedEdge.objects.filter(pk__in=among(moved)).update(due_at=now)
             advance(now)
         EdgeCheck.objects.filter(environment=environment).update(graph_version=version)
+
+
+def _leaving_doubt(edge: CuratedEdge, at: datetime) -> list[int]:
+    """Return the numbers of the versions that expire now, and that may hold all the same.
+
+    Not one that had ended before it was written, nor an unreviewed edit of a version that goes on.
+    """
+    numbers = []
+    for version in edge.live:
+        expires = version.claim.expires
+        if not expires or expires > at:
+            break
+        if expires > version.created_at:
+            numbers.append(version.number)
+    return numbers
 
 
 def _expire(edge: CuratedEdge, at: datetime) -> None:

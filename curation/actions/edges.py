@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
+from accounts.access import require
 from accounts.errors import BadInput, Conflict, Forbidden
 from accounts.models import User
 from accounts.roles import Right
@@ -13,6 +14,7 @@ from curation.actions.edge_upkeep import restored
 from curation.edges.claims import Category, Claim, Line, checked_text
 from curation.edges.ends import Missing, find_end, with_known_columns
 from curation.edges.notifications import Notice
+from curation.edges.projection import expired_rows, forget_expired
 from curation.edges.reviewers import may_withdraw
 from curation.edges.states import UNREVIEWED, Decision, State
 from curation.models.edges import CuratedEdge, EdgeVersion
@@ -97,13 +99,18 @@ def withdraw(author: User, edge: CuratedEdge) -> CuratedEdge:
 
 
 def retire(author: User, edge: CuratedEdge, reason: str) -> CuratedEdge:
-    """An approved edge counts until someone else agrees. Any other ends at once."""
+    """An approved edge counts until someone else agrees. Any other ends at once; an expired one takes a steward."""
     with desk_of(author) as desk:
         edge = desk.fresh(edge)
         if not (reason := checked_text(reason, "reason")):
             raise BadInput("Say why the edge no longer holds.")
         if edge.approved:
             desk.add_version(edge, edge.approved.claim, retires=reason)
+        elif not edge.pending and expired_rows(edge).exists():
+            require(author, Right.CURATE)
+            edge.state = State.RETIRED
+            forget_expired(edge)
+            desk.save(edge, "retired lapsed edges", edge.shown, reason=reason)
         else:
             _withdraw(desk, edge, reason=reason)
     return desk.fresh(edge)
@@ -194,6 +201,7 @@ def _decide(desk: Desk, edge: CuratedEdge, version: EdgeVersion, decision: Decis
             edge.approved.save(update_fields=["state"])
         version.state = edge.state = State.RETIRED if version.retires else State.APPROVED
         edge.approved, edge.pending = None if version.retires else version, None
+        forget_expired(edge)
     elif decision == Decision.REJECT:
         edge.pending, edge.state = version.displaced and restored(version.displaced), State.REJECTED
     version.save()

@@ -24,7 +24,11 @@ class Notice(NamedTuple):
 
 
 TO_REVIEW = Notice("To review", "Approve, reject or ask for changes. Until then it counts as unreviewed.", "proposed")
-EXPIRING = Notice("Expires soon", "After its last day an edge no longer counts. If it still holds, edit its dates.")
+EXPIRING = Notice(
+    "Expires soon",
+    "If it still holds, edit its dates. After its last day an edge no longer counts, but one that leads to something "
+    "critical makes changes unknown until a steward retires it.",
+)
 REVIEW_DUE = Notice("Due for review", "If it still holds, edit its next review date. If not, retire it.")
 LOST = Notice(
     "Lost an end",

@@ -1,9 +1,10 @@
 """Writes what counts of curated edges as lineage rows. Rows are closed, never rewritten."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from datetime import datetime
 
+from django.db.models import QuerySet
 from django.utils.text import Truncator
 
 from curation.edges.standing import ROWS_OF, End, Standing
@@ -32,6 +33,22 @@ def project(environment: str, edges: Mapping[CuratedEdge, Standing], at: datetim
         aftermath.follow_up(environment, {pk for edge in edges for pk in (edge.source_id, edge.target_id)})
     elif any(moved.values()):
         ownership.announce_change(environment)
+
+
+def mark_expired(edge: CuratedEdge, versions: Collection[int], at: datetime) -> None:
+    """Mark the rows of these versions as lapsed, so that they stay in doubt if they feed something critical."""
+    closed = models.Edge.objects.filter(project=None, revision=_name(edge), valid_to=at)
+    closed.filter(curation__version__in=list(versions)).update(lapsed=True)
+
+
+def expired_rows(edge: CuratedEdge) -> QuerySet[models.Edge]:
+    return models.Edge.objects.filter(project=None, revision=_name(edge), lapsed=True)
+
+
+def forget_expired(edge: CuratedEdge) -> None:
+    """End the doubt about what expired. Call it under the graph's lock."""
+    if expired_rows(edge).update(lapsed=False):
+        ownership.announce_change(edge.environment)
 
 
 def _name(edge: CuratedEdge) -> str:

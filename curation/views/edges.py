@@ -10,10 +10,12 @@ from django.shortcuts import get_object_or_404, render
 from accounts.access import SignedIn
 from accounts.errors import BadInput
 from accounts.pages import PAGE_SIZE, done, form_page, page_of
+from accounts.roles import Right
 from curation.actions import edges
 from curation.edges import reviewers
 from curation.edges.differences import differences
 from curation.edges.listing import FILTERS, listed
+from curation.edges.projection import expired_rows
 from curation.edges.states import OPEN, Decision, State
 from curation.models.edges import CuratedEdge
 from lineage.models import Asset
@@ -87,6 +89,8 @@ def _context(request: SignedIn, pk: int) -> dict[str, Any]:
             (each, differences(before.claim, each.claim) if before else [])
             for each, before in zip(versions, earlier, strict=True)
         ],
+        "is_expired": not (row.approved or row.pending) and expired_rows(row).exists(),
+        "is_steward": user.may(Right.CURATE),
         "awaited": reviewers.Stewards().awaited(row.shown),
         "is_writer": user.pk in row.shown.writers,
         "may_review": reviewers.may_review(user, row),

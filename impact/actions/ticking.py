@@ -31,7 +31,7 @@ from lineage.vocabulary import AssetKey, AssetKind, Coverage, Role, Transformati
 class Offer(NamedTuple):
     asset: Asset
     sources: list[Asset]
-    """Those that it is known to read only table by table."""
+    """Those that it is known to read only table by table, or without its filters."""
 
 
 def offers(user: User, request: ChangeRequest) -> list[Offer]:
@@ -53,7 +53,7 @@ def offers(user: User, request: ChangeRequest) -> list[Offer]:
     ]
     read = defaultdict(set)
     for edge in without_superseded(graph.edges_at(keys, upstream=True, role=Role.READS)):
-        if edge.coverage == Coverage.DATASET and not edge.meaning.doubt and edge.source != edge.target:
+        if edge.lacks_columns and not edge.meaning.doubt and edge.source != edge.target:
             read[edge.target].add(edge.source)
     nodes = graph.nodes({*read, *(source for sources in read.values() for source in sources)})
     found = (
@@ -103,7 +103,8 @@ def _is_blind_itself(finding: Finding) -> bool:
     if finding["effect"] != Effect.UNKNOWN or not finding["path"]:
         return False
     *above, last = finding["path"]
-    return last["coverage"] == Coverage.DATASET and not any(map(_is_uncertain, above))
+    lacks_columns = last["coverage"] == Coverage.DATASET or "omits_filters" in last["meaning"]
+    return lacks_columns and not any(map(_is_uncertain, above))
 
 
 def _is_uncertain(hop: dict[str, Any]) -> bool:

@@ -206,6 +206,9 @@ def _over_any_other(signal: Signal, edge: Edge, target: Asset) -> Iterator[Signa
     elif edge.meaning.doubt and edge.role == Role.READS and edge.coverage != Coverage.DATASET:
         # Its columns are known, so only their own edges carry the doubt.
         return
+    elif edge.meaning.omits_filters and signal.what == What.ADDED and not edge.stale:
+        # No filter can be on a column that was not there.
+        return
     elif edge.is_uncertain:
         # A lossless widening is harmless over any edge, unless a contract there may pin the type.
         if signal.what != What.WIDENED or target.attributes.get("contract"):

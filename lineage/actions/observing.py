@@ -84,7 +84,9 @@ def _derive_round(times_analysed: Counter[int]) -> int:
 
 
 def _analysed(environment: str, jobs: list[int]) -> Iterator[observed.Analysed]:
-    doubted = models.Footprint.objects.filter(job__in=among(jobs)).exclude(doubts=F("settled"))
+    of_jobs = models.Footprint.objects.filter(job__in=among(jobs))
+    up_to_date = of_jobs.filter(doubts=F("settled"), analysis__version=observed.ANALYSIS_VERSION)
+    doubted = of_jobs.exclude(pk__in=up_to_date.values("pk"))
     footprints = list(doubted.select_related("job__project").defer("analysis", "job__facets", "job__project__memos"))
     if not footprints:
         return

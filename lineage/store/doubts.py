@@ -52,10 +52,16 @@ class Doubts:
         unseen = defaultdict(list)
         for edge in self.lapsed(**into):
             unseen[edge.target, edge.process].append(edge)
-        for (target, job), edges in unseen.items():
-            last = max(edge.last_observed_at for edge in edges if edge.last_observed_at)
+        for (target, process), edges in unseen.items():
             sources = listing(sorted({edge.source.name for edge in edges}))
-            yield Gap(target, GapReason.LAPSED, f"{job} was last seen to read {sources} for it on {last.date()}.")
+            if last_days := [edge.curation.valid_until or "" for edge in edges if edge.curation]:
+                detail = f"{process.capitalize()} said that it reads {sources} until {max(last_days)}."
+                yield Gap(target, GapReason.EXPIRED_EDGE, detail)
+            else:
+                last = max(edge.last_observed_at for edge in edges if edge.last_observed_at)
+                yield Gap(
+                    target, GapReason.LAPSED, f"{process} was last seen to read {sources} for it on {last.date()}."
+                )
 
     def unread_events(self) -> Iterator[Identified]:
         failed = models.Event.objects.filter(environment=self._graph.environment).exclude(error="")
@@ -69,7 +75,7 @@ class Doubts:
         return {(own, other) for own, other, _ in self._suspects(None)}
 
     def lapsed(self, **conditions: object) -> list[Edge]:
-        """Those that lead to something critical, and that no current edge repeats."""
+        """Return the edges that went unseen or expired, lead to something critical, and are not repeated today."""
         if not self._any_lapsed:
             return []
         edges = [
@@ -77,10 +83,11 @@ class Doubts:
             for edge in self._graph.edges_in(self._lapsed_rows().filter(**conditions))
             if self._feeds_critical(edge.target)
         ]
-        current = (
-            {edge.ends for edge in self._graph.edges_at({edge.target for edge in edges}, True)} if edges else set()
-        )
-        doubted = (edge for edge in edges if edge.ends not in current)
+        current = self._graph.edges_at({edge.target for edge in edges}, True) if edges else []
+        repeated = {edge.ends for edge in current}
+        # Code that reads the same table says nothing of a use that a person had to record.
+        renewed = {edge.ends for edge in current if edge.curation}
+        doubted = (edge for edge in edges if edge.ends not in (renewed if edge.curation else repeated))
         return [
             edge._replace(meaning=edge.meaning._replace(doubt=Doubt.LAPSED), confidence=DOUBTED) for edge in doubted
         ]

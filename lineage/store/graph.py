@@ -20,6 +20,7 @@ from lineage.store.acceptances import Acceptances, Identified, StoredGap
 from lineage.store.bulk import among, among_pairs, by_index
 from lineage.store.doubts import Doubts
 from lineage.store.governed import GovernedNodes
+from lineage.store.other_writers import OtherWriters
 from lineage.vocabulary import DEFAULT_ENVIRONMENT, AssetKey, AssetKind, Coverage, Role, Transformation
 
 
@@ -47,6 +48,10 @@ class StoredGraph(GovernedNodes):
     @cached_property
     def acceptances(self) -> Acceptances:
         return Acceptances(self)
+
+    @cached_property
+    def _other_writers(self) -> OtherWriters:
+        return OtherWriters(self)
 
     @cached_property
     def _edges(self) -> dict[int, list[Edge]]:
@@ -123,7 +128,9 @@ class StoredGraph(GovernedNodes):
         found = edge_rows.read(stored)
         keys = self.keys_of({*map(itemgetter(0), found), *map(itemgetter(2), found)})
         edges = edge_rows.as_edges(found, keys)
-        return self._respelled(edges, found) if self.groups.same_as or any(edge.job for edge in edges) else edges
+        if any(edge.job for edge in edges):
+            return self._other_writers.marked(self._respelled(edges, found))
+        return self._respelled(edges, found) if self.groups.same_as else edges
 
     def _respelled(self, edges: list[Edge], found: list[edge_rows.EdgeRow]) -> list[Edge]:
         groups = self.groups

@@ -27,6 +27,8 @@ _TABLES: dict[str, type[models.Statement]] = {
     "edge": models.Edge,
     "gap": models.Gap,
 }
+# Raise it when the same footprint can give other edges. A job's older analyses are redone when it is next derived.
+ANALYSIS_VERSION = 2
 _RUN_FIELDS = ("part", "state", "started_at", "last_at", "footprint_id", "code", "revision", "is_whole", "count")
 _SUMMARY = ("is_outdated", "derived_at", "lapses_at", "last_run_at", "last_state", "run_count", "is_usage")
 
@@ -60,7 +62,7 @@ def keep(analyses: Sequence[Analysed]) -> None:
             *(("gap", rows.gap_row(each, ids)) for each in batch.gaps),
         )
         items = {f"{table} {rows.fingerprint(row)}": row for table, row in made}
-        kept.append({"id": pk, "settled": doubts, "analysis": {"items": items, **traits}})
+        kept.append({"id": pk, "settled": doubts, "analysis": {"items": items, "version": ANALYSIS_VERSION, **traits}})
     bulk.update(models.Footprint, kept, ("settled", "analysis"))
 
 

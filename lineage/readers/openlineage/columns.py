@@ -37,6 +37,22 @@ def entry_of(dataset_facets: Mapping[str, Any]) -> facets.Entry | None:
     return facets.Entry(inputs=lineage.dataset, fields=fields)
 
 
+def can_name_filters(dataset_facets: Mapping[str, Any]) -> bool:
+    """Whether the column lineage shows that its producer tells direct inputs from indirect ones.
+
+    The facet's version is no sign: clients send the newest, whatever their integration fills in.
+    """
+    lineage = facets.ColumnLineage.among(dataset_facets) or facets.ColumnLineage()
+    inputs = (given for column in lineage.fields.values() for given in column.inputFields)
+    return bool(lineage.dataset) or any(given.transformations for given in inputs)
+
+
+def without_filters(reads: Edge) -> Edge:
+    """Return a `reads` edge that leaves open which columns decide the rows."""
+    steps = (*reads.transformations, Transformation.UNRESOLVED)
+    return reads._replace(transformations=steps, meaning=reads.meaning._replace(omits_filters=True))
+
+
 def edges_of(entry: facets.Entry, target: AssetKey, place: Place, process: str) -> list[Edge]:
     by_source: dict[AssetKey, dict[Edge, None]] = defaultdict(dict)
     unlisted = set()

@@ -57,6 +57,7 @@ class _Reader:
         self.gaps: list[Gap] = []
         self.shaped: list[Asset] = []
         self.temporary: set[AssetKey] = set()
+        self.read_in_sql: set[tuple[AssetKey, AssetKey]] = set()
 
     def read(self) -> Batch:
         stated = self._stated()
@@ -71,6 +72,9 @@ class _Reader:
         targets += [self.around.job] if self.said["consumes"] and not stated else []
         if self.said["sql"] and (targets or not (stated or self.inputs)):
             self._add_sql(targets, listed, stated)
+        for target in listed:
+            if not columns.can_name_filters(self.outputs[target]):
+                self._doubt_filters(target)
         self._add_unexplained(targets)
         return self._batch()
 
@@ -116,6 +120,7 @@ class _Reader:
             found[edge.target].append(edge)
         for target in sorted(found.keys() - complete - stated.keys()):
             edges, gaps = found[target], [gap for gap in batch.gaps if gap.asset == target]
+            self.read_in_sql |= {(edge.source, target) for edge in edges}
             processes = [each for each in batch.processes if each.target == target]
             if target not in listed or (not gaps and _values(self.edges[target]) <= _values(edges)):
                 self.edges[target] = edges
@@ -152,6 +157,15 @@ class _Reader:
             and edge.source_column
             and (edge.role == Role.ROWS or (edge.source, edge.source_column.lower()) not in named)
         )
+
+    def _doubt_filters(self, target: AssetKey) -> None:
+        """Any column of an input may be in a filter or a join, unless the run's SQL shows how that input is read."""
+        self.edges[target] = [
+            columns.without_filters(edge)
+            if edge.role == Role.READS and not edge.is_uncertain and (edge.source, target) not in self.read_in_sql
+            else edge
+            for edge in self.edges[target]
+        ]
 
     def _dialect(self) -> Dialect:
         for name in filter(None, self.said["dialects"]):
@@ -215,6 +229,9 @@ class _Reader:
             if unlisted and target not in explained:
                 detail = f"The job {self.process} reads {listing(unlisted)} for it, and does not say which columns."
                 self.gaps.append(Gap(target, GapReason.DATASET_LEVEL_ONLY, detail))
+            if unfiltered := sorted({edge.source.name for edge in its if edge.meaning.omits_filters}):
+                detail = f"The job {self.process} does not say how it filters or joins {listing(unfiltered)}."
+                self.gaps.append(Gap(target, GapReason.FILTERS_UNKNOWN, detail))
         silent = [key for key in {*self.outputs, *(edge.target for edge in edges)} if key not in with_process]
         processes = (*self.processes, *(Process(self.process, key) for key in sorted(silent)))
         return Batch((*observed_sql.assets_at(edges), *self.shaped), processes, tuple(edges), tuple(self.gaps))

@@ -1,12 +1,15 @@
 from datetime import timedelta
 
+import pytest
 from django.utils import timezone
 
+from accounts.actions import people
+from accounts.errors import Forbidden
 from curation.actions import edge_upkeep, edges
 from curation.edges.claims import midnight
 from lineage.store.graph import StoredGraph
-from tests.curating import TOTAL, in_days
-from tests.inputs import import_dbt, import_sql, node
+from tests.curating import SHEET, TOTAL, claim, in_days
+from tests.inputs import assessed, import_dbt, import_sql, node
 from tests.shop import SQL
 
 
@@ -17,7 +20,7 @@ def reimport(sql):
 
 def test_an_edge_counts_from_its_first_day_to_its_last_however_late_the_task_runs(curating):
     first, last = in_days(5), in_days(10)
-    edge = curating.approved(TOTAL, valid_from=first, valid_until=last)
+    edge = curating.approved(TOTAL, valid_from=first, valid_until=last, new=SHEET._replace(criticality=""))
     assert "Budget" not in curating.effects("drop orders.amount")
     curating.wait(30)
     edge.refresh_from_db()
@@ -30,6 +33,44 @@ def test_a_bridge_that_has_already_ended_is_history_and_nobodys_task(curating):
     edge = curating.propose(TOTAL, category="bridge", valid_from=in_days(-30), valid_until=in_days(-10))
     assert (edge.state, curating.subjects(), StoredGraph().edges(project=None)) == ("expired", [], [])
     assert StoredGraph(at=timezone.now() - timedelta(days=20)).edges(project=None)
+    assert "Budget" not in curating.effects("drop orders.amount")
+
+
+@pytest.fixture
+def expired(curating):
+    edge = curating.approved(("note", "memo"), valid_until=in_days(10))
+    curating.wait(30)
+    return edge
+
+
+def test_an_expired_edge_to_a_critical_asset_leaves_its_own_columns_unknown(curating, expired):
+    assessment = assessed(StoredGraph(), "drop orders.note")
+    assert [(each["asset"], each["effect"]) for each in assessment["findings"]] == [("Budget", "unknown")]
+    assert "expired_edge" in {gap["reason"] for gap in assessment["gaps"]}
+    assert "Budget" not in curating.effects("drop orders.amount")
+
+
+def test_only_a_steward_retires_an_expired_edge(curating, expired, client):
+    with pytest.raises(Forbidden):
+        edges.retire(people.add_user(None, "mel@example.com"), expired, "Not used")
+    client.force_login(curating.stella)
+    assert "Retire it</button>" in client.get(expired.get_absolute_url()).text
+    client.post(expired.get_absolute_url(), {"action": "retire", "reason": "The sheet is gone"})
+    expired.refresh_from_db()
+    assert (expired.state, curating.effects("drop orders.note")) == ("retired", {})
+
+
+def test_an_expired_edge_stays_in_doubt_until_its_renewal_is_approved(curating, expired):
+    edges.withdraw(curating.stella, edges.edit(curating.stella, expired, claim(TOTAL)))
+    assert curating.effects("drop orders.note") == {"Budget": "unknown"}
+    curating.review(edges.edit(curating.stella, expired, claim(TOTAL)))
+    assert curating.effects("drop orders.note") == {}
+
+
+def test_an_expired_edge_is_not_explained_by_code_that_reads_the_same_table(curating):
+    curating.approved(target="sales", valid_until=in_days(10))
+    curating.wait(30)
+    assert curating.effects("drop orders.note")["sales"] == "unknown"
 
 
 def test_author_and_reviewer_are_reminded_once(curating):

@@ -4,7 +4,8 @@ import pytest
 
 from lineage.store.graph import StoredGraph
 from tests.inputs import assessed, effects, import_sql
-from tests.runs import dataset, event, gaps, made_from, send
+from tests.runs import dataset, event, gaps, import_log, log_of, made_from, send
+from tests.stewarding import curate
 
 pytestmark = pytest.mark.django_db
 
@@ -27,6 +28,40 @@ def test_both_kinds_stand_side_by_side_and_repeats_raise_confidence(declared):
 
 def test_a_run_that_names_no_columns_adds_no_doubt_to_analysed_code(declared):
     send(event("j", ["s.a"], ["s.b"]))
+    assert (effects(StoredGraph(), "drop a.y"), gaps()) == ({}, set())
+
+
+_CODE = "CREATE TABLE s.b AS SELECT x FROM s.a"
+
+
+@pytest.mark.parametrize("sql", [None, _CODE])
+def test_the_code_does_not_speak_for_a_second_job(declared, sql):
+    send(event("build", ["s.a"], ["s.b"], sql=sql), event("patch", ["s.a"], ["s.b"]))
+    assert (effects(StoredGraph(), "drop a.y"), gaps()) == ({"s.b": "unknown"}, {("s.b", "dataset_level_only")})
+    assert effects(StoredGraph(), "drop a.x") == {"s.b": "breaks"}
+
+
+def test_the_code_does_not_speak_for_an_engine_that_cannot_run_it(declared):
+    send(event("patch", ["s.a"], ["s.b"], jobType={"integration": "SPARK"}))
+    assert effects(StoredGraph(), "drop a.y") == {"s.b": "unknown"}
+
+
+def test_the_code_does_not_speak_for_a_second_logged_query(declared):
+    import_log(log_of(_CODE, "UPDATE s.b SET x = y FROM s.a in a form that does not parse"))
+    assert effects(StoredGraph(), "drop a.y") == {"s.b": "unknown"}
+
+
+def test_a_parent_task_or_a_query_log_is_no_second_job(declared):
+    parent = {"parent": {"run": {"runId": "task"}, "job": {"namespace": "airflow", "name": "task"}}}
+    send(event("task", ["s.a"], ["s.b"], run="task"), event("model", ["s.a"], ["s.b"], run_facets=parent))
+    import_log(log_of(_CODE))
+    assert (effects(StoredGraph(), "drop a.y"), gaps()) == ({}, set())
+
+
+@pytest.mark.parametrize("output", ["s.b", dataset("s.b", **made_from(x="s.a.x"))])
+def test_a_complete_list_by_hand_speaks_for_every_job(declared, output):
+    send(event("build", ["s.a"], ["s.b"]), event("patch", ["s.a"], [output]))
+    curate("s.a", "s.b", "x", exhaustive=True)
     assert (effects(StoredGraph(), "drop a.y"), gaps()) == ({}, set())
 
 

@@ -38,7 +38,38 @@ def test_column_lineage_invents_no_edge_between_unrelated_datasets():
         )
     )
     assert arrows() == {"a > c", "b > d"}
-    assert (effects(StoredGraph(), "drop a.x"), effects(StoredGraph(), "drop a.unused")) == ({"c": "breaks"}, {})
+    assert effects(StoredGraph(), "drop a.x") == {"c": "breaks"}
+
+
+@pytest.mark.parametrize(
+    ("column", "sql", "effect"),
+    [
+        ({"inputFields": [field("a", "x")]}, None, "unknown"),
+        ({"inputFields": [field("a", "x")], "transformationType": "IDENTITY"}, None, "unknown"),
+        ({"inputFields": [field("a", "x")]}, "CALL refresh_b()", "unknown"),
+        ({"inputFields": [field("a", "x")]}, "INSERT INTO b (x) SELECT x FROM a", None),
+        ({"inputFields": [field("a", "x", "DIRECT IDENTITY")]}, None, None),
+    ],
+)
+def test_other_columns_are_unknown_where_a_producer_cannot_name_filters(column, sql, effect):
+    output = dataset("b", columnLineage={"fields": {"x": column}, "dataset": []})
+    send(event("j", [dataset("a", columns="x status")], [output], sql=sql))
+    assert effects(StoredGraph(), "drop a.status").get("b") == effect
+    assert (("b", "filters_unknown") in gaps()) == bool(effect)
+    assert (effects(StoredGraph(), "drop a.x"), effects(StoredGraph(), "add a.new")) == ({"b": "breaks"}, {})
+
+
+def test_an_analysis_by_an_older_version_is_redone_at_the_jobs_next_run(monkeypatch):
+    def run(days):
+        send(event("j", [dataset("a", columns="x status")], [dataset("b", **made_from(x="a.x"))], days=days))
+
+    with monkeypatch.context() as older:
+        older.setattr("lineage.store.observed.ANALYSIS_VERSION", None)
+        older.setattr("lineage.readers.openlineage.columns.can_name_filters", lambda facets: True)
+        run(2)
+    assert not gaps()
+    run(1)
+    assert gaps() == {("b", "filters_unknown")}
 
 
 def test_each_version_of_column_lineage():

@@ -1,0 +1,95 @@
+"""Jobs that fill a table besides its analysed code. That code says nothing of which columns they use."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from typing import TYPE_CHECKING, NamedTuple
+
+from lineage import models
+from lineage.batch import Edge
+from lineage.readers.openlineage import stories
+from lineage.store.bulk import among
+from lineage.vocabulary import AssetKey, Evidence, Role
+
+if TYPE_CHECKING:
+    from lineage.store.graph import StoredGraph
+
+# The engines that report their own runs, each with the dialects of the code that it can run.
+_ENGINES = {"SPARK": ("spark", "spark2", "databricks", "hive", "ansi"), "FLINK": ("hive", "ansi")}
+_Pair = tuple[AssetKey, AssetKey]
+
+
+class _Job(NamedTuple):
+    reader: str
+    integration: str
+
+
+class OtherWriters:
+    """A run does not say which imported code it ran. It is taken to run that code unless something shows otherwise."""
+
+    def __init__(self, graph: "StoredGraph") -> None:
+        self._graph = graph
+        self._examined: set[AssetKey] = set()
+        self._others: set[tuple[AssetKey, AssetKey, int | None]] = set()
+
+    def marked(self, edges: list[Edge]) -> list[Edge]:
+        """Return the edges, with `other_code` set on those of such jobs that are uncertain."""
+        targets = {edge.target for edge in edges if edge.job and edge.is_uncertain}
+        if new := targets - self._examined:
+            self._examine(new)
+        if not (targets and self._others):
+            return edges
+        return [
+            edge._replace(meaning=edge.meaning._replace(other_code=True))
+            if (edge.source, edge.target, edge.job) in self._others and edge.is_uncertain
+            else edge
+            for edge in edges
+        ]
+
+    def _examine(self, targets: set[AssetKey]) -> None:
+        self._examined |= targets
+        statements, writers = self._writers_of(targets)
+        if not writers:
+            return
+        jobs, nodes = _described({pk for its in writers.values() for pk in its}), self._graph.nodes(targets)
+        for (source, target), ids in writers.items():
+            dialect = nodes[target].asset.attributes.get("dialect", "ansi") if target in nodes else "ansi"
+            # A scheduler's task repeats what its children report, and a query log repeats what events do.
+            working = ids - _parents_among(ids)
+            for pk in working:
+                reader, integration = jobs[pk]
+                is_one_too_many = sum(jobs[other].reader == reader for other in working) > len(
+                    statements[source, target]
+                )
+                cannot_run_it = integration in _ENGINES and dialect not in _ENGINES[integration]
+                if integration != "DBT" and (is_one_too_many or cannot_run_it):
+                    self._others.add((source, target, pk))
+
+    def _writers_of(self, targets: set[AssetKey]) -> tuple[dict[_Pair, set[str]], dict[_Pair, set[int]]]:
+        """Return, by source and target, the names of the code's statements, and the jobs that stand beside them."""
+        graph = self._graph
+        reads = graph.rows(models.Edge).filter(target__in=graph.under_any_name(graph.ids_of(targets)), role=Role.READS)
+        rows = list(reads.exclude(evidence=Evidence.CURATED).values_list("source_id", "target_id", "process", "job_id"))
+        keys = graph.keys_of({pk for row in rows for pk in row[:2]})
+        statements, jobs = defaultdict(set), defaultdict(set)
+        for source, target, process, job in rows:
+            if job:
+                jobs[keys[source], keys[target]].add(job)
+            else:
+                statements[keys[source], keys[target]].add(process)
+        return statements, {pair: ids for pair, ids in jobs.items() if pair in statements}
+
+
+def _described(ids: Collection[int]) -> dict[int, _Job]:
+    rows = models.Job.objects.filter(pk__in=among(ids)).values_list("pk", "project__reader", "facets__jobType")
+    return {
+        pk: _Job(reader, stories.job_type(stories.standing({"jobType": facet} if facet else {})).integration.upper())
+        for pk, reader, facet in rows
+    }
+
+
+def _parents_among(ids: set[int]) -> set[int]:
+    """Return those of the jobs that have started a run of another of them."""
+    if len(ids) == 1:
+        return set()
+    runs = models.Run.objects.filter(job__in=among(ids))
+    return set(runs.filter(run_id__in=runs.values("parent_run_id")).values_list("job_id", flat=True).distinct())
