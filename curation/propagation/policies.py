@@ -41,6 +41,21 @@ def is_checkable(policy: Node) -> bool:
     return bool(policy.asset.attributes.get("forbidden_in"))
 
 
+def covers(policy: Node, field: Field, value: str) -> bool:
+    """Whether the policy governs data for having this sensitivity, or one of these categories of personal data."""
+    said = policy.asset.attributes
+    if field == Field.SENSITIVITY:
+        level = said.get("covers_sensitivity")
+        return bool(level) and scales.covers(field, scales.spelt(field, value), level)
+    if field != Field.PERSONAL_DATA:
+        return False
+    categories, held = (
+        scales.terms(",".join(said.get("covers_personal_data", ()))),
+        scales.terms(scales.spelt(field, value) or ""),
+    )
+    return bool(categories and held) and bool(categories & {_ANY, *held} or scales.UNSPECIFIED in held)
+
+
 def violations(node: Node, held: Fields, stated: Sequence[Stated], policies: Sequence[Node]) -> list[Violation]:
     """`held` is the strictest of all that the asset holds."""
     return [
@@ -57,18 +72,17 @@ def _of_policy(policy: Node, node: Node, held: Fields) -> Iterator[Violation]:
     if any(_is_meant(each, node) for each in said.get("except_for", ())):
         return
     allowed = {form for name in said.get("allowed_as", ()) for form in _ALLOWED_AS[name]}
-    level, categories = said.get("covers_sensitivity"), scales.terms(",".join(said.get("covers_personal_data", ())))
     governed = [
         *(("data that it governs", form) for name, form in _forms(held, Field.POLICIES) if name == key.name),
         *(
             (f"{term} data", form)
             for term, form in _forms(held, Field.SENSITIVITY)
-            if level and scales.covers(Field.SENSITIVITY, term, level)
+            if covers(policy, Field.SENSITIVITY, term)
         ),
         *(
             (f"personal data ({term})", form)
             for term, form in _forms(held, Field.PERSONAL_DATA)
-            if categories and (categories & {_ANY, term} or term == scales.UNSPECIFIED)
+            if covers(policy, Field.PERSONAL_DATA, term)
         ),
     ]
     for subject, form in governed:

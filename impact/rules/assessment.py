@@ -65,6 +65,7 @@ def assess_with_walk(changes: Sequence[Change], graph: Graph) -> tuple[Assessmen
     judged = judge_classes(changes, walk)
 
     affected = dict(_affected(walk, changes))
+    affected |= {key: [*affected.get(key, ()), *own] for key, own in judged.of_changed_assets.items()}
     fed = _highest_fed(walk, affected)
     affected.update(_writers(walk))
     passing_on = {feeder for key in affected if key.kind.is_consumer for feeder in walk.feeders.get(key, set()) - {key}}
@@ -76,7 +77,7 @@ def assess_with_walk(changes: Sequence[Change], graph: Graph) -> tuple[Assessmen
             finding["violations"] = judged.violations[key]
     findings.sort(key=consequence)
     _tell_apart(findings)
-    doubts = list(_doubts(changes, nodes))
+    doubts = [*_doubts(changes, nodes), *judged.gaps]
     gaps = doubts + _gaps_met(walk, affected, graph) if changes else []
     effects: set[Any] = {finding["effect"] for finding in findings}
     effects |= {Effect.UNKNOWN} if doubts or any(gap.unbounded for gap in gaps) else set()

@@ -7,17 +7,18 @@ from typing import Any
 
 from curation.propagation import policies, scales
 from curation.propagation.engine import Propagation
-from curation.propagation.passages import passages
+from curation.propagation.passages import Form, Passage, passages
 from curation.propagation.policies import STORES, Violation
 from curation.propagation.protective import anywhere_in
 from curation.propagation.reach import Route, reach
 from curation.propagation.values import Port
 from impact.rules.changes import Aspect, Change, ChangeKind
 from impact.rules.patch import MergedGraph
+from impact.rules.policy_changes import judge_policy_changes
 from impact.rules.signals import Signal, Technical, What, absorb
 from impact.rules.walk import Walk
 from lineage import names
-from lineage.batch import Edge
+from lineage.batch import Edge, Gap
 from lineage.confidence import DECLARED_OR_REVIEWED
 from lineage.governance import PROTECTIVE, WHOLE, Field, Stated, Voice
 from lineage.vocabulary import AssetKey, AssetKind, Role, Transformation
@@ -33,6 +34,9 @@ class Judged:
     violations: dict[AssetKey, list[dict[str, Any]]] = field(default_factory=dict)
     of_changes: dict[int, dict[str, Any]] = field(default_factory=dict)
     """By position: `lowers`, with the values that stand now."""
+    of_changed_assets: dict[AssetKey, list[Signal]] = field(default_factory=dict)
+    """What a new or edited consumer would itself violate. Otherwise an asset is no finding of its own change."""
+    gaps: list[Gap] = field(default_factory=list)
 
 
 def judge_classes(changes: Sequence[Change], walk: Walk) -> Judged:
@@ -40,16 +44,40 @@ def judge_classes(changes: Sequence[Change], walk: Walk) -> Judged:
     concerned = {
         position: change
         for position, change in enumerate(changes)
-        if change.kind == ChangeKind.RECLASSIFY or change.classes or change.takes or _may_reroute(change, walk)
+        if change.kind == ChangeKind.RECLASSIFY
+        or change.classes
+        or change.takes
+        or _may_reroute(change, walk)
+        or _rewires_a_receiver(change, walk)
     }
-    return _Comparison(concerned, walk).judge() if concerned else Judged()
+    judged = _Comparison(concerned, walk).judge() if concerned else Judged()
+    judged.gaps += judge_policy_changes(changes, walk)
+    return judged
+
+
+def _is_receiver(key: AssetKey) -> bool:
+    """Whether policies are about what reaches it."""
+    return key.kind.is_consumer and key.kind not in STORES
+
+
+def _rewires_a_receiver(change: Change, walk: Walk) -> bool:
+    """Whether the change adds a report, metric or the like, or gives one other inputs."""
+    is_rewritten = isinstance(walk.graph, MergedGraph) and change.asset in walk.graph.rewritten
+    return is_rewritten and _is_receiver(change.asset) and (change.kind != ChangeKind.DROP or bool(change.column))
 
 
 def _may_reroute(change: Change, walk: Walk) -> bool:
     """A rewritten statement may fill its columns from others. That matters where a consumer is below it."""
     is_rewritten = isinstance(walk.graph, MergedGraph) and change.asset in walk.graph.rewritten
     fills = change.kind in _FILLING and not change.adds_an_asset and change.aspect not in _OF_ROWS_ONLY
-    return is_rewritten and fills and any(key.kind.is_consumer and key.kind not in STORES for key in walk.arrived)
+    if not (is_rewritten and fills):
+        return False
+    if any(map(_is_receiver, walk.arrived)):
+        return True
+    # A new column sends no signal to what takes all of a table into one result, as an AI model may.
+    widened = {change.asset, *walk.arrived} if change.kind == ChangeKind.ADD else set()
+    read = {key for key in widened if any(map(_is_receiver, walk.readers.get(key, ())))}
+    return any(edge.meaning.whole and _is_receiver(edge.target) for edge in walk.graph.edges_from(read))
 
 
 class _Comparison:
@@ -96,6 +124,8 @@ class _Comparison:
             if change.kind == ChangeKind.RECLASSIFY:
                 self._doubt_policies(change, seed, by_asset)
                 self._note_lowering(position, change)
+            elif _rewires_a_receiver(change, self.walk):
+                self._judge_own_inputs(change, seed)
         self.walk.load_readers(set(self.walk.arrived))
         return self.judged
 
@@ -132,30 +162,50 @@ class _Comparison:
         blind = next((each for each in route.passages if each.edge.is_uncertain), None)
         return blind is not None and bool(self._moves(blind.edge.source, blind.source_column))
 
+    def _judge_own_inputs(self, change: Change, seed: Signal) -> None:
+        """Check a new or edited consumer against all that it would receive."""
+        key, dossier = change.asset, self.after.dossiers.get(change.asset)
+        if dossier is None or key in self.judged.of_changed_assets:
+            return
+        node, into = self.walk.nodes[key], defaultdict(list)
+        for passage in dossier.passages:
+            into[passage.target_column].append(passage)
+
+        def brings(passage: Passage, violation: Violation) -> bool:
+            held = self.after.fields(passage.edge.source, passage.source_column)
+            return any(
+                each[:2] == violation[:2] for each in policies.violations(node, held, dossier.stated, self.policies)
+            )
+
+        for column, arriving in into.items():
+            if not (new := self._new_violations(key, column)):
+                continue
+            passage = next((each for each in arriving if brings(each, new[0])), arriving[0])
+            self.walk.nodes.update(self.graph.nodes([passage.edge.source]))
+            signal = _along(seed, Route(passage.form, (passage,)))
+            is_sure = not passage.edge.is_uncertain and any(each.form != Form.UNKNOWN for each in new)
+            self._note_violations(new, signal, key, column, is_sure)
+            violating = _violating(signal, new, node.label, change, is_sure)
+            self.judged.of_changed_assets.setdefault(key, []).append(violating)
+
+    def _note_violations(self, new: list[Violation], signal: Signal, key: AssetKey, column: str, is_sure: bool) -> None:
+        for violation in new:
+            told = violation.to_json() | {"column": column or None, "certain": is_sure}
+            if told not in self.judged.violations.setdefault(key, []):
+                self.judged.violations[key].append(told)
+            self._tell_policy(violation, signal, self.walk.nodes[key].label, self.changes[signal.change], is_sure)
+
     def _judge_asset(self, change: Change, seed: Signal, key: AssetKey, routes: dict[str, Route]) -> None:
         node = self.walk.nodes[key]
         for column, route in routes.items():
             signal, new = _along(seed, route), self._new_violations(key, column)
             is_sure = not _is_unnamed(change) and not route.is_uncertain
-            for violation in new:
-                told = violation.to_json() | {"column": column or None, "certain": is_sure}
-                self.judged.violations.setdefault(key, []).append(told)
-                self._tell_policy(violation, signal, node.label, change, is_sure)
+            self._note_violations(new, signal, key, column, is_sure)
             if not is_sure:
                 note = f"if it does get this data, {joined([each.text for each in new])}" if new else ""
                 self._add(key, signal._replace(what=What.UNKNOWN, note=note))
             elif new:
-                what = (
-                    "a policy"
-                    if new[0].policy
-                    else "its own class"
-                    if new[0].rule == Field.SENSITIVITY
-                    else "the allowed use of its data"
-                )
-                reason = f"once {change.clause}, {'; also, '.join(each.text for each in new)}"
-                self._add(
-                    key, signal._replace(what=What.VIOLATES, detail=f"{node.label} would violate {what}", how=reason)
-                )
+                self._add(key, _violating(signal, new, node.label, change, is_sure))
             elif (change.kind == ChangeKind.RECLASSIFY and self._moves(key, column)) or self._is_news_to_a_consumer(
                 key, column
             ):
@@ -239,6 +289,22 @@ class _Comparison:
         absorb(self.walk.arrived.setdefault(key, {}), signal)
         for edge in signal.trail.edges():
             self.walk.feeders.setdefault(edge.target, set()).add(edge.source)
+
+
+def _violating(signal: Signal, violations: list[Violation], consumer: str, change: Change, is_sure: bool) -> Signal:
+    first = violations[0]
+    what = (
+        "a policy"
+        if first.policy
+        else "its own class"
+        if first.rule == Field.SENSITIVITY
+        else "the allowed use of its data"
+    )
+    return signal._replace(
+        what=What.VIOLATES if is_sure else What.UNKNOWN,
+        detail=f"{consumer} {'would' if is_sure else 'may'} violate {what}",
+        how=f"once {change.clause}, {'; also, '.join(each.text for each in violations)}",
+    )
 
 
 def _is_unnamed(change: Change) -> bool:

@@ -137,6 +137,26 @@ def test_a_class_that_cannot_be_read_is_refused(company, change):
         assessed(StoredGraph(), change)
 
 
+@pytest.mark.parametrize(("kind", "effect"), [("drop", "changes"), ("deprecate", "changes"), ("redefine", "unknown")])
+def test_a_change_to_a_policy_reaches_the_data_that_was_given_its_class(company, kind, effect):
+    [finding] = assessed(StoredGraph(), f"{kind} policy:no_export")["findings"]
+    assert (finding["asset"], finding["columns"], finding["effect"]) == ("raw", ["ssn"], effect)
+    assert assessed(StoredGraph(), "rename policy:no_export never_export")["verdict"] == "safe"
+
+
+def test_dropping_a_policy_asks_the_owners_of_what_it_names(shop):
+    import_declarations("- {name: private, kind: policy, owner: Compliance, applies_to: [orders.note]}")
+    request = shop.propose("drop policy:private")
+    assert (request.verdict, set(shop.reviews(request))) == ("changes", {"Compliance", "Source"})
+    [finding] = request.assessment["findings"]
+    assert finding["why"] == "note in orders loses a policy: it is governed by private, which is dropped."
+
+
+def test_dropping_a_policy_that_governs_nothing_known_is_unknown(company):
+    import_declarations("- {name: vague, kind: policy, rule: Be careful}", project="more")
+    assert assessed(StoredGraph(), "drop policy:vague")["verdict"] == "unknown"
+
+
 def test_a_policy_that_could_never_be_checked_is_refused():
     with pytest.raises(BadInput, match="'forbidden_in' is wrong: it must list"):
         import_declarations("- {name: p, kind: policy, covers_sensitivity: restricted}")
