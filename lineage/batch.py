@@ -113,7 +113,7 @@ class Meaning(NamedTuple):
     set_off: bool = False
     """No statement reads the source. A write to it, or its test, decides what a key, trigger or branch does."""
     omits_filters: bool = False
-    """On a job's `reads` edge: the columns beside it give values, and any other may decide rows."""
+    """On a `reads` edge: the columns beside it are used, and any other may be in a filter or a join."""
     other_code: bool = False
     """On a job's uncertain edge: the job does not run the analysed code that fills the same target."""
 
@@ -179,6 +179,11 @@ class Edge(NamedTuple):
         """The target reads the source, and nothing more is known."""
         steps = (Transformation.UNRESOLVED,)
         return cls(source, None, target, None, Role.READS, steps, process=process, coverage=Coverage.DATASET)
+
+    def without_filters(self) -> "Edge":
+        """Return this `reads` edge, leaving open which columns decide the rows."""
+        steps = (*self.transformations, Transformation.UNRESOLVED)
+        return self._replace(transformations=steps, meaning=self.meaning._replace(omits_filters=True))
 
     @property
     def ends(self) -> tuple[AssetKey, str | None, AssetKey, str | None, Role]:

@@ -92,8 +92,9 @@ _WORDS = {
     ),
     GapReason.DATASET_LEVEL_ONLY: ("Known only table by table", _DECLARE),
     GapReason.FILTERS_UNKNOWN: (
-        "Column lineage without filters and joins",
-        f"Have the job send its SQL, or each column's transformations. Or: {_DECLARE}",
+        "Columns that are listed without the filters and joins",
+        "In a declaration, list each table's join keys under 'filters'. Have a job send its SQL, or its columns' "
+        "transformations. Or list all the columns in a curated edge.",
     ),
     GapReason.NOT_ANALYSED: ("A kind of change that Weir cannot judge", "The owners below it decide by hand."),
     GapReason.LIKELY_DUPLICATE: ("Probably one table under two names", _MERGE),

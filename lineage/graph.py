@@ -75,7 +75,7 @@ def without_superseded(edges: Iterable[Edge]) -> list[Edge]:
         if edge.curation:
             return is_opaque and pair in ticked and not edge.meaning.doubt
         if not edge.job:
-            return is_opaque and pair in listed and not edge.meaning.doubt
+            return edge.lacks_columns and pair in listed and not edge.meaning.doubt
         if edge.is_uncertain:
             is_explained = pair in by_hand if edge.meaning.other_code else (*pair, None) in known
             return is_explained or (is_opaque and (*pair, edge.job) in known)

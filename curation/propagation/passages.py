@@ -78,7 +78,8 @@ def _passage(edge: Edge) -> Passage | None:
         return None if is_same else _over(edge, _steps(edge))
     if edge.role == Role.READS and edge.source != edge.target and not edge.meaning.idle:
         # A doubted edge whose columns are known carries its doubt on theirs.
-        is_blind = edge.is_uncertain and not edge.meaning.doubt and (edge.stale or not edge.job)
+        lists_values = edge.job or edge.meaning.omits_filters
+        is_blind = edge.is_uncertain and not edge.meaning.doubt and (edge.stale or not lists_values)
         if edge.coverage == Coverage.DATASET or is_blind:
             return _over(edge, (Step.UNRESOLVED,))
         return _over(edge, _used_somehow(edge)) if edge.meaning.whole else None

@@ -237,8 +237,4 @@ def _only_renames(edge: Edge, row: edge_rows.EdgeRow) -> bool:
 
 
 def _blind(edges: list[Edge]) -> set[tuple[AssetKey, int | None]]:
-    return {
-        (edge.target, edge.job)
-        for edge in edges
-        if (edge.is_uncertain if edge.job else edge.coverage == Coverage.DATASET)
-    }
+    return {(edge.target, edge.job) for edge in edges if (edge.is_uncertain if edge.job else edge.lacks_columns)}

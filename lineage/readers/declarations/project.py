@@ -67,12 +67,7 @@ class _Reader:
                 query = yield from asked.trace(self.workshop)
             known = replace(known, columns=known.columns or query.shape.columns)
         wiring = self._wired(entry, known)
-        listed = wiring.trace()
-        if wiring.lacks_join_keys and not entry.said.sql:
-            self.collector.notes.append(
-                f"{key.reference} combines several tables, and names no join key. "
-                "List the keys under 'filters', or a change to one will seem not to reach it."
-            )
+        listed = wiring.trace(has_query=bool(entry.said.sql))
         self.collector.edges += (*query.edges, *listed.edges)
         self.collector.traces[key] = Trace(processes=query.processes + listed.processes, gaps=query.gaps + listed.gaps)
         if asset.defined:

@@ -28,6 +28,8 @@ class _Reading:
     tallies: list[Tally] = field(default_factory=list)
     collapses: bool = False
     whole: bool = False
+    has_key: bool = False
+    """It has a filter without codes, which may be a join key."""
     gap: Gap | None = None
 
 
@@ -43,7 +45,7 @@ class Wiring:
         self._readings: dict[AssetKey, _Reading] = defaultdict(_Reading)
         self._subjects: dict[AssetKey, bool] = {}
         self._starred: list[Asset] = []
-        self._is_new, self._has_bare_filter, self._feeds_all = is_new, False, False
+        self._is_new, self._feeds_all = is_new, False
 
     def add(self, part: Part, use: Use, source: Asset, column: str | None) -> None:
         if source.key == self.target.key:
@@ -65,9 +67,8 @@ class Wiring:
         else:
             self._rows(part, use, source, column)
 
-    @property
-    def lacks_join_keys(self) -> bool:
-        """Its figure must come from a join, and no filter that could be the key is listed."""
+    def _without_join_keys(self) -> list[AssetKey]:
+        """Return the tables that it must join, and whose key may be a column that it does not list."""
         kinds = [key.kind for key in self._readings]
         tables = sum(kind in _TABULAR for kind in kinds)
         joins = (
@@ -75,14 +76,28 @@ class Wiring:
             if self.target.key.kind in _JOINING
             else {AssetKind.METRIC, AssetKind.SEMANTIC_MODEL} <= set(kinds)
         )
-        return joins and not self._has_bare_filter
+        starred = {source.key for source in self._starred}
+        return [
+            key
+            for key, reading in self._readings.items()
+            if joins
+            and key.kind in _TABULAR
+            and not (reading.has_key or reading.whole or reading.gap or key in starred)
+        ]
 
-    def trace(self) -> Trace:
+    def trace(self, has_query: bool) -> Trace:
+        """`has_query`: the declaration also has `sql`, which shows its joins."""
         if self.target.key.kind == AssetKind.METRIC:
             self._share_tallies()
         if self.target.key.kind == AssetKind.DATASET and not self._is_new:
             self._doubt_unfed_columns()
-        trace = Trace(edges=[*self._edges, *self._reads()], gaps=[r.gap for r in self._readings.values() if r.gap])
+        keyless = [] if has_query else self._without_join_keys()
+        trace = Trace(
+            edges=[*self._edges, *self._reads(keyless)], gaps=[r.gap for r in self._readings.values() if r.gap]
+        )
+        if keyless:
+            detail = f"It combines several tables, and names no join key of {listing([key.name for key in keyless])}."
+            trace.gaps.append(Gap(self.target.key, GapReason.FILTERS_UNKNOWN, detail))
         if self._starred or self._subjects:
             trace.processes.append(Process(self.process, self.target.key, binding=self._binding()))
         return trace
@@ -188,8 +203,7 @@ class Wiring:
         return [use.name] if use.name else self.outputs or [default]
 
     def _rows(self, part: Part, use: Use, source: Asset, column: str) -> None:
-        self._readings.setdefault(source.key, _Reading())
-        self._has_bare_filter |= part == Part.FILTER and not use.values
+        self._readings[source.key].has_key |= part == Part.FILTER and not use.values
         self._feeds_all |= part == Part.USE
         codes = ", ".join("'{}'".format(code.replace("'", "''")) for code in use.values)
         test = f" {'NOT IN' if part == Part.EXCLUSION else 'IN'} ({codes})" if codes else ""
@@ -214,13 +228,14 @@ class Wiring:
             source.key, column, self.target.key, fed, role, steps, expression, self.process, Coverage.COLUMN, meaning
         )
 
-    def _reads(self) -> Iterator[Edge]:
+    def _reads(self, keyless: list[AssetKey]) -> Iterator[Edge]:
         for source, reading in self._readings.items():
             edge = Edge.opaque(source, self.target.key, self.process)
             meaning = Meaning(tallies=tuple(reading.tallies), collapses=reading.collapses, whole=reading.whole)
             edge = edge._replace(meaning=meaning, expression=", ".join({t.expression: 0 for t in reading.tallies}))
             steps = (Transformation.AGGREGATES,) if reading.collapses else ()
-            yield edge if reading.gap else edge._replace(transformations=steps, coverage=Coverage.COLUMN)
+            listed = edge._replace(transformations=steps, coverage=Coverage.COLUMN)
+            yield edge if reading.gap else listed.without_filters() if source in keyless else listed
         for source, is_whole in self._subjects.items():
             edge = Edge(source, None, self.target.key, None, Role.READS, process=self.process)
             yield edge._replace(meaning=Meaning(idle=True, whole=is_whole))

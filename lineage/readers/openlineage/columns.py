@@ -47,12 +47,6 @@ def can_name_filters(dataset_facets: Mapping[str, Any]) -> bool:
     return bool(lineage.dataset) or any(given.transformations for given in inputs)
 
 
-def without_filters(reads: Edge) -> Edge:
-    """Return a `reads` edge that leaves open which columns decide the rows."""
-    steps = (*reads.transformations, Transformation.UNRESOLVED)
-    return reads._replace(transformations=steps, meaning=reads.meaning._replace(omits_filters=True))
-
-
 def edges_of(entry: facets.Entry, target: AssetKey, place: Place, process: str) -> list[Edge]:
     by_source: dict[AssetKey, dict[Edge, None]] = defaultdict(dict)
     unlisted = set()

@@ -161,7 +161,7 @@ class _Reader:
     def _doubt_filters(self, target: AssetKey) -> None:
         """Any column of an input may be in a filter or a join, unless the run's SQL shows how that input is read."""
         self.edges[target] = [
-            columns.without_filters(edge)
+            edge.without_filters()
             if edge.role == Role.READS and not edge.is_uncertain and (edge.source, target) not in self.read_in_sql
             else edge
             for edge in self.edges[target]

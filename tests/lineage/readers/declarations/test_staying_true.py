@@ -32,12 +32,25 @@ def test_a_column_that_is_lost_leaves_it_unknown_until_it_is_corrected():
 
 
 @pytest.mark.usefixtures("shop")
-@pytest.mark.parametrize(("filters", "notes"), [("[]", 1), ("[orders.customer_id, customers.id]", 0)])
-def test_a_metric_over_two_tables_is_asked_for_its_keys_and_repeats_with_either(filters, notes):
+@pytest.mark.parametrize(
+    ("filters", "key_dropped", "note_dropped"),
+    [
+        ("[]", "unknown", "unknown"),
+        ("[orders.customer_id]", "unknown", None),
+        ("[orders.customer_id, customers.id]", "breaks", None),
+    ],
+)
+def test_a_metric_over_two_tables_is_unknown_without_its_keys_and_repeats_with_either(
+    filters, key_dropped, note_dropped
+):
     said = f"uses: [{{column: orders.amount, aggregate: sum}}], dimensions: [customers.region], filters: {filters}"
-    report = import_declarations(f"- {{name: revenue, kind: kpi, {said}}}")
-    assert sum("no join key" in note for note in report["notes"]) == notes
-    assert "counted twice" in assessed(StoredGraph(), "regrain customers")["findings"][0]["why"]
+    import_declarations(f"- {{name: takings, kind: kpi, {said}}}")
+    assert effects(StoredGraph(), "drop customers.id").get("takings") == key_dropped
+    assert effects(StoredGraph(), "drop orders.note").get("takings") == note_dropped
+    assert (("takings", "filters_unknown") in gaps()) == (key_dropped == "unknown")
+    assert effects(StoredGraph(), "add orders.extra") == {}
+    [finding] = (each for each in assessed(StoredGraph(), "regrain customers")["findings"] if each["kind"] == "metric")
+    assert "counted twice" in finding["why"]
 
 
 @pytest.mark.parametrize(("uses", "effect"), [("{column: src.a, as: x}", {"s.out": "unknown"}), ("src.a", {})])
