@@ -162,12 +162,20 @@ def _window(key: AssetKey, subject: Subject, exposure: Exposure, reach: Reach) -
         "until": iso(max(span.end for span in spans)) if spans else None,
         "is_estimate": bool(spans)
         and (any(not span.is_sure for span in spans) or (subject.nature == Nature.LIVE and not subject.heard)),
+        "still_bad": _still_bad(exposure, is_unknown),
         "is_at_risk": exposure.input_is_bad and not exposure.is_bad and subject.ends_at == FOREVER,
         "basis": sentences.basis(subject, exposure, key == reach.cause, None if since == DAWN else since),
         "spans": [{"from": iso(each.start), "until": iso(each.end), "is_sure": each.is_sure} for each in spans],
         "bad_runs": len(bad),
         "runs": [{"id": run.id, "at": iso(run.start), "state": run.state, "is_bad": run.id in bad} for run in runs],
     }
+
+
+def _still_bad(exposure: Exposure, is_unknown: bool) -> str:
+    lasting = [span for span in exposure.spans if span.end == FOREVER]
+    if not lasting:
+        return "no"
+    return "yes" if any(span.is_sure for span in lasting) and not is_unknown else POSSIBLY
 
 
 def iso(moment: datetime) -> str | None:

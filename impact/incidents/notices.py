@@ -142,7 +142,7 @@ def announce_ready(incident: Incident, before: Mapping[str, Any] | None) -> None
         step
         for step in incident.assessment["plan"]["steps"]
         if step["state"] == READY != was.get(step["reference"], READY)
-        and (step["needs_full_refresh"] or not step["reports_runs"])
+        and (step["needs_full_refresh"] or step.get("runs_may_keep_rows") or not step["reports_runs"])
     ]
     roster, theirs = Roster(), defaultdict(list)
     teams = _teams({step["owner"] for step in ready}, roster)

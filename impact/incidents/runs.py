@@ -11,6 +11,7 @@ from django.db.models import Case, Count, DateTimeField, Max, Min, OuterRef, Q, 
 from django.db.models.functions import RowNumber
 from django.utils import timezone
 
+from impact.incidents.writing import Writing, writing
 from impact.rules.exposure import DAWN, FOREVER, Run, Span
 from lineage import models
 from lineage.graph import Node
@@ -25,6 +26,9 @@ _QUIET = timedelta(days=1)
 _LATE = 1.5
 _AFRESH = ("CREATE", "OVERWRITE", "TRUNCATE")
 _RUNS_FOR_RHYTHM = 8
+_REPLACING = {Writing.REPLACES, Writing.MATERIALIZES}
+# The materializations that dbt builds whole on every run.
+_BUILT_WHOLE = ("table", "view", "materialized_view", "dynamic_table", "seed")
 
 
 class Makers:
@@ -35,11 +39,18 @@ class Makers:
         self._by_source: dict[AssetKey, dict[int, set[int]]] = defaultdict(lambda: defaultdict(set))
         self._writers: dict[AssetKey, set[int]] = defaultdict(set)
         self.code: dict[AssetKey, list[tuple[str, str]]] = defaultdict(list)
+        self._rebuilt_by_code = {
+            key
+            for key, node in nodes.items()
+            if "dbt_id" in node.asset.attributes and node.asset.attributes.get("type") in _BUILT_WHOLE
+        }
         here = {"target__in": self._ids, "environment": graph.environment, "retracted_at": None}
         processes = models.Process.objects.filter(**here).values_list("target", "job", "code", "dialect", "valid_to")
         for target, job, code, dialect, ended in processes:
             self._writers[self._keys[target]].update([job] if job else ())
             self.code[self._keys[target]] += [] if ended else [(code, dialect)]
+            if not (job or ended) and writing(code, dialect) in _REPLACING:
+                self._rebuilt_by_code.add(self._keys[target])
         observed = models.Edge.objects.filter(**here, role=Role.READS, job__isnull=False)
         for target, source, job in observed.values_list("target", "source", "job").distinct():
             self._by_source[self._keys[target]][graph.groups.first(source)].add(job)
@@ -75,7 +86,19 @@ class Makers:
         written, by_job = self._written(every), defaultdict(list)
         for row in rows.values_list("job", "pk", "started_at", "last_at", "state", "footprint", "next", named=True):
             by_job[row.job].append(row)
-        afresh = self._afresh({job for key in accumulating for job in jobs[key]}, since)
+        tables = [key for key in jobs if key.kind == AssetKind.DATASET]
+        other_code = {(edge.target, edge.job) for edge in self.graph.outline_into(tables) if edge.meaning.other_code}
+
+        def may_keep_rows(key: AssetKey, row: Any) -> bool:
+            """A run's own SQL decides. One that shows none is judged by the table's code, if it runs that."""
+            ways = written.get(row.footprint, {}).get(key, set()) - {Writing.OTHER}
+            if ways:
+                return not ways & _REPLACING
+            runs_the_code = key in self._rebuilt_by_code and (key, row.job) not in other_code
+            return key.kind == AssetKind.DATASET and not runs_the_code
+
+        in_doubt = {job for key in tables for job in jobs[key] if any(may_keep_rows(key, row) for row in by_job[job])}
+        afresh = self._afresh(in_doubt | {job for key in accumulating for job in jobs[key]}, since, accumulating)
 
         def of(key: AssetKey) -> Iterator[Run]:
             is_named = jobs[key] == self._named.get(key)
@@ -90,7 +113,7 @@ class Makers:
                     # It names no output, so it may have written its usual ones.
                     state = RunState.UNKNOWN
                 if end >= since:
-                    yield Run(row.started_at, end, state, (row.pk, key) in afresh, row.pk)
+                    yield Run(row.started_at, end, state, (row.pk, key) in afresh, row.pk, may_keep_rows(key, row))
 
         return {key: sorted(of(key)) for key in jobs}
 
@@ -128,16 +151,22 @@ class Makers:
         known = {key: [spans[job] for job in its if job in spans] for key, its in jobs.items()}
         return {key: Span(min(s.start for s in its), max(s.end for s in its)) for key, its in known.items() if its}
 
-    def _written(self, jobs: Any) -> dict[int | None, set[AssetKey | None]]:
-        """One job's runs need not all write the same tables."""
+    def _written(self, jobs: Any) -> dict[int | None, dict[AssetKey | None, set[Writing]]]:
+        """Return, for each footprint, the tables that it writes and how. One job's runs need not all write the same."""
         footprints = models.Footprint.objects.filter(job__in=jobs).values_list("pk", "analysis")
-        targets = {pk: {row.get("target_id") for row in said["items"].values()} for pk, said in footprints if said}
-        every = among({pk for its in targets.values() for pk in its if pk})
+        rows = {pk: [row for row in said["items"].values() if "target_id" in row] for pk, said in footprints if said}
+        every = among({row["target_id"] for its in rows.values() for row in its})
         tables = set(models.Asset.objects.filter(pk__in=every, kind=AssetKind.DATASET).values_list("pk", flat=True))
-        # A job that only reads is its own target.
-        return {pk: {self._keys.get(t) for t in its if t in tables or t in self._keys} for pk, its in targets.items()}
+        written: dict[int | None, dict[AssetKey | None, set[Writing]]] = {pk: {} for pk in rows}
+        for pk, its in rows.items():
+            # A job that only reads is its own target.
+            for row in (row for row in its if row["target_id"] in tables or row["target_id"] in self._keys):
+                ways = written[pk].setdefault(self._keys.get(row["target_id"]), set())
+                ways.update([writing(row["code"], row["dialect"])] if row.get("code") else ())
+        return written
 
-    def _afresh(self, jobs: set[int], since: datetime) -> set[tuple[int, AssetKey]]:
+    def _afresh(self, jobs: set[int], since: datetime, accumulating: Collection[AssetKey]) -> set[tuple[int, AssetKey]]:
+        """Return each run, with its output, whose events say that it wrote all of that anew."""
         runs = models.Run.objects.filter(job__in=among(jobs), part="", last_at__gte=since).exclude(story=None)
         reported, found = self.reported() if jobs else {}, set()
         for pk, story in runs.values_list("pk", "story"):
@@ -146,9 +175,10 @@ class Makers:
             is_full = isinstance(dbt, dict) and dbt.get("full_refresh") is True
             for namespace, name, its in stories.datasets_in(story, "outputs"):
                 change = facets.Lifecycle.among(its)
-                if (key := reported.get((namespace, name))) and (
-                    is_full or (change and change.lifecycleStateChange.upper() in _AFRESH)
-                ):
+                key, model = reported.get((namespace, name)), facets.DbtModel.among(its)
+                is_overwritten = change and change.lifecycleStateChange.upper() in _AFRESH
+                is_built_whole = model and model.config.materialized in _BUILT_WHOLE and key not in accumulating
+                if key and (is_full or is_overwritten or is_built_whole):
                     found.add((pk, key))
         return found
 

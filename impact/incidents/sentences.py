@@ -60,6 +60,10 @@ def window(exposure: dict[str, Any]) -> str:
     if not exposure["from"]:
         return "not affected so far" if exposure["is_at_risk"] else "not affected"
     end = f"to {when(exposure['until'])}" if exposure["until"] else "until now"
+    spans = exposure.get("spans", ())
+    sure_ends = [span["until"] for span in spans if span["is_sure"]]
+    if sure_ends and all(sure_ends) and max(sure_ends) != exposure["until"]:
+        return f"from {when(exposure['from'])} to {when(max(sure_ends))}, and possibly {end}"
     return f"from {when(exposure['from'])} {end}{' (an estimate)' if exposure['is_estimate'] else ''}"
 
 
@@ -91,6 +95,8 @@ def basis(subject: Subject, exposure: Exposure, is_cause: bool, since: datetime 
         said += f" Its runs are not known after {when(subject.heard.end)}."
     if subject.nature == Nature.ACCUMULATES:
         said += " Its runs add to it, so bad rows stay until it is built afresh."
+    elif subject.runs_may_keep_rows:
+        said += " Its runs do not show that they replace all its rows, so bad ones have possibly stayed."
     return (said + late).strip()
 
 

@@ -17,6 +17,8 @@ class Writing(Enum):
     REPLACES = auto()
     MATERIALIZES = auto()
     """It is called a view, but keeps its rows until it is refreshed."""
+    KEEPS_ROWS = auto()
+    """It updates or deletes some rows, overwrites a partition, or creates the table only if it is missing."""
     OTHER = auto()
 
 
@@ -30,9 +32,16 @@ def writing(code: str, dialect: str) -> Writing:
     # Those before the last fill its temporary tables.
     words = statements[-1] if statements else []
     verb, *rest = next((words[at:] for at, word in enumerate(words) if word in _VERBS), [""])
+    if verb == "CREATE" and "MATERIALIZED" in rest[:4]:
+        return Writing.MATERIALIZES
     if verb == "CREATE":
-        return Writing.MATERIALIZES if "MATERIALIZED" in rest[:4] else Writing.REPLACES
+        return Writing.KEEPS_ROWS if "EXISTS" in rest[:6] else Writing.REPLACES
     if verb == "INSERT" and rest[:1] == ["OVERWRITE"]:
+        return Writing.KEEPS_ROWS if "PARTITION" in rest else Writing.REPLACES
+    if verb in ("UPDATE", "DELETE"):
+        return Writing.KEEPS_ROWS
+    if words[:1] == ["ALTER"] and {"RENAME", "SWAP"}.intersection(words):
+        # A table that was built under another name takes its place.
         return Writing.REPLACES
     return Writing.ADDS if verb in ("INSERT", "MERGE", "COPY", "REPLACE") else Writing.OTHER
 

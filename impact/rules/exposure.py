@@ -20,7 +20,7 @@ class Span(NamedTuple):
     start: datetime
     end: datetime = FOREVER
     is_sure: bool = True
-    """False where it rests on a guess about something that reports no runs."""
+    """False where it rests on a guess about runs that are not reported, or about what they did."""
 
 
 class Nature(StrEnum):
@@ -41,6 +41,8 @@ class Run(NamedTuple):
     """It says that it wrote everything anew."""
     id: int | None = None
     """None for a person's word that the asset was rebuilt."""
+    may_keep_rows: bool = False
+    """Nothing shows that it replaced what was there before."""
 
 
 @dataclass
@@ -58,6 +60,12 @@ class Subject:
     """The cause makes its runs fail, so a failure is no doubt about whether it was hit."""
     overdue: Sequence[Span] = ()
     """When it had missed its usual run, where the cause is one that makes a scheduler skip it."""
+
+    @property
+    def runs_may_keep_rows(self) -> bool:
+        """Whether its runs have left open that they replace it, so that waiting for the next one is no use."""
+        complete = [run for run in self.runs if run.state == RunState.COMPLETE]
+        return bool(complete) and all(run.may_keep_rows and not run.replaces for run in complete)
 
     @property
     def keeps_data(self) -> bool:
@@ -122,7 +130,7 @@ def _exposure(subject: Subject, inputs: list[Span], own: Span | None) -> Exposur
     if not subject.keeps_data:
         return Exposure(inputs, within(inputs, life), [])
     by_hand = [Run(subject.rebuilt_at, subject.rebuilt_at, replaces=True)] if subject.rebuilt_at else []
-    taken, bad_runs, clean = [own] if own else [], [], []
+    taken, bad_runs, clean, hopeful = [own] if own else [], [], [], []
     for run in sorted([*subject.runs, *by_hand], key=lambda run: run.start):
         met = [span for span in inputs if span.start <= run.end and run.start < span.end]
         if met and run.id is not None:
@@ -130,15 +138,27 @@ def _exposure(subject: Subject, inputs: list[Span], own: Span | None) -> Exposur
             wrote = run.state == RunState.COMPLETE or subject.fails
             taken += (Span(max(run.start, s.start), min(run.end, s.end), s.is_sure and wrote) for s in met)
             bad_runs.append(run)
-        elif not met and run.state == RunState.COMPLETE and (run.replaces or subject.nature != Nature.ACCUMULATES):
+        may_replace = run.state == RunState.COMPLETE and (run.replaces or subject.nature != Nature.ACCUMULATES)
+        if may_replace and not any(span.is_sure for span in met):
+            hopeful.append(run)
+        if may_replace and not met and (run.replaces or not run.may_keep_rows):
             clean.append(run)
     heard = subject.heard or Span(FOREVER)
     taken += within(inputs, [Span(DAWN, heard.start, False), Span(heard.end, FOREVER, False), *subject.overdue])
-    starts, spans, mended_by = [run.start for run in clean], [], None
+    spans, mended_by = [], None
     for span in sorted(taken, key=lambda span: span.end):
-        mended_by = next(iter(clean[bisect_left(starts, span.end) :][:1]), None)
-        spans.append(span._replace(end=mended_by.end if mended_by else FOREVER))
+        # It is bad until a run that may have mended it, and possibly bad until one that is known to have.
+        perhaps, mended_by = _first_from(span.end, hopeful), _first_from(span.end, clean)
+        end = mended_by.end if mended_by else FOREVER
+        sure_until = min(perhaps.end, end) if perhaps else end
+        spans += [span._replace(end=sure_until), *([Span(sure_until, end, False)] if sure_until < end else [])]
     return Exposure(inputs, within(merged(spans), life), bad_runs, mended_by)
+
+
+def _first_from(moment: datetime, runs: Sequence[Run]) -> Run | None:
+    """Return the first of the runs, which are in order, that starts at that moment or later."""
+    position = bisect_left(runs, moment, key=lambda run: run.start)
+    return runs[position] if position < len(runs) else None
 
 
 def within(spans: Iterable[Span], limits: Sequence[Span]) -> list[Span]:

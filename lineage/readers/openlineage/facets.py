@@ -211,6 +211,15 @@ class ErrorMessage(Facet):
     message: str
 
 
+class _DbtConfig(_Part):
+    materialized: str = ""
+
+
+class DbtModel(Facet):
+    KEY = "dbt_model"
+    config: _DbtConfig
+
+
 class DbtNode(Facet):
     KEY = "dbt_node"
     unique_id: str

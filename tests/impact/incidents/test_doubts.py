@@ -10,9 +10,9 @@ from impact.incidents.causes import Said
 from impact.incidents.status import status_of
 from impact.incidents.writing import Writing, writing
 from lineage.models import Run
-from tests.inputs import import_sql
-from tests.outage import SQL, build, statuses, steps, table
-from tests.runs import ago, event, send
+from tests.inputs import import_dbt, import_sql, node
+from tests.outage import SQL, build, exposures, statuses, steps, table
+from tests.runs import ago, event, import_log, log_of, send
 
 
 def with_sql(more):
@@ -62,11 +62,80 @@ def test_a_materialized_view_needs_its_refresh(outage):
         ("insert overwrite table log select 1", "spark", Writing.REPLACES),
         ("create or replace table log as select 'insert into'", "snowflake", Writing.REPLACES),
         ("create or replace secure materialized view log as select 1", "snowflake", Writing.MATERIALIZES),
+        ("insert overwrite table log partition (day = 1) select 1", "spark", Writing.KEEPS_ROWS),
+        ("create table if not exists log as select 1", "postgres", Writing.KEEPS_ROWS),
+        ("update log set n = 1 from s", "postgres", Writing.KEEPS_ROWS),
         ("select 1 -- insert into", "", Writing.OTHER),
     ],
 )
 def test_how_a_statement_writes(code, dialect, expected):
     assert writing(code, dialect) == expected
+
+
+def nightly_loads(outputs, **said):
+    send(*(event("load", [table("staged")], outputs, days, 60, **said) for days in (10, 7, 3)), event("beat", days=0))
+
+
+@pytest.mark.parametrize(
+    ("facets", "sql", "still_bad"),
+    [
+        ({}, None, "possibly"),
+        ({}, "SELECT state FROM staged", "possibly"),
+        ({"dbt_model": {"config": {"materialized": "incremental"}}}, "SELECT state FROM staged", "possibly"),
+        ({}, "INSERT INTO log (state) SELECT state FROM staged", "yes"),
+        ({}, "CREATE TABLE log AS SELECT state FROM staged", "no"),
+        ({"lifecycleStateChange": {"lifecycleStateChange": "OVERWRITE"}}, None, "no"),
+        ({"dbt_model": {"config": {"materialized": "table"}}}, "SELECT state FROM staged", "no"),
+    ],
+)
+def test_a_run_clears_a_table_only_if_it_shows_that_it_replaced_it(outage, facets, sql, still_bad):
+    step = {"type": "DIRECT", "subtype": "IDENTITY"}
+    state = {"inputFields": [{"namespace": "default", "name": "staged", "field": "state", "transformations": [step]}]}
+    nightly_loads([table("log", columnLineage={"fields": {"state": state}}, **facets)], sql=sql)
+    incident = outage.open(began=8, fixed=5)
+    assert (statuses(incident)["log"], exposures(incident)["log"]["still_bad"]) == ("affected", still_bad)
+    assert ("log", "done" if still_bad == "no" else "ready") in steps(incident)
+    assert status_of("log", "")["status"] == ("ok" if still_bad == "no" else "flagged")
+
+
+def test_what_reads_a_table_that_was_possibly_not_replaced_is_possibly_affected_until_that_is_ticked(outage, browse):
+    nightly_loads([table("log")])
+    summing = "CREATE TABLE total AS SELECT count(*) AS n FROM log"
+    send(*(load(days, ["log"], ["total"], "sum", sql=summing) for days in (12, 2)))
+    incident = outage.open(began=8, fixed=5, cause="regrain customer")
+    assert (statuses(incident)["log"], statuses(incident)["total"]) == ("affected", "possibly")
+    page = browse(outage.crm).get(incident.get_absolute_url()).text
+    assert "and possibly until now" in page and "Tick it off once one has" in page
+    incident = recovery.tick(outage.crm, incident, ["log"], at=ago(3, 60).isoformat())
+    assert statuses(outage.refreshed(incident))["total"] == "not_affected"
+
+
+@pytest.mark.parametrize("sql", [None, "UPDATE log SET state = s.state FROM staged s"])
+def test_a_second_job_does_not_clear_a_table_that_its_code_rebuilds(outage, sql):
+    rebuild = "CREATE TABLE log AS SELECT state FROM staged"
+    with_sql(rebuild)
+    send(load(10, sql=rebuild), load(7, sql=rebuild), load(3, job="patch", sql=sql), event("heartbeat", days=0))
+    incident = outage.open(began=8, fixed=5)
+    assert exposures(incident)["log"]["still_bad"] == "possibly"
+    send(load(2, sql=rebuild))
+    assert exposures(outage.refreshed(incident))["log"]["still_bad"] == "no"
+
+
+def test_a_run_without_sql_is_judged_by_the_dbt_model_that_it_builds(outage):
+    import_dbt(node("mart", "select state from staged"))
+    nightly_loads([table("db.main.mart")])
+    assert ("db.main.mart", "done") in steps(outage.open(began=8, fixed=5))
+
+
+def test_a_logged_build_that_is_renamed_into_place_replaces_the_table(outage):
+    swap = ("CREATE TABLE log__tmp AS SELECT state FROM staged", "DROP TABLE log", "ALTER TABLE log__tmp RENAME TO log")
+    rows = (
+        {"query": query, "start_time": ago(days, minutes).isoformat()}
+        for days in (10, 7, 3)
+        for minutes, query in enumerate(swap)
+    )
+    import_log(log_of(*rows))
+    assert ("log", "done") in steps(outage.open(began=8, fixed=5))
 
 
 def test_a_stream_ran_until_it_was_started_again(outage):

@@ -15,8 +15,8 @@ def at(hour):
     return FOREVER if hour is None else START + timedelta(hours=hour)
 
 
-def ran(hour, state="complete", lasts=1, replaces=False):
-    return Run(at(hour), at(hour + lasts), state, replaces, id=hour + 1)
+def ran(hour, state="complete", lasts=1, replaces=False, may_keep_rows=False):
+    return Run(at(hour), at(hour + lasts), state, replaces, hour + 1, may_keep_rows)
 
 
 def windows(nature=Nature.REBUILT, fixed=20, **facts):
@@ -39,6 +39,10 @@ def windows(nature=Nature.REBUILT, fixed=20, **facts):
         ({"runs": [ran(12), ran(25)], "fixed": None}, [(12, None, True)]),
         ({"runs": [ran(12), ran(25)], "nature": Nature.ACCUMULATES}, [(12, None, True)]),
         ({"runs": [ran(12), ran(25), ran(30, replaces=True)], "nature": Nature.ACCUMULATES}, [(12, 31, True)]),
+        ({"runs": [ran(12), ran(25, may_keep_rows=True)]}, [(12, 26, True), (26, None, False)]),
+        ({"runs": [ran(12), ran(25, may_keep_rows=True), ran(30)]}, [(12, 26, True), (26, 31, False)]),
+        ({"runs": [ran(12), ran(25, replaces=True, may_keep_rows=True)]}, [(12, 26, True)]),
+        ({"runs": [ran(5, may_keep_rows=True), ran(25, may_keep_rows=True)]}, []),
         ({"heard": None}, [(10, None, False)]),
         ({"heard": None, "rebuilt_at": at(22)}, [(10, 22, False)]),
         ({"heard": None, "rebuilt_at": at(15)}, [(10, None, False)]),
