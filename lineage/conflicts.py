@@ -129,7 +129,9 @@ class _Target:
             if not self._runs_would_show(source):
                 return None
             return ConflictKind.NEVER_OBSERVED, set(), f"Its code reads {source.name}, and none of its runs has."
-        if not (_lists_columns(self.code[source]) and _lists_columns(self.runs.get(source, ()))):
+        # The columns that a run does list can be compared, even where it leaves out its filters.
+        listed = [edge for edge in self.runs.get(source, ()) if not edge.meaning.omits_filters]
+        if not (_lists_columns(self.code[source]) and _lists_columns(listed)):
             return None
         if any(source in self._behind(each) for each in (*self.code, *self.runs)):
             return None

@@ -126,7 +126,7 @@ def test_an_edge_that_closes_a_gap_is_needed_until_runs_name_the_columns():
     send(run("s.a"))
     curate("a", "b", "x", exhaustive=True)
     assert conflicts() == set()
-    send(run("s.a", x="s.a.x"))
+    send(run("s.a", x="s.a.x", sql="INSERT INTO s.b SELECT x FROM s.a"))
     assert conflicts() == {"confirmed s.a>s.b x"}
 
 

@@ -74,6 +74,7 @@ class _Reader:
             self._add_sql(targets, listed, stated)
         for target in listed:
             if not columns.can_name_filters(self.outputs[target]):
+                self._add_pasted_filters(target)
                 self._doubt_filters(target)
         self._add_unexplained(targets)
         return self._batch()
@@ -157,6 +158,18 @@ class _Reader:
             and edge.source_column
             and (edge.role == Role.ROWS or (edge.source, edge.source_column.lower()) not in named)
         )
+
+    def _add_pasted_filters(self, target: AssetKey) -> None:
+        """Add what dbt's ephemeral models use. The facet names the tables behind them, and the analysis stops short."""
+        unread = {edge.source for edge in self.edges[target] if (edge.source, target) not in self.read_in_sql}
+        if not unread or EPHEMERAL_PREFIX not in self.said["sql"]:
+            return
+        as_plain_ctes = self.said["sql"].replace(EPHEMERAL_PREFIX, "__pasted__")
+        batch = observed_sql.analysed(as_plain_ctes, self._dialect(), self._table, target, self.around)
+        if all(process.binding for process in batch.processes):
+            edges = [edge for edge in batch.edges if edge.target == target and edge.source in unread]
+            self._supplement(target, edges, [], is_bound=True)
+            self.read_in_sql |= {(edge.source, target) for edge in edges}
 
     def _doubt_filters(self, target: AssetKey) -> None:
         """Any column of an input may be in a filter or a join, unless the run's SQL shows how that input is read."""

@@ -46,7 +46,7 @@ def moved_by(answers):
 
 def run(days):
     written = dataset("d", "default", **made_from("default", x="a.x"))
-    send(event("fill d", [dataset("a", "default")], [written], days=days))
+    send(event("fill d", [dataset("a", "default")], [written], days=days, sql="INSERT INTO d (x) SELECT x FROM a"))
 
 
 def test_they_follow_imports_owners_teams_and_merges(moved_by):

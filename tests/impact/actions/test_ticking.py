@@ -3,7 +3,7 @@ import pytest
 from accounts.errors import BadInput, Forbidden
 from impact.actions import ticking
 from tests.inputs import import_declarations
-from tests.runs import dataset, event, gaps, send
+from tests.runs import dataset, event, gaps, made_from, send
 
 REPORTS = """assets:
 - {kind: export, name: Feed, owner: Marketing, uses: [orders]}
@@ -64,8 +64,9 @@ def test_in_the_api(shop, asked, api):
     assert edge["pending"]["ticked"] and edge["pending"]["exhaustive"]
 
 
-def test_a_ticking_closes_the_gap_of_a_job_that_reports_no_columns(curating, shop):
-    send(event("dump", [dataset("orders", "default")], [dataset("dump", "s3://bucket")]))
+@pytest.mark.parametrize("facets", [{}, made_from("default", id="orders.id")])
+def test_a_ticking_closes_the_gap_of_a_job_that_reports_no_columns_or_no_filters(curating, shop, facets):
+    send(event("dump", [dataset("orders", "default")], [dataset("dump", "s3://bucket", **facets)]))
     ticking.tick(curating.sven, shop.propose("drop orders.note"), "dump", {"orders": ["id"]})
     assert (curating.effects("drop orders.note"), gaps()) == ({}, set())
     assert curating.effects("drop orders.id")["dump"] == "breaks"

@@ -59,6 +59,13 @@ def test_other_columns_are_unknown_where_a_producer_cannot_name_filters(column, 
     assert (effects(StoredGraph(), "drop a.x"), effects(StoredGraph(), "add a.new")) == ({"b": "breaks"}, {})
 
 
+def test_a_filter_in_an_ephemeral_model_is_found_in_the_sql_that_dbt_pasted():
+    sql = "with __dbt__cte__paid as (select x from a where status = 1) select x from __dbt__cte__paid"
+    send(event("j", [dataset("a", columns="x status note")], [dataset("b", **made_from(x="a.x"))], sql=sql))
+    assert effects(StoredGraph(), "drop a.status") == {"b": "breaks"}
+    assert (effects(StoredGraph(), "drop a.note"), gaps()) == ({}, set())
+
+
 def test_an_analysis_by_an_older_version_is_redone_at_the_jobs_next_run(monkeypatch):
     def run(days):
         send(event("j", [dataset("a", columns="x status")], [dataset("b", **made_from(x="a.x"))], days=days))

@@ -16,6 +16,7 @@ REVENUE = """
   exclusions: [{column: orders.customer_id, values: [7], description: staff}]
   time_dimension: orders.placed
 """
+WITH_JOIN_KEYS = REVENUE.replace("filters: [", "filters: [orders.customer_id, customers.id, ")
 
 
 def reached(*changes):
@@ -31,7 +32,7 @@ def asset(name):
 
 
 def test_a_metric_depends_on_exactly_the_columns_of_its_definition():
-    import_declarations(REVENUE)
+    import_declarations(WITH_JOIN_KEYS)
     for column in ("amount", "paid", "customer_id", "placed"):
         assert reached(f"drop orders.{column}") == {"revenue": "breaks", "board": "changes", "growth": "changes"}
     assert reached("drop orders.note") == reached("add orders.tip") == reached("retype orders.amount bigint") == {}
@@ -41,7 +42,7 @@ def test_a_metric_depends_on_exactly_the_columns_of_its_definition():
 
 
 def test_a_dimension_reaches_the_report_but_not_a_metric_of_the_figure():
-    import_declarations(REVENUE)
+    import_declarations(WITH_JOIN_KEYS)
     assert reached("redefine customers.region") == {"revenue": "changes", "board": "changes"}
 
 
