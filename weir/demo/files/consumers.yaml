@@ -157,6 +157,8 @@ assets:
       - {column: fct_orders.net_amount, aggregate: sum, as: spend_90d}
     filters:
       - {column: "data_product:customer_360.status", values: [active, paused]}
+      - fct_orders.customer_id
+      - data_product:customer_360.customer_id
       - data_product:customer_360.customer_id
 
   - name: churn_complaints_30d
