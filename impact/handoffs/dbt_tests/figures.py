@@ -123,11 +123,11 @@ class _Metric:
     def _only_source(self, key: AssetKey) -> AssetKey:
         edges = self.touched.edges_into(key)
         sources = sorted({edge.source for edge in edges})
-        if any(edge.is_uncertain for edge in edges) or not sources:
-            raise NotGenerated(f"Weir does not know all that {key.reference} does with its inputs.")
         if len(sources) > 1:
             names = ", ".join(each.reference for each in sources)
             raise NotGenerated(f"{key.reference} combines {names}, and Weir does not write their join.")
+        if any(edge.is_uncertain for edge in edges) or not sources:
+            raise NotGenerated(f"Weir does not know all that {key.reference} does with its inputs.")
         return sources[0]
 
     def _written(self, text: str, owner: AssetKey, level: int) -> exp.Expr:
