@@ -14,6 +14,7 @@ from accounts import outbox
 from accounts.actions.people import fallback_team
 from accounts.address import absolute
 from accounts.channels.events import emit
+from accounts.errors import BadInput
 from accounts.models import AuditEntry, Team
 from accounts.queue import claims
 from accounts.roles import UserRole
@@ -60,6 +61,8 @@ def reconcile_pending() -> None:
             _reconcile(shipment)
         except OperationalError:
             raise
+        except BadInput as refusal:
+            waiting.filter(pk=shipment.pk).update(is_reconciled=True, error=str(refusal))
         except Exception:
             logger.exception("Shipment %s could not be reconciled.", shipment.pk)
             error = "Weir failed to compare it. The server's log has the details."

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from impact.diff.definitions import change, classes_of
-from impact.diff.query_hash import Value, digest
+from impact.diff.accounting import change
+from impact.diff.definitions import classes_of
+from impact.diff.expression_hash import Value, digest
 from impact.rules.changes import Aspect, Change, ChangeKind
 from impact.rules.seeds import dialect_of
 from lineage.batch import Asset

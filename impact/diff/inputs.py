@@ -1,9 +1,11 @@
 """What each side of a comparison holds, told from its files."""
 
+import json
+import re
 from pathlib import Path
 
 from accounts.errors import BadInput
-from lineage.readers import dbt_beside, files
+from lineage.readers import dbt_project_files, files
 from lineage.readers.files import InputFile
 from lineage.vocabulary import Term
 
@@ -31,28 +33,51 @@ def load(path: Path) -> list[InputFile]:
         or (path / "target" / "manifest.json").is_file()
     ):
         return files.dbt_files(path)
-    contracts = sorted(each for each in path.rglob("*.odcs.y*ml") if each.is_file())
-    if contracts and not any(path.rglob("*.sql")):
+    inside = sorted(files.files_below(path))
+    if (contracts := [each for each in inside if each.match("*.odcs.y*ml")]) and not any(
+        each.suffix == ".sql" for each in inside
+    ):
         return files.load((each.relative_to(path).as_posix(), each) for each in contracts)
-    return files.sql_files([path])
+    return files.sql_project([path])
 
 
 def uncompared_seeds(base: list[InputFile], head: list[InputFile]) -> list[str]:
     """Those that are too large for dbt to give a checksum, if a side comes without their files."""
     hashed = [
-        {path for each in side if each.name == dbt_beside.NAME for path in dbt_beside.hashed_seeds(each.content)}
+        {
+            path
+            for each in side
+            if each.name == dbt_project_files.NAME
+            for path, its in json.loads(each.content)["seeds"].items()
+            if its
+        }
         for side in (base, head)
         if side
     ]
-    large = (path for each in head if each.name == "manifest.json" for path in dbt_beside.large_seeds(each.content))
+    large = (
+        path for each in head if each.name == "manifest.json" for path in dbt_project_files.large_seeds(each.content)
+    )
     return [path for path in large if not all(path in its for its in hashed)]
 
 
 def format_of(base: list[InputFile], head: list[InputFile]) -> Format:
+    """Return what the two sides hold, and refuse those that cannot be compared."""
     before, after = _format(base or head), _format(head)
     if before != after:
         raise BadInput(f"The base is {_NAMES[before]}, and the head {_NAMES[after]}. Compare two of a kind.")
+    if after == Format.DBT and _is_one_build(dict(base), dict(head)):
+        raise BadInput(
+            "The base and the head are two copies of one manifest, so no change could show. "
+            "Build the base from the target branch, or fetch production's manifest."
+        )
     return after
+
+
+def _is_one_build(base: dict[str, bytes], head: dict[str, bytes]) -> bool:
+    """One manifest with two catalogs is not refused: that compares the warehouse at two times."""
+    manifest = next((content for name, content in head.items() if name.endswith("manifest.json")), b"")
+    catalogs = {side["catalog.json"] for side in (base, head) if "catalog.json" in side}
+    return manifest in base.values() and len(catalogs) < 2 and bool(re.search(rb'"invocation_id":\s*"', manifest))
 
 
 _NAMES = {

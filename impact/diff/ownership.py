@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
-from impact.diff.query_hash import digest
+from impact.diff.expression_hash import digest
 from impact.rules.changes import Aspect, Change, ChangeKind
 from lineage.batch import Asset
 from lineage.vocabulary import AssetKind, criticality_rank, in_words

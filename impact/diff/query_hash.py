@@ -1,71 +1,48 @@
-"""Digests of what a query means: one for its rows, and one for each column.
+"""Reads a query into its canonical form: one digest for its rows, and one for each column.
 
-Names of CTEs and aliases, layout, comments, and wrappers that only pass rows on leave them as they are.
+Layout, comments, the names of CTEs and aliases, and where a join or filter is written leave the digests as they are.
 """
 
-import hashlib
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import takewhile
-from typing import Any, NamedTuple
+from itertools import count, takewhile
+from typing import Any
 
 from sqlglot import exp
 
+from impact.diff.expression_hash import (
+    FALSE,
+    NULL,
+    TRUE,
+    Value,
+    call,
+    cast,
+    column,
+    compared,
+    connected,
+    digest,
+    negated,
+)
+from impact.diff.relations import Clause, ClauseKind, Relation
+from lineage.sql import types
 from lineage.sql.dialects import Dialect
-from lineage.vocabulary import Term
 
-_ORDER_MATTERS = ("limit", "offset")
-_NOT_CLAUSES = ("expressions", "from_", "joins", "laterals", "with_", "hint", "options", "order", "distinct", "kind")
-_AFTER_GROUPING = ("having", "qualify", *_ORDER_MATTERS)
+_CUTS = ("limit", "offset")
+_KNOWN_CLAUSES = (
+    *("expressions", "from_", "joins", "laterals", "with_", "hint", "options", "where", "group", "having", "qualify"),
+    *("distinct", "order", *_CUTS),
+)
 _MAKES_ROWS = (exp.Explode, exp.Unnest, exp.GenerateSeries, exp.Inline)
 _NAMES_THAT_MAKE_ROWS = re.compile(
     r"jsonb?_(array_elements|each|object_keys|path_query|to_recordset|populate_recordset)(_text)?"
     r"|(regexp_split|string)_to_table|regexp_matches|generate_subscripts|stack|inline_outer|arrayjoin|skeys|svals"
 )
 _HEEDS_ORDER = (exp.ArrayAgg, exp.GroupConcat, exp.List, exp.First, exp.Last, exp.AnyValue, exp.Window)
-_SYMMETRIC = (exp.EQ, exp.NEQ, exp.NullSafeEQ)
+_COMPARISONS = (exp.EQ, exp.NEQ, exp.LT, exp.LTE, exp.GT, exp.GTE, exp.NullSafeEQ, exp.NullSafeNEQ)
 _ITS_NAME: tuple[str, ...] = ("this", "db", "catalog", "alias")
-
-
-class Facet(Term):
-    FILTER = "filter"
-    JOIN = "join"
-    GRAIN = "grain"
-    SOURCE = "source"
-
-
-class Value(NamedTuple):
-    digest: str
-    uncast: str = ""
-    """Without its last cast, if that is the last thing done to it."""
-    codes: tuple[str, ...] = ()
-    """What it can be, if it is a CASE that gives only literals."""
-    cast_to: str = ""
-
-
-@dataclass(frozen=True)
-class Relation:
-    rows: str
-    outputs: Sequence[tuple[str, Value]] = ()
-    rest: str = ""
-    """Stands for the columns that are not listed."""
-    facets: frozenset[tuple[Facet, str]] = frozenset()
-    order: str = ""
-    """Matters only to a reader that cuts the rows or collects them."""
-
-    def get(self, name: str) -> Value | None:
-        found = next((value for each, value in self.outputs if each == name), None)
-        return found or (Value(digest("column", self.rest, name)) if self.rest else None)
-
-    @property
-    def values(self) -> list[str]:
-        return [self.rest, *(value.digest for _, value in self.outputs)]
-
-    def named(self, names: Sequence[str]) -> "Relation":
-        outputs = [(new, value) for new, (_, value) in zip(names, self.outputs, strict=False)]
-        more = [(name, Value(digest("column", self.rest, at))) for at, name in enumerate(names)][len(outputs) :]
-        return replace(self, outputs=[*outputs, *more, *self.outputs[len(names) :]]) if names else self
+_NAN_IS_UNORDERED = ("bigquery", "trino", "presto", "athena", "clickhouse")
+_PLUS_JOINS_TEXT = ("tsql", "fabric", "redshift")
 
 
 @dataclass
@@ -73,141 +50,192 @@ class _Scope:
     outer: "_Scope | None" = None
     ctes: dict[str, Relation] = field(default_factory=dict)
     sources: dict[str, Relation] = field(default_factory=dict)
-    aliases: dict[str, Value] = field(default_factory=dict)
-    facets: set[tuple[Facet, str]] = field(default_factory=set)
+    aliases: dict[str, exp.Expr] = field(default_factory=dict)
+    """What the SELECT's list gives each name. Many dialects let other clauses use those."""
+    clauses: set[Clause] = field(default_factory=set)
+    join_keys: set[tuple[Value, ...]] = field(default_factory=set)
+    """Each a column and one that is joined to it, and so is either equal to it or NULL."""
+    groups: tuple[str, ...] = ()
     rows: str = ""
-    adds_nulls: bool = False
+    order: str = ""
+    is_ending: bool = False
+    """It is that of ORDER BY and LIMIT, which see the query's own columns before those of its tables."""
 
     def chain(self) -> Iterator["_Scope"]:
         yield self
         yield from self.outer.chain() if self.outer else ()
 
 
-def digest(*parts: Any) -> str:
-    return hashlib.blake2b(repr(parts).encode(errors="replace"), digest_size=12).hexdigest()
-
-
 @dataclass(frozen=True)
-class Reader:
+class QueryReader:
     dialect: Dialect
-    table: Callable[[exp.Table], str]
-    """The name that a table has in the catalog."""
+    table: Callable[[exp.Table], Relation]
     is_exact: bool
-    """Whether an aggregate's digest includes its rows. It must to prove two equal, and must not to say what differs."""
-    former_names: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
-    """For a table whose columns the same change renames: what each was called."""
+    """Whether a value's digest includes the rows that it is computed over. It must, to prove two equal."""
+    _random_calls: Iterator[int] = field(default_factory=count)
 
     def query(self, node: exp.Expr, outer: _Scope | None = None, keeps_order: bool = False) -> Relation:
         scope = _Scope(outer)
         for cte in getattr(node, "ctes", ()):
             scope.ctes[cte.alias] = self._cte(cte, scope, node.args["with_"].recursive)
         if isinstance(node, exp.Select):
-            return self._select(node, scope, keeps_order)
-        if isinstance(node, exp.SetOperation):
+            relation = self._select(node, scope)
+        elif isinstance(node, exp.SetOperation):
             relation = self._set_operation(node, scope)
         elif isinstance(node, exp.Subquery | exp.Paren):
             relation = self._source(node.this, scope, keeps_order)
         else:
             return self._opaque(node, scope)
-        scope.sources, scope.aliases = {"": relation}, dict(relation.outputs)
-        ending = self._ending(node, scope, keeps_order)
-        return (
-            replace(relation, rows=digest(relation.rows, ending), facets=relation.facets | scope.facets)
-            if ending
-            else relation
-        )
+        ending = replace(scope, outer=scope, sources={"": replace(relation, rest="")}, aliases={}, is_ending=True)
+        scope.sources = scope.sources or {"": relation}
+        order = self.value(node.args["order"], ending).digest if node.args.get("order") else relation.order
+        cuts = [self._argument(node.args[name], ending) for name in _CUTS if node.args.get(name)]
+        if cuts or (order and (keeps_order or _distinct_on(node))):
+            relation = relation.closed(cuts, order)
+            scope.clauses |= {(ClauseKind.FILTER, digest(cuts, node.args.get("order") and order))}
+        return replace(relation, order=order, clauses=relation.clauses | scope.clauses)
 
     def _cte(self, cte: exp.CTE, scope: _Scope, says_recursive: bool) -> Relation:
         names_itself = any(each.name == cte.alias and not each.db for each in cte.this.find_all(exp.Table))
-        if not (
-            names_itself and (says_recursive or not self.dialect.recursion_needs_keyword) and cte.this.key == "union"
-        ):
+        may_recurse = says_recursive or not self.dialect.recursion_needs_keyword
+        if not (names_itself and may_recurse and cte.this.key == "union"):
             return self.query(cte.this, scope).named(cte.alias_column_names)
-        scope.ctes[cte.alias] = Relation("itself", rest="itself").named(
-            cte.alias_column_names or cte.this.named_selects
-        )
-        found = self.query(cte.this, scope)
+        scope.ctes[cte.alias] = Relation.opaque("itself").named(cte.alias_column_names or cte.this.named_selects)
+        relation = self.query(cte.this, scope)
         # Whatever goes round a recursion may depend on every column.
-        return replace(found, rows=digest(found.rows, found.values)).named(cte.alias_column_names)
+        return relation.closed(relation.values).named(cte.alias_column_names)
 
     def _set_operation(self, node: exp.SetOperation, scope: _Scope) -> Relation:
-        left, right = self.query(node.this, scope), self.query(node.expression, scope)
-        how = node.key, *(bool(node.args.get(name)) for name in ("distinct", "by_name"))
-        lines_up = len(left.outputs) == len(right.outputs) and not (left.rest or right.rest or how[2])
-        names = [[name for name, _ in side.outputs] for side in (left, right)] if how[2] else ()
-        compared = (left.values, right.values, names) if how[1] or node.key != "union" or not lines_up else ()
-        others = [value for _, value in right.outputs] if lines_up else [Value("")] * len(left.outputs)
-        outputs = [
-            (name, Value(digest("branches", own.digest, other.digest)))
-            for (name, own), other in zip(left.outputs, others, strict=True)
-        ]
-        facets = left.facets | right.facets | {(Facet.GRAIN, digest(how, _branches(node)))}
-        rest = digest(left.rest, right.rest) if left.rest else ""
-        return Relation(digest(how, left.rows, right.rows, compared), outputs, rest, facets)
+        branches = [self.query(each, scope) for each in _branches(node)]
+        first, modifiers = branches[0], self._arguments(node, scope, ("this", "expression", *_KNOWN_CLAUSES))
+        is_union = node.key == "union" and not modifiers
+        # EXCEPT ALL removes only as many copies of a row as the other side has.
+        how: list[Any] = [node.key, modifiers, not is_union and node.args.get("distinct")]
+        if is_union and all(len(each.outputs) == len(first.outputs) and not each.rest for each in branches):
+            branches.sort(key=lambda each: each.rows)
+            columns = [[each.outputs[at][1] for each in branches] for at in range(len(first.outputs))]
+        else:
+            how.append([(each.outputs if node.args.get("by_name") else (), each.values) for each in branches])
+            columns = [[value] for _, value in first.outputs]
+        rows = digest(how, [each.rows for each in branches])
+        values = [column(rows, each) if self.is_exact else column(sorted(each)) for each in columns]
+        outputs = [(name, value) for (name, _), value in zip(first.outputs, values, strict=True)]
+        scope.clauses |= {clause for each in branches for clause in each.clauses}
+        scope.clauses.add((ClauseKind.GRAIN, digest(node.key, node.args.get("distinct"), len(branches))))
+        relation = Relation((rows,), outputs=outputs, rest=first.rest and rows, tables=frozenset((rows,)))
+        return relation.grouped(values, first.rest) if node.args.get("distinct") else relation
 
-    def _select(self, node: exp.Select, scope: _Scope, keeps_order: bool) -> Relation:
-        inputs = self._from(node, scope)
-        group = node.args.get("group")
-        scope.adds_nulls |= bool(
-            group and (group.find(exp.Rollup, exp.Cube, exp.GroupingSets) or group.args.get("rollup"))
-        )
-        given = {name: clause for name, clause in node.args.items() if clause and name not in _NOT_CLAUSES}
-        before = [self._clause(name, given[name], scope) for name in sorted(given) if name not in _AFTER_GROUPING]
-        scope.rows = digest(inputs, before)
+    def _select(self, node: exp.Select, scope: _Scope) -> Relation:
+        rows = self._from(node, scope)
+        scope.aliases = {item.alias: item for item in node.expressions if isinstance(item, exp.Alias)}
+        rows = self._filtered(rows, node.args.get("where"), scope)
+        if unknown := self._arguments(node, scope, _KNOWN_CLAUSES):
+            # CONNECT BY, a sample or FOR XML: it may do anything to the rows, and may use the columns' names.
+            rows = replace(rows.closed(unknown, node.named_selects if node.args.get("for_") else ()), keys={})
+        ungrouped, own = rows, [*node.expressions, *filter(None, map(node.args.get, ("having", "qualify", "order")))]
+        parts = [each for item in own for each in item.walk(prune=lambda each: isinstance(each, exp.Query))]
+        if node.args.get("group") or any(map(_aggregates, parts)):
+            rows = self._grouped(rows, node, scope)
+        scope.groups = rows.inputs
+        rows = self._filtered(rows, node.args.get("having"), scope)
+        scope.rows, scope.order = rows.rows, "".join(sorted(each.order for each in scope.sources.values()))
         outputs, rest = self._outputs(node, scope)
-        scope.aliases = dict(outputs)
-        after = [self._clause(name, given[name], scope) for name in ("having", "qualify") if name in given]
-        plain = [each for item in node.expressions for each in item.walk(prune=_is_own_scope)]
-        aggregates = any(isinstance(each, exp.AggFunc) and not _is_windowed(each) for each in plain)
-        after += [self.value(each, scope).digest for each in plain if _makes_rows(each)]
-        is_by_all = bool(group and group.args.get("all"))
-        if (distinct := node.args.get("distinct")) or is_by_all:
-            on = distinct and distinct.args.get("on")
-            after.append(self.value(on, scope).digest if on else digest(rest, sorted(v.digest for _, v in outputs)))
-            keeps_order |= bool(on)
-        after += ["one row"] if aggregates and not group else []
-        scope.facets |= {(Facet.GRAIN, each) for each in after[len(given.keys() & {"having", "qualify"}) :]}
-        after += self._ending(node, scope, keeps_order)
-        after += [digest([name for name, _ in outputs])] if node.args.get("kind") or node.args.get("for_") else []
-        order, own_order = "".join(each.order for each in scope.sources.values()), node.args.get("order")
-        cuts = not own_order and (keeps_order or given.keys() & _ORDER_MATTERS)
-        after += [order] if order and (cuts or any(isinstance(each, _HEEDS_ORDER) for each in plain)) else []
-        order = self.value(own_order, replace(scope, outer=scope, sources={})).digest if own_order else order
-        rows = inputs[0] if len(inputs) == 1 and not (before or after) else digest(inputs, before, after)
-        facets = frozenset(scope.facets).union(*(each.facets for each in scope.sources.values()))
-        return Relation(rows, outputs, rest, facets, order)
+        if rows.inputs != ungrouped.inputs:
+            outputs = [(name, ungrouped.representative(value)) for name, value in outputs]
+        keys = dict(rows.keys)
+        for window in (each for each in parts if isinstance(each, exp.Window) and each.this.key == "rownumber"):
+            keys[frozenset(self.value(each, scope) for each in (window, *window.args.get("partition_by", ())))] = ""
+        rows = replace(self._filtered(rows, node.args.get("qualify"), scope), keys=keys)
+        if unnested := [self.value(each, scope) for each in parts if _makes_rows(each)]:
+            rows = replace(rows.closed(unnested), keys={})
+            scope.clauses.add((ClauseKind.GRAIN, digest(unnested)))
+        if on := _distinct_on(node):
+            values = [self.value(each, scope) for each in on]
+            rows = replace(rows.closed("distinct on", values), keys={frozenset(values): ""})
+        elif node.args.get("distinct"):
+            values = [value for _, value in outputs]
+            outputs, rows = [(name, rows.representative(value)) for name, value in outputs], rows.grouped(values, rest)
+        scope.clauses |= {(ClauseKind.GRAIN, digest(sorted(values)))} if node.args.get("distinct") else set()
+        return replace(rows, outputs=outputs, rest=rest, order=scope.order)
 
-    def _from(self, node: exp.Select, scope: _Scope) -> list[str]:
+    def _filtered(self, rows: Relation, clause: exp.Expr | None, scope: _Scope) -> Relation:
+        condition = self.value(clause.this, scope) if clause else TRUE
+        scope.clauses |= {(ClauseKind.FILTER, each.digest) for each in condition.terms("and")}
+        return rows.filtered(condition)
+
+    def _grouped(self, rows: Relation, node: exp.Select, scope: _Scope) -> Relation:
+        group, items = node.args.get("group") or exp.Group(), node.expressions
+        written = [items[int(each.name) - 1] if each.is_int else each for each in group.expressions]
+        if group.args.get("all") and not written:
+            written = [item for item in items if not any(map(_depends_on_rows, item.walk()))]
+        keys = [self.value(each, scope) for each in written]
+        has_sets = group.find(exp.Rollup, exp.Cube, exp.GroupingSets) or any(each.is_star for each in items)
+        sets: list[Any] = (
+            self._arguments(group, scope) if has_sets or self._arguments(group, scope, ("expressions", "all")) else ()
+        )
+        scope.clauses.add((ClauseKind.GRAIN, digest(sorted(set(keys)), sets)))
+        if sets and self.is_exact:
+            # A subtotal's row has NULL in place of some keys.
+            scope.sources = {alias: each.tagged("subtotal") for alias, each in scope.sources.items()}
+        return rows.grouped(keys, (sets, keys) if sets else None)
+
+    def _from(self, node: exp.Select, scope: _Scope) -> Relation:
         first = [node.args["from_"]] if node.args.get("from_") else []
-        inputs: list[str] = []
+        rows = Relation(keys={frozenset(): ""})
         for part in (*first, *(node.args.get("joins") or ()), *(node.args.get("laterals") or ())):
             source = part if isinstance(part, exp.Lateral) else part.this
-            relation = self._source(source, scope)
-            pivots = source.args.get("pivots")
+            relation, pivots = self._source(source, scope), source.args.get("pivots")
             alias = (pivots and pivots[-1].alias) or source.alias_or_name
-            scope.sources[alias if alias not in scope.sources else f"{alias} {len(inputs)}"] = relation
-            if not inputs:
-                inputs.append(relation.rows)
-                continue
-            side, kind = part.text("side").upper(), part.text("kind").upper()
-            scope.adds_nulls |= side in ("RIGHT", "FULL")
-            how = side, "" if kind in ("INNER", "OUTER") else kind
-            inputs.append(
-                digest(
-                    how, relation.rows, terms := self._arguments(part, scope, ("this", "side", "kind", "alias", "hint"))
-                )
-            )
-            scope.facets.add((Facet.JOIN, digest(how, terms)))
-        return inputs
+            alias = alias if alias not in scope.sources else f"{alias} {len(scope.sources)}"
+            scope.clauses |= relation.clauses
+            if scope.sources:
+                rows = self._joined(rows, relation, alias, part, scope)
+            else:
+                rows, scope.sources[alias] = replace(relation, outputs=(), clauses=frozenset()), relation
+        return rows
+
+    def _joined(self, left: Relation, right: Relation, alias: str, join: exp.Expr, scope: _Scope) -> Relation:
+        """Return the rows after the join, and add its table to the scope."""
+        side, kind = join.text("side").upper(), join.text("kind").upper()
+        unusual: list[Any] = [] if kind in ("", "INNER", "OUTER", "CROSS") else [kind]
+        pairs = list(_equated_columns(join, alias))
+        equated = [(right.get(own.name), self.value(other, scope)) for own, other in pairs]
+        matched = [(own, other) for own, other in equated if own and not self._converts(own, other)]
+        key = left.key_among(each for _, each in matched) if side == "RIGHT" else right.key_among(dict(matched))
+        right = scope.sources[alias] = right.apart_from(left)
+        unusual += self._arguments(join, scope, ("this", "side", "kind", "alias", "hint", "on"))
+        # NATURAL, and a USING that could not be spelt out, go by the columns' names.
+        unusual += [each.outputs for each in scope.sources.values() if join.text("method") or join.args.get("using")]
+        on = self.value(join.args["on"], scope) if join.args.get("on") else TRUE
+        scope.clauses.add((ClauseKind.JOIN, digest(side, unusual, on)))
+        keys = left.keys if key is not None and side in ("", "LEFT") and not unusual else {}
+        if not (side or unusual):
+            rows = left.times(right).filtered(on)
+        else:
+            # An outer join gives each row of one side its matches, or else a row of NULLs.
+            kept, optional = (right, left) if side == "RIGHT" else (left, right)
+            is_plain = side != "FULL" and not unusual
+            matches = digest(optional.filtered(on).rows, () if is_plain else (side, unusual, kept.rows))
+            is_lookup = is_plain and key is not None
+            while matches in kept.tables and not is_lookup:
+                matches = digest(matches)
+            rows = kept if is_lookup else kept.times(Relation((matches,), tables=frozenset((matches,))))
+            scope.clauses |= {(ClauseKind.LOOKUP, key)} if is_lookup and key else set()
+            for name in scope.sources if self.is_exact else ():
+                if side == "FULL" or (name == alias) != (side == "RIGHT"):
+                    scope.sources[name] = scope.sources[name].tagged(matches)
+        if side in ("", "LEFT") and not unusual:
+            scope.join_keys |= {(self.value(other, scope), self.value(own, scope)) for own, other in pairs}
+        return replace(rows, keys=keys)
+
+    def _converts(self, first: Value, second: Value) -> bool:
+        """Return whether comparing them converts one, so that the unique codes '1' and '01' would both match 1."""
+        return len({types.family(each.type, self.dialect.name) for each in (first, second) if each.type}) > 1
 
     def _source(self, node: exp.Expr, scope: _Scope, keeps_order: bool = False) -> Relation:
         if isinstance(node, exp.Table) and isinstance(node.this, exp.Identifier):
             cte = None if node.db else next((s.ctes[node.name] for s in scope.chain() if node.name in s.ctes), None)
-            name = "" if cte else self.table(node)
-            relation = cte or Relation(digest(name), rest=name, facets=frozenset({(Facet.SOURCE, name)}))
-            if former := self.former_names.get(name):
-                renamed = [(now, Value(digest("column", name, was))) for now, was in former.items()]
-                relation = replace(relation, outputs=renamed)
+            relation = cte or self.table(node)
             skips_rows = any(each.name.upper() == "READPAST" for each in node.find_all(exp.Var))
             known = _ITS_NAME if skips_rows else (*_ITS_NAME, "hints")
         elif isinstance(node, exp.Query | exp.Paren):
@@ -217,171 +245,201 @@ class Reader:
             )
         else:
             relation, known = self._opaque(node, scope), tuple(node.args)
-        if not isinstance(node, exp.Select | exp.SetOperation):
-            relation = relation.named(node.alias_column_names) if not node.args.get("pivots") else relation
-        inner = _Scope(scope, sources={node.alias_or_name: relation})
-        if more := self._arguments(node, inner, known):
+        if not isinstance(node, exp.Select | exp.SetOperation) and not node.args.get("pivots"):
+            relation = relation.named(node.alias_column_names)
+        if more := self._arguments(node, _Scope(scope, sources={node.alias_or_name: relation}), known):
             # A pivot, a sample or a time of travel: all of its result may depend on all of its input.
             whole = digest(relation.rows, relation.outputs, relation.rest, more)
-            return Relation(whole, rest=whole, facets=relation.facets | inner.facets | {(Facet.GRAIN, digest(more))})
+            return Relation.opaque(whole, {*relation.clauses, (ClauseKind.GRAIN, digest(more))})
         return relation
 
     def _opaque(self, node: exp.Expr, scope: _Scope) -> Relation:
         # Its columns are told apart only by their names.
         names = [inner.named_selects] if (inner := node.find(exp.Query)) else []
-        whole = digest(node.key, self._arguments(node, scope, ("alias", "with_")), *names)
-        return Relation(whole, rest=whole, facets=frozenset({(Facet.SOURCE, whole)}))
+        return Relation.opaque(digest(node.key, self._arguments(node, scope, ("alias", "with_")), *names))
 
     def _outputs(self, node: exp.Select, scope: _Scope) -> tuple[list[tuple[str, Value]], str]:
+        """Return the named columns, and a digest of what `*` takes from tables whose columns are unknown."""
         outputs, stars = [], []
         for item in node.expressions:
             if not item.is_star or isinstance(item, exp.Query):
                 outputs.append((item.alias_or_name, self.value(item, scope)))
-                scope.aliases.setdefault(*outputs[-1])
-                continue
-            if isinstance(item, exp.Dot):
-                # The fields of a struct, and no table's columns.
-                stars.append(self._generic(item, scope))
                 continue
             star, table = item.find(exp.Star) or item, item.text("table")
-            taken = [(at, each) for at, (name, each) in enumerate(scope.sources.items()) if table in ("", name)]
-            outputs += [(name, self._taken(at, value, scope)) for at, each in taken for name, value in each.outputs]
+            # After a dot that follows no table, it takes the fields of a struct.
+            taken = [each for name, each in scope.sources.items() if table in ("", name) and item.key != "dot"]
+            outputs += [output for each in taken for output in each.outputs]
             edits = self._arguments(star, scope)
-            stars += [
-                each.rest if not (at or edits) else digest(at, each.rest, edits)
-                for at, each in taken
-                if each.rest or edits
-            ]
-            stars += [] if taken else [self._generic(item, scope)]
+            stars += [digest(each.rest, edits) if edits else each.rest for each in taken if each.rest or edits]
+            stars += [] if taken else [self._function(item, scope).digest]
         return outputs, stars[0] if len(stars) == 1 else digest(stars) if stars else ""
 
-    def _ending(self, node: exp.Expr, scope: _Scope, keeps_order: bool) -> list[str]:
-        cuts = [name for name in _ORDER_MATTERS if node.args.get(name)]
-        names = [*cuts, *(["order"] if node.args.get("order") and (cuts or keeps_order) else [])]
-        return [self._clause(name, node.args[name], replace(scope, outer=scope, sources={})) for name in names]
-
-    def _clause(self, name: str, clause: Any, scope: _Scope) -> str:
-        if name == "group":
-            keys = [self.value(each, scope).digest for each in clause.expressions]
-            keys = keys if clause.args.get("rollup") else sorted(set(keys))
-            said = digest(name, keys, self._arguments(clause, scope, ("expressions",)))
-        else:
-            said = digest(name, self._argument(clause, scope))
-        scope.facets.add((Facet.GRAIN if name == "group" else Facet.FILTER, said))
-        return said
-
     def value(self, node: exp.Expr, scope: _Scope) -> Value:
-        if isinstance(node, exp.Alias | exp.Paren):
-            return self.value(node.this, scope)
-        if isinstance(node, exp.Column | exp.TableColumn):
-            return self._column(node, scope)
-        if isinstance(node, exp.Query):
-            found = self.query(node, scope, keeps_order=True)
-            is_test = isinstance(node.parent, exp.Exists)
-            return Value(digest("subquery", found.rows, () if is_test else found.values))
-        if isinstance(node, exp.Table):
-            return Value(self._source(node, scope).rows)
-        if isinstance(node, exp.And | exp.Or | exp.EQ | exp.NEQ | exp.NullSafeEQ):
-            parts = (node.this, node.expression) if isinstance(node, _SYMMETRIC) else _terms(node, type(node))
-            return Value(digest(node.key, sorted(self.value(each, scope).digest for each in parts)))
-        if isinstance(node, exp.Cast):
-            inner = self.value(node.this, scope)
-            said = digest(node.key, inner.digest, self._arguments(node, scope, ("this",)))
-            is_plain = type(node) is exp.Cast and not node.args.get("format")
-            return Value(said, inner.digest if is_plain else "", inner.codes, self.dialect.text(node.to))
-        return Value(self._generic(node, scope), codes=_codes(node))
+        def of(name: str) -> Value:
+            return self.value(node.args[name], scope)
 
-    def _generic(self, node: exp.Expr, scope: _Scope) -> str:
+        given = {name for name, argument in node.args.items() if argument}
+        match node:
+            case exp.Alias() | exp.Paren():
+                return of("this")
+            case exp.Column() | exp.TableColumn():
+                return self._column(node, scope)
+            case exp.Query():
+                relation = self.query(node, scope, keeps_order=True)
+                return column("subquery", relation.rows, () if isinstance(node.parent, exp.Exists) else relation.values)
+            case exp.Table():
+                return column(self._source(node, scope).rows)
+            case exp.Boolean():
+                return TRUE if node.this else FALSE
+            case exp.Null():
+                return NULL
+            case exp.And() | exp.Or():
+                return connected(node.key, (self.value(each, scope) for each in node.flatten()))
+            case exp.Not():
+                return negated(of("this"), self.dialect.name not in _NAN_IS_UNORDERED)
+            case exp.Is() if "negate" in given:
+                return negated(call("is", [of("this"), of("expression")]), is_ordered=False)
+            case exp.Is():
+                return call("is", [of("this"), of("expression")])
+            case exp.Between() if given == {"this", "low", "high"}:
+                return connected(
+                    "and", [compared("gte", of("this"), of("low")), compared("lte", of("this"), of("high"))]
+                )
+            case exp.In() if given == {"this", "expressions"} and all(
+                each.key == "literal" for each in node.expressions
+            ):
+                tested = of("this")
+                return connected("or", (compared("eq", tested, self.value(each, scope)) for each in node.expressions))
+            case exp.Case() | exp.If():
+                return self._case(node, scope)
+            case exp.Cast() if type(node) is exp.Cast and given - {"_type"} == {"this", "to"}:
+                return cast(of("this"), self.dialect.text(node.to))
+            case exp.Mul() | exp.Add() if node.key == "mul" or self.dialect.name not in _PLUS_JOINS_TEXT:
+                return call(node.key, sorted((of("this"), of("expression"))))
+            case exp.Coalesce() if node.expressions:
+                # USING stands for a COALESCE of the two sides' keys.
+                first, *others = (self.value(each, scope) for each in (node.this, *node.expressions))
+                others = [each for each in others if (first, each) not in scope.join_keys]
+                return call(node.key, [first, *others]) if others else first
+        if isinstance(node, _COMPARISONS) and not isinstance(node.expression, exp.Any | exp.All):
+            return compared(node.key, of("this"), of("expression"))
+        return self._function(node, scope)
+
+    def _case(self, node: exp.Case | exp.If, scope: _Scope) -> Value:
+        is_case = isinstance(node, exp.Case)
+        branches, default = (
+            (node.args["ifs"], node.args.get("default")) if is_case else ([node], node.args.get("false"))
+        )
+        conditions = [self.value(each.this, scope) for each in branches]
+        if is_case and node.this:
+            conditions = [compared("eq", self.value(node.this, scope), each) for each in conditions]
+        results = [*(each.args["true"] for each in branches), default or exp.Null()]
+        given = [each for each in results if not isinstance(each, exp.Null)]
+        codes = tuple(dict.fromkeys(each.name for each in given)) if all(each.is_string for each in given) else ()
+        return replace(call("case", [*conditions, *(self.value(each, scope) for each in results)]), codes=codes)
+
+    def _function(self, node: exp.Expr, scope: _Scope) -> Value:
+        """Return any other expression, told by its kind and its arguments."""
         if isinstance(node, exp.Identifier):
-            return self.dialect.identifier(node)
-        if isinstance(node, exp.Anonymous | exp.Var):
-            return digest(node.name.lower(), self._arguments(node, scope, ("this",)))
-        over_rows = self.is_exact and isinstance(node, exp.AggFunc | exp.Window)
-        return digest(node.key, self._arguments(node, scope), scope.rows if over_rows else "")
+            return call("name", details=self.dialect.identifier(node))
+        if isinstance(node, exp.Count) and isinstance(node.this, exp.Literal | exp.Star) and not node.expressions:
+            return column("count", self.is_exact and (scope.groups if _aggregates(node) else ()))
+        is_named = isinstance(node, exp.Anonymous | exp.Var)
+        operands: list[Value] = []
+        details = is_named and node.name.lower(), self._arguments(node, scope, ("this",) * is_named, operands)
+        value = call(node.key if node.key == "literal" else "function", operands, (node.key, details))
+        if isinstance(node, exp.Rand | exp.Uuid):
+            return column(value, next(self._random_calls))
+        if not (_depends_on_rows(node) or _makes_rows(node)):
+            return value
+        order = scope.order if isinstance(node, _HEEDS_ORDER) else ""
+        return column(value, order, self.is_exact and (scope.groups if _aggregates(node) else scope.rows))
 
     def _column(self, node: exp.Expr, scope: _Scope) -> Value:
         name, table = node.name, node.text("table")
-        for depth, each in enumerate(scope.chain()):
-            if not table and not each.sources and name in each.aliases:
-                return each.aliases[name]
-            for at, (alias, relation) in enumerate(each.sources.items()):
+        for each in scope.chain():
+            for alias, relation in each.sources.items():
                 if (node.is_star and alias == table) or (not table and alias == name and not relation.get(name)):
-                    return Value(digest("row", at, relation.outputs, relation.rest))
-            found = [
-                self._taken(at, value, each)
-                for at, (alias, relation) in enumerate(each.sources.items())
-                if table in ("", alias) and (value := relation.get(name))
-            ]
-            found += (
-                [each.aliases[name]] if not table and name in each.aliases and each.aliases[name] not in found else []
-            )
+                    return column("row", relation.outputs, relation.rest)
+            found = {value for alias, its in each.sources.items() if table in ("", alias) and (value := its.get(name))}
+            if not table and (item := each.aliases.pop(name, None)):
+                found.add(self.value(item, each))
+                each.aliases[name] = item
             if found:
-                value = found[0] if len(found) == 1 else Value(digest("any of", found))
-                return Value(digest("outer", _levels(scope, each), value.digest)) if depth and scope.sources else value
+                value = min(found) if len(found) == 1 else column("any of", sorted(found))
+                return column("outer", levels, value) if (levels := _levels(scope, each)) else value
         # A field of a struct, a lambda's variable, or a name that nothing has.
-        head = table and self._column(exp.column(node.args["table"], node.args.get("db")), scope).digest
-        return Value(digest("name", head, name))
+        return column("name", table and self._column(exp.column(node.args["table"], node.args.get("db")), scope), name)
 
-    def _taken(self, position: int, value: Value, scope: _Scope) -> Value:
-        """The same column is another on the far side of a join."""
-        if not position and not (self.is_exact and scope.adds_nulls):
-            return value
-        uncast = value.uncast and digest("joined", position, value.uncast)
-        return value._replace(digest=digest("joined", position, value.digest), uncast=uncast)
-
-    def _arguments(self, node: exp.Expr, scope: _Scope, without: Sequence[str] = ()) -> list[tuple[str, Any]]:
+    def _arguments(
+        self, node: exp.Expr, scope: _Scope, without: Sequence[str] = (), operands: list[Value] | None = None
+    ) -> list[tuple[str, Any]]:
+        """Return each argument by its name. The values among them are also added to `operands`."""
         given = sorted(
-            (name, each) for name, each in node.args.items() if name not in without and each not in (None, False, [])
+            name for name, each in node.args.items() if name not in without and each not in (None, False, [])
         )
-        return [(name, self._argument(each, scope)) for name, each in given]
+        return [(name, self._argument(node.args[name], scope, operands)) for name in given]
 
-    def _argument(self, argument: Any, scope: _Scope) -> Any:
+    def _argument(self, argument: Any, scope: _Scope, operands: list[Value] | None = None) -> Any:
         if isinstance(argument, list):
-            return [self._argument(each, scope) for each in argument]
-        if isinstance(argument, exp.Alias):
-            # Outside a SELECT's list it names a pivot's column, a struct's field or an array's element.
-            return argument.alias, self.value(argument, scope).digest
-        return self.value(argument, scope).digest if isinstance(argument, exp.Expr) else str(argument)
+            return [self._argument(each, scope, operands) for each in argument]
+        if not isinstance(argument, exp.Expr):
+            return str(argument)
+        value = self.value(argument, scope)
+        if operands is not None:
+            operands.append(value)
+        # Outside a SELECT's list an alias names a pivot's column, a struct's field or an array's element.
+        return (argument.alias, value) if isinstance(argument, exp.Alias) else value
 
 
-def _branches(node: exp.Expr) -> int:
-    return _branches(node.this) + _branches(node.expression) if isinstance(node, exp.SetOperation) else 1
+def _branches(node: exp.SetOperation) -> list[exp.Expr]:
+    """Return its sides, with those of a plain UNION of the same kind on its left."""
+    left = node.this
+    said = [{name for name, argument in each.args.items() if argument} - {"with_"} for each in (node, left)]
+    is_chain = left.key == node.key == "union" and said[0] == said[1] <= {"this", "expression", "distinct"}
+    return [*(_branches(left) if is_chain and not left.ctes else [left]), node.expression]
 
 
-def _terms(node: exp.Expr, connective: type[exp.Expr]) -> list[exp.Expr]:
-    found, left = [], [node]
-    while left:
-        each = left.pop().unnest()
-        if type(each) is connective:
-            left += each.this, each.expression
-        else:
-            found.append(each)
-    return found
+def _equated_columns(join: exp.Expr, alias: str) -> Iterator[tuple[exp.Expr, exp.Expr]]:
+    """Yield each column of the joined table that its ON requires to equal a value of the other tables."""
+    on = join.args["on"].unnest() if join.args.get("on") else None
+    for term in on.flatten() if isinstance(on, exp.And) else [on]:
+        sides = [term.this.unnest(), term.expression.unnest()] if isinstance(term, exp.EQ) else []
+        for own, other in zip(sides, sides[::-1], strict=True):
+            is_of_others = all(each.table not in ("", alias) for each in other.find_all(exp.Column))
+            if (
+                isinstance(own, exp.Column)
+                and own.table == alias
+                and is_of_others
+                and not other.find(exp.Any, exp.Rand)
+            ):
+                yield own, other
+
+
+def _distinct_on(node: exp.Expr) -> list[exp.Expr]:
+    distinct = node.args.get("distinct")
+    on = distinct.args.get("on") if isinstance(distinct, exp.Distinct) else None
+    return list(on.expressions if isinstance(on, exp.Tuple) else [on]) if on else []
 
 
 def _levels(inner: _Scope, outer: _Scope) -> int:
-    return sum(bool(each.sources) for each in takewhile(lambda each: each is not outer, inner.chain()))
+    between = takewhile(lambda each: each is not outer, inner.chain())
+    return sum(bool(each.sources) and not each.is_ending for each in between)
 
 
 def _makes_rows(node: exp.Expr) -> bool:
     is_named_so = isinstance(node, exp.Anonymous) and _NAMES_THAT_MAKE_ROWS.fullmatch(node.name.lower())
-    return bool(is_named_so) or isinstance(node, _MAKES_ROWS)
+    return bool(is_named_so or isinstance(node, _MAKES_ROWS)) and not isinstance(node.parent, exp.In)
 
 
-def _is_own_scope(node: exp.Expr) -> bool:
-    return isinstance(node, exp.Query)
+def _depends_on_rows(node: exp.Expr) -> bool:
+    return isinstance(node, exp.Window) or _aggregates(node)
 
 
-def _is_windowed(node: exp.Expr) -> bool:
-    around = node.parent
+def _aggregates(node: exp.Expr) -> bool:
+    """Return whether it is an aggregate function without OVER."""
+    around: exp.Expr | None = node.parent
+    inner = node
     while isinstance(around, exp.Filter | exp.IgnoreNulls | exp.RespectNulls | exp.WithinGroup):
-        around = around.parent
-    return isinstance(around, exp.Window)
-
-
-def _codes(node: exp.Expr) -> tuple[str, ...]:
-    if not isinstance(node, exp.Case):
-        return ()
-    results = [*(each.args["true"] for each in node.args["ifs"]), *filter(None, [node.args.get("default")])]
-    given = [each for each in results if not isinstance(each, exp.Null)]
-    return tuple(dict.fromkeys(each.name for each in given)) if all(each.is_string for each in given) else ()
+        around, inner = around.parent, around
+    return isinstance(node, exp.AggFunc) and not (isinstance(around, exp.Window) and inner.arg_key == "this")

@@ -4,9 +4,10 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from impact.diff import columns
-from impact.diff.definitions import change
-from impact.diff.query_hash import Facet, Value, digest
-from impact.diff.statement_hash import Logic
+from impact.diff.accounting import change
+from impact.diff.expression_hash import Value, digest
+from impact.diff.relations import ClauseKind
+from impact.diff.statement_hash import Fingerprint
 from impact.rules.changes import Aspect, Change, ChangeKind
 from impact.rules.seeds import dialect_of
 from lineage.batch import Asset, Edge
@@ -15,9 +16,9 @@ from lineage.vocabulary import AssetKind, Role, Transformation
 
 
 class Rewrite(NamedTuple):
-    before: Sequence[Logic]
+    before: Sequence[Fingerprint]
     """Without the statements that both versions have."""
-    after: Sequence[Logic]
+    after: Sequence[Fingerprint]
     edges_before: Sequence[Edge]
     edges_after: Sequence[Edge]
     logic: str
@@ -62,16 +63,20 @@ class Rewrite(NamedTuple):
         names = {name for each in (*self.before, *self.after) for name in (*each.sets, *self.restamped)}
         return sorted(listed[name] for name in names) if self.only_updates and names <= listed.keys() else []
 
-    def _of_rows(self, before: Asset, after: Asset, old: Logic, new: Logic) -> Change:
-        moved = {facet for facet, _ in old.facets ^ new.facets}
+    def _of_rows(self, before: Asset, after: Asset, old: Fingerprint, new: Fingerprint) -> Change:
+        moved = {kind for kind, _ in old.clauses ^ new.clauses} - {ClauseKind.LOOKUP}
         if before.key.kind != AssetKind.DATASET:
             return change(ChangeKind.REDEFINE, before, aspect=Aspect.DEFINITION, logic=new.rows)
         grain, joined = after.attributes.get("grain"), self._joins(self.edges_after) - self._joins(self.edges_before)
         keeps_its_key = grain is not None and grain == before.attributes.get("grain")
-        may_fan_out = Facet.JOIN in moved and any(matches != "one" for _, matches, _ in joined)
-        loses_its_key = "grain" in before.attributes and grain != before.attributes["grain"] and Facet.FILTER in moved
-        aspect = Aspect.JOIN if Facet.JOIN in moved else Aspect.FILTER if moved == {Facet.FILTER} else Aspect.LOGIC
-        if may_fan_out or ((Facet.GRAIN in moved or loses_its_key) and not keeps_its_key):
+        may_fan_out = ClauseKind.JOIN in moved and any(matches != "one" for _, matches, _ in joined)
+        loses_its_key = (
+            "grain" in before.attributes and grain != before.attributes["grain"] and ClauseKind.FILTER in moved
+        )
+        aspect = (
+            Aspect.JOIN if ClauseKind.JOIN in moved else Aspect.FILTER if moved == {ClauseKind.FILTER} else Aspect.LOGIC
+        )
+        if may_fan_out or ((ClauseKind.GRAIN in moved or loses_its_key) and not keeps_its_key):
             to = f"one row for each {', '.join(grain)}" if grain and not keeps_its_key else ""
             return change(ChangeKind.REGRAIN, before, to=to, aspect=Aspect.JOIN if may_fan_out else "", logic=new.rows)
         return change(ChangeKind.REDEFINE, before, aspect=aspect, logic=new.rows)
@@ -95,7 +100,7 @@ class Rewrite(NamedTuple):
         logic = digest(new and new.digest)
         retyped = list(columns.retyped(before, after, name, new.cast_to if new else ""))
         yield from retyped
-        is_only_cast = old and new and retyped and (old.uncast or old.digest) == (new.uncast or new.digest)
+        is_only_cast = old and new and retyped and old.uncast == new.uncast
         if old and is_only_cast and not _may_have_cut(old.cast_to, retyped[0].to, dialect_of(before)):
             return
         if new and new.codes and old and old.codes and not any("," in code for code in new.codes):

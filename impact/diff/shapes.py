@@ -1,18 +1,19 @@
 """Lists of columns and contracts, evened out so that only what both sides state can differ."""
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-from impact.diff.comparing import Hints
-from impact.diff.definitions import change
-from impact.diff.query_hash import digest
-from impact.diff.readings import Readings
+from impact.diff.accounting import ABSENT, Edit, Rule, change, differences
+from impact.diff.expression_hash import digest
+from impact.diff.snapshot import SnapshotPair
 from impact.rules.changes import Change, ChangeKind
 from impact.rules.seeds import dialect_of
 from lineage import governance
 from lineage.batch import Asset, Batch, Column
 from lineage.graph import Graph
+from lineage.readers.shapes import UNREAD
 from lineage.sql import types
 
 _FAMILIES = {
@@ -23,16 +24,46 @@ _FAMILIES = {
 }
 # The database reports what these stand for.
 _SERIALS = {"smallserial": "smallint", "serial": "int", "bigserial": "bigint"}
+# What no reader takes from a contract or a list of columns is left over, unless its path is one of these.
+_HARMLESS = {
+    r"(.*\.)?(description(\..*)?|businessName|examples|tags|authoritativeDefinitions|transformDescription|id|name)"
+    r"|contract\.(version|team.*|support|price.*|contractCreatedTs|domain|tenant|dataProduct|apiVersion)"
+    r"|(\w+_)?(comments?|remarks)": Rule.DOCUMENTATION,
+    r"num_(distinct|nulls|buckets)|(low|high)_value|density|last_analyzed|sample_size|avg_col_len|histogram|\w+_stats"
+    r"|clustering_ordinal_position|(.*\.)?partition(ed|KeyPosition)": Rule.STORAGE,
+    r"character_octet_length|numeric_precision_radix|dtd_identifier|(udt|collation|character_set)_catalog"
+    r"|data_type_alias": Rule.LAYOUT,
+}
 
 
-def read_both(base: Batch, head: Batch) -> Readings:
+def read_both(base: Batch, head: Batch) -> SnapshotPair:
     before = {each.key: each for each in base.assets}
     after = [_in_order_of(before[each.key], each) if each.key in before else each for each in head.assets]
-    changes = [found for each in after if each.key in before for found in _of_contract(before[each.key], each)]
-    return Readings(base, Batch(tuple(after)), Hints(changes=changes))
+    pair = SnapshotPair.of(base, Batch(tuple(after)))
+    for old, new in ((before[each.key], each) for each in after if each.key in before):
+        pair.edits += (Edit(each.subject, changes=[each]) for each in _of_contract(old, new))
+        pair.edits += _unread(old, new)
+    sheets = differences(base.memos.get(UNREAD), head.memos.get(UNREAD))
+    pair.edits += (Edit(f"the sheet {name}", content=content) for (name,), _, content in sheets)
+    return pair
 
 
-def read_against(graph: Graph, head: Batch) -> Readings:
+def _unread(before: Asset, after: Asset) -> Iterator[Edit]:
+    """Yield an edit for each thing that differs and that the reader has no meaning for, in the columns that stay."""
+    was, now = (each.attributes.get(UNREAD, {}) for each in (before, after))
+    for column in sorted(was.keys() & now.keys()):
+        for path, old, new in differences(was[column], now[column]):
+            name = ".".join(path)
+            rule = next((rule for pattern, rule in _HARMLESS.items() if re.fullmatch(pattern, name, re.S)), None)
+            if ABSENT in (old, new) and "contract" not in after.attributes:
+                rule = Rule.ONE_SIDED
+            elif old is ABSENT and {"quality", "slaProperties"}.intersection(path):
+                rule = Rule.GRANT
+            subject = ".".join(filter(None, (before.label or before.key.name, column)))
+            yield Edit(f"the {name.removeprefix('contract.')} of {subject}", [before.key], new, rule=rule)
+
+
+def read_against(graph: Graph, head: Batch) -> SnapshotPair:
     nodes = graph.nodes([each.key for each in head.assets])
     pairs = [_shared(nodes[each.key].asset, each) for each in head.assets if each.key in nodes]
     new = (each for each in head.assets if each.key not in nodes)

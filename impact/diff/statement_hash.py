@@ -1,9 +1,10 @@
-"""What one stored statement means, as far as that can be told."""
+"""Digests of what the statements that build an asset mean, as far as that can be told."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import lru_cache
 from typing import NamedTuple
 
 from sqlglot import exp
@@ -11,23 +12,27 @@ from sqlglot.errors import SqlglotError
 from sqlglot.optimizer.normalize_identifiers import normalize_identifiers
 from sqlglot.optimizer.qualify import qualify
 
-from impact.diff.query_hash import Facet, Reader, Relation, Value, digest
+from impact.diff.expression_hash import Value, column, digest
+from impact.diff.query_hash import QueryReader
+from impact.diff.relations import Clause, Relation
+from impact.diff.snapshot import Snapshot
 from lineage.batch import Asset, Process
 from lineage.names import ends_in, leaf_of
 from lineage.readers.collector import may_be_same
+from lineage.sql import types
 from lineage.sql.dialects import HOLES, Dialect, find_dialect
 from lineage.sql.outline import TRIGGER_ROWS
 from lineage.sql.script.parsing import Statement, parse_one, parse_script
 from lineage.sql.script.plans import EPHEMERAL_PREFIX
+from lineage.vocabulary import AssetKey
 
 # sqlglot leaves holes in the trees of odd SQL. Such a statement is then compared as a whole.
 _GIVING_UP = (SqlglotError, RecursionError, *HOLES)
+# Here 'a' = 'A' by default, so two join keys that match may still be spelt differently.
+_IGNORES_CASE = ("mysql", "tsql", "fabric", "singlestore")
 
 
-FormerNames = Mapping[str, Mapping[str, str]]
-
-
-class Logic(NamedTuple):
+class Fingerprint(NamedTuple):
     whole: str
     """Equal only if the two statements give the same result."""
     rows: str = ""
@@ -35,28 +40,119 @@ class Logic(NamedTuple):
     exact: dict[str, Value] = {}
     loose: dict[str, Value] = {}
     """The same for a column that is computed in the same way, even over other rows."""
-    facets: frozenset[tuple[Facet, str]] = frozenset()
+    clauses: frozenset[Clause] = frozenset()
     sets: tuple[str, ...] = ()
     """The columns that it assigns, if it is an UPDATE and so leaves all else as it is."""
     adds_no_rows: bool = False
 
 
-def logic_of(process: Process, target: Asset, sources: Sequence[Asset], former: FormerNames | None = None) -> Logic:
-    if process.binding is None or not process.dialect:
-        return Logic(digest(_words(process)))
-    dialect = find_dialect(process.dialect)
-    with suppress(*_GIVING_UP):
-        statements = parse_script(_whole(process.code), dialect)
-        trees = [each.tree for each in statements]
-        if len(trees) == 1 and trees[0] and (found := _of_query(trees[0], target, sources, dialect, former or {})):
-            return found
-        trees = [each.tree or _as_a_value(each, dialect) for each in statements]
-        if all(trees):
-            written = (dialect.text(_plainly_spelt(tree, dialect), True) for tree in trees if tree)
-            sets = _assigned(trees[0]) if len(trees) == 1 else ()
-            is_in_place = all(isinstance(each, exp.Update | exp.Delete) and not each.find(exp.Insert) for each in trees)
-            return Logic(digest(*written), sets=sets, adds_no_rows=is_in_place)
-    return Logic(digest(_words(process)))
+class _Source(NamedTuple):
+    """A table as a query's names are resolved against it."""
+
+    key: AssetKey
+    label: str
+    columns: tuple[str, ...]
+
+
+class _Query(NamedTuple):
+    tree: exp.Expr
+    """With each column qualified, and each known table under a plain name of its own."""
+    tables: dict[str, AssetKey]
+    columns: list[str]
+    """The names that its statement gives the columns, if it lists any."""
+    how: str
+    """All that an INSERT says beside its query."""
+
+
+class Hasher:
+    """Takes the fingerprints of one snapshot's statements."""
+
+    def __init__(self, snapshot: Snapshot, shapes: Snapshot, keys: Snapshot, inlined: Collection[AssetKey]) -> None:
+        """`shapes` and `keys` give the tables' columns and unique keys. An `inlined` table stands for its query."""
+        self._snapshot, self._shapes, self._keys, self._inlined = snapshot, shapes, keys, inlined
+        self._relations: dict[tuple[AssetKey, bool], Relation] = {}
+
+    def fingerprints(self, key: AssetKey) -> list[Fingerprint]:
+        return [self._fingerprint(process) for process in self._snapshot.processes[key]]
+
+    def _fingerprint(self, process: Process) -> Fingerprint:
+        if process.binding is None or not process.dialect:
+            return Fingerprint(digest(_words(process)))
+        with suppress(*_GIVING_UP):
+            if query := self._query(process):
+                exact, loose = (self._read(process, query, is_exact) for is_exact in (True, False))
+                values = {name: exact.representative(value) for name, value in exact.outputs}
+                rows = digest(query.how, exact.rows, exact.rest)
+                if len(values) == len(exact.outputs):
+                    return Fingerprint(digest(rows, values), rows, values, dict(loose.outputs), loose.clauses)
+            if whole := _of_whole_text(process.code, find_dialect(process.dialect)):
+                return whole
+        return Fingerprint(digest(_words(process)))
+
+    def _query(self, process: Process) -> _Query | None:
+        read = sorted({edge.source for edge in self._snapshot.edges[process.target]})
+        sources = (
+            _Source(key, asset.label, tuple(each.name for each in asset.columns if asset.complete))
+            for key in read
+            if (asset := self._asset(key))
+        )
+        listed = self._snapshot.assets[process.target].columns if process.binding and process.binding.modifies else ()
+        return _query(process.code, process.dialect, tuple(sources), tuple(each.name for each in listed))
+
+    def _asset(self, key: AssetKey) -> Asset | None:
+        return self._shapes.assets.get(key) or self._snapshot.assets.get(key)
+
+    def _read(self, process: Process, query: _Query, is_exact: bool) -> Relation:
+        dialect = find_dialect(process.dialect)
+
+        def table(node: exp.Table) -> Relation:
+            key = query.tables.get(node.name)
+            return self._table(key, dialect, is_exact) if key else Relation.opaque(".".join(dialect.table_parts(node)))
+
+        relation = QueryReader(dialect, table, is_exact).query(query.tree)
+        if relation.rest and query.columns:
+            return replace(relation, rest=digest(relation.rest, query.columns))
+        return relation.named(query.columns[: len(relation.outputs)])
+
+    def _table(self, key: AssetKey, dialect: Dialect, is_exact: bool) -> Relation:
+        if (key, is_exact) not in self._relations:
+            # A table that reads itself meets this first entry.
+            relation = self._relations[key, is_exact] = Relation.opaque(key.name)
+            asset = self._asset(key) or Asset(key)
+            keys = self._keys.assets.get(key, asset).attributes.get("keys", ())
+            if key in self._inlined and (query := self._query(process := self._snapshot.processes[key][0])):
+                relation, keys = self._read(process, query, is_exact), asset.attributes.get("keys", ())
+            elif asset.complete:
+                relation = replace(
+                    relation, outputs=[(each.name, column(key.name, each.name)) for each in asset.columns]
+                )
+            self._relations[key, is_exact] = _described(relation, asset, keys, dialect)
+        return self._relations[key, is_exact]
+
+
+def _described(relation: Relation, asset: Asset, keys: Iterable[Sequence[str]], dialect: Dialect) -> Relation:
+    """Return the relation with the types of the asset's columns, and these unique keys."""
+    known = {
+        name: kind.upper()
+        for name, kind, _ in asset.columns
+        if not (dialect.name in _IGNORES_CASE and types.family(kind, dialect.name) == types.TEXT)
+    }
+    outputs = [(name, replace(value, type=value.type or known.get(name, ""))) for name, value in relation.outputs]
+    named = {
+        frozenset(filter(None, map(relation.get, names))): f"{asset.label or asset.key.name}({', '.join(names)})"
+        for names in keys
+        if all(map(relation.get, names))
+    }
+    return replace(relation, outputs=outputs, keys=named | dict(relation.keys))
+
+
+def _of_whole_text(code: str, dialect: Dialect) -> Fingerprint | None:
+    trees = [each.tree or _as_a_value(each, dialect) for each in parse_script(_whole(code), dialect)]
+    if not all(trees):
+        return None
+    written = (dialect.text(_plainly_spelt(tree, dialect), True) for tree in trees if tree)
+    is_in_place = all(isinstance(each, exp.Update | exp.Delete) and not each.find(exp.Insert) for each in trees)
+    return Fingerprint(digest(*written), sets=_assigned(trees[0]) if len(trees) == 1 else (), adds_no_rows=is_in_place)
 
 
 def _whole(code: str) -> str:
@@ -104,10 +200,13 @@ def _words(process: Process) -> list[str]:
     return process.code.strip().splitlines()
 
 
-def _of_query(
-    tree: exp.Expr, target: Asset, sources: Sequence[Asset], dialect: Dialect, former: FormerNames
-) -> Logic | None:
-    query, names, how = tree, [], ""
+@lru_cache(maxsize=256)
+def _query(code: str, dialect_name: str, sources: Sequence[_Source], target_columns: Sequence[str]) -> _Query | None:
+    """Return the query of a SELECT, CREATE or INSERT, or None for any other code."""
+    dialect = find_dialect(dialect_name)
+    statements = parse_script(_whole(code), dialect)
+    query = tree = statements[0].tree if len(statements) == 1 else None
+    names, how = [], ""
     if isinstance(tree, exp.Create | exp.Insert):
         query = tree.expression
         listed = tree.this.expressions if isinstance(tree.this, exp.Schema) else ()
@@ -115,7 +214,7 @@ def _of_query(
     if isinstance(tree, exp.Insert):
         if tree.args.get("with_") or tree.args.get("by_name"):
             return None
-        names = names or [column.name for column in target.columns]
+        names = names or list(target_columns)
         rest = tree.copy()
         rest.set("expression", None)
         rest.set("hint", None)
@@ -124,82 +223,45 @@ def _of_query(
             table.args.update(this=exp.to_identifier("target"), db=None, catalog=None, hints=None)
             rest.set("this", table)
         how = dialect.text(normalize_identifiers(rest, dialect.grammar))
-    if not isinstance(query, exp.Query):
-        return None
-    tables = _Tables(sources, dialect)
-    query = tables.qualified(query)
-    exact, loose = (_read(query, Reader(dialect, tables.name_of, flag, former), names) for flag in (True, False))
-    if len(dict(exact.outputs)) < len(exact.outputs):
-        return None
-    rows = digest(how, exact.rows, exact.rest)
-    whole = digest(rows, [(name, value.digest) for name, value in exact.outputs])
-    return Logic(whole, rows, dict(exact.outputs), dict(loose.outputs), loose.facets)
+    return _Query(*_qualified(query, sources, dialect), names, how) if isinstance(query, exp.Query) else None
 
 
-def _read(query: exp.Expr, reader: Reader, names: list[str]) -> Relation:
-    relation = reader.query(query)
-    return (
-        relation.named(names[: len(relation.outputs)])
-        if not relation.rest
-        else replace(relation, rest=digest(relation.rest, names))
-    )
+def _qualified(query: exp.Query, sources: Sequence[_Source], dialect: Dialect) -> tuple[exp.Expr, dict[str, AssetKey]]:
+    """Give each table a plain name of its own, so that sqlglot can be told its columns however the SQL spells it."""
+    query = normalize_identifiers(query.copy(), dialect.grammar)
+    for cte in list(query.find_all(exp.CTE)):
+        if cte.alias.lower().startswith(EPHEMERAL_PREFIX) and (clause := cte.parent):
+            (cte if len(clause.expressions) > 1 else clause).pop()
+    ctes = {cte.alias for cte in query.find_all(exp.CTE)}
+    keys, schema = dict[str, AssetKey](), dict[str, object]()
+    for table in list(query.find_all(exp.Table)):
+        parts = dialect.table_parts(table)
+        if parts and (len(parts) > 1 or parts[0] not in ctes) and (source := _meant(".".join(parts), sources)):
+            plain = dialect.fold(f"t{digest(source.key.name)}")
+            keys[plain] = source.key
+            if not table.alias:
+                table.set("alias", exp.TableAlias(this=table.this.copy()))
+            table.args.update(db=None, catalog=None)
+            table.set("this", exp.to_identifier(plain))
+            if source.columns:
+                schema[plain] = {
+                    dialect.text(exp.to_identifier(each, quoted=True)): "unknown" for each in source.columns
+                }
+    aliases = {table.alias for table in query.find_all(exp.Table)}
+    for name in query.find_all(exp.Column):
+        if name.args.get("db") and name.table in aliases:
+            name.args.update(db=None, catalog=None)
+    with suppress(SqlglotError):
+        options = {"allow_partial_qualification": True, "validate_qualify_columns": False, "quote_identifiers": False}
+        return qualify(query.copy(), dialect.grammar, schema=schema, **options), keys  # type: ignore[arg-type]
+    return query, keys
 
 
-class _Tables:
-    """Gives each table a plain name of its own, so that sqlglot can be told its columns however the SQL spells it."""
-
-    def __init__(self, sources: Sequence[Asset], dialect: Dialect) -> None:
-        self._sources, self._dialect = sources, dialect
-        self._names: dict[str, str] = {}
-
-    def name_of(self, table: exp.Table) -> str:
-        return self._names.get(table.name) or ".".join(self._dialect.table_parts(table))
-
-    def qualified(self, query: exp.Query) -> exp.Expr:
-        query = normalize_identifiers(query.copy(), self._dialect.grammar)
-        for cte in list(query.find_all(exp.CTE)):
-            if cte.alias.lower().startswith(EPHEMERAL_PREFIX):
-                clause = cte.parent
-                cte.pop()
-                if clause and not clause.expressions:
-                    clause.pop()
-        ctes = {cte.alias for cte in query.find_all(exp.CTE)}
-        schema: dict[str, object] = {}
-        for table in list(query.find_all(exp.Table)):
-            parts = self._dialect.table_parts(table)
-            if parts and (len(parts) > 1 or parts[0] not in ctes) and (source := self._meant(".".join(parts))):
-                plain = self._dialect.fold(f"t{digest(source.key.name)}")
-                self._names[plain] = source.key.name
-                if not table.alias:
-                    table.set("alias", exp.TableAlias(this=table.this.copy()))
-                table.args.update(db=None, catalog=None)
-                table.set("this", exp.to_identifier(plain))
-                if source.complete and source.columns:
-                    schema[plain] = {self._quoted(each.name): "unknown" for each in source.columns}
-        for column in query.find_all(exp.Column):
-            if column.args.get("db") and column.table in {table.alias for table in query.find_all(exp.Table)}:
-                column.args.update(db=None, catalog=None)
-        with suppress(SqlglotError):
-            return qualify(
-                query.copy(),
-                self._dialect.grammar,
-                schema=schema,
-                allow_partial_qualification=True,
-                validate_qualify_columns=False,
-                quote_identifiers=False,
-            )
-        return query
-
-    def _meant(self, name: str) -> Asset | None:
-        if name.lower().startswith(EPHEMERAL_PREFIX):
-            wanted = name[len(EPHEMERAL_PREFIX) :].lower()
-            found = [each for each in self._sources if wanted in (leaf_of(each.key.name), each.label.lower())]
-        else:
-            found = [each for each in self._sources if each.key.name == name]
-            found = found or [
-                each for each in self._sources if ends_in(each.key.name, name) or may_be_same(name, each.key.name)
-            ]
-        return found[0] if len(found) == 1 else None
-
-    def _quoted(self, name: str) -> str:
-        return self._dialect.text(exp.to_identifier(name, quoted=True))
+def _meant(name: str, sources: Sequence[_Source]) -> _Source | None:
+    if name.lower().startswith(EPHEMERAL_PREFIX):
+        wanted = name[len(EPHEMERAL_PREFIX) :].lower()
+        found = [each for each in sources if wanted in (leaf_of(each.key.name), each.label.lower())]
+    else:
+        found = [each for each in sources if each.key.name == name]
+        found = found or [each for each in sources if ends_in(each.key.name, name) or may_be_same(name, each.key.name)]
+    return found[0] if len(found) == 1 else None

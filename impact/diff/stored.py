@@ -4,32 +4,32 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from datetime import datetime
 from pathlib import PurePosixPath
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from accounts.errors import BadInput
-from impact.diff import cascades, dbt, detect, shapes, sql
-from impact.diff.comparing import Difference
-from impact.diff.definitions import change
+from impact.diff import detect, shapes
+from impact.diff.accounting import Edit, change
+from impact.diff.comparing import Difference, compare
+from impact.diff.dbt import compare as dbt_builds
 from impact.diff.inputs import Format, format_of
-from impact.diff.sides import Side
+from impact.diff.snapshot import Snapshot, SnapshotPair
+from impact.diff.sql import cascades
 from impact.gate.ownership import Codeowner, stored_ownership_changes
 from impact.gate.provenance import Options
 from impact.rules.changes import Aspect, Change, ChangeKind
 from lineage import models
-from lineage.batch import Batch, Gap, Process
-from lineage.binding import Binding
+from lineage.batch import Batch
 from lineage.closure import closure
-from lineage.gap_reasons import GapReason
 from lineage.names import listing
+from lineage.readers import dbt, dbt_project_files, sql
 from lineage.readers.collector import Context
-from lineage.readers.dbt import load
 from lineage.readers.files import InputFile
-from lineage.store import rows
-from lineage.store.bulk import among
+from lineage.store import snapshots
 from lineage.store.graph import StoredGraph
 from lineage.vocabulary import DEFAULT_NAMESPACE, AssetKey, AssetKind
+
+_IMPORT_AGAIN = "its last import was made by an older version of Weir: import again, or give --base"
 
 
 class Detected(NamedTuple):
@@ -42,66 +42,45 @@ def detected(
     base: list[InputFile], head: list[InputFile], options: Options, codeowner: Codeowner | None = None
 ) -> Detected:
     kind, graph = format_of(base, head), StoredGraph(options.environment)
-    artifacts = load(head) if kind == Format.DBT else None
-    name = options.project or (artifacts.project_name if artifacts else "")
+    build = dbt.load(head) if kind == Format.DBT else None
+    name = options.project or (build.project_name if build else "")
     project = _project(kind, name, [each.name for each in base or head], graph)
-    context = _context(project, options)
+    context, snapshot = _context(project, options), snapshots.latest(project)
     if kind in detect.SHAPE_READERS:
         # A table that only events report has its place in the graph too.
         context = replace(context, elsewhere=graph)
-    if kind in detect.SHAPE_READERS and not base:
-        readings = shapes.read_against(graph, detect.SHAPE_READERS[kind](head, context))
-    elif base and artifacts:
-        readings = dbt.read_both(load(base), artifacts, context, _dbt_names(project, graph), _hashed(project, graph))
+    if base and build:
+        if snapshot and all(each.name != dbt_project_files.NAME for each in base):
+            # What the head shares with the last import is in production already, whatever the base leaves open.
+            base = [*base, *snapshots.files_in(snapshot, only=dbt_project_files.NAME)]
+        pair = dbt_builds.read_both(dbt.load(base), build, context, _dbt_names(project, graph))
     elif base:
-        readings = detect.read_both(base, head, context)
+        pair = detect.read_both(kind, base, head, context)
+    elif kind in detect.SHAPE_READERS:
+        pair = shapes.read_against(graph, detect.SHAPE_READERS[kind](head, context))
     elif project is None:
         known_projects = models.Project.objects.filter(reader=kind, environment=graph.environment)
         imported = listing(sorted(known_projects.values_list("name", flat=True))) or "none"
         if options.project:
             raise BadInput(f"No {kind} project is called {options.project}. Imported: {imported}.")
         raise BadInput(f"There is no import to compare with. Give --base, or --project. Imported: {imported}.")
+    elif snapshot is None:
+        pair = SnapshotPair.of(Batch(()), Batch(()))
+        pair.edits = [Edit(project.name, content=head, why=_IMPORT_AGAIN)]
     else:
-        context, before = replace(context, memos=project.memos), batch_of(project)
-        readings = (
-            dbt.read_against(before, artifacts, context) if artifacts else sql.read_against(before, head, context)
-        )
-    difference = detect.compared(readings)
-    difference.changes += _callers_elsewhere(readings.hints.altered, graph, project, context.namespace)
-    difference.changes += cascades.of_other_projects(readings.hints.cascading, readings.head, graph)
+        # The head loses its passwords as the import's files did, or each would be a difference.
+        head = dbt.files_of(build) if build else sql.files_of(head)
+        context = replace(context, dialect=options.dialect or snapshot.dialect)
+        pair = detect.read_both(kind, snapshots.files_in(snapshot), head, context)
+    difference = compare(pair, context.namespace)
+    difference.changes += _callers_elsewhere(pair.altered, graph, project, context.namespace)
+    difference.changes += cascades.of_other_projects(pair.cascading, pair.head.batch, graph)
     difference.changes += stored_ownership_changes(
         difference.refiled, graph, codeowner, kind == Format.SQL and not base
     )
     difference.patch.folder = options.folder
-    _fit(difference, Side(readings.base), graph, project)
+    _fit(difference, pair.base, graph, project)
     return Detected(difference, kind, project.name if project else name)
-
-
-def batch_of(project: models.Project, known_at: datetime | None = None, targets: set[int] | None = None) -> Batch:
-    """What an import said. With `targets`, only the statements of those."""
-    graph = StoredGraph(project.environment, known_at=known_at, as_declared=True)
-    into = {} if targets is None else {"target__in": among(targets)}
-    versions = list(graph.rows(models.AssetVersion).filter(project=project).defer("search_text"))
-    processes = list(graph.rows(models.Process).filter(project=project, **into).defer("clauses"))
-    gaps = list(graph.rows(models.Gap).filter(project=project))
-    keys = graph.keys_of(
-        {*(each.asset_id for each in (*versions, *gaps) if each.asset_id), *(each.target_id for each in processes)}
-    )
-    return Batch(
-        tuple(rows.asset_from(each, keys[each.asset_id]) for each in versions),
-        tuple(
-            Process(
-                each.name,
-                keys[each.target_id],
-                each.code,
-                each.dialect,
-                each.binding and Binding.from_json(each.binding),
-            )
-            for each in processes
-        ),
-        tuple(graph.edges(project=project, **into)),
-        tuple(Gap(keys.get(each.asset_id), GapReason(each.reason), each.detail, each.unbounded) for each in gaps),
-    )
 
 
 def _project(kind: Format, name: str, files: list[str], graph: StoredGraph) -> models.Project | None:
@@ -131,12 +110,6 @@ def _dbt_names(project: models.Project | None, graph: StoredGraph) -> dict[str, 
     return dict(own.values_list("attributes__dbt_id", "asset__name"))
 
 
-def _hashed(project: models.Project | None, graph: StoredGraph) -> dict[str, dict[str, Any]]:
-    """The attributes of its large seeds, and of the models that read variables."""
-    own = graph.rows(models.AssetVersion).filter(project=project, attributes__has_any_keys=["traces", "variables"])
-    return {each["dbt_id"]: each for each in own.exclude(project=None).values_list("attributes", flat=True)}
-
-
 def _callers_elsewhere(
     altered: Mapping[str, str], graph: StoredGraph, project: models.Project | None, namespace: str
 ) -> Iterator[Change]:
@@ -148,10 +121,11 @@ def _callers_elsewhere(
         found = others.filter(code__icontains=name).values_list("target_id", "code")
         callers = graph.nodes(set(graph.keys_of({pk for pk, code in found if call.search(code)}).values()))
         for key in sorted(callers):
-            yield change(ChangeKind.REDEFINE, callers[key].asset, aspect=Aspect.UNKNOWN, logic=logic)
+            why = f"it calls {name}, whose definition differs"
+            yield change(ChangeKind.REDEFINE, callers[key].asset, None, why, Aspect.UNKNOWN, logic)
 
 
-def _fit(difference: Difference, base: Side, graph: StoredGraph, project: models.Project | None) -> None:
+def _fit(difference: Difference, base: Snapshot, graph: StoredGraph, project: models.Project | None) -> None:
     """The base may be ahead of the last import. What it has and that lacks must count too."""
     patch, readers = difference.patch, dict[AssetKey, set[AssetKey]]()
     for edge in base.batch.edges:

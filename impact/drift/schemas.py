@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 
 from impact.diff.comparing import Difference, compare
+from impact.diff.snapshot import SnapshotPair
 from impact.drift.imports import INSTANT
 from impact.rules.changes import Aspect, Change, ChangeKind
 from impact.rules.seeds import dialect_of
@@ -40,7 +41,7 @@ def difference(shipment: models.Shipment) -> Difference:
     for name, kind, *_ in shipment.schemas[1]:
         old = was.get(name.lower(), Column(name, kind))
         columns.append(old if _is_respelt(old.type, kind, dialect_of(before)) else Column(old.name, kind))
-    found = compare(Batch((before,)), Batch((replace(before, columns=tuple(columns)),)))
+    found = compare(SnapshotPair.of(Batch((before,)), Batch((replace(before, columns=tuple(columns)),))))
     found.changes = [each for each in found.changes if each.aspect != Aspect.ORDER]
     return found
 

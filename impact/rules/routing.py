@@ -9,7 +9,7 @@ from typing import Any
 from impact.rules.assessment import SAFE, Assessment, Finding
 from impact.rules.changes import Aspect, ChangeKind
 from impact.rules.signals import Effect
-from lineage.vocabulary import is_critical
+from lineage.vocabulary import AssetKind, is_critical
 
 _OF_A_CHANGE = ("kind", "namespace", "asset", "asset_kind", "column", "to")
 _OF_A_FINDING = ("namespace", "asset", "kind", "columns", "effect", "technical", "criticality", "feeds_criticality")
@@ -93,7 +93,8 @@ def need_not_decide(assessment: Assessment, fallback: str) -> set[str]:
     There are none unless the owners of the changed assets are the only ones to ask.
     """
     by_team = {} if passes_by_itself(assessment) else shares(assessment, fallback)
-    if any(map(_needs_a_decision, assessment["findings"])):
+    # A model's own tests are no consumer whose owner would have to hear of it.
+    if any(_needs_a_decision(each) and not _is_a_passing_test(each) for each in assessment["findings"]):
         return set()
     if any(share.doubts or share.needs_steward for share in by_team.values()):
         return set()
@@ -121,3 +122,7 @@ def _is_new_table(change: dict[str, Any]) -> bool:
 
 def _needs_a_decision(finding: Finding) -> bool:
     return finding["effect"] != Effect.STALLS or is_critical(finding["criticality"])
+
+
+def _is_a_passing_test(finding: Finding) -> bool:
+    return bool(finding["kind"] == AssetKind.TEST and finding["effect"] == Effect.CHANGES)

@@ -155,6 +155,8 @@ def _blind_spot(path: list[Edge], nodes: Mapping[AssetKey, Node], change: Change
         return f"{reader} is declared to use a column that {nodes[edge.source].label} no longer has"
     if edge.meaning.doubt == Doubt.BOUNDED:
         return f"{reader} runs SQL that Weir cannot follow, and a steward says it could read {nodes[edge.source].label}"
+    if edge.meaning.doubt == Doubt.LAPSED and edge.curation:
+        return f"{reader} was said to read {nodes[edge.source].label}, and that has expired without being retired"
     if edge.meaning.doubt == Doubt.LAPSED and edge.last_observed_at:
         return f"{reader} last read {nodes[edge.source].label} on {edge.last_observed_at.date()} and may do so again"
     return f"{reader} reads {nodes[edge.source].label}, but which columns it uses is not known"

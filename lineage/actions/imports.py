@@ -20,7 +20,7 @@ from lineage.import_options import ImportOptions, Reader
 from lineage.moments import parse_moment
 from lineage.readers import metadata
 from lineage.readers.files import InputFile
-from lineage.store import aftermath, bulk, ownership, shipments, writer
+from lineage.store import aftermath, bulk, ownership, shipments, snapshots, writer
 from lineage.store.graph import StoredGraph, known_environment
 from lineage.vocabulary import DEFAULT_ENVIRONMENT
 
@@ -68,15 +68,19 @@ def _replace_project(
 ) -> import_report.Report:
     # Reading is the slow part, so it is done before any lock is taken.
     while True:
-        name, generation, batch = _read(reader, files, options, progress)
+        name, generation, batch, snapshot = _read(reader, files, options, progress)
         with transaction.atomic():
             project = _locked_project(reader, name, options)
             if project.generation == generation or not batch.unchanged:
                 upload = upload or models.Import.objects.create(reader=reader, options=asdict(options), user=actor)
-                return _logged(actor, reader, options, _store(actor, project, batch, options, upload), upload)
+                report = _store(actor, project, batch, snapshot, options, upload)
+                return _logged(actor, reader, options, report, upload)
 
 
-def _read(reader: Reader, files: list[InputFile], options: ImportOptions, progress: Progress) -> tuple[str, int, Batch]:
+def _read(
+    reader: Reader, files: list[InputFile], options: ImportOptions, progress: Progress
+) -> tuple[str, int, Batch, bytes]:
+    """Return the project's name and generation, what the files say, and the snapshot to keep of SQL or dbt."""
     # Imported here, so that only an import pays for loading the SQL analyser.
     from lineage.readers.collector import Context
 
@@ -88,7 +92,11 @@ def _read(reader: Reader, files: list[InputFile], options: ImportOptions, progre
     earlier = models.Project.objects.filter(reader=reader, name=name, environment=options.environment).first()
     elsewhere = StoredGraph(options.environment, without=earlier, as_declared=reader != Reader.DECLARATIONS)
     context = Context(elsewhere, options.namespace, options.dialect, progress, earlier.memos if earlier else {})
-    return name, earlier.generation if earlier else 0, module.read(source, context)
+    if reader == Reader.DBT and module.lacks_any_sql(source) and (last := snapshots.latest(earlier)):
+        source = module.completed(source, module.load(snapshots.files_in(last)))
+    batch = module.read(source, context)
+    kept = {Reader.DBT: source, Reader.SQL: files}.get(reader)
+    return name, earlier.generation if earlier else 0, batch, snapshots.packed(module.files_of(kept)) if kept else b""
 
 
 def _locked_project(reader: Reader, name: str, options: ImportOptions) -> models.Project:
@@ -99,10 +107,12 @@ def _locked_project(reader: Reader, name: str, options: ImportOptions) -> models
 
 
 def _store(
-    actor: Actor, project: models.Project, batch: Batch, options: ImportOptions, upload: models.Import
+    actor: Actor, project: models.Project, batch: Batch, snapshot: bytes, options: ImportOptions, upload: models.Import
 ) -> import_report.Report:
+    is_first = project.imported_at is None
     written = writer.write(batch, project, parse_moment(options.at), options.revision, options.confirmed)
-    shipments.note_import(project, written, upload)
+    if snapshot and snapshots.keep(project, snapshot, options, written.recorded_at) and not is_first:
+        shipments.note_import(project, written, upload)
     if written.changed_anything:
         bulk.refresh_statistics(_TABLES)
         # A branch must not be able to make its author an owner.

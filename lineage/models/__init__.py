@@ -1,7 +1,7 @@
 from lineage.models.gaps import Acceptance
 from lineage.models.graph import Asset, AssetVersion, Edge, Environment, Gap, Process, Project, Statement
 from lineage.models.identity import Alias, IdentityDecision, NamespaceMapping, Suspect
-from lineage.models.imports import Import, UploadedFile
+from lineage.models.imports import Import, Snapshot, UploadedFile
 from lineage.models.observed import (
     DATASET_REPORTS,
     OBSERVING_READERS,
@@ -39,6 +39,7 @@ __all__ = [
     "Run",
     "Setting",
     "Shipment",
+    "Snapshot",
     "Statement",
     "Suspect",
     "Tightening",

@@ -1,10 +1,11 @@
-"""Imports, and the files that wait for them."""
+"""Imports, the files that wait for them, and those that they leave."""
 
 from django.db import models
 from django.urls import reverse
 from django.utils import timezone
 
 from accounts.models import Claimable, User
+from lineage.models.graph import Project
 
 
 class Import(Claimable):
@@ -45,3 +46,14 @@ class UploadedFile(models.Model):
     upload = models.ForeignKey(Import, models.CASCADE, related_name="files")
     name = models.TextField()
     content = models.BinaryField()
+
+
+class Snapshot(models.Model):
+    """The files of an import of SQL or dbt, as a zip archive."""
+
+    project = models.ForeignKey(Project, models.PROTECT, related_name="+")
+    format = models.PositiveSmallIntegerField()
+    recorded_at = models.DateTimeField()
+    dialect = models.TextField(blank=True)
+    namespace = models.TextField()
+    archive = models.BinaryField()

@@ -10,7 +10,7 @@ from lineage.readers import shapes
 from lineage.readers.collector import Context, with_keys
 from lineage.readers.files import InputFile
 from lineage.readers.shapes import Known, Place
-from lineage.readers.sheets import read_sheet
+from lineage.readers.sheets import Grid, read_workbook
 
 Row = Mapping[str, str]
 _MAX_BYTES = 100 * 2**20
@@ -40,11 +40,20 @@ _USUAL_FRACTION = {"tsql": 7, "snowflake": 9, "mysql": 0}
 
 def read(files: list[InputFile], context: Context) -> Batch:
     tables: dict[Place, dict[str, Row]] = defaultdict(dict)
+    unread: dict[Place, dict[str, Row]] = defaultdict(dict)
+    other_sheets: dict[str, Grid] = {}
     for file in files:
-        for number, cells in read_sheet(file, _FIELDS, "column_name", max_bytes=_MAX_BYTES).rows:
-            where = f"{file.name}, row {number}"
-            if not ((row := _checked(cells, where)) and (place := _place(row))):
+        rows, others = read_workbook(file, _FIELDS, "column_name", _MAX_BYTES)
+        other_sheets |= others
+        for where, cells in rows:
+            said = {name: cell for name, cell in cells.items() if cell and name in _FIELDS.values()}
+            if not ((row := _checked(said, where)) and (place := _place(row))):
                 continue
+            unread[place][row["column_name"]] = {
+                name: "" if cell.lower() in _NULLS else cell
+                for name, cell in cells.items()
+                if name not in _FIELDS.values()
+            }
             if tables[place].setdefault(row["column_name"], row) != row:
                 raise BadInput(f"{where}: {place}.{row['column_name']} is listed twice, and differently.")
     if not tables:
@@ -52,7 +61,8 @@ def read(files: list[InputFile], context: Context) -> Batch:
     filled = {name for rows in tables.values() for row in rows.values() for name in row}
     dialect = next((dialect for name, dialect in _TELLTALES.items() if name in filled), "")
     known = shapes.known(tables, context, dialect)
-    return Batch(tuple(_asset(known[place], list(rows.values())) for place, rows in tables.items()))
+    assets = (_asset(known[place], list(rows.values()), unread[place]) for place, rows in tables.items())
+    return Batch(tuple(assets), memos={shapes.UNREAD: other_sheets})
 
 
 def _checked(cells: Row, where: str) -> Row | None:
@@ -80,7 +90,7 @@ def _place(row: Row) -> Place | None:
     return Place("" if database == "def" else database, schema, row["table_name"])
 
 
-def _asset(known: Known, rows: list[Row]) -> Asset:
+def _asset(known: Known, rows: list[Row], unread: Mapping[str, Row]) -> Asset:
     is_ordered = all("ordinal_position" in row for row in rows)
     if is_ordered:
         rows.sort(key=lambda row: int(row["ordinal_position"]))
@@ -90,7 +100,11 @@ def _asset(known: Known, rows: list[Row]) -> Asset:
         [spelt[row["column_name"]] for row in rows if row.get("column_key", "").upper() == kind]
         for kind in ("PRI", "UNI")
     )
-    attributes = {"dialect": known.dialect, "is_ordered": is_ordered}
+    attributes = {
+        "dialect": known.dialect,
+        "is_ordered": is_ordered,
+        shapes.UNREAD: {spelt[name]: unread[name] for name in spelt},
+    }
     asset = Asset(known.key, known.label, columns, complete=True, attributes=attributes)
     return with_keys(asset, [key for key in (primary, *([name] for name in unique)) if key])
 

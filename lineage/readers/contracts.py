@@ -1,7 +1,8 @@
 """Contracts in the Open Data Contract Standard, v3.0 to v3.2."""
 
+import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Annotated, Any
 
@@ -20,10 +21,17 @@ from lineage.sql.dialects import find_dialect
 from lineage.vocabulary import Sensitivity
 
 _UNITS = {"d": "days", "y": "years", "yr": "years"}
+_RETENTION = ("retention", "re")
 _LEVELS = list(Sensitivity)
 
 
-class _Check(BaseModel):
+class _Part(BaseModel, extra="allow"):
+    @property
+    def unread(self) -> dict[str, Any]:
+        return dict(self.model_extra or {})
+
+
+class _Check(_Part):
     metric: str = ""
     rule: str = ""
     """What v3.0 calls the metric."""
@@ -34,6 +42,11 @@ class _Check(BaseModel):
     def forbids(self, *metrics: str) -> bool:
         return (self.metric or self.rule) in metrics and self.mustBe == "0"
 
+    @property
+    def is_understood(self) -> bool:
+        has_codes = self.validValues or (self.listed("validValues") and self.mustBe in ("", "0"))
+        return bool(has_codes) or self.forbids("duplicateValues", "duplicateCount", "nullValues")
+
     def listed(self, argument: str) -> list[str]:
         values = self.arguments.get(argument)
         return [str(each) for each in values] if isinstance(values, list) else []
@@ -43,7 +56,7 @@ class _Code(BaseModel):
     value: str
 
 
-class _Element(BaseModel):
+class _Element(_Part):
     name: str = ""
     physicalName: str = ""
     physicalType: str = ""
@@ -55,6 +68,12 @@ class _Element(BaseModel):
     @property
     def physical(self) -> str:
         return self.physicalName or self.name
+
+    @property
+    def unread(self) -> dict[str, Any]:
+        checks = (each.model_dump(exclude_defaults=True) for each in self.quality if not each.is_understood)
+        logical = {"logicalType": self.logicalType.lower()} if self.physicalType else {}
+        return super().unread | logical | {"quality": _by_content(checks)}
 
 
 class _Property(_Element):
@@ -104,7 +123,7 @@ class _Object(_Element):
     dataGranularityDescription: str = ""
 
 
-class _Server(BaseModel):
+class _Server(_Part):
     type: str = ""
     environment: str = ""
     database: str = ""
@@ -114,18 +133,32 @@ class _Server(BaseModel):
     schema_name: str = Field("", alias="schema")
 
 
-class _Level(BaseModel):
+class _Level(_Part):
     property: str = ""
     value: Any = ""
     unit: str = ""
     element: str = ""
 
 
-class _Contract(BaseModel):
+class _Contract(_Part):
     objects: list[_Object] = Field(alias="schema")
     servers: list[_Server] = []
     slaProperties: list[_Level] = []
     slaDefaultElement: str = ""
+
+    @property
+    def unread(self) -> dict[str, Any]:
+        levels = (each for each in self.slaProperties if each.property.lower() not in _RETENTION)
+        servers, promised = ((each.model_dump(exclude_defaults=True) for each in its) for its in (self.servers, levels))
+        return super().unread | {"servers": _by_content(servers), "slaProperties": _by_content(promised)}
+
+
+def _by_content(items: Iterable[dict[str, Any]]) -> dict[str, bool]:
+    """Return a list as a mapping, so that neither its order nor its items' descriptions count."""
+    said = (
+        {name: value for name, value in item.items() if name not in ("description", "id", "name")} for item in items
+    )
+    return {json.dumps(each, sort_keys=True, default=str): True for each in said}
 
 
 def read(files: list[InputFile], context: Context) -> Batch:
@@ -140,7 +173,7 @@ def read(files: list[InputFile], context: Context) -> Batch:
         places = [_place(each, server) for each in contract.objects]
         known = shapes.known(places, context, dialect)
         for place, table in zip(places, contract.objects, strict=True):
-            asset = _asset(table, known[place], _retention(contract, table), file.name)
+            asset = _asset(table, known[place], contract, file.name)
             if assets.setdefault(asset.key, asset) is not asset:
                 raise BadInput(f"{file.name} describes {place}, which {assets[asset.key].path} has described already.")
     return Batch(tuple(assets.values()))
@@ -177,18 +210,18 @@ def _retention(contract: _Contract, table: _Object) -> str:
         elements = [each.strip().lower() for each in (level.element or contract.slaDefaultElement).split(",")]
         names = (f"{table.name.lower()}.", f"{table.physical.lower()}.")
         applies = len(contract.objects) == 1 or any(not each or f"{each}.".startswith(names) for each in elements)
-        if level.property.lower() in ("retention", "re") and applies:
+        if level.property.lower() in _RETENTION and applies:
             return f"{level.value} {_UNITS.get(level.unit.lower(), level.unit)}".strip()
     return ""
 
 
-def _asset(table: _Object, known: Known, retention: str, path: str) -> Asset:
+def _asset(table: _Object, known: Known, contract: _Contract, path: str) -> Asset:
     spelt = known.spelling([each.physical for each in table.properties])
     if len(spelt) < len(table.properties):
         raise BadInput(f"{path}: {table.name} has two properties of one name.")
     own = {spelt[each.physical]: each for each in table.properties}
     said = {name: _governance(each) for name, each in own.items()}
-    said[governance.WHOLE] = governance.from_meta({"retention": retention})
+    said[governance.WHOLE] = governance.from_meta({"retention": _retention(contract, table)})
     attributes = {
         "dialect": known.dialect,
         "is_ordered": True,
@@ -198,6 +231,9 @@ def _asset(table: _Object, known: Known, retention: str, path: str) -> Asset:
         "logical_types": {name: each.logicalType.lower() for name, each in own.items() if each.logicalType},
         "nested": {name: dict(_nested(each)) for name, each in own.items()},
         "deprecated": [name for name, each in {governance.WHOLE: table, **own}.items() if each.deprecated],
+        shapes.UNREAD: {governance.WHOLE: table.unread | {"contract": contract.unread}}
+        | {name: each.unread for name, each in own.items()}
+        | {name + path: part.unread for name, each in own.items() for path, part in each.inner()},
         "granularity": " ".join(table.dataGranularityDescription.split()),
     }
     columns = tuple(Column(name, each.physicalType) for name, each in own.items())

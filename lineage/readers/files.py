@@ -1,15 +1,21 @@
 """The files of one import, whether they came from a disk or an upload."""
 
+import hashlib
+import json
+import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from accounts.errors import BadInput
-from lineage.readers import dbt_beside
+from lineage.readers import dbt_project_files
 
 _SQL_SUFFIXES = (".sql", ".ddl", ".hql", ".psql", ".pls", ".pkb", ".prc")
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
+_OF_TOOLS = (".git", "__pycache__", "node_modules")
+OTHER_FILES = "weir-other-files.json"
+"""Travels with a folder of SQL, and holds a hash of each of its other files."""
 MAX_IMPORT_BYTES = 500 * 1024 * 1024
 
 
@@ -48,8 +54,19 @@ def one_file(path: Path) -> InputFile:
     return InputFile("stdin", sys.stdin.buffer.read()) if str(path) == "-" else load([(path.name, path)])[0]
 
 
+def files_below(folder: Path) -> Iterator[Path]:
+    """Yield its files at any depth, also behind links, but none of git's or of a virtual environment."""
+    seen = set()
+    for root, folders, names in os.walk(folder, followlinks=True):
+        is_skipped = (real := Path(root).resolve()) in seen or "pyvenv.cfg" in names
+        seen.add(real)
+        folders[:] = [] if is_skipped else sorted(each for each in folders if each not in _OF_TOOLS)
+        paths = (Path(root, name) for name in names if not is_skipped and name not in _OF_TOOLS)
+        yield from filter(Path.is_file, paths)
+
+
 def sql_paths(folder: Path) -> list[Path]:
-    paths = sorted(each for each in folder.rglob("*") if each.suffix.lower() in _SQL_SUFFIXES and each.is_file())
+    paths = sorted(each for each in files_below(folder) if each.suffix.lower() in _SQL_SUFFIXES)
     if not paths:
         raise BadInput(f"{folder} holds no .sql files.")
     return paths
@@ -72,6 +89,19 @@ def sql_files(paths: list[Path]) -> list[InputFile]:
     )
 
 
+def sql_project(paths: list[Path]) -> list[InputFile]:
+    """Return the SQL files, and the hashes of whatever else the folders hold, such as the data that they load."""
+    hashes = {}
+    for folder in filter(Path.is_dir, paths):
+        for each in (each for each in files_below(folder) if each.suffix.lower() not in _SQL_SUFFIXES):
+            try:
+                with each.open("rb") as file:
+                    hashes[each.relative_to(folder).as_posix()] = hashlib.file_digest(file, "sha256").hexdigest()[:16]
+            except OSError as error:
+                raise BadInput(f"Cannot read {each}: {error.strerror}.") from None
+    return [*sql_files(paths), *[InputFile(OTHER_FILES, json.dumps(hashes, sort_keys=True).encode())] * bool(hashes)]
+
+
 def event_files(paths: list[Path]) -> list[InputFile]:
     found = []
     for path in paths:
@@ -91,5 +121,6 @@ def dbt_files(path: Path) -> list[InputFile]:
         raise BadInput(f"{problem}. Run `dbt docs generate`, then import its target folder.")
     catalog = manifest.with_name("catalog.json")
     found = load((each.name, each) for each in dict.fromkeys((manifest, catalog)) if each.is_file())
-    beside = dbt_beside.beside(manifest, found[0].content)
-    return [*found, InputFile(dbt_beside.NAME, beside)] if beside else found
+    if project := dbt_project_files.project_of(manifest):
+        found.append(InputFile(dbt_project_files.NAME, dbt_project_files.hashes(project, found[0].content)))
+    return found

@@ -92,11 +92,17 @@ def without_replaced(scripts: list[Script]) -> tuple[list[Script], set[Place]]:
     def holds(path: str, note: Note) -> bool:
         return (path, note.name) not in routines and (path, note.step) not in steps
 
-    kept = ([note for note in each.outlined.notes if holds(each.path, note)] for each in scripts)
-    return [
-        script._replace(outlined=script.outlined._replace(notes=tuple(notes)))
-        for script, notes in zip(scripts, kept, strict=True)
-    ], steps
+    def without(script: Script) -> Script:
+        notes = tuple(note for note in script.outlined.notes if holds(script.path, note))
+        units = tuple(
+            unit
+            for unit in script.outlined.units
+            if (script.path, unit.routine or unit.name) not in routines
+            and not any((script.path, step) in steps for step in unit.steps)
+        )
+        return script._replace(outlined=script.outlined._replace(notes=notes, units=units))
+
+    return list(map(without, scripts)), steps
 
 
 def _replaced_routines(scripts: list[Script]) -> set[tuple[str, str]]:

@@ -12,13 +12,9 @@ from lineage.sql.jobs import Outlined, OutlineJob, Text
 from lineage.sql.outline import ColumnEdit, Definition, Outline, Purpose, Reference
 from lineage.sql.protection import own_functions
 from lineage.sql.script.skimming import visible_sources, visible_target
-from lineage.sql.surroundings.notes import Note, Topic, fingerprint, shortened
+from lineage.sql.surroundings.notes import Note, Topic, shortened
+from lineage.sql.surroundings.units import Unit, UnitKind
 from lineage.sql.workshop import Stopped, Workshop
-
-FILES, OBJECTS = "files", "objects"
-"""Memos that outlast an upgrade: a fingerprint of each file, and what the files say of each function or type."""
-# That version knew a file only by the key of its memo, which depends on this.
-_ANALYSER_OF_0_1 = bytes.fromhex("9971de975792e6ab0e9c0be9")
 
 
 class Script(NamedTuple):
@@ -30,19 +26,7 @@ class Script(NamedTuple):
     """None for a file that was too hard to parse."""
 
 
-def file_digest(file: InputFile, context: Context, analyser: bytes = b"") -> str:
-    """The key of its memo."""
-    return digest(Text(file.text, find_dialect(context.dialect).name, own_functions()), analyser=analyser)
-
-
-def is_imported(file: InputFile, context: Context) -> bool:
-    """Whether the import that left these memos had a file with this text."""
-    if FILES in context.memos:
-        return fingerprint(file.text) in context.memos[FILES]
-    return file_digest(file, context, _ANALYSER_OF_0_1) in context.memos
-
-
-def outlined(files: list[InputFile], context: Context, workshop: Workshop) -> list[Script]:
+def outlined(files: list[InputFile], context: Context, workshop: Workshop, with_units: bool = False) -> list[Script]:
     dialect, own = find_dialect(context.dialect).name, own_functions()
     scripts: dict[int, Script] = {}
 
@@ -50,8 +34,9 @@ def outlined(files: list[InputFile], context: Context, workshop: Workshop) -> li
         text = Text(files[position].text, dialect, own)
         key = digest(text)
         try:
-            found = _recalled(context.memos[key]) if key in context.memos else (yield workshop.submit(OutlineJob(text)))
-            memo = [found.steps, sorted(found.routines), found.statements, found.notes]
+            job = OutlineJob(text, with_units)
+            found = _recalled(context.memos[key]) if key in context.memos else (yield workshop.submit(job))
+            memo = [found.steps, sorted(found.routines), found.statements, found.notes, found.units]
         except Stopped:
             found, memo = _skimmed(text), None
         scripts[position] = Script(files[position].name, text, key, found, memo)
@@ -94,7 +79,7 @@ def _skimmed(text: Text) -> Outlined:
         GapReason.UNSUPPORTED_SQL,
         TOO_HARD,
     )
-    return Outlined([step], frozenset(), 1, (Note(Topic.CONTROL, shortened(text.sql), step=0),))
+    return Outlined([step], frozenset(), 1, units=(Unit(UnitKind.OTHER, shortened(text.sql), steps=(0,)),))
 
 
 def _recalled(memo: list[Any]) -> Outlined:
@@ -122,4 +107,4 @@ def _recalled(memo: list[Any]) -> Outlined:
         Note(Topic(topic), text, step, table and reference(table), column, name, tuple(mentions))
         for topic, text, step, table, column, name, mentions in memo[3]
     )
-    return Outlined(steps, frozenset(memo[1]), memo[2], notes)
+    return Outlined(steps, frozenset(memo[1]), memo[2], notes, tuple(memo[4]))

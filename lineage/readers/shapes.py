@@ -11,6 +11,9 @@ from lineage.readers.collector import Context, may_be_same
 from lineage.sql.dialects import find_dialect
 from lineage.vocabulary import AssetKey, AssetKind
 
+UNREAD = "unread"
+"""An attribute: for the table and each column, all that the file says and its reader has no meaning for."""
+
 
 class Place(NamedTuple):
     database: str

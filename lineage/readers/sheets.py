@@ -16,6 +16,7 @@ _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 _HEADER_WITHIN_ROWS = 30
 # A logged query can be far longer than the 128 KB that a cell may be by default.
 csv.field_size_limit(MAX_BYTES)
+Grid = list[list[str]]
 
 
 class Sheet(NamedTuple):
@@ -44,32 +45,69 @@ def read_sheet(
     max_bytes: int = MAX_BYTES,
     untrimmed: str = "",
 ) -> Sheet:
-    """`fields` maps each accepted heading, in lower case with underscores, to its field.
+    """Return the first sheet that has a header.
 
-    The cells of the field `untrimmed` keep the white space around them.
+    `fields` maps each accepted heading, in lower case with underscores, to its field. The cells of the field
+    `untrimmed` keep the white space around them.
     """
+    (_, grid, position, header), *others = _with_headers(file, fields, required, may_stand_alone, max_bytes)[0]
+    ignored = [cell.strip() for cell, field in zip(grid[position], header, strict=True) if cell.strip() and not field]
+    return Sheet(list(_rows(file, grid, position, header, untrimmed)), ignored, tuple(name for name, *_ in others))
+
+
+def read_workbook(
+    file: InputFile, fields: Mapping[str, str], required: str, max_bytes: int
+) -> tuple[list[tuple[str, dict[str, str]]], dict[str, Grid]]:
+    """Return the rows of all sheets with a header, each with where it stands, and the other sheets as they are.
+
+    A row has every heading, also those that `fields` does not know, and so may have empty cells.
+    """
+    tables, others = _with_headers(file, fields, required, False, max_bytes)
+    rows = []
+    for name, grid, position, header in tables:
+        plain = list(map(_plain, grid[position]))
+        header = [
+            field or (each if plain.count(each) == 1 and each not in header else None)
+            for field, each in zip(header, plain, strict=True)
+        ]
+        place, blank = (
+            f"{file.name}, {f'sheet {name}, ' * (len(tables) > 1)}row",
+            dict.fromkeys(filter(None, header), ""),
+        )
+        rows += [(f"{place} {number}", blank | cells) for number, cells in _rows(file, grid, position, header, "")]
+    return rows, others
+
+
+def _with_headers(
+    file: InputFile, fields: Mapping[str, str], required: str, may_stand_alone: bool, max_bytes: int
+) -> tuple[list[tuple[str, Grid, int, list[str | None]]], dict[str, Grid]]:
+    """Return each sheet that has a header, with its position and its fields; and the other sheets of a workbook."""
     if len(file.content) > max_bytes:
         raise BadInput(f"{file.name} is larger than the {max_bytes // 2**20} MB that a spreadsheet may be.")
-
-    def header_of(grid: list[list[str]]) -> tuple[int, list[str | None]] | None:
+    tables, others = [], dict[str, Grid]()
+    for name, grid in _grids(file):
         for position, row in enumerate(grid[:_HEADER_WITHIN_ROWS]):
-            header = [fields.get(re.sub(r"[\W_]+", "_", cell.lower()).strip("_")) for cell in row]
+            header = [fields.get(_plain(cell)) for cell in row]
             if required in header and (may_stand_alone or len(set(filter(None, header))) > 1):
-                return position, header
-        return None
-
-    found = ((name, grid, *place) for name, grid in _grids(file) if (place := header_of(grid)))
-    for name, grid, position, header in found:
-        ignored = [
-            cell.strip() for cell, field in zip(grid[position], header, strict=True) if cell.strip() and not field
-        ]
-        sheets = tuple(other for other, *_ in found) if name else ()
-        return Sheet(list(_rows(file, grid, position, header, untrimmed)), ignored, sheets)
+                tables.append((name, grid, position, header))
+                break
+        else:
+            others |= {name: grid} if name else {}
+        if tables and not name:
+            # A text file's separator is found.
+            break
+    if tables:
+        return tables, others
     if may_stand_alone:
         headings = ", ".join(heading for heading, name in fields.items() if name == required)
         raise BadInput(f"{file.name} has no header row with one of: {headings}.")
-    others = ", ".join(sorted(set(fields.values()) - {required}))
-    raise BadInput(f"{file.name} has no header row with '{required}' and at least one of: {others}.")
+    wanted = ", ".join(sorted(set(fields.values()) - {required}))
+    raise BadInput(f"{file.name} has no header row with '{required}' and at least one of: {wanted}.")
+
+
+def _plain(heading: str) -> str:
+    """Return it in lower case with underscores."""
+    return re.sub(r"[\W_]+", "_", heading.lower()).strip("_")
 
 
 def is_workbook(file: InputFile) -> bool:

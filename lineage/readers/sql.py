@@ -12,9 +12,9 @@ from lineage.batch import Asset, Batch, Edge, Gap, Process
 from lineage.gap_reasons import GapReason
 from lineage.reactions import TRIGGER
 from lineage.readers.collector import Collector, Context, table_of, with_keys
-from lineage.readers.files import InputFile
+from lineage.readers.files import OTHER_FILES, InputFile
 from lineage.readers.migrations import Place, in_order, routine_leaf, without_replaced, without_undoing
-from lineage.readers.scripts import FILES, OBJECTS, Script, outlined, refuse_if_not_sql
+from lineage.readers.scripts import Script, outlined, refuse_if_not_sql
 from lineage.readers.surroundings import Surroundings
 from lineage.readers.tracing import TOO_HARD, Shape, Trace, Work, analysed, digest, run_in_order, without_cycles
 from lineage.readers.view_writes import sources_through_views
@@ -22,7 +22,8 @@ from lineage.sql.dialects import find_dialect
 from lineage.sql.jobs import Analysis, AnalysisJob, Subject, pack, unpack
 from lineage.sql.outline import Outline, Purpose, Reference, Table
 from lineage.sql.query.columns import WITHOUT_ITS_TRIGGER
-from lineage.sql.surroundings.notes import fingerprint
+from lineage.sql.script.preparing import without_private_parts
+from lineage.sql.surroundings.units import Unit
 from lineage.sql.workshop import Stopped, Workshop
 from lineage.vocabulary import AssetKey, AssetKind, Role
 
@@ -45,16 +46,35 @@ class _Step(NamedTuple):
     outline: Outline
 
 
+class Statement(NamedTuple):
+    path: str
+    unit: Unit
+    tables: frozenset[AssetKey]
+    """Those that it makes, writes or alters."""
+
+
 def load(files: list[InputFile]) -> Scripts:
-    return Scripts(files)
+    return Scripts([each for each in files if each.name != OTHER_FILES])
+
+
+def files_of(files: list[InputFile]) -> list[InputFile]:
+    """Return what an import keeps of the files: all but their passwords and the rows of a dump."""
+    return [
+        each if each.name == OTHER_FILES else InputFile(each.name, without_private_parts(each.text).encode())
+        for each in files
+    ]
 
 
 def read(loaded: Scripts, context: Context) -> Batch:
+    return read_with_statements(loaded, context, with_units=False)[0]
+
+
+def read_with_statements(loaded: Scripts, context: Context, with_units: bool = True) -> tuple[Batch, list[Statement]]:
     if not context.dialect:
         raise BadInput("SQL files need a dialect, such as postgres, snowflake or bigquery.")
     with Workshop(sum(len(file.content) for file in loaded.files)) as workshop:
         files = sorted(without_undoing(loaded.files), key=lambda file: (in_order(file.name), file))
-        scripts = outlined(files, context, workshop)
+        scripts = outlined(files, context, workshop, with_units)
         if not loaded.is_trusted:
             refuse_if_not_sql(scripts)
         scripts, replaced = without_replaced(scripts)
@@ -63,9 +83,16 @@ def read(loaded: Scripts, context: Context) -> Batch:
         surroundings = Surroundings(scripts, targets, reader.collector)
         reader.add(surroundings.edges())
         batch = reader.batch()
+
+    def tables(path: str, unit: Unit) -> frozenset[AssetKey]:
+        named = (reader.collector.key(reader.collector.resolve(table)[0]) for table in unit.tables)
+        return frozenset((*named, *(targets[path, step] for step in unit.steps if (path, step) in targets)))
+
     memos = {script.digest: script.memo for script in scripts if script.memo}
-    kept = {FILES: {fingerprint(script.text.sql): 1 for script in scripts}, OBJECTS: surroundings.objects()}
-    return replace(surroundings.added_to(batch), memos={**batch.memos, **memos, **kept})
+    statements = [
+        Statement(each.path, unit, tables(each.path, unit)) for each in scripts for unit in each.outlined.units
+    ]
+    return replace(surroundings.added_to(batch), memos={**batch.memos, **memos}), statements
 
 
 def traced(scripts: list[Script], context: Context, workshop: Workshop) -> Batch:

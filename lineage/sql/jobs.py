@@ -10,6 +10,7 @@ from lineage.binding import Name
 from lineage.sql.outline import Outline, Reference, Table
 from lineage.sql.protection import OwnFunctions
 from lineage.sql.surroundings.notes import Note
+from lineage.sql.surroundings.units import Unit
 from lineage.vocabulary import AssetKey
 
 
@@ -24,6 +25,7 @@ class Outlined(NamedTuple):
     routines: frozenset[str]
     statements: int
     notes: tuple[Note, ...] = ()
+    units: tuple[Unit, ...] = ()
 
 
 class Subject(NamedTuple):
@@ -77,6 +79,7 @@ def unpack(packed: bytes) -> Table:
 
 class OutlineJob(NamedTuple):
     text: Text
+    with_units: bool = False
 
 
 class GistJob(NamedTuple):

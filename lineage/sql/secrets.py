@@ -4,6 +4,8 @@ import hashlib
 import re
 
 _SECRET = re.compile(r"""((?:credentials?|key|key_id|secret|token|password)['"]?\s*=?\s*)'[^']*'""", re.I)
+# What stands before the end of a column's name in `where order_key = 'a'`.
+_CONDITION = re.compile(r"""\b(?:where|and|or|on|when)[\s(]+[\w."`]*$""", re.I)
 _BEFORE_A_SECRET = re.compile(
     r"^\s*(?:\\c|[\\:!]connect)\b|^\s*(?:[\\:!]\w+|define)\s+\w*(?:pass|pw|secret|token|key)\w*", re.I
 )
@@ -22,3 +24,13 @@ def mark(text: str) -> str:
 
 def without_secrets(sql: str) -> str:
     return _SECRET.sub(r"\1'…'", sql)
+
+
+def with_secrets_marked(sql: str) -> str:
+    """Return the SQL with a mark in place of each secret, so that it still parses and an edit still shows."""
+
+    def marked(found: re.Match[str]) -> str:
+        is_a_condition = _CONDITION.search(sql, max(found.start() - 100, 0), found.start())
+        return found[0] if is_a_condition or "'…" in found[0] else f"{found[1]}'…{mark(found[0])}'"
+
+    return _SECRET.sub(marked, sql)

@@ -14,7 +14,7 @@ from lineage.sql.dialects import find_dialect
 from lineage.sql.jobs import AnalysisJob, Answer, GistJob, Job, Outlined, OutlineJob, Text, unpack
 from lineage.sql.outline import Gist, Purpose, Reference, Table
 from lineage.sql.script.session import Script, Step, gists, read_script
-from lineage.sql.surroundings.reading import notes_of
+from lineage.sql.surroundings.reading import ScriptReader
 
 # Trees take over a hundred times the memory of their text. Past this much, scripts are parsed again when needed.
 _MAX_HELD_CHARACTERS = 3_000_000
@@ -39,7 +39,10 @@ class Worker:
                 del self.waiting[job.text]
             dialect = find_dialect(job.text.dialect)
             steps = [step.outline(dialect) for step in script.steps]
-            return Outlined(steps, script.routines, script.statements, notes_of(script, steps, job.text.sql, dialect))
+            reader = ScriptReader(script, steps, job.text.sql, dialect)
+            notes = tuple(reader.notes())
+            units = tuple(reader.units(notes)) if job.with_units else ()
+            return Outlined(steps, script.routines, script.statements, notes, units)
         if job.step not in self.waiting.get(job.text, ()):
             self._read(job.text, as_model=job.step is None)
         return self._analyse(job) if job.step in self.waiting[job.text] else Answer(None)

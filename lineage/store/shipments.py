@@ -16,8 +16,8 @@ from lineage.vocabulary import DEFAULT_ENVIRONMENT
 
 
 def note_import(project: models.Project, written: Written, upload: models.Import) -> None:
-    is_code = project.reader in (Reader.SQL, Reader.DBT)
-    if is_code and project.environment == DEFAULT_ENVIRONMENT and written.changed_anything and project.generation > 1:
+    """Call it for each import after a project's first whose snapshot is new."""
+    if project.environment == DEFAULT_ENVIRONMENT:
         models.Shipment.objects.create(
             project=project,
             upload=upload,

@@ -5,10 +5,13 @@ from impact.diff.detect import assess_alone
 from tests.inputs import file, read_dbt
 
 
-def test_two_builds_of_tuva_in_different_databases_have_no_changes(corpus):
+def test_two_builds_of_tuva_in_different_databases_differ_only_in_the_seeds_that_cannot_be_compared(corpus):
     base, head = (inputs.load(corpus / "dbt" / "tuva_snowflake_v11" / each) for each in ("base", "current"))
     assessment = assess_alone(base, head, "")
-    assert (assessment["verdict"], assessment["changes"]) == ("safe", [])
+    large = inputs.uncompared_seeds(base, head)
+    named = [path for change in assessment["changes"] for path in large if change["summary"].endswith(f" {path})")]
+    assert assessment["verdict"] == "unknown" and large
+    assert sorted(named) == large and len(assessment["changes"]) == len(large)
 
 
 def test_a_filter_in_tuva_reaches_all_that_reads_the_model(corpus):

@@ -49,6 +49,7 @@ def check(
     ] = "",
     author: Annotated[str, _text("The e-mail address of its author.")] = "",
     commit: Annotated[str, _text("Its head commit.")] = "",
+    base_commit: Annotated[str, _text("The base's commit, for what a bare manifest lacks. CI's is found.")] = "",
     title: Annotated[str, _text("Its title.")] = "",
     wait: Annotated[int, Option(min=1, help="Seconds to wait for a server's analysis.")] = 300,
     as_json: Json = False,
@@ -60,6 +61,11 @@ def check(
     gc.disable()
     threshold, shown_as = Effect.parse(fail_on), Format.JSON if as_json else Format.parse(output)
     before, after = inputs.load(base) if base else [], inputs.load(head)
+    if base and base.samefile(head):
+        raise BadInput(
+            f"--base and --head are both {head}, so no change could show. Give the target branch's as --base."
+        )
+    before += ci.project_files_at(base_commit, head, before)
     options, answer = Options(env, project, namespace, dialect, folder), dict[str, Any]()
     if os.environ.get("WEIR_URL"):
         options = options._replace(folder=folder or ci.project_folder(head))
@@ -75,8 +81,8 @@ def check(
     passes = bool(answer.get("passes") or (is_mild and not answer.get("is_held")))
     seeds = inputs.uncompared_seeds(before, after)
     _print(assessment | ({"uncompared_seeds": seeds} if seeds else {}), answer, passes, shown_as, everything)
-    if seeds and shown_as != Format.JSON:
-        print(f"\nSeeds over 1 MB ({len(seeds)}) are compared row by row only with each build's project folder.")
+    if shown_as != Format.JSON and any(path in each["summary"] for each in assessment["changes"] for path in seeds):
+        print("\nTo compare seeds over 1 MB, keep each build in its project's target folder, or give --base-commit.")
     if not passes:
         raise Exit(1)
 

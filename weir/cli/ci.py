@@ -1,14 +1,19 @@
 """What GitHub Actions and GitLab CI say about the pull request that is being checked."""
 
+import io
 import json
 import os
 import re
 import subprocess
 import sys
+import tarfile
+import tempfile
 from pathlib import Path
 
 from accounts.errors import BadInput
 from impact.gate.provenance import Provenance
+from lineage.readers import dbt_project_files
+from lineage.readers.files import InputFile
 from weir.cli.printing import printable
 
 # In the order in which each forge looks.
@@ -49,6 +54,36 @@ def base_codeowners(provenance: Provenance, base: Path | None) -> str:
             return ""
         return content.decode("utf-8-sig", "replace").replace("\0", "")
     return ""
+
+
+def project_files_at(commit: str, head: Path, base: list[InputFile]) -> list[InputFile]:
+    """Return what the dbt project's folder held at the base's commit, if the base is a bare manifest and git has it."""
+    manifests, target = [each for each in base if each.name == "manifest.json"], head / "target" / "manifest.json"
+    project = dbt_project_files.project_of(
+        head if head.is_file() else target if target.exists() else head / "manifest.json"
+    )
+    if not (manifests and project) or any(each.name == dbt_project_files.NAME for each in base):
+        return []
+    if not (commit := commit or _base_commit()) or commit.startswith("-"):
+        return []
+    if (archive := _git(project, "archive", "--format=tar", commit)) is None:
+        _note(f"git finds no base commit {commit[:40]}. In a shallow clone, run `git fetch --depth=1 origin COMMIT`.")
+        return []
+    if _git(project, "diff", "--quiet", commit, "--", "packages.yml", "package-lock.yml", "dependencies.yml") is None:
+        # The packages that the base had are not here.
+        return []
+    with tempfile.TemporaryDirectory() as folder, tarfile.open(fileobj=io.BytesIO(archive)) as files:
+        wanted = (each for each in files if each.isfile() and each.name.endswith((".yml", ".csv")))
+        files.extractall(folder, wanted, filter="data")
+        return [
+            InputFile(dbt_project_files.NAME, dbt_project_files.hashes(Path(folder), manifests[0].content, project))
+        ]
+
+
+def _base_commit() -> str:
+    if os.environ.get("GITHUB_ACTIONS"):
+        return provenance().base_commit
+    return _first("CI_MERGE_REQUEST_TARGET_BRANCH_SHA", "CI_MERGE_REQUEST_DIFF_BASE_SHA")
 
 
 def _github(file: Path) -> Provenance:

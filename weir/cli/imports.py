@@ -61,7 +61,7 @@ def sql(
     """SQL files. They need --dialect."""
     resolved = ", ".join(sorted({str(path.resolve()) for path in paths}))
     options = ImportOptions(project, resolved, namespace, env, dialect, revision, at, yes)
-    _run(Reader.SQL, files.sql_files(paths), options, as_json)
+    _run(Reader.SQL, files.sql_project(paths), options, as_json)
 
 
 @app.command()

@@ -1,10 +1,5 @@
-from lineage.readers.dbt import artifacts, run_hooks
+from lineage.readers.dbt.artifacts import load
 from lineage.readers.dbt.project import read
-from lineage.readers.files import InputFile
+from lineage.readers.dbt.snapshot import completed, files_of, lacks_any_sql
 
-__all__ = ["load", "read"]
-
-
-def load(files: list[InputFile]) -> artifacts.Artifacts:
-    with artifacts.refusing_damage():
-        return run_hooks.attached(artifacts.load(files))
+__all__ = ["completed", "files_of", "lacks_any_sql", "load", "read"]

@@ -9,14 +9,12 @@ from functools import cached_property
 from typing import Any
 
 from accounts.errors import BadInput
-from lineage.readers import dbt_beside
+from lineage.readers import dbt_project_files
 from lineage.readers.files import InputFile
 
 Node = dict[str, Any]
 _VERSIONS = range(7, 13)
-_SECTIONS = ("nodes", "sources", "exposures", "semantic_models", "metrics", "saved_queries")
-_JINJA = re.compile(r"\{[{%].*?(?:[}%]\}|\Z)", re.S)
-_CALL = re.compile(r"\b(\w+)\s*\(")
+_SECTIONS = ("nodes", "sources", "exposures", "semantic_models", "metrics", "saved_queries", "functions")
 
 
 @dataclass(frozen=True)
@@ -29,42 +27,26 @@ class Artifacts:
     macros: dict[str, Node]
     beside: Node = field(default_factory=dict)
     """What the project's folder adds, if it was at hand."""
-
-    def macros_of(self, node: Node) -> list[str]:
-        """The code of those that it calls, at any depth. dbt's own are left out, as they vary with its version."""
-        found: dict[str, Node] = {}
-        # dbt lists the macros that ran, so not those in a branch that it did not take.
-        code = node.get("raw_code") or ""
-        pending = [node, self.caller(code if "is_incremental" in code else "")]
-        while pending:
-            for key in (pending.pop().get("depends_on") or {}).get("macros") or ():
-                if key in self.macros and key not in found:
-                    found[key] = self.macros[key]
-                    pending.append(found[key])
-        return [each.get("macro_sql") or "" for _, each in sorted(found.items()) if not self.is_built_in(each)]
-
-    def caller(self, template: str) -> Node:
-        """A node that depends on the macros which the template names."""
-        called = _CALL.findall(" ".join(_JINJA.findall(template)))
-        return {"depends_on": {"macros": [key for name in called for key in self._macros_by_name.get(name, ())]}}
+    disabled: dict[str, Node] = field(default_factory=dict)
 
     @cached_property
-    def _macros_by_name(self) -> dict[str, list[str]]:
+    def macros_by_name(self) -> dict[str, list[str]]:
+        """The ids of the project's and its packages' macros. dbt's own are left out, as they vary with its version."""
         found: dict[str, list[str]] = {}
         for key, macro in self.macros.items():
-            found.setdefault(macro.get("name", ""), []).extend([] if self.is_built_in(macro) else [key])
+            if not self.is_built_in(macro):
+                found.setdefault(macro.get("name", ""), []).append(key)
         return found
 
-    @cached_property
-    def own_macros(self) -> list[Node]:
-        """Only the project's own take the place of dbt's."""
-        name = self.project_name
-        return [each for _, each in sorted(self.macros.items()) if each.get("package_name") == name]
+    def is_of_another_project(self, node: Node) -> bool:
+        """Return whether it is a model without code, as a cross-project `ref` puts into a manifest."""
+        has_code = node.get("raw_code") or node.get("compiled_code")
+        return node["resource_type"] == "model" and not has_code and node.get("package_name") != self.project_name
 
     def is_built_in(self, macro: Node) -> bool:
         return macro.get("package_name") in ("dbt", f"dbt_{self.metadata.get('adapter_type')}")
 
-    @property
+    @cached_property
     def project_name(self) -> str:
         """Before v10 a manifest does not name its project, so the commonest package stands in."""
         packages = [str(node.get("package_name", "dbt")) for node in self.nodes.values()]
@@ -97,11 +79,12 @@ def load(files: list[InputFile]) -> Artifacts:
     groups = {group["name"]: group for group in _nodes(name, manifest, ("groups",)).values()}
     macros = _nodes(name, manifest, ("macros",))
     tables = _nodes(*catalog, ("nodes", "sources")) if catalog else None
-    beside = found.get(dbt_beside.KIND, ("", {}))[1]
+    beside = found.get(dbt_project_files.KIND, ("", {}))[1]
     for checksum in (node.get("checksum") or {} for node in nodes.values()):
         if checksum.get("name") == "path":
             checksum["file"] = beside.get("seeds", {}).get(checksum.get("checksum"), "")
-    return Artifacts(manifest["metadata"], nodes, groups, tables, macros, beside)
+    disabled = {key: its[0] for key, its in (manifest.get("disabled") or {}).items() if its and key not in nodes}
+    return Artifacts(manifest["metadata"], nodes, groups, tables, macros, beside, disabled)
 
 
 def _identify(file: InputFile) -> tuple[str, Node]:
@@ -145,3 +128,16 @@ def parents(node: Node) -> list[str]:
 
 def as_list(value: Any) -> list[str]:
     return [each for each in (value if isinstance(value, list) else [value]) if isinstance(each, str) and each]
+
+
+def without_pasted_models(node: Node) -> str:
+    """Return its compiled SQL without the ephemeral models that dbt pasted into it. Each is a model of its own."""
+    sql: str = node.get("compiled_code") or ""
+    pasted = [text for each in node.get("extra_ctes") or () if (text := each.get("sql") or "").strip()]
+    # dbt puts them after the model's own WITH, or else in a WITH of their own.
+    for clause in (f"{', '.join(pasted)}, ", f"with{', '.join(pasted)} ") if pasted else ():
+        if clause in sql:
+            return sql.replace(clause, "", 1)
+    for text in map(str.strip, pasted):
+        sql = sql.replace(text, f"{text.split()[0]} as (select /* an ephemeral model */ null)", 1)
+    return sql

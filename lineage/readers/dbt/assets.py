@@ -1,6 +1,5 @@
 """A dbt node as an asset: its name, columns, owner and contract."""
 
-import hashlib
 import re
 from typing import Any
 
@@ -9,10 +8,9 @@ from sqlglot.errors import SqlglotError
 
 from lineage import governance
 from lineage.batch import Asset, Column, Owner, remade
-from lineage.readers.dbt import checks, jinja, settings
+from lineage.readers.dbt import checks
 from lineage.readers.dbt.artifacts import Artifacts, Node, as_list, config, meta
 from lineage.sql.dialects import Dialect
-from lineage.sql.surroundings.notes import ATTRIBUTE
 from lineage.vocabulary import AssetKey, AssetKind
 
 DATASET_TYPES = ("model", "seed", "snapshot", "source")
@@ -26,17 +24,6 @@ _KINDS = {
     "export": AssetKind.DATASET,
 }
 _PLAIN_RELATION = re.compile(r"\w+(?:\.\w+){1,2}")
-_ACCUMULATING = (
-    "incremental_strategy",
-    "strategy",
-    "check_cols",
-    "hard_deletes",
-    "invalidate_hard_deletes",
-    "incremental_predicates",
-    "merge_update_columns",
-    "merge_exclude_columns",
-    "dbt_valid_to_current",
-)
 _EXPOSURE_KINDS = {"ml": AssetKind.AI_MODEL, "application": AssetKind.API}
 
 
@@ -48,6 +35,12 @@ def kind_of(node: Node) -> AssetKind | None:
 
 def is_ephemeral(node: Node) -> bool:
     return config(node).get("materialized") == "ephemeral"
+
+
+def is_microbatch(node: Node) -> bool:
+    return (
+        config(node).get("materialized") == "incremental" and config(node).get("incremental_strategy") == "microbatch"
+    )
 
 
 def relation_parts(node: Node, dialect: Dialect) -> tuple[str, ...] | None:
@@ -68,7 +61,8 @@ def table_parts(node: Node, dialect: Dialect) -> tuple[str, ...]:
 
 
 def describe(node: Node, key: AssetKey, artifacts: Artifacts, dialect: Dialect) -> Asset:
-    listed = (artifacts.catalog or {}).get(node["unique_id"], {}).get("columns") or {}
+    table = (artifacts.catalog or {}).get(node["unique_id"], {})
+    listed = table.get("columns") or {}
     real = [
         Column(dialect.fold(column["name"], quoted=True), column.get("type") or "", column.get("comment") or "")
         for column in sorted(listed.values(), key=lambda column: column.get("index") or 0)
@@ -90,24 +84,7 @@ def describe(node: Node, key: AssetKey, artifacts: Artifacts, dialect: Dialect) 
         "constraints": checks.constraints(node) if enforced else None,
         "key_columns": [column_name(name, dialect) for name in _configured_columns(node)],
         "keys": [[column_name(name, dialect) for name in key] for key in _declared_keys(node) if key],
-        "accumulation": _accumulation(node),
-        "hooks": settings.hooks(node),
-        "content": settings.content(node),
-        "traces": settings.traces(node, artifacts),
-        "variables": settings.variables(node, artifacts),
-        "template": template(node),
-        "written": jinja.written(node, artifacts) if node["resource_type"] in ("model", "snapshot") else "",
-        "branches": jinja.branches(node, artifacts),
-        "first_build": True if jinja.blocks(node) and jinja.is_first_build(node) else None,
-        "placement": placement(node) if node["resource_type"] in DATASET_TYPES else None,
-        "column_types": {
-            column_name(name, dialect): kind for name, kind in (config(node).get("column_types") or {}).items()
-        },
-        "meta_columns": {
-            dialect.fold(usual): dialect.fold(name)
-            for usual, name in (config(node).get("snapshot_meta_column_names") or {}).items()
-            if name
-        },
+        "catalog_is_borrowed": node["resource_type"] == "source" and table.get("is_borrowed"),
         "url": node.get("url"),
         "maturity": node.get("maturity"),
         "reported_as": _reported_as(node),
@@ -124,18 +101,8 @@ def describe(node: Node, key: AssetKey, artifacts: Artifacts, dialect: Dialect) 
         path=(node.get("original_file_path") or "").replace("\\", "/"),
         tags=tuple(sorted({*as_list(node.get("tags")), *as_list(config(node).get("tags"))})),
         owner=_owner(node, artifacts),
-        attributes={name: value for name, value in attributes.items() if value}
-        | ({ATTRIBUTE: settings.surroundings(node, artifacts)} if node["resource_type"] in DATASET_TYPES else {}),
+        attributes={name: value for name, value in attributes.items() if value},
     )
-
-
-def placement(node: Node) -> list[str]:
-    """The database and schema as its author wrote them, which no target of dbt's alters."""
-    if node["resource_type"] == "source":
-        return [str(node.get(f"unrendered_{part}") or "") for part in ("database", "schema")]
-    written = node.get("unrendered_config") or {}
-    said = config(node) | written
-    return [str(said.get(part) or written.get(f"target_{part}") or "") for part in ("database", "schema")]
 
 
 def column_name(name: str, dialect: Dialect, quoted: bool | None = False) -> str:
@@ -152,20 +119,6 @@ def enriched(columns: list[Column], details: list[Column]) -> tuple[Column, ...]
             for detail in [known.get(column.name.lower(), column)]
         ),
     )
-
-
-def _accumulation(node: Node) -> list[str]:
-    """How a model keeps the rows of its earlier runs."""
-    said = config(node)
-    if said.get("materialized") not in ("incremental", "snapshot"):
-        return []
-    return [f"{name}: {said[name]}" for name in _ACCUMULATING if said.get(name)]
-
-
-def template(node: Node) -> str:
-    """Of a model that compiles differently once its table exists: a digest of what its author wrote."""
-    words = (node.get("raw_code") or "").split()
-    return hashlib.sha256(ascii(words).encode()).hexdigest()[:16] if any("is_incremental" in w for w in words) else ""
 
 
 def _governance(node: Node, dialect: Dialect) -> dict[str, Any]:
@@ -186,7 +139,8 @@ def _configured_columns(node: Node) -> list[str]:
     said = config(node)
     if said.get("materialized") not in ("incremental", "snapshot"):
         return []
-    names = [name for key in ("unique_key", "updated_at", "check_cols") for name in as_list(said.get(key))]
+    settings = ("unique_key", "updated_at", "check_cols", *["event_time"] * is_microbatch(node))
+    names = [name for setting in settings for name in as_list(said.get(setting))]
     return [part.strip() for name in names if name != "all" for part in name.split(",")]
 
 

@@ -1,186 +1,111 @@
-"""What a node's Jinja shows that its compiled SQL does not: its macros, and its `is_incremental()` branches."""
+"""A piece of a dbt project's Jinja with all that decides what it renders: its macros and its variables."""
 
-import hashlib
 import re
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from collections.abc import Iterable
+from enum import Flag, auto
+from functools import lru_cache
+from typing import NamedTuple
 
-from lineage.readers.dbt.artifacts import Artifacts, Node, config
-
-_TAG = re.compile(r"\{%[-+]?\s*(\w+)(.*?)[-+]?%\}", re.S)
-_REMARK = re.compile(r"\{#.*?#\}", re.S)
-_EXPRESSION = re.compile(r"\{\{.*?\}\}", re.S)
-_RELATION = re.compile(r"\{\{-?\s*(?:this|(?:ref|source)\([^()]*\))\s*-?\}\}")
-_ASSIGNMENT = re.compile(r"\{%[-+]?\s*set\s+\w+\s*[-+]?%\}.*?endset|\{%[-+]?\s*(?:set|do)\b.*?%\}", re.S)
-_STRING_OR_COMMENT = re.compile(r"('(?:[^']|'')*')|--[^\n]*|/\*.*?\*/", re.S)
-_WORD = re.compile(r"'(?:[^']|'')*'|\w+|\S")
-_ANY_TEXT, _ANY_TABLE = "\x00", "\x01"
-_PART = r'(?:"[^"]*"|`[^`]*`|\[[^\]]*\]|\w+)'
-_HOLES = {_ANY_TEXT: ".*?", _ANY_TABLE: rf"{_PART}(?:\.{_PART})*"}
-_NEIGHBOURS = 2
+from lineage.closure import closure
+from lineage.readers.dbt.artifacts import Artifacts, Node
+from lineage.readers.dbt_project_files import COMPUTED
 
 
-class Block(NamedTuple):
-    condition: str
-    later: str
-    """What is rendered once the table exists."""
-    first: str
-    before: str
-    """The template up to the block."""
-    after: str
+class Reads(Flag):
+    """What a template looks at, besides its macros and variables."""
 
-    def find(self, branch: str, sql: str, start: int) -> tuple[int, int] | None:
-        """Where the branch stands, between the words that surround the block."""
-        before, after = (_tokens(_with_holes(text)) for text in (self.before, self.after))
-        lead, tail = _literal(before[::-1])[::-1], _literal(after)
-        ending = _pattern(tail) if after else r"\Z"
-        pattern = rf"{_pattern(lead)}\s*({_pattern(_tokens(_with_holes(branch)))})(?=\s*{ending})"
-        found = re.compile(pattern, re.S).search(_uncommented(sql), start)
-        return found.span(1) if found and sql[slice(*found.span(1))].strip() else None
-
-    def shows(self, branch: str, sql: str, start: int) -> bool:
-        """Also among other words than the template has, as another version of it may."""
-        alone = self._replace(before="", after=_ANY_TEXT)
-        return bool(self.find(branch, sql, start) or (_words(branch) and alone.find(branch, sql, start)))
+    NOTHING = 0
+    TARGET = auto()
+    """The target, an environment variable, or whether its table exists already."""
+    RUN = auto()
+    """The time or the id of the run, or its own table's name."""
+    DATA = auto()
+    COLUMNS = auto()
+    """Those of a table as it stands in the warehouse."""
 
 
-def blocks(node: Node) -> list[Block]:
-    code = node.get("raw_code") or ""
-    return list(_blocks(_REMARK.sub("", code))) if "is_incremental" in code else []
+_READS = {
+    Reads.TARGET: r"(?<![.\w])target\b(?!\s*(?:\.type|\[.type))|\b(?:env_var|is_incremental|should_full_refresh"
+    r"|invocation_args_dict)\b|\bflags\.(?!WHICH)",
+    Reads.RUN: r"\b(?:run_started_at|invocation_id|modules\.datetime|this)\b",
+    Reads.DATA: r"\b(?:run_query|statement|get_relations_by_\w+)\s*\(",
+    Reads.COLUMNS: r"\b(?:get_columns_in_\w+|get_relation|load_relation|get_column_schema_from_query)\s*\(",
+}
+_STRING = r"""'[^']*'|"[^"]*\""""
+_TAG = re.compile(rf"\{{#.*?#\}}|(\{{\{{(?:{_STRING}|.)*?\}}\}}|\{{%(?:{_STRING}|.)*?%\}})", re.S)
+# Jinja inside a SQL comment is still run.
+_WORD = re.compile(rf"\{{#.*?#\}}|--[^\n{{]*(?=\n|\Z)|/\*[^{{]*?\*/|({_STRING}|--[^\n]*|\w+|\S)", re.S)
+_VARIABLE = re.compile(r"""\bvar\(\s*(?:['"]([^'"]+)['"]\s*[,)])?""")
+_CALL = re.compile(r"\b(\w+)\s*\(")
 
 
-def _blocks(code: str) -> Iterator[Block]:
-    opening, otherwise, depth = None, None, 0
-    for tag in _TAG.finditer(code):
-        if opening is None:
-            if tag[1] == "if" and "is_incremental" in tag[2]:
-                opening, otherwise, depth = tag, None, 1
-            continue
-        depth += {"if": 1, "for": 1, "endif": -1, "endfor": -1}.get(tag[1], 0)
-        if depth == 1 and tag[1] in ("else", "elif"):
-            otherwise = otherwise or tag
-        elif depth == 0:
-            later = code[opening.end() : (otherwise or tag).start()]
-            rest = otherwise and (otherwise.end() if otherwise[1] == "else" else otherwise.start())
-            first = code[rest : tag.start()] if rest else ""
-            if re.search(r"\bnot\s+is_incremental", opening[2]):
-                later, first = first, later
-            yield Block(opening[2], later, first, code[: opening.start()], code[tag.end() :])
-            opening = None
+class Code(NamedTuple):
+    texts: tuple[str, ...]
+    """Its own text, then those of the macros that it calls."""
+    variables: dict[str, str | None] | None
+    """A hash of each that it reads. None if it reads any, and the project's folder was not at hand."""
+    reads: Reads
+
+    def is_written_like(self, other: "Code") -> bool:
+        return self.texts == other.texts or list(map(words, self.texts)) == list(map(words, other.texts))
+
+    def is_same_as(self, other: "Code") -> bool:
+        """Return whether the two are sure to render alike in one environment."""
+        return self.is_written_like(other) and self.variables is not None and self.variables == other.variables
+
+    @property
+    def content(self) -> object:
+        """What tells it from another version, whether or not the project's folder is at hand."""
+        return list(map(words, self.texts))
 
 
-def is_first_build(node: Node) -> bool:
-    sql = node.get("compiled_code") or ""
-    return not any(
-        block.find(block.later, sql, 0) if _words(block.later) else not block.find(block.first, sql, 0)
-        for block in blocks(node)
-    )
+def code_of(text: str, artifacts: Artifacts, *nodes: Node) -> Code:
+    """Return the code with the macros that it names, and those that dbt saw the `nodes` call.
+
+    dbt lists only the macros that ran, and so none in a branch that it did not take.
+    """
+    named = (key for name in _facts(text).calls for key in artifacts.macros_by_name.get(name, ()))
+    called = closure((*named, *(key for node in nodes for key in _macros(node))), lambda key: _onward(key, artifacts))
+    own = (artifacts.macros[key] for key in sorted(called & artifacts.macros.keys()))
+    texts = (text, *(macro.get("macro_sql") or "" for macro in own if not artifacts.is_built_in(macro)))
+    reads, names, values = Reads.NOTHING, set[str](), artifacts.beside.get("variables")
+    for facts in map(_facts, texts):
+        reads, names = reads | facts.reads, names | facts.variables
+    if values is None:
+        return Code(texts, None if names else {}, reads)
+    # A name that Jinja computes can be any.
+    variables = values if "" in names else {name: values.get(name) for name in names}
+    is_computed = any(value and value.startswith(COMPUTED) for value in variables.values())
+    return Code(texts, variables, reads | Reads.TARGET if is_computed else reads)
 
 
-def built_like(node: Node, other: str) -> str:
-    """Its SQL with the branches that another build of the same blocks took. Nothing else is touched."""
-    sql: str = node["compiled_code"]
-    mine = theirs = 0
-    for block in blocks(node):
-        for own, taken in ((block.later, block.first), (block.first, block.later)):
-            here, there = block.find(own, sql, mine), block.find(taken, other, theirs)
-            if block.shows(taken, sql, mine) and block.shows(taken, other, theirs):
-                continue
-            if block.shows(own, sql, mine) and block.shows(own, other, theirs):
-                continue
-            if there and not _words(own):
-                here = _gap(sql, mine, other, there)
-            elif here and not _words(taken):
-                there = (theirs, theirs)
-            if here and there:
-                text = f"\n{other[slice(*there)]}\n"
-                sql, mine, theirs = sql[: here[0]] + text + sql[here[1] :], here[0] + len(text), there[1]
-                break
-    return sql
+def source_of(node: Node, artifacts: Artifacts, *other_versions: Node) -> Code:
+    return code_of(node.get("raw_code") or "", artifacts, node, *other_versions)
 
 
-def _gap(sql: str, start: int, other: str, span: tuple[int, int]) -> tuple[int, int] | None:
-    """Where the SQL lacks what the other has in that span: the one place that the words around it fit best."""
-    words = list(_WORD.finditer(_uncommented(sql)))
-    own, plain = [word[0] for word in words], _uncommented(other)
-    before, after = _WORD.findall(plain[: span[0]])[:-21:-1], [*_WORD.findall(plain[span[1] :]), ""][:20]
-    own.append("")
-    fits = {
-        word.end(): _shared(own[max(at - 19, 0) : at + 1][::-1], before) + _shared(own[at + 1 : at + 21], after)
-        for at, word in enumerate(words)
-        if word.end() >= start
-    }
-    most = max(fits.values(), default=0)
-    best = [place for place, fit in fits.items() if fit == most]
-    return (best[0], best[0]) if most and len(best) == 1 else None
+@lru_cache(maxsize=4000)
+def words(text: str) -> list[str]:
+    """Return a template without its layout and comments."""
+    return list(filter(None, _WORD.findall(text)))
 
 
-def _shared(first: list[str], second: list[str]) -> int:
-    pairs = list(zip(first, second, strict=False))
-    return next((at for at, (one, other) in enumerate(pairs) if one != other), len(pairs))
+class _Facts(NamedTuple):
+    calls: frozenset[str]
+    variables: frozenset[str]
+    reads: Reads
 
 
-def branches(node: Node, artifacts: Artifacts) -> dict[str, str]:
-    """A digest of what is written for later builds only, and one of what is for the first."""
-    found, its_blocks = {}, blocks(node)
-    for name in ("later", "first"):
-        texts = [(each.condition, text) for each in its_blocks if _words(text := getattr(each, name))]
-        if texts:
-            is_computed = any(_ANY_TEXT in _with_holes(text) for _, text in texts)
-            inputs = [*_ASSIGNMENT.findall(node["raw_code"]), *artifacts.macros_of(node)] if is_computed else []
-            found[name] = _digest([_words(text) for pair in texts for text in pair], [each.split() for each in inputs])
-    if in_macros := _branching_macros(node, artifacts):
-        found["macros"] = _digest([each.split() for each in in_macros])
-    return found
+@lru_cache(maxsize=10000)
+def _facts(text: str) -> _Facts:
+    jinja, reads = " ".join(_TAG.findall(text)), Reads.NOTHING
+    for kind, pattern in _READS.items():
+        reads |= kind if re.search(pattern, jinja) else Reads.NOTHING
+    return _Facts(frozenset(_CALL.findall(jinja)), frozenset(_VARIABLE.findall(jinja)), reads)
 
 
-def not_compiled(node: Node, artifacts: Artifacts) -> list[str]:
-    """The Jinja behind the `is_incremental()` branches that this build may not have taken."""
-    own = [each.later for each in blocks(node) if _ANY_TEXT in _with_holes(each.later)]
-    own = [*own, *_ASSIGNMENT.findall(node["raw_code"])] if own and is_first_build(node) else []
-    return [*own, *(each for each in _branching_macros(node, artifacts) if "is_incremental" in each)]
+def _macros(node: Node) -> Iterable[str]:
+    return (node.get("depends_on") or {}).get("macros") or ()
 
 
-def _branching_macros(node: Node, artifacts: Artifacts) -> list[str]:
-    """All that an incremental model calls, if one of them has a branch of its own that a build may not take."""
-    macros = artifacts.macros_of(node) if config(node).get("materialized") == "incremental" else []
-    return macros if any("is_incremental" in each for each in macros) else []
-
-
-def written(node: Node, artifacts: Artifacts) -> str:
-    """A digest of its file and of the macros that it calls."""
-    code = node.get("raw_code")
-    return _digest([each.split() for each in (code, *artifacts.macros_of(node))]) if code else ""
-
-
-def _with_holes(template: str) -> str:
-    if tags := list(_TAG.finditer(template)):
-        template = template[: tags[0].start()] + _ANY_TEXT + template[tags[-1].end() :]
-    return _EXPRESSION.sub(_ANY_TEXT, _RELATION.sub(_ANY_TABLE, template))
-
-
-def _uncommented(sql: str) -> str:
-    """Every other character keeps its position."""
-    return _STRING_OR_COMMENT.sub(lambda found: found[1] or " " * len(found[0]), sql)
-
-
-def _words(sql: str) -> list[str]:
-    return _WORD.findall(_uncommented(sql))
-
-
-def _tokens(sql: str) -> list[str]:
-    """Strings are cut up too, as Jinja may stand inside one."""
-    return re.findall(r"\w+|\S", _uncommented(sql))
-
-
-def _literal(tokens: list[str]) -> list[str]:
-    near = tokens[:_NEIGHBOURS]
-    return near[: next((at for at, token in enumerate(near) if token in _HOLES), None)]
-
-
-def _pattern(tokens: list[str]) -> str:
-    return r"\s*+".join(_HOLES.get(token) or re.escape(token) for token in tokens)
-
-
-def _digest(*parts: Any) -> str:
-    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:16]
+def _onward(macro: str, artifacts: Artifacts) -> Iterable[str]:
+    return _macros(artifacts.macros.get(macro, {}))

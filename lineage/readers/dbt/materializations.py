@@ -29,8 +29,10 @@ def built_asset(asset: Asset, shape: Shape, node: Node, dialect: Dialect) -> Ass
     # A snapshot or an incremental model keeps the rows of earlier runs, so its query's keys are not its own.
     accumulates = config(node).get("materialized") in ("incremental", "snapshot")
     built = replace(asset, columns=enriched(list(columns.values()), list(asset.columns)), complete=shape.complete)
-    if shape.complete and (misfits := _misfits(asset, shape)):
-        built = replace(built, attributes={**built.attributes, "misfits": misfits})
+    if shape.complete:
+        unselected = sorted(columns.keys() - {each.name for each in shape.columns}) if accumulates else []
+        said = {"misfits": _misfits(asset, shape), "unselected": unselected}
+        built = replace(built, attributes={**built.attributes, **{name: its for name, its in said.items() if its}})
     return with_keys(built, [*asset.attributes.get("keys", ()), *(() if accumulates else shape.keys)])
 
 

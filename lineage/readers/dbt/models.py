@@ -11,7 +11,7 @@ from lineage.batch import Asset, Edge, Gap, Meaning, Process
 from lineage.gap_reasons import GapReason
 from lineage.readers.collector import Collector, table_of
 from lineage.readers.dbt import assets, materializations
-from lineage.readers.dbt.artifacts import Artifacts, Node, config, parents
+from lineage.readers.dbt.artifacts import Artifacts, Node, config, parents, without_pasted_models
 from lineage.readers.dbt.run_stamps import mask_run_stamps
 from lineage.readers.dbt.semantic.draft import Draft
 from lineage.readers.dbt.semantic.tracer import DraftTracer
@@ -130,16 +130,15 @@ class ModelTracer:
             return GapReason.DATASET_LEVEL_ONLY, "It depends on {} as a whole."
         if node.get("language") == "python":
             return GapReason.PYTHON_MODEL, "It is Python, and reads {}."
-        sql = node.get("compiled_code") or self._generic_test_sql(node, inputs)
+        sql = without_pasted_models(node) or self._generic_test_sql(node, inputs)
         if not sql:
             return GapReason.NOT_COMPILED, "It has no compiled SQL, and reads {}."
         for parent in (self.artifacts.nodes[each] for each in parents(node) if each in self.keys):
+            if assets.is_microbatch(node):
+                sql = _within_a_batch(sql, node, parent)
             is_source = parent["resource_type"] == "source" and parent.get("relation_name")
             if is_source and not assets.relation_parts(parent, self.dialect):
                 sql = sql.replace(parent["relation_name"], self._quoted(self.keys[parent["unique_id"]]))
-        for pasted in filter(None, ((each.get("sql") or "").strip() for each in node.get("extra_ctes") or ())):
-            # Each is traced once, as a model of its own.
-            sql = sql.replace(pasted, f"{pasted.split()[0]} as (select /* an ephemeral model */ null)", 1)
         return mask_run_stamps(sql, node, self.artifacts.metadata)
 
     def _generic_test_sql(self, node: Node, inputs: list[AssetKey]) -> str:
@@ -157,3 +156,13 @@ class ModelTracer:
 def _showing(edge: Edge) -> Edge:
     """A metric is one figure, so nothing is left unknown of what an exposure takes from it."""
     return edge._replace(transformations=(), coverage=Coverage.EXPRESSION, meaning=Meaning(whole=True))
+
+
+def _within_a_batch(sql: str, model: Node, parent: Node) -> str:
+    """Return a microbatch model's SQL with the filter that dbt puts on the parent's `event_time` as it runs."""
+    column, table = config(parent).get("event_time"), parent.get("relation_name")
+    opts_out = re.search(rf"\W{re.escape(parent['name'])}\W\s*\)\s*\.render\(", model.get("raw_code") or "")
+    if not (column and table) or opts_out:
+        return sql
+    batch = f"(select * from {table} where {column} >= '<batch start>' and {column} < '<batch end>')"
+    return re.sub(rf"{re.escape(table)}(?![\w.])", lambda _: batch, sql)

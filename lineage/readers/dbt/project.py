@@ -1,5 +1,6 @@
 """A dbt project's artifacts to a Batch."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 from accounts.errors import BadInput
@@ -43,12 +44,18 @@ class _Reader:
         self.tested_keys = tested_keys(self.nodes.values(), self.dialect)
         # Sources go last: one that is the same table as a seed or model adds nothing to it.
         for unique_id, node in sorted(self.nodes.items(), key=lambda item: item[1]["resource_type"] == "source"):
-            self._register(unique_id, node)
-        self.inputs = {
-            key: list(dict.fromkeys(self.keys[each] for each in parents(node) if each in self.keys))
-            for key, node in self.builders.items()
-        }
+            register = self._register_foreign if artifacts.is_of_another_project(node) else self._register
+            register(unique_id, node)
+        self.inputs = {key: list(dict.fromkeys(self._inputs(node))) for key, node in self.builders.items()}
         self.drafts = self._draft_semantic_layer()
+
+    def _inputs(self, node: Node) -> Iterator[AssetKey]:
+        """Yield the assets that the node depends on. A function is none, so its caller reads what it reads."""
+        for parent in parents(node):
+            if parent in self.keys:
+                yield self.keys[parent]
+            elif self.artifacts.nodes.get(parent, {}).get("resource_type") == "function":
+                yield from self._inputs(self.artifacts.nodes[parent])
 
     def _draft_semantic_layer(self) -> dict[AssetKey, Draft]:
         layer, drafts = Layer(self.nodes, self.keys, self.dialect), {}
@@ -92,6 +99,13 @@ class _Reader:
                 f"{problem}, so column types and the columns of sources and seeds are unknown. "
                 "`dbt docs generate` writes one."
             )
+
+    def _register_foreign(self, unique_id: str, node: Node) -> None:
+        """Register another project's model as a table that this one only reads."""
+        parts = assets.table_parts(node, self.dialect)
+        name = self.spellings[".".join(parts)] = self.collector.resolve(Reference(parts))[0]
+        key = self.keys[unique_id] = self.collector.key(name)
+        self.collector.add(Asset(key, node["name"], defined=False, attributes={"dialect": self.dialect.name}))
 
     def _register(self, unique_id: str, node: Node) -> None:
         kind = assets.kind_of(node)

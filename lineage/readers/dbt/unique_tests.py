@@ -17,14 +17,19 @@ _TESTS = {
 
 
 def tested_keys(nodes: Iterable[Node], dialect: Dialect) -> dict[str, list[list[str]]]:
-    """By the unique id of what is tested. A test of only some rows vouches for nothing."""
+    """Return them by the id of what is tested. A test of some rows, or one that lets repeats pass, gives none."""
     keys = defaultdict(list)
     for node in nodes:
         test = node.get("test_metadata") or {}
-        if test.get("name") not in _TESTS or config(node).get("where") or len(parents(node)) != 1:
+        if test.get("name") not in _TESTS or _is_lenient(config(node)) or len(parents(node)) != 1:
             continue
         arguments = {"column_name": node.get("column_name"), **(test.get("kwargs") or {})}
         columns = as_list({**arguments, **(arguments.get("arguments") or {})}.get(_TESTS[test["name"]]))
         if columns and not arguments.get("row_condition") and all(each.strip('"`').isidentifier() for each in columns):
             keys[parents(node)[0]].append([column_name(each, dialect) for each in columns])
     return keys
+
+
+def _is_lenient(settings: Node) -> bool:
+    fails_on_any = str(settings.get("error_if") or "!=0").replace(" ", "") in ("!=0", ">0")
+    return bool(settings.get("where")) or str(settings.get("severity")).lower() == "warn" or not fails_on_any

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 
 from lineage.sql.dialects import END_OF_BATCH, LOGIC, PLACEHOLDER, Dialect
-from lineage.sql.secrets import command_without_secrets
+from lineage.sql.secrets import command_without_secrets, with_secrets_marked
 
 _LINE = r"^[ \t]*(?:{})[ \t]*$"
 _EVERYWHERE = r"GO(?:[ \t]+\d+)?[ \t]*;?|\\(?!copy\b)[a-z!?].*"
@@ -96,6 +96,15 @@ def taken_out(text: str, dialect: Dialect) -> list[tuple[int, str]]:
         if not (each["comment"] or is_relation or _filled(each, dialect) == each[0]):
             found.append((each.start(), re.sub(r"(?<=\{\{)\s+|\s+(?=\}\})", "", each[0])))
     return sorted((position, " ".join(words.split())) for position, words in found)
+
+
+def without_private_parts(text: str) -> str:
+    """Return the script with a mark in place of each password, and a hash in place of the rows of each table dumped."""
+    for start, end in reversed(list(_copy_data(text))):
+        if not re.fullmatch(r"[0-9a-f]{64}\n", rows := text[start.end() : end.start()]):
+            text = f"{text[: start.end()]}{hashlib.sha256(rows.encode()).hexdigest()}\n{text[end.start() :]}"
+    lines = (line if "…" in line else command_without_secrets(line) for line in text.split("\n"))
+    return with_secrets_marked("\n".join(lines))
 
 
 def _client_line(dialect: Dialect) -> re.Pattern[str]:

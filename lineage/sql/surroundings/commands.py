@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 
 from lineage.sql.dialects import Dialect, Parts
-from lineage.sql.outline import Reference
+from lineage.sql.outline import Purpose, Reference
 from lineage.sql.script.parsing import statements_of
 from lineage.sql.script.session import Script, moved_path
 from lineage.sql.script.skimming import name_parts
@@ -43,8 +43,16 @@ class Commands:
     def tables(self, entry: Entry) -> Iterator[Reference]:
         for name in self._verbs[entry].tables if entry in self._verbs else ():
             parts = name_parts(spelt_as_a_name(name), self._dialect)
-            if parts and parts[-1][0] not in "#@" and leaf(parts[-1]) not in self._local:
+            if parts and not self._is_local(parts):
                 yield Reference(parts, self._paths[entry])
+
+    def dropped(self, entry: Entry) -> Iterator[Reference]:
+        for plan in entry.plans:
+            if plan.purpose == Purpose.DROP and plan.target and not self._is_local(plan.target):
+                yield Reference(plan.target, plan.search_path)
+
+    def _is_local(self, table: Parts) -> bool:
+        return table[-1][0] in "#@" or leaf(table[-1]) in self._local
 
     def notes(self, entry: Entry, routine: str) -> Iterator[Note]:
         kind, _, name = self._verbs[entry]
@@ -65,8 +73,6 @@ class Commands:
             yield Note(Topic.ALTERING, f"{REACTION} {fingerprint(text)}", name=routine, mentions=(name,))
         if kind == Kind.OBJECT:
             yield Note(Topic.OBJECT, text, name=name, mentions=names_in(entry.words))
-        elif kind == Kind.EVERYWHERE:
-            yield Note(Topic.CONTROL, text)
 
     def _is_setting(self, entry: Entry) -> bool:
         """As opposed to a variable, which bears only on the statements that read it."""

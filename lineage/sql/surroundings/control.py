@@ -3,19 +3,17 @@
 from bisect import bisect
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from itertools import groupby, pairwise
+from itertools import pairwise
 
 from lineage.closure import closure
-from lineage.sql.dialects import Dialect
 from lineage.sql.script.splitting import Use
 from lineage.sql.surroundings.entries import Entry
 from lineage.sql.surroundings.nesting import LOOPS
-from lineage.sql.surroundings.notes import fingerprint, shortened
+from lineage.sql.surroundings.notes import fingerprint
 from lineage.sql.surroundings.outcomes import reported_on
-from lineage.sql.surroundings.verbs import is_failing_query, leaving, without_create
-from lineage.sql.surroundings.words import leaf, names_in, objects_in
+from lineage.sql.surroundings.verbs import is_failing_query, leaving
+from lineage.sql.surroundings.words import leaf, names_in
 
-HERE = "…"
 _BEARS_BACKWARDS = (
     "rollback",
     "until",
@@ -38,14 +36,12 @@ Fillers = Mapping[str, Sequence[Entry]]
 
 
 class Control:
-    def __init__(
-        self, entries: list[Entry], steering: list[Entry], fillers: Fillers, dialect: Dialect, marked: Collection[str]
-    ) -> None:
+    def __init__(self, entries: list[Entry], steering: list[Entry], fillers: Fillers, marked: Collection[str]) -> None:
         """`steering` are the entries that bear on whatever follows them: settings, exits and loose words.
 
         `marked` are the variables that count only after an @.
         """
-        self._fillers, self._dialect, self._marked = fillers, dialect, marked
+        self._fillers, self._marked, self._all_steering = fillers, marked, steering
         self._steering: list[Entry] = []
         self._settings: dict[tuple[str, ...], list[Entry]] = defaultdict(list)
         for entry in steering:
@@ -60,20 +56,13 @@ class Control:
         self._own = {id(each) for each in entries}
         self._is_routine = any(each.routine for entry in entries for each in entry.statements)
 
-    def around(
-        self, own: Collection[Entry], prelude: Collection[Entry] = (), spelt: bool = False
-    ) -> tuple[str, tuple[str, ...]]:
-        """The lines in which HERE stands for `own`, and the objects that they name. Nothing for plain statements."""
-        deciding, tests = self._deciding(own, prelude)
-        said = {each: text for each in prelude if (text := self._unparsed(each)) or each.guards}
-        said |= {each: leaving(each.words) if _only_leaves(each) else each.text for each in deciding}
-        said |= {each: each.text if spelt else f"{HERE} {self._unparsed(each)}".strip() for each in own}
-        lines = [line for line, _ in groupby(_lines(said))]
-        words = [word for each in (*deciding, *tests) for word in each.words]
-        return "" if lines == [HERE] else shortened("\n".join(lines)), objects_in(words, self._dialect)
+    def steering(self, guards: Collection[Entry]) -> set[Entry]:
+        """Return all that steers, with what fills the variables that it or one of the `guards` reads."""
+        deciding = (each for each in (*self._all_steering, *guards) if not leaving(each.words))
+        return {*self._all_steering, *self._behind(word for each in deciding for word in each.words)}
 
     def deciders(self, own: Collection[Entry], prelude: Collection[Entry] = ()) -> set[Entry]:
-        """The tests and exits among those lines, and the tests under which their variables are filled."""
+        """Return the tests and exits that bear on `own`, and the tests under which their variables are filled."""
         deciding, tests = self._deciding(own, prelude)
         return {*deciding, *tests, *(guard for each in deciding for guard in each.guards), *self._undivided}
 
@@ -135,9 +124,6 @@ class Control:
             )
         return found
 
-    def _unparsed(self, entry: Entry) -> str:
-        return " ".join(entry.unparsed(self._dialect))
-
 
 def _setting(entry: Entry) -> tuple[str, ...]:
     """Its name, if it is a SET that always runs and owes nothing to the value before."""
@@ -146,21 +132,6 @@ def _setting(entry: Entry) -> tuple[str, ...]:
         return ()
     end = next((at for at, word in enumerate(words) if word in ("=", "to")), len(words) - 1)
     return () if words[end - 1] in words[end:] or "," in words[end:] else tuple(words[:end])
-
-
-def _only_leaves(entry: Entry) -> bool:
-    return bool(entry.statements and leaving(entry.words))
-
-
-def _lines(said: Mapping[Entry, str]) -> Iterable[str]:
-    def line_of(entry: Entry) -> object:
-        return entry if entry.statements or entry.hidden else (entry.passage, entry.guards)
-
-    for _, run in groupby(sorted(said, key=lambda each: each.position), line_of):
-        entries = list(run)
-        text = without_create(" ".join(said[each] for each in entries))
-        guards = " ".join(each.text for each in entries[0].guards)
-        yield f"{guards}: {text}".strip() if guards else text
 
 
 def fillers_of(entries: Iterable[Entry], local: Collection[str]) -> Fillers:

@@ -38,23 +38,17 @@ class Topic(StrEnum):
     """A statement that takes a constraint away."""
     OPTION = auto()
     TRIGGER = auto()
-    CONTROL = auto()
-    """The conditions, settings and callers that a statement runs under."""
     USES = auto()
-    """The functions, types and other objects that it names."""
+    """The functions, types and other objects that its DDL names."""
     LOADING = auto()
     SERIES = auto()
     """Its loading across a folder's numbered files."""
     SHAPE = auto()
     """A fingerprint of the columns that DDL gives or takes, which a query's own may hide."""
-    RETIREMENT = auto()
-    """The day from which a dbt model may be gone."""
     ROUTINE = auto()
     """The file defines it. Another with the same text takes its place."""
     OBJECT = auto()
     CALL = auto()
-    OUTCOME = auto()
-    """A statement whose row count decides about the asset's, or a trigger that may refuse them."""
     EMPTYING = auto()
     """The events of a write that empties it: DELETE and TRUNCATE set off different things."""
     REFERRING = auto()
@@ -72,8 +66,6 @@ class Topic(StrEnum):
 
 
 class Note(NamedTuple):
-    """With neither `step`, `table` nor `name`, it holds for the whole project."""
-
     topic: Topic
     text: str = ""
     step: int | None = None

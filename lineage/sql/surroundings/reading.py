@@ -1,9 +1,10 @@
-"""A parsed script to its notes."""
+"""A parsed script to its notes, and to the units that a diff compares."""
 
 from collections import defaultdict, deque
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
+from itertools import groupby
 
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
@@ -22,6 +23,7 @@ from lineage.sql.surroundings.entries import Entry, by_routine
 from lineage.sql.surroundings.nesting import nested
 from lineage.sql.surroundings.notes import INSERT, REACTION, RECREATE, TOP_UP, Note, Topic, fingerprint, shortened
 from lineage.sql.surroundings.outcomes import counting, is_plain_insert
+from lineage.sql.surroundings.units import Unit, UnitKind
 from lineage.sql.surroundings.verbs import (
     Kind,
     is_failing_query,
@@ -37,11 +39,7 @@ _DEFINITIONS = (Purpose.DEFINE, Purpose.ALTER)
 _OVERLOADS = ("postgres", "redshift", "snowflake", "duckdb", "oracle", "trino", "teradata")
 
 
-def notes_of(script: Script, outlines: Sequence[Outline], text: str, dialect: Dialect) -> tuple[Note, ...]:
-    return tuple(_Reader(script, outlines, text, dialect).notes())
-
-
-class _Reader:
+class ScriptReader:
     def __init__(self, script: Script, outlines: Sequence[Outline], text: str, dialect: Dialect) -> None:
         self._script, self._outlines, self._dialect = script, outlines, dialect
         self._routines = by_routine(script, text, dialect)
@@ -65,23 +63,81 @@ class _Reader:
         }
 
     def notes(self) -> Iterator[Note]:
-        for routine, entries in self._routines.items():
-            name = _leaf_of_routine(routine, self._dialect)
-            kept = nested(entries, self._dialect.is_tsql)
-            steering = [each for each in kept if self._steers(each)] + self._before_all(entries, name)
-            checks = [each for each in kept if is_failing_query(each.words)]
-            steering += self._bounds_of_rollbacks(kept if name or self._dialect.is_tsql else entries)
-            control = Control(entries, steering + checks, self._fillers, self._dialect, self._marked)
+        for name, entries, kept, control in self._scopes:
             yield from self._of_statements(kept, name, control)
-            yield from self._of_control(kept, name, control)
-            if name and entries:
-                yield from self._of_routine(entries, kept, name)
-            elif not self._script.routines and all(map(self._is_only_a_setting, kept)):
-                # Whatever is run after such a file gets its settings.
-                yield from (Note(Topic.CONTROL, shortened(each.text)) for each in steering)
+            yield from self._of_tests(kept, name, control)
+            yield from self._of_routine(entries, kept, name) if name and entries else ()
 
-    def _is_only_a_setting(self, entry: Entry) -> bool:
-        return entry.words[:1] in (["set"], ["use"]) or self._steers(entry)
+    def units(self, notes: Sequence[Note]) -> Iterator[Unit]:
+        for name, entries, kept, control in self._scopes:
+            guards = {guard for each in kept for guard in each.guards}
+            steering = control.steering(guards)
+            in_order = sorted(({*kept} - guards) | steering, key=lambda each: each.position)
+            # A routine's header is a run of single words.
+            for is_loose, run in groupby(in_order, lambda each: bool(each.words) and not each.statements):
+                if is_loose:
+                    words = [" ".join(each.text for each in (*entry.guards, entry)) for entry in run]
+                    text = without_create(" ".join(words))
+                    yield Unit(UnitKind.CONTROL, shortened(text), name, calls=objects_in(text.split(), self._dialect))
+                else:
+                    yield from (unit for entry in run for unit in self._units_of(entry, name, entry in steering))
+            # A row count depends on all of an earlier statement.
+            decided = (each for each in kept if self._commands.kind(each) != Kind.HARMLESS and each.statements)
+            counted = {
+                each for entry in decided if entry.guards or entry in self._steps for each in control.counted([entry])
+            }
+            yield from (Unit(UnitKind.CONTROL, shortened(counting(each)), name) for each in entries if each in counted)
+        defined = {note.name for note in notes if note.topic == Topic.ROUTINE}
+        for note in notes:
+            if note.topic == Topic.OBJECT and not (note.name in defined and note.text.startswith("drop ")):
+                yield Unit(UnitKind.OBJECT, note.text, name=note.name, mentions=note.mentions)
+            elif note.topic == Topic.OPTION and note.name and note.table:
+                # A BEFORE trigger's function decides what its table stores.
+                yield Unit(UnitKind.DEFINITION, note.text, note.name, tables=(note.table,), mentions=note.mentions)
+
+    def _units_of(self, entry: Entry, routine: str, is_steering: bool) -> Iterator[Unit]:
+        kind, outlines = self._commands.kind(entry), [self._outlines[step] for step in self._steps.get(entry, ())]
+        is_call = bool(entry.includes) or any(each.purpose == Purpose.CALL for each in outlines)
+        steps = tuple(step for step in self._fed_by[entry] if not (is_call or self._outlines[step].is_idle))
+        tables, guards = tuple(self._commands.tables(entry)), [guard.text for guard in entry.guards]
+        context = shortened(" ".join([*guards, *(entry.unparsed(self._dialect) if steps else ())]))
+        mentions = objects_in([*(word for guard in entry.guards for word in guard.words), *entry.words], self._dialect)
+        unit = Unit(UnitKind.CONTROL, shortened(entry.text), routine, context, mentions=mentions)
+        tables += tuple(self._commands.dropped(entry))
+        if (
+            kind == Kind.ALTERS or (outlines and all(each.purpose in _DEFINITIONS for each in outlines))
+        ) and not guards:
+            yield unit._replace(kind=UnitKind.DEFINITION, steps=steps, tables=tables, mentions=names_in(entry.words))
+        elif steps or tables:
+            yield unit._replace(kind=UnitKind.WRITE, steps=steps, tables=tables)
+        queries = (each for each in outlines if each.type == "query" and not (kind or routine.endswith("()")))
+        if functions := tuple(call.parts[-1].lower().removesuffix("()") for each in queries for call in each.calls):
+            # SELECT drop_chunks('sales', …) reads nothing, and deletes rows.
+            strings = [word for word in entry.words if word.startswith("'")]
+            text = shortened(" ".join([*functions, *strings])) if steps else unit.text
+            yield unit._replace(
+                kind=UnitKind.OTHER, text=text, steps=steps, mentions=names_in(strings), calls=functions
+            )
+        if kind in (Kind.ACCESS, Kind.OTHER):
+            yield unit._replace(kind=UnitKind[kind.name], mentions=names_in(entry.words))
+        elif is_steering or is_call or not (steps or tables or outlines or kind in (Kind.HARMLESS, Kind.OBJECT)):
+            is_only_a_call = is_call and not any(entry in its for its in self._fillers.values())
+            text = (entry.statements and leaving(entry.words)) or unit.text
+            yield unit._replace(text=text, mentions=() if is_only_a_call else mentions, calls=self._calls(entry))
+        elif not (steps or tables or functions) and (guards or kind != Kind.OBJECT):
+            yield unit._replace(kind=UnitKind.CONTROL if kind == Kind.OBJECT else UnitKind.HARMLESS)
+
+    @cached_property
+    def _scopes(self) -> list[tuple[str, list[Entry], list[Entry], Control]]:
+        """Each routine's name, its entries, those of them that do more than shape its blocks, and what steers them."""
+        scopes = []
+        for routine, entries in self._routines.items():
+            name, kept = _leaf_of_routine(routine, self._dialect), nested(entries, self._dialect.is_tsql)
+            steering = [each for each in kept if self._steers(each) or is_failing_query(each.words)]
+            steering += self._before_all(entries, name)
+            steering += self._bounds_of_rollbacks(kept if name or self._dialect.is_tsql else entries)
+            scopes.append((name, entries, kept, Control(entries, steering, self._fillers, self._marked)))
+        return scopes
 
     def _before_all(self, entries: list[Entry], name: str) -> list[Entry]:
         """A transaction that is never committed, and the setting that T-SQL stores with a routine."""
@@ -100,11 +156,15 @@ class _Reader:
 
     def _may_fill(self, entry: Entry) -> bool:
         kind = self._commands.kind(entry)
-        return bool(entry.statements) and kind != Kind.HARMLESS and not (kind and entry.words[0] == "set")
+        return (
+            bool(entry.statements)
+            and kind not in (Kind.HARMLESS, Kind.ACCESS)
+            and not (kind and entry.words[0] == "set")
+        )
 
     def _steers(self, entry: Entry) -> bool:
         if kind := self._commands.kind(entry):
-            return kind == Kind.SESSION
+            return kind in (Kind.SESSION, Kind.OTHER)
         return bool(leaving(entry.words)) or entry.words[:1] == ["assert"] or not (entry.statements or entry.includes)
 
     def _calls(self, entry: Entry) -> tuple[str, ...]:
@@ -127,7 +187,7 @@ class _Reader:
             if self._commands.kind(entry):
                 yield from self._commands.notes(entry, routine)
             elif called := self._calls(entry):
-                yield Note(Topic.CALL, control.around([entry], spelt=True)[0], name=routine, mentions=called)
+                yield Note(Topic.CALL, name=routine, mentions=called)
                 yield from self._tested(control, [entry], Note(Topic.TESTING, name=routine, mentions=called))
             for number, step in enumerate(self._steps.get(entry, ())):
                 plan = self._script.steps[step].plan
@@ -157,8 +217,6 @@ class _Reader:
         yield from (note._replace(step=step) for step in tests)
         for each in (each for each in counted if each not in self._tests):
             yield from (note._replace(step=step, text=INSERT * is_plain_insert(each)) for step in self._fed_by[each])
-        if counted:
-            yield note._replace(topic=Topic.OUTCOME, text=shortened("\n".join(map(counting, counted))))
 
     @cached_property
     def _fed_by(self) -> dict[Entry, list[int]]:
@@ -188,28 +246,22 @@ class _Reader:
             found.append(Note(Topic.OPTION, " ".join(unparsed), mentions=names_in(unparsed)))
         return found
 
-    def _of_control(self, entries: list[Entry], routine: str, control: Control) -> Iterator[Note]:
-        steps: dict[object, list[tuple[Entry, int]]] = defaultdict(list)
+    def _of_tests(self, entries: list[Entry], routine: str, control: Control) -> Iterator[Note]:
+        """Yield, for each table that the entries write, the steps that decide whether they do."""
+        steps: dict[Reference, list[tuple[Entry, int]]] = defaultdict(list)
         for entry in entries:
             for step in self._steps.get(entry, ()):
                 outline = self._outlines[step]
-                if outline.purpose not in _DEFINITIONS:
-                    steps[outline.purpose == Purpose.CALL, outline.target or outline.type].append((entry, step))
+                if outline.target and outline.purpose not in (*_DEFINITIONS, Purpose.CALL):
+                    steps[outline.target].append((entry, step))
             moves_rows = self._commands.kind(entry) in (Kind.EMPTIES, Kind.REFRESHES)
             for table in self._commands.tables(entry) if entry.guards or moves_rows else ():
-                yield Note(Topic.CONTROL, control.around([entry])[0], table=table, name=routine)
                 yield from self._tested(control, [entry], Note(Topic.TESTING, table=table, name=routine))
-        for its in steps.values():
+        for table, its in steps.items():
             own = {entry for entry, _ in its}
             plans = (plan for _, step in its for plan in self._script.steps[step].prelude)
             prelude = {found for plan in plans if (found := self._entry_of.get(id(plan.statement)))} - own
-            text, mentions = control.around(own, prelude)
-            used = {name for each in (*own, *prelude) for name in objects_in(each.words, self._dialect)}
-            # A query of no table is no asset's step, so another must carry the note.
-            step = min((step for _, step in its), key=lambda step: self._outlines[step].is_idle)
-            yield Note(Topic.CONTROL, text, step, mentions=tuple(sorted({*mentions, *used} - {routine})))
-            if (outline := self._outlines[step]).target and outline.purpose != Purpose.CALL:
-                yield from self._tested(control, own, Note(Topic.TESTING, table=outline.target, name=routine), prelude)
+            yield from self._tested(control, own, Note(Topic.TESTING, table=table, name=routine), prelude)
 
     def _of_routine(self, entries: list[Entry], kept: list[Entry], name: str) -> Iterator[Note]:
         words = [word for each in entries for word in (*each.words, *each.hidden) if word != ";"]
@@ -228,7 +280,7 @@ class _Reader:
         if header and header.table:
             loose = [word for each in kept if not each.statements for word in each.words]
             if runs := tuple(each for each in objects_in(loose, self._dialect) if each != name):
-                yield Note(Topic.CALL, text, name=name, mentions=runs)
+                yield Note(Topic.CALL, name=name, mentions=runs)
             if parts := name_parts(header.table, self._dialect):
                 yield Note(Topic.TRIGGER, name, table=Reference(parts), name=name)
                 tested = events.tested_by([word for each in entries for word in each.words])

@@ -1,6 +1,7 @@
 """What a statement that moves no data amounts to, told from its words."""
 
 import re
+from collections.abc import Iterator
 from enum import Enum, auto
 from itertools import pairwise
 from typing import NamedTuple
@@ -11,34 +12,38 @@ _PART = r"(?:\"[^\"]*\"|(?:[#@] )?[^\s.,(]+)"
 _DOTTED = rf"{_PART}(?: \.(?: \.)? {_PART})*"
 _MAYBE = r"(?:concurrently )?(?:if (?:not )?exists )?(?:only )?"
 # These set how fast or how loudly the database works, and not what it stores.
-_TUNING = (
-    r"\S*(?:timeout|_mem|memory|parallel|thread|buffer|cache|cost|log_|messages|query_tag|query_group|application_name"
-    r"|tablespace|access_method|with_oids|synchronous|function_bodies|warehouse|fillfactor|autovacuum|retention|comment"
-    r"|description|owner|shuffle|adaptive|mapred|tez|vectoriz|compress|saved_cs|sql_notes|profiling|journal_mode)\S*"
-    r"|enable_\w+|jit|nocount|statistics|showplan\w*|xact_abort|deadlock_priority|storage|tag|logged|labels|query_label"
-    r"|default_role|password|(?:ansi_\w+|quoted_identifier|arithabort) on"
-)
+_TUNING = r"""(?:statement|lock|lock_wait|innodb_lock_wait|idle_\w+|transaction)_timeout(?:_in_seconds)?
+    |(?:maintenance_)?work_mem|memory_limit|threads|max_parallel_\w+|parallel_workers|temp_buffers|use_cached_result
+    |(?:random|seq)_page_cost|effective_cache_size|enable_(?:\w+(?:scan|join)|nestloop|sort|hashagg|progress_bar)|jit
+    |log_\w+|client_min_messages|query_(?:tag|group|label)|application_name|nocount|statistics|showplan_\w+|sql_notes
+    |(?:default_)?tablespace|default_table_access_method|default_with_oids|synchronous(?:_commit)?|journal_mode|storage
+    |check_function_bodies|warehouse|fillfactor|autovacuum_\w+|data_retention_time_in_days|comment|tag|logged|labels
+    |xact_abort|deadlock_priority|default_role|password|saved_cs_\w+|(?:ansi_\w+|quoted_identifier|arithabort)\ on
+    |mapred(?:uce)?|tez|spark\ \.\ sql\ \.\ (?:shuffle|adaptive)
+    |hive\ \.\ (?:vectorized|exec\ \.\ (?:parallel|compress))"""
 _HARMLESS = re.compile(
-    r"""(?:grant|revoke|deny|comment|vacuum|analy[sz]e|show|explain|print|optimize|checkpoint|commit|start|begin|savepoint
-        |save|release|transaction|tran|work|isolation|lock|unlock|describe|desc|close|deallocate|null|list|ls|msck|install
-        |cache|uncache|reindex|cluster|notify|listen|dbcc(?!\ checkident)
-        |waitfor|flush|invalidate|compute|summarize|update\ statistics
-        |raise\ (?:notice|info|log|debug|warning)|use\ warehouse
+    rf"""(?:comment|vacuum|analy[sz]e|show|explain(?!\ analy|\ \()|print|optimize(?!.*\ deduplicate)|checkpoint|commit
+        |start|begin|savepoint|save|release|transaction|tran|work|isolation|lock|unlock|describe|desc|close|deallocate
+        |null|list|ls|msck|install|cache|uncache|reindex|cluster|notify|listen|waitfor|flush|invalidate|compute|summarize
+        |dbcc(?!\ checkident)|update\ statistics|raise\ (?:notice|info|log|debug|warning)|use\ warehouse
         |select\ (?:pg_catalog\ \.\ )?set_config\ \(\ 'search_path'\ ,\ ''
         |raiserror\ \(\ (?:'[^']*'|@\ \S+)\ ,\ (?:\d|10)
         |(?:exec(?:ute)?\ |call\ )?(?:sys\ \.\ )?(?:dbms_(?:output|stats)|sp_\w+extendedproperty)
-        |(?:create|alter|drop)\ (?:(?!table|view|unique)\w+\ ){0,3}?
-            (?:statistics|tablespace|privileges|secret|credential|tag|warehouse|monitor|login|group|extension)
-        |(?:create|drop)\ (?:or\ replace\ )?(?:role|user)|(?:create|drop)\ schema|create\ (?:database|catalog)
-        |alter\ (?:role|user)(?!.*\ (?:re|un)?set\ )
-        |(?:create|alter)\ (?:(?!table|view|unique)\w+\ ){0,3}?index(?!.*\ (?:disable|unusable))
-        |alter\ .*?\ (?:owner\ to|owned\ by|cluster|replica\ identity|validate|rebuild|compile|add\ (?:index|key))
+        |(?:create|alter|drop)\ (?:(?!table|view|unique)\w+\ ){{0,3}}?(?:statistics|tablespace|tag|warehouse|monitor)
+        |create\ (?:or\ replace\ )?(?:role|user|login|group|secret|credential|extension)
+        |alter\ (?:role|user)\ \S+\ (?:with\ )?(?:password|identified)
+        |(?:create|drop)\ schema|create\ (?:database|catalog)
+        |(?:create|alter)\ (?:(?!table|view|unique)\w+\ ){{0,3}}?index(?!.*\ (?:disable|unusable))
+        |alter\ [^=]*?\ (?:owner\ to|owned\ by|cluster|replica\ identity|validate|rebuild|compile|add\ (?:index|key))
+        |(?:alter\ [^=]*?\ )?(?:(?:re|un)?set|pragma)\ (?:(?:session|local|\(|@)\ )*(?:{_TUNING})
         )(?:\s|$)""",
     re.X,
 )
-_TUNES = re.compile(
-    rf"(?:(?:re|un)?set|pragma|alter [^=,]*? (?:re|un)?set) (?:\S+ \. |[@(\w]+ ){{0,6}}?(?:{_TUNING})"
-    r"(?: [^,]*)?$"
+_ACCESS = re.compile(r"(?:grant|revoke|deny|alter default privileges)\b")
+# These bear only on the routine or session in which they run.
+_STEERS = re.compile(
+    r"(?:(?:re|un)?set(?! global)|use|pragma|alter session|select \S* ?\.? ?set_config|rollback|abort|declare|open"
+    r"|fetch|get|exit|leave|break|continue|iterate|goto|raise\w*|throw|(?:re)?signal|return)\b"
 )
 _OBJECTS = "type|domain|sequence|aggregate|collation|macro|stage|format|server|function|procedure|index|trigger|policy"
 _OBJECTS += "|task|pipe|event|package"
@@ -50,10 +55,6 @@ _REFRESHES = re.compile(rf"refresh materialized view {_MAYBE}({_DOTTED})")
 _SWITCHES_A_TRIGGER = re.compile(rf"(?:dis|en)able trigger .*? on (?!database\b|all server\b)({_DOTTED})")
 _RESEEDS = re.compile(r"dbcc checkident \( '([^']+)'")
 _SETS_A_SEQUENCE = re.compile(r"(?:select|perform) (?:pg_catalog \. )?setval \( '(?:[^']*\.)?\"?([^'.\"]+)")
-_EVERYWHERE = re.compile(
-    r"alter (?:database|role|user|account|system|schema)|drop database|set global|\w+ (?:cast|operator)"
-    r"|create or replace (?:schema|database)|select cron \. "
-)
 _CREATE = re.compile(
     r"^create (?:or (?:replace|alter) )?(?:(?:non)?editionable )?(?:definer = \S+ (?:@ \S+ )?)?"
     r"|^alter (?=proc|function|trigger)| parallel (?:safe|unsafe|restricted)| warehouse = \S+| comment = '[^']*'"
@@ -75,10 +76,10 @@ class Kind(Enum):
     ALTERS = auto()
     """A table, or an index, policy or rule on it."""
     OBJECT = auto()
-    EVERYWHERE = auto()
-    """It outlasts the session."""
+    ACCESS = auto()
     SESSION = auto()
-    """Anything else, which may alter whatever runs after it."""
+    """It may alter whatever runs after it in its session or routine."""
+    OTHER = auto()
 
 
 class Verb(NamedTuple):
@@ -91,7 +92,9 @@ def verb_of(words: list[str]) -> Verb:
     text = " ".join(words[:200])
     named = _OBJECT.match(text) or _SETS_A_SEQUENCE.match(text)
     name = named[1].rpartition(" ")[2].strip('"').lower() if named else ""
-    if _HARMLESS.match(text) or _TUNES.match(text):
+    if _ACCESS.match(text):
+        return Verb(Kind.ACCESS)
+    if all(map(_HARMLESS.match, _actions(words))):
         return Verb(Kind.HARMLESS)
     for kind, pattern in ((Kind.EMPTIES, _EMPTIES), (Kind.REFRESHES, _REFRESHES), (Kind.ALTERS, _ALTERS)):
         if found := pattern.match(text):
@@ -102,7 +105,20 @@ def verb_of(words: list[str]) -> Verb:
         return Verb(Kind.ALTERS, (found[1],), name)
     if name:
         return Verb(Kind.OBJECT, name=name)
-    return Verb(Kind.EVERYWHERE if _EVERYWHERE.match(text) else Kind.SESSION)
+    return Verb(Kind.SESSION if _STEERS.match(text) else Kind.OTHER)
+
+
+def _actions(words: list[str]) -> Iterator[str]:
+    """Yield each action of an ALTER or SET as a statement of its own: a harmless one says nothing of the rest."""
+    start, depth = 0, 0
+    for at, word in enumerate([*words, ","] if words[:1] in (["alter"], ["set"]) else ()):
+        depth += (word == "(") - (word == ")")
+        if word == "," and depth <= 0:
+            action = words[start:at]
+            is_a_setting = words[0] == "set" or (action[1:2] == ["="] and "set" in words[:start])
+            yield " ".join(action if not start else ["set" if is_a_setting else "alter it", *action])
+            start = at + 1
+    yield " ".join(words[:200])
 
 
 def without_create(text: str) -> str:

@@ -121,7 +121,7 @@ what does not parse:
 a name that no table has:
   - select x from a
   - select x from a where nothing > 0
-  - redefine (unknown)
+  - redefine (fails)
   - redefine (filter)
 a wider cast, where the old one rounded:
   - select cast(x / 3.0 as decimal(10, 2)) as n from a

@@ -20,12 +20,12 @@ def checked(base, head, dialect="postgres"):
 
 
 def changes(assessment):
+    """Each as "KIND[.COLUMN] [TO] [(ASPECT)]", without the reason that is given for what is unknown or fails."""
     return [
-        " ".join(
-            filter(None, (".".join(filter(None, (each["kind"], each["column"]))), each["to"], aspect and f"({aspect})"))
-        )
+        " ".join(filter(None, (".".join(filter(None, (each["kind"], each["column"]))), to, aspect and f"({aspect})")))
         for each in assessment["changes"]
         for aspect in [each.get("aspect")]
+        for to in [aspect not in ("unknown", "fails") and each["to"]]
     ]
 
 
@@ -217,8 +217,9 @@ def test_a_table_that_is_filled_by_position_cannot_be_reordered_safely():
     assert checked(LOADED | {"load": LOAD.replace("b SELECT", "b (id, a_id, z) SELECT")}, swapped)["verdict"] == "safe"
 
 
-def test_a_new_view_of_a_column_that_nothing_has_is_not_safe():
-    assert checked(BASE, view("bad", "select nope from a"))["verdict"] == "unknown"
+def test_a_new_view_of_a_column_that_nothing_has_breaks():
+    [finding] = checked(BASE, view("bad", "select nope from a"))["findings"]
+    assert finding["effect"] == "breaks" and "nope" in finding["why"]
 
 
 def test_a_dropped_schema_takes_its_tables():
@@ -240,7 +241,7 @@ def test_a_rename_that_its_readers_follow_changes_nothing_below_them():
 
     base = {"tables": TABLES} | chain("p") | view("four", "select o from three")
     assessment = checked(base, chain("q"))
-    assert (changes(assessment), assessment["verdict"]) == (["rename.p q", "rename.p q"], "safe")
+    assert (changes(assessment), effects(assessment)) == (["rename.p q", "rename.p q"], {})
     assert effects(checked(base, chain("q", "{} + 1 as o")))["four"] == "changes"
 
 

@@ -1,4 +1,7 @@
+import io
+
 import pytest
+from openpyxl import Workbook
 
 from accounts.errors import BadInput
 from impact.diff.detect import assess_alone
@@ -131,3 +134,45 @@ def test_a_name_that_two_tables_could_have_is_refused(db):
     import_sql("CREATE TABLE public.orders (id int); CREATE TABLE raw.orders (id int);")
     with pytest.raises(BadInput, match=r"public\.orders.*raw\.orders"):
         against_stored("c.yaml", CONTRACT)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "verdict"),
+    [
+        ("name: id,", "name: id, logicalTypeOptions: {format: i32},", "unknown"),
+        ("name: zip,", "name: zip, logicalTypeOptions: {timezone: true},", "unknown"),
+        ("name: id,", "name: id, relationships: [{to: people.id}],", "unknown"),
+        ("version: 1.0.0", "version: 1.0.0\nstatus: retired", "unknown"),
+        ("name: id,", "name: id, aFieldOfNextYear: 1,", "unknown"),
+        ("name: id,", "name: id, businessName: Order number, quality: [{metric: rowCount, mustBe: 5}],", "safe"),
+        ("version: 1.0.0", "version: 1.1.0\nteam: [{username: ana}]", "safe"),
+    ],
+)
+def test_what_a_contract_says_beyond_its_columns_is_left_over(old, new, verdict):
+    sides = ([file("c.yaml", text)] for text in (CONTRACT, CONTRACT.replace(old, new)))
+    assert assess_alone(*sides, "")["verdict"] == verdict
+
+
+def workbook(*sheets):
+    book, content = Workbook(), io.BytesIO()
+    for rows in sheets:
+        sheet = book.create_sheet()
+        for row in rows:
+            sheet.append(row.split(","))
+    book.save(content)
+    return [file("columns.xlsx", content.getvalue())]
+
+
+def test_every_sheet_and_heading_of_a_workbook_counts():
+    header = "table_name,column_name,is_nullable,column_comment"
+    first, second = [header, "a,x,NO,"], [header, "b,y,NO,Old", "b,z,NO,"]
+
+    def found(*sheets):
+        return [each["summary"] for each in assess_alone(workbook(first, second), workbook(*sheets), "")["changes"]]
+
+    assert found(first, second[:2]) == ["b.z is dropped"]
+    assert found(first, [header, "b,y,YES,Old", second[2]]) == ["b may have changed (the is_nullable of b.y differs)"]
+    assert found(first, [header, "b,y,NO,New", second[2]]) == found(second, first) == []
+    assert found(first, second, ["table,column", "c,w"]) == [
+        "the sheet Sheet3 may have changed (the sheet Sheet3 differs)"
+    ]

@@ -160,8 +160,9 @@ def models(table="base", where="", **more):
 
 def test_a_dbt_model_that_moved_is_one_rename(shop):
     import_dbt(*models())
-    import_dbt(*models("moved"))
-    assert unapproved() == ["base is renamed to db.main.moved"]
+    moved, top = models("moved")
+    import_dbt(moved | {"config": {"materialized": "table", "alias": "moved"}}, top)
+    assert unapproved() == ["base is renamed to moved"]
 
 
 def test_a_dbt_pull_request_deploys(shop):
@@ -192,14 +193,16 @@ def test_a_changed_ephemeral_model_deploys_without_its_readers(shop):
 
 def test_a_full_refresh_is_no_change_but_an_edit_is(shop):
     later = "where id > (select max(id) from db.main.top)"
-    block = f"{{{{ var('sql') }}}} {{% if is_incremental() %}}{later}{{% endif %}}"
-    incremental = {"config": {"materialized": "incremental"}, "raw_code": block}
+    block = f"{{% if is_incremental() %}}{later}{{% endif %}}"
+    raw = "select {{ var('columns') }} from {{ ref('base') }} " + block
+    incremental = {"config": {"materialized": "incremental"}, "raw_code": raw}
     for where in ("", later, ""):
         import_dbt(*models(where=where, **incremental))
     assert unapproved() == []
-    # The file is the same, and a variable brings the filter.
-    import_dbt(*models(where="where n > 1", **incremental))
-    assert unapproved() == ["top is filtered differently"]
+    # The file is the same, and a variable brings another column.
+    base, top = models(where=later, **incremental)
+    import_dbt(base, top | {"compiled_code": top["compiled_code"].replace("select id", "select n as id", 1)})
+    assert unapproved() == ["top.id is computed differently"]
 
 
 def test_the_owner_or_a_steward_acknowledges_once(shop, api, browse):

@@ -12,7 +12,7 @@ from lineage.actions.imports import import_files
 from lineage.import_options import ImportOptions, Reader
 from tests import runs
 from tests.curation.catalog import classify
-from tests.impact.diff.test_dbt import project
+from tests.impact.diff.dbt.test_compare import project
 from tests.inputs import import_declarations, import_metadata, import_sql, manifest
 from tests.shop import SQL
 

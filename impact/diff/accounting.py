@@ -1,0 +1,115 @@
+"""Accounts for every difference between two versions. What is left over is `unknown`, so `safe` is a proof."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from enum import Enum
+from typing import Any, NamedTuple
+
+from impact.diff.expression_hash import digest
+from impact.rules.changes import Aspect, Change, ChangeKind
+from lineage.batch import Asset
+from lineage.vocabulary import AssetKey, AssetKind
+
+ABSENT: Any = type("Absent", (), {"__repr__": lambda self: "absent"})()
+_MOST_UNITS_LISTED = 20
+
+
+class Rule(Enum):
+    """The reasons for which a difference is no change."""
+
+    LAYOUT = "Only layout, comments, letter case or an order without meaning differ."
+    SAME_RESULT = "The queries give the same rows and values, and no column, type, key, class or promise is lost."
+    DOCUMENTATION = "It describes the data or says whom to ask, and does not alter it."
+    STORAGE = "It decides only how data is stored, logged or sped up."
+    GRANT = "It only gives more access, or promises more."
+    TEST = "Tests and freshness checks read data, and do not alter it."
+    UNUSED = "Nothing that builds a table uses it."
+    ENVIRONMENT = "The source is the same, so the difference comes from where or when dbt ran."
+    ONE_SIDED = "Only one of the two files can state it."
+
+
+class Edit(NamedTuple):
+    """A unit that was added, removed, edited or moved. It is left over unless a later field says what covers it."""
+
+    unit: str
+    """What people call it, such as `the setting lookback of orders`."""
+    assets: Collection[AssetKey] = ()
+    """Those that it names. With none, it counts for its project."""
+    content: Any = None
+    """What it is now, so that editing it again is another change."""
+    path: str = ""
+    rule: Rule | None = None
+    changes: Sequence[Change] = ()
+    """Typed changes that cover all of it."""
+    is_compared: bool = False
+    """Comparing its assets' queries, columns and constraints covers all of it."""
+    why: str = ""
+    """Why it is left over, where more can be said than that it differs."""
+
+
+class Account(NamedTuple):
+    changes: list[Change]
+    ignored: list[dict[str, Any]]
+    projects: list[Asset]
+    """Stand-ins for the project, which carry what is left over and names no table."""
+
+
+def differences(before: Any, after: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Any, Any]]:
+    """Yield the path and both values of each leaf in which two trees of mappings differ. Empty values are alike."""
+    if before == after or (_is_empty(before) and _is_empty(after)):
+        return
+    if not all(isinstance(each, Mapping) or _is_empty(each) for each in (before, after)):
+        yield path, before, after
+        return
+    old, new = (each if isinstance(each, Mapping) else {} for each in (before, after))
+    for name in sorted({*old, *new}, key=str):
+        yield from differences(old.get(name, ABSENT), new.get(name, ABSENT), (*path, str(name)))
+
+
+def _is_empty(value: Any) -> bool:
+    return value is None or value is False or value is ABSENT or value in ("", [], {})
+
+
+def settle(
+    edits: Sequence[Edit],
+    typed: Sequence[Change],
+    proofs: Mapping[AssetKey, Collection[str]],
+    assets: Mapping[AssetKey, Asset],
+    namespace: str,
+) -> Account:
+    """Return the typed changes, and one of the aspect `unknown` for each edit that nothing covers.
+
+    `proofs` has the assets that were compared in full, each with the unique keys that the comparison rests on.
+    """
+    account, changed = (
+        Account(list(typed), [], []),
+        {each.asset for each in (*typed, *(c for e in edits for c in e.changes))},
+    )
+    ignored: dict[Rule, dict[str, None]] = defaultdict(dict)
+    for edit in edits:
+        is_covered = edit.is_compared and edit.assets and all(key in proofs or key in changed for key in edit.assets)
+        if edit.rule or (is_covered and changed.isdisjoint(edit.assets)):
+            ignored[edit.rule or Rule.SAME_RESULT][edit.unit] = None
+        elif edit.changes or is_covered:
+            account.changes.extend(edit.changes)
+        else:
+            named = [assets[key] for key in sorted(edit.assets) if key in assets]
+            if not named:
+                named = [Asset(AssetKey(namespace, edit.path or edit.unit, AssetKind.PROCESS), path=edit.path)]
+                account.projects.extend(each for each in named if each not in account.projects)
+            why, logic = edit.why or f"{edit.unit} differs", digest(edit.content)
+            account.changes.extend(
+                change(ChangeKind.REDEFINE, each, None, why, Aspect.UNKNOWN, logic) for each in named
+            )
+    keys = sorted({name for names in proofs.values() for name in names})
+    for rule in (rule for rule in Rule if rule in ignored or (rule == Rule.SAME_RESULT and keys)):
+        units = list(ignored[rule])
+        said = {"rule": rule.name.lower(), "reason": rule.value, "count": len(units)}
+        account.ignored.append(said | {"units": units[:_MOST_UNITS_LISTED], "keys": keys * (rule == Rule.SAME_RESULT)})
+    return account
+
+
+def change(
+    kind: ChangeKind, asset: Asset, column: str | None = None, to: str = "", aspect: str = "", logic: str = ""
+) -> Change:
+    return Change(kind, asset.key, column, to, asset.label or asset.key.name, aspect, logic)

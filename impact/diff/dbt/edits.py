@@ -1,0 +1,303 @@
+"""Lists all that differs between two dbt builds, and takes out of the head what is only its environment's doing."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from typing import Any
+
+from impact.diff.accounting import ABSENT, Edit, Rule, differences
+from impact.diff.dbt import fields, selection, templates
+from impact.diff.dbt.fields import FieldEdit, node_key
+from impact.diff.dbt.templates import UNSEEN, Template
+from impact.rules.changes import Change
+from lineage.closure import closure
+from lineage.readers.dbt import assets
+from lineage.readers.dbt.artifacts import Artifacts, Node, as_list, config, parents
+from lineage.readers.dbt.jinja import Code, Reads, code_of, source_of, words
+from lineage.readers.dbt.snapshot import lacks_sql
+from lineage.sql.dialects import Dialect
+
+_HOOKS = ("pre-hook", "post-hook", "sql_header")
+# These are compared apart, repeat other fields, or belong to one run.
+_NOT_FIELDS = frozenset(
+    {"raw_code", "compiled_code", "checksum", "unrendered_config", "unique_id", "fqn", "path", "patch_path", "index"}
+    | {"refs", "sources", "metrics", "functions", "primary_key", "contract", "node_relation", "created_at", "compiled"}
+    | {"build_path", "compiled_path", "root_path", "extra_ctes", "extra_ctes_injected", "deferred", "defer_relation"}
+)
+_OF_A_TEST = ("raw_code", "test_metadata", "config", "column_name", "depends_on")
+_HARMLESS_HOOK = re.compile(
+    r"\s*(grant|comment|analyze|vacuum|optimize|create (unique )?index|alter [^;,]* owner to(?![^;]*,)"
+    r"|(alter session )?set query_(tag|group))\b[^;]*;?\s*",
+    re.I,
+)
+_CALLED_BY_DBT = re.compile(
+    r"ref|source|materialization_\w+|generate_\w+_name|get_incremental_\w+|snapshot_\w+_strategy"
+)
+_NO_VARIABLES = "it reads a variable that the compiled SQL does not show, and a build lacks its dbt_project.yml"
+
+
+def setting_code(node: Node, build: Artifacts, name: str) -> Code:
+    """Return the Jinja that decides a setting, from the model's `config()` or else from a YAML file."""
+    in_file = Template(node, build).settings.get(name) if name in (node.get("raw_code") or "") else None
+    return in_file or code_of(str((node.get("unrendered_config") or {}).get(name, "")), build)
+
+
+def hooks_of(node: Node) -> list[str]:
+    if node["resource_type"] == "operation":
+        return [node.get("raw_code") or ""]
+    given = (config(node).get(name) or [] for name in _HOOKS)
+    said = [hook for hooks in given for hook in (hooks if isinstance(hooks, list) else [hooks])]
+    return [str(each.get("sql") if isinstance(each, dict) else each) for each in said]
+
+
+def can_alter_rows(hook: str) -> bool:
+    return not _HARMLESS_HOOK.fullmatch(hook)
+
+
+class Edits:
+    """Assets are given by their nodes' ids. `head.nodes` is altered to what the base's environment would have built."""
+
+    def __init__(self, base: Artifacts, head: Artifacts, dialect: Dialect) -> None:
+        self.base, self.head, self._dialect = base, head, dialect
+        self.found: list[Edit] = []
+        self._macros_met: set[str] = set()
+
+    def even_settings(self) -> None:
+        """Give the head the base's value of each setting that unedited Jinja computes from the environment."""
+        for key, old, new in self._pairs():
+            was, now = (
+                {**config(each), "": each.get("unrendered_config"), "code": each.get("raw_code")} for each in (old, new)
+            )
+            if was == now or new["resource_type"] == "test":
+                continue
+            written = (each.get("unrendered_config") or {} for each in (old, new))
+            for name in sorted(set[str]().union(*written) - {*_HOOKS, "pre_hook", "post_hook"}):
+                before, after = setting_code(old, self.base, name), setting_code(new, self.head, name)
+                if before.is_same_as(after) and after.reads:
+                    parts = ("config", "unrendered_config")
+                    new = new | {
+                        part: (new.get(part) or {}) | {name: (old.get(part) or {}).get(name)} for part in parts
+                    }
+                elif (before.reads | after.reads) & UNSEEN and not before.is_written_like(after):
+                    outcome = fields.judged(FieldEdit(("config", name), ABSENT, ABSENT, old, new, self._dialect))
+                    rule = outcome if outcome in (Rule.STORAGE, Rule.DOCUMENTATION, Rule.TEST) else None
+                    why = f"its setting {name} depends on where dbt runs, and was edited"
+                    self._add(key, f"the setting {name}", after.content, rule=rule, why=why)
+            self.head.nodes[key] = new
+
+    def list_all(self, uncompiled: set[str]) -> None:
+        """`uncompiled` are the nodes that a build had no SQL of its own for."""
+        for key in sorted(self.base.nodes.keys() ^ self.head.nodes.keys()):
+            self._of_one_sided(key)
+        for key, old, new in self._pairs():
+            if new["resource_type"] == "test":
+                if any(old.get(name) != new.get(name) for name in _OF_A_TEST):
+                    self._add(key, "", rule=Rule.TEST)
+            elif new["resource_type"] in ("analysis", "sql_operation"):
+                self.found += [Edit(new["name"], rule=Rule.UNUSED)] * (old.get("raw_code") != new.get("raw_code"))
+            elif not self.head.is_of_another_project(new):
+                self._of_hooks(key, old, new)
+                if new["resource_type"] != "operation":
+                    self._of_code(key, old, new, key in uncompiled)
+                    self._of_fields(key, old, self.head.nodes[key])
+                    self._of_content(key, old, new)
+        self._of_project()
+
+    def _pairs(self) -> Iterator[tuple[str, Node, Node]]:
+        return (
+            (key, self.base.nodes[key], self.head.nodes[key])
+            for key in sorted(self.head.nodes.keys() & self.base.nodes)
+        )
+
+    def _add(self, key: str, part: str, content: Any = None, more: Iterable[str] = (), **outcome: Any) -> None:
+        node = self.head.nodes.get(key) or self.base.nodes[key]
+        # A function is no asset, so its edits count for those that call it.
+        keys = closure([key], lambda each: self._readers[each] if each.startswith("function.") else ()) | {*more}
+        unit, path = " of ".join(filter(None, (part, node["name"]))), node.get("original_file_path") or ""
+        self.found.append(Edit(unit, list(map(node_key, sorted(keys))), content, path, **outcome))
+
+    def _of_one_sided(self, key: str) -> None:
+        build = self.head if key in self.head.nodes else self.base
+        node = build.nodes[key]
+        kind, blank = node["resource_type"], node | {"config": {}, "raw_code": ""}
+        if build is self.head or kind == "operation":
+            self._of_hooks(key, *((blank, node) if build is self.head else (node, blank)))
+        if kind == "test":
+            self._add(key, "", rule=Rule.TEST)
+        elif assets.kind_of(node) and kind != "source" and not build.is_of_another_project(node):
+            self._add(key, "", is_compared=True)
+        elif kind != "operation":
+            # It is only declared here. Those that start or stop using it are edits of their own.
+            self.found.append(Edit(node["name"], rule=Rule.UNUSED))
+
+    def _of_hooks(self, key: str, old: Node, new: Node) -> None:
+        was, now = ([hook for hook in hooks_of(each) if hook.strip()] for each in (old, new))
+        if not (was or now):
+            return
+        before, after = (
+            code_of(";".join(filter(can_alter_rows, hooks)), build)
+            for hooks, build in ((was, self.base), (now, self.head))
+        )
+        self._macros_met.update(before.texts, after.texts)
+        grants = [
+            {tuple(words(hook.lower())) for hook in hooks if "grant" in words(hook.lower())} for hooks in (was, now)
+        ]
+        if before.is_same_as(after) and grants[0] <= grants[1]:
+            self.found += [Edit(f"the hooks of {new['name']}", rule=Rule.STORAGE)] * (was != now)
+            return
+        named = {word.strip("'\"`").lower() for text in (*before.texts, *after.texts) for word in words(text)}
+        why = _NO_VARIABLES if before.is_written_like(after) and None in (before.variables, after.variables) else ""
+        tables = (
+            each for name in named for each in self._tables.get(name, ()) if not why or key.startswith("operation")
+        )
+        self._add(key, "a hook", after.content, tables, why=why)
+
+    def _of_code(self, key: str, old: Node, new: Node, is_uncompiled: bool) -> None:
+        before, after = source_of(old, self.base, new), source_of(new, self.head, old)
+        self._macros_met.update(before.texts, after.texts)
+        is_same_sql = old.get("compiled_code") == new.get("compiled_code")
+        is_shown = not is_uncompiled and not (before.reads | after.reads) & UNSEEN
+        if is_same_sql and before.texts == after.texts and (is_shown or before.is_same_as(after)):
+            return
+        if new["resource_type"] == "function" or lacks_sql(old) or lacks_sql(new):
+            is_same = (before.is_same_as(after) and lacks_sql(old) == lacks_sql(new)) or (is_same_sql and is_shown)
+            self.head.nodes[key] = new | {"raw_code": old.get("raw_code")} if is_same else new
+            self._add(key, "the code", after.content, rule=Rule.LAYOUT if is_same else None)
+        elif is_uncompiled and None in (before.variables, after.variables):
+            self._add(key, "the code", after.content, why=_NO_VARIABLES)
+        elif new.get("language") == "python":
+            self._add(key, "the code", is_compared=True)
+        else:
+            self._of_sql(key, old, new, before.is_written_like(after))
+
+    def _of_sql(self, key: str, old: Node, new: Node, is_unedited: bool) -> None:
+        was, now = Template(old, self.base), Template(new, self.head)
+        # A new version of a model alters what an unedited `ref` leads to.
+        moved = [
+            self.head.nodes.get(each) or self.base.nodes.get(each, {}) for each in {*parents(old)} ^ {*parents(new)}
+        ]
+        varying = Reads.TARGET | Reads.RUN if not any(each.get("version") for each in moved) else Reads.NOTHING
+        varying |= Reads.NOTHING if self._has_edited_ancestors(key) else Reads.COLUMNS | Reads.DATA
+        kinds = [config(each).get("materialized") for each in (old, new)]
+        sql, unseen = templates.evened(was, now, varying, becomes_incremental=kinds[0] != kinds[1] == "incremental")
+        is_same_sql = words(sql) == words(was.sql)
+        as_before = {"compiled_code": was.sql} | ({"depends_on": old.get("depends_on")} if is_unedited else {})
+        self.head.nodes[key] = new | (as_before if is_same_sql else {"compiled_code": sql})
+        if unseen:
+            is_about_variables = all(each.code.variables is None for each in unseen) and is_unedited
+            why = f"the compiled SQL does not show all that {' '.join(unseen[0].text.split())[:120]} does"
+            content = [each.code.content for each in unseen]
+            self._add(key, "a Jinja block", content, why=_NO_VARIABLES if is_about_variables else why)
+        if not is_same_sql:
+            self._add(key, "the SQL", is_compared=True)
+        elif old.get("raw_code") != new.get("raw_code") or was.sql != now.sql:
+            self._add(key, "the SQL", rule=Rule.LAYOUT if words(now.sql) == words(was.sql) else Rule.ENVIRONMENT)
+
+    def _has_edited_ancestors(self, key: str) -> bool:
+        """Return whether a table above it may now have other columns or data for its Jinja to look at."""
+        for each in selection.ancestors(self.head, parents(self.head.nodes[key])):
+            old, new = self.base.nodes.get(each), self.head.nodes[each]
+            if not old or not source_of(old, self.base).is_written_like(source_of(new, self.head)):
+                return True
+            if new["resource_type"] == "seed" and old.get("checksum") != new.get("checksum"):
+                return True
+        return False
+
+    def _of_fields(self, key: str, old: Node, new: Node) -> None:
+        is_upgrade = self.base.metadata.get("dbt_version") != self.head.metadata.get("dbt_version")
+        written = {*(old.get("unrendered_config") or ()), *(new.get("unrendered_config") or ())}
+        for path, was, now in differences(_fields(old), _fields(new)):
+            part, edit = ".".join(path), FieldEdit(path, was, now, old, new, self._dialect)
+            outcome = fields.judged(edit)
+            is_new_field = is_upgrade and ABSENT in (was, now) and written.isdisjoint(path[1:2]) and len(path) <= 2
+            if isinstance(outcome, Change):
+                self._add(key, part, changes=[outcome])
+            elif outcome is fields.COMPARED or outcome is fields.COMPARED_IN_READERS:
+                readers = self._readers[key] if outcome is fields.COMPARED_IN_READERS else ()
+                is_function = new["resource_type"] == "function"
+                self._add(key, part, now, readers, is_compared=True, rule=Rule.ENVIRONMENT if is_function else None)
+            else:
+                self._add(key, part, now, rule=outcome or (Rule.ONE_SIDED if is_new_field else None))
+
+    def _of_content(self, key: str, old: Node, new: Node) -> None:
+        """List the edits to a seed's file, and to the columns that the catalogs give a seed or a source."""
+        columns = [selection.catalogued(build, key) for build in (self.base, self.head)]
+        if new["resource_type"] in ("seed", "source") and all(columns) and columns[0] != columns[1]:
+            self._add(key, "the columns", is_compared=True)
+        if new["resource_type"] != "seed":
+            return
+        sums = [each.get("checksum") or {} for each in (old, new)]
+        was, now = (each.get("file") if each.get("name") == "path" else each.get("checksum") for each in sums)
+        if not (was and now) and sums[0].get("name") == sums[1].get("name") == "path":
+            if not is_one_run(self.base, self.head):
+                why = f"dbt gives no checksum past 1 MB, and a build lacks its file {sums[1]['checksum']}"
+                self._add(key, "the file", why=why)
+        elif was != now:
+            hashes = (
+                build.beside.get("seed_columns", {}).get(its) for build, its in ((self.base, was), (self.head, now))
+            )
+            outcomes = list(fields.seed_changes(FieldEdit(("file",), was, now, old, new, self._dialect), *hashes))
+            changes = [each for each in outcomes if isinstance(each, Change)]
+            rule = Rule.LAYOUT if Rule.LAYOUT in outcomes else None
+            self._add(
+                key, "the file", now, changes=changes, rule=rule, is_compared=columns[0] != columns[1] and all(columns)
+            )
+
+    def _of_project(self) -> None:
+        """List the edited macros that no node accounts for, and the edited settings of the whole project."""
+        base, head = self.base, self.head
+        of_dbt = {each.get("name", "").rpartition("__")[2] for each in head.macros.values() if head.is_built_in(each)}
+        for key in sorted({*base.macros, *head.macros}):
+            old, new = base.macros.get(key, {}), head.macros.get(key, {})
+            if head.is_built_in(macro := new or old):
+                continue
+            name, is_own = macro.get("name", ""), macro.get("package_name") == head.project_name
+            overrides = name.rpartition("__")[2] in of_dbt and "test_" not in name
+            before, after = (
+                code_of(each.get("macro_sql") or "", side, each) for each, side in ((old, base), (new, head))
+            )
+            if before.is_written_like(after) and (
+                before.variables == after.variables or None in (before.variables, after.variables)
+            ):
+                continue
+            if (is_own and (overrides or _CALLED_BY_DBT.fullmatch(name))) or name.startswith("materialization_"):
+                self.found.append(Edit(f"the macro {name}", (), after.content, macro.get("original_file_path") or ""))
+            elif self._macros_met.isdisjoint((before.texts[0], after.texts[0])):
+                self.found.append(Edit(f"the macro {name}", rule=Rule.UNUSED))
+        if all("settings" in each.beside for each in (base, head)):
+            edited = differences(base.beside["settings"], head.beside["settings"])
+            self.found += (Edit(f"the project's {name}", (), now, "dbt_project.yml") for (name,), _, now in edited)
+
+    @cached_property
+    def _readers(self) -> dict[str, list[str]]:
+        readers = defaultdict(list)
+        for key, node in self.head.nodes.items():
+            for parent in parents(node) if node["resource_type"] != "test" else ():
+                readers[parent].append(key)
+        return readers
+
+    @cached_property
+    def _tables(self) -> dict[str, list[str]]:
+        """The ids of the base's tables, by each name that a hook may call them."""
+        tables: dict[str, list[str]] = defaultdict(list)
+        for key, node in self.base.nodes.items():
+            for name in {*as_list([node["name"], node.get("alias"), node.get("identifier")])}:
+                tables[name.lower()] += [key] if node["resource_type"] in assets.DATASET_TYPES else []
+        return tables
+
+
+def is_one_run(base: Artifacts, head: Artifacts) -> bool:
+    return bool(run := base.metadata.get("invocation_id")) and run == head.metadata.get("invocation_id")
+
+
+def _fields(node: Node) -> dict[str, Any]:
+    """Return all that a node says beside its code, with each list of named things as a mapping."""
+    said = {name: value for name, value in node.items() if name not in _NOT_FIELDS}
+    said["config"] = {name: value for name, value in config(node).items() if name not in _HOOKS}
+    said["depends_on"] = sorted(parents(node))
+    if node["resource_type"] == "exposure":
+        said["exposure_type"] = said.pop("type", None)
+    for name in ("measures", "dimensions", "entities", "exports") if node["resource_type"] != "metric" else ():
+        said[name] = {each["name"]: each for each in node.get(name) or ()}
+    return said

@@ -1,0 +1,197 @@
+"""What an edit to each field or setting of a dbt node amounts to. One that is not listed here is left over."""
+
+import re
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+from impact.diff.accounting import ABSENT, Rule
+from impact.diff.expression_hash import digest
+from impact.rules.changes import Aspect, Change, ChangeKind
+from lineage.readers.dbt import assets, jinja
+from lineage.readers.dbt.artifacts import Node, as_list, config
+from lineage.sql.dialects import Dialect
+from lineage.sql.types import same_type
+from lineage.vocabulary import AssetKey
+
+_ACCUMULATING = ("incremental", "snapshot")
+_REBUILT = ("view", "table", "ephemeral")
+_ACCESS = ("private", "protected", "public")
+
+
+class FieldEdit(NamedTuple):
+    path: tuple[str, ...]
+    old: Any
+    new: Any
+    before: Node
+    after: Node
+    dialect: Dialect
+
+    def change(self, kind: ChangeKind, column: str | None = None, to: str = "", aspect: str = "") -> Change:
+        """Return a change to the node, which stands in for its asset until the project is read."""
+        logic = digest(self.path, self.new) if kind in (ChangeKind.REDEFINE, ChangeKind.REGRAIN) else ""
+        return Change(kind, node_key(self.after["unique_id"]), column, to, "", aspect, logic)
+
+    @property
+    def kinds(self) -> list[str]:
+        return [config(node).get("materialized", "view") for node in (self.before, self.after)]
+
+
+COMPARED, COMPARED_IN_READERS = object(), object()
+Outcome = Rule | Change | object
+"""A rule, a typed change, one of the two above, or None for what is left over."""
+
+
+def node_key(unique_id: str) -> AssetKey:
+    return AssetKey("", unique_id)
+
+
+def _materialized(edit: FieldEdit) -> Outcome:
+    was, now = edit.kinds
+    if was in _REBUILT and now in _REBUILT:
+        return edit.change(ChangeKind.RENAME, aspect=Aspect.EPHEMERAL) if now == "ephemeral" else Rule.STORAGE
+    return _accumulation(edit) if {was, now} <= {*_REBUILT, *_ACCUMULATING} else None
+
+
+def _accumulation(edit: FieldEdit) -> Outcome:
+    """Judge a setting that decides how a table keeps the rows of its earlier runs."""
+    was, now = (kind in _ACCUMULATING for kind in edit.kinds)
+    if not (was or now) or as_list(edit.old) == as_list(edit.new) != []:
+        return Rule.UNUSED
+    said = config(edit.after)
+    replaces_rows = said.get("unique_key") or said.get("incremental_strategy") in ("insert_overwrite", "microbatch")
+    # With neither that nor a filter for later runs, each run would add all rows again.
+    if not was and edit.kinds[1] == "incremental" and (replaces_rows or "is_incremental" in edit.after["raw_code"]):
+        return edit.change(ChangeKind.REDEFINE, aspect=Aspect.INCREMENTAL)
+    return edit.change(ChangeKind.REGRAIN, aspect=Aspect.ACCUMULATION)
+
+
+def _partitions(edit: FieldEdit) -> Outcome:
+    strategies = {config(node).get("incremental_strategy") for node in (edit.before, edit.after)}
+    return _accumulation(edit) if strategies & {"insert_overwrite", "microbatch"} else Rule.STORAGE
+
+
+def _event_time(edit: FieldEdit) -> Outcome:
+    return _accumulation(edit) if assets.is_microbatch(edit.after) else COMPARED_IN_READERS
+
+
+def _grants(edit: FieldEdit) -> Outcome:
+    if revoked := sorted({*as_list(edit.old)} - {*as_list(edit.new)}):
+        right = "readable" if edit.path[-1].lower() == "select" else f"open to {edit.path[-1]}"
+        return edit.change(
+            ChangeKind.REDEFINE, to=f"is no longer {right} by {', '.join(revoked)}", aspect=Aspect.ACCESS
+        )
+    return Rule.GRANT
+
+
+def _access(edit: FieldEdit) -> Outcome:
+    was, now = (each if each in _ACCESS else "protected" for each in (edit.old, edit.new))
+    narrowed = edit.change(ChangeKind.REDEFINE, to=f"goes from {was} to {now} access", aspect=Aspect.ACCESS)
+    return narrowed._replace(logic="") if _ACCESS.index(now) < _ACCESS.index(was) else Rule.GRANT
+
+
+def _deprecation(edit: FieldEdit) -> Outcome:
+    was, now = (each[:10] if isinstance(each, str) else "never" for each in (edit.old, edit.new))
+    return edit.change(ChangeKind.DEPRECATE)._replace(logic=digest(now)) if now < was else Rule.GRANT
+
+
+def _column_type(edit: FieldEdit) -> Outcome:
+    was, now = ("".join(as_list(each)) for each in (edit.old, edit.new))
+    if was and now and same_type(was, now, edit.dialect.name):
+        return Rule.LAYOUT
+    return edit.change(ChangeKind.RETYPE, assets.column_name(edit.path[-1], edit.dialect), now)
+
+
+def _snapshot_column(edit: FieldEdit) -> Outcome:
+    was, now = (edit.dialect.fold("".join(as_list(each)) or edit.path[-1]) for each in (edit.old, edit.new))
+    return Rule.LAYOUT if was == now else edit.change(ChangeKind.RENAME, was, now)
+
+
+def _definition(edit: FieldEdit) -> Outcome:
+    """Judge a part of a metric, saved query or semantic model. Measures, dimensions and entities are columns."""
+    if _meant(edit.old) == _meant(edit.new):
+        return Rule.LAYOUT
+    if edit.path[0] not in ("measures", "dimensions", "entities"):
+        return edit.change(ChangeKind.REDEFINE, aspect=Aspect.DEFINITION)
+    is_in_both = all(
+        edit.path[1] in {e["name"] for e in node.get(edit.path[0]) or ()} for node in (edit.before, edit.after)
+    )
+    if not is_in_both or edit.path[2] == "expr":
+        return COMPARED
+    return edit.change(ChangeKind.REDEFINE, edit.path[1].lower(), aspect=Aspect.DEFINITION)
+
+
+def _meant(value: Any) -> Any:
+    """Return it without layout, letter case outside quotes, or the order of a list."""
+    if isinstance(value, list):
+        return sorted(repr(_meant(each)) for each in value)
+    if isinstance(value, dict):
+        return {name: _meant(each) for name, each in sorted(value.items()) if each is not None}
+    return [word if word[0] in "'\"" else word.lower() for word in jinja.words(str(value))]
+
+
+def _as_written(edit: FieldEdit) -> Outcome:
+    """Judge a source's database or schema as it is written. Jinja there may say something else in production."""
+    return None if "{" in f"{edit.old}{edit.new}" and ABSENT not in (edit.old, edit.new) else Rule.LAYOUT
+
+
+def _location(edit: FieldEdit) -> Outcome:
+    """A Snowflake stage's database and schema may be CI's."""
+    was, now = (re.sub(r"^@[^/]*\.", "@", str(each)) for each in (edit.old, edit.new))
+    return Rule.ENVIRONMENT if was == now else None
+
+
+_WHOLE_PATHS: dict[str, Outcome | Callable[[FieldEdit], Outcome]] = {
+    r".*\.external_location": None,
+    r"(.*\.)?(description|source_description|label|doc_blocks|metadata\..*)|columns\.\*\.name|(config\.)?(persist_)?docs\..*"
+    r"|loader|maturity|url": Rule.DOCUMENTATION,
+    r"(config\.)?(freshness\..*|loaded_at_\w+)": Rule.TEST,
+    r"config\.(\w*(tblproperties|labels|warehouse|compute|cluster\w*|timeout\w*)(\..*)?|static_analysis|query_tag|transient"
+    r"|secure|bind|backup|unlogged|indexes|dist|sort|sort_type|concurrent_batches|tmp_relation_type|kms_key_name|buckets"
+    r"|on_configuration_change|file_format|table_format|as_columnstore|copy_grants|cache\..*)": Rule.STORAGE,
+    r"(.*\.)?(source_)?(meta|tags)(\..*)?|(config\.)?group|owner\..*|original_file_path|constraints|config\.contract\..*"
+    r"|columns\.\*\.(data_type|constraints|quote)|config\.(enabled|on_schema_change|alias|(target_)?(database|schema))"
+    r"|name|package_name|version|model|depends_on|exposure_type": COMPARED,
+    r"database|schema|alias|identifier|relation_name|source_name|latest_version": COMPARED_IN_READERS,
+    r"unrendered_(database|schema)": _as_written,
+    r"external\.location": _location,
+    r"config\.materialized": _materialized,
+    r"config\.(unique_key|updated_at|check_cols|(incremental_)?strategy|(invalidate_)?hard_deletes|incremental_predicates"
+    r"|merge_(update|exclude)_columns|dbt_valid_to_current|batch_size|begin|lookback)": _accumulation,
+    r"config\.partition(ed)?_by(\..*)?": _partitions,
+    r"config\.event_time": _event_time,
+    r"config\.grants\..*": _grants,
+    r"(config\.)?access": _access,
+    r"deprecation_date": _deprecation,
+    r"config\.column_types\..*": _column_type,
+    r"config\.snapshot_meta_column_names\..*": _snapshot_column,
+    r"exports\..*": COMPARED,
+    r"(measures|dimensions|entities|defaults|type_params|query_params|filter)(\..*)?|type|time_granularity"
+    r"|primary_entity": _definition,
+}
+
+
+def judged(edit: FieldEdit) -> Outcome:
+    path = ".".join(("columns", "*", *edit.path[2:]) if edit.path[0] == "columns" else edit.path)
+    if path == "columns.*.data_type" and any((edit.after.get("external") or {}).values()):
+        # An external table is made with these types.
+        return None
+    outcome = next((outcome for pattern, outcome in _WHOLE_PATHS.items() if re.fullmatch(pattern, path, re.S)), None)
+    return outcome(edit) if callable(outcome) else outcome
+
+
+def seed_changes(edit: FieldEdit, old: Node | None, new: Node | None) -> Iterator[Rule | Change]:
+    """Yield what an edit to a seed's file amounts to. `old` and `new` have the hashes of its columns, if known."""
+    if not (old and new) or config(edit.after).get("delimiter", ",") != ",":
+        yield edit.change(ChangeKind.REDEFINE, aspect=Aspect.CONTENT)
+        return
+    was, now = ({assets.column_name(name, edit.dialect): its for name, its in each["columns"]} for each in (old, new))
+    edited = [name for name in was.keys() & now.keys() if was[name] != now[name]]
+    if old["rows"] == new["rows"]:
+        yield Rule.LAYOUT
+    elif len(edited) == len(was.keys() & now.keys()):
+        yield edit.change(ChangeKind.REDEFINE, aspect=Aspect.CONTENT)
+    else:
+        yield from (
+            edit._replace(new=now[name]).change(ChangeKind.REDEFINE, name, aspect=Aspect.CONTENT)
+            for name in sorted(edited)
+        )

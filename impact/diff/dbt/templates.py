@@ -1,0 +1,210 @@
+"""A model's template as plain SQL and the Jinja blocks in between, each with what one build rendered of it.
+
+That lets the head be read as the base's environment would have rendered it, without running anyone's Jinja.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from jinja2 import Environment, TemplateSyntaxError
+
+from lineage.closure import closure
+from lineage.readers.dbt import assets
+from lineage.readers.dbt.artifacts import Artifacts, Node, parents
+from lineage.readers.dbt.jinja import Code, Reads, code_of, words
+from lineage.sql.script.plans import EPHEMERAL_PREFIX
+
+UNSEEN = Reads.TARGET | Reads.DATA
+"""Jinja that reads one of these may do something else in production than any build shows."""
+_OPENS = re.compile(r"\{%[-+]?\s*(?:if|for|call|filter|macro|with|set(?![^%]*=))\b")
+_BRANCHES = re.compile(r"\{%[-+]?\s*if\b")
+_CLOSES = re.compile(r"\{%[-+]?\s*end")
+_RENDERS_NOTHING = re.compile(r"\{%[-+]?\s*(?:set|do|macro|call\s+statement)\b|\{\{-?\s*config\s*\(")
+_ASSIGNS = re.compile(r"""\{%[-+]?\s*(?:(?:set|do|macro)\s+([\w, ]+)|call\s+statement\(\s*['"](\w+))""")
+_TABLE = re.compile(r"""\{\{-?\s*(?:ref\(|source\(\s*['"]\w+['"]\s*,)\s*['"](\w+)['"]\s*\)\s*-?\}\}""")
+_ARGUMENT = re.compile(r"""'[^']*'|"[^"]*"|(\w+)\s*=(?!=)|([(\[{])|([)\]}])""")
+_ONLY_LATER_RUNS = re.compile(r"\{%[-+]?\s*if\s+is_incremental\(\s*\)\s*[-+]?%\}(?!.*\{%[-+]?\s*el)", re.S)
+
+
+@dataclass
+class Block:
+    text: str
+    code: Code
+    neighbours: tuple[str, ...]
+    """The words on either side of it."""
+    is_several: bool = False
+    """It is a run of blocks with no plain SQL between them."""
+    span: tuple[int, int] | None = None
+    """Where its rendering stands in the compiled SQL, if that can be told."""
+
+
+class Template:
+    def __init__(self, node: Node, build: Artifacts) -> None:
+        self.sql: str = node.get("compiled_code") or ""
+        self._build, pieces = build, list(_pieces(node.get("raw_code") or "", _table_names(node, build)))
+        self._assignments = [
+            (set(words(" ".join(map("".join, found)))), text) for _, text in pieces if (found := _ASSIGNS.findall(text))
+        ]
+        self.plain_words = {word for is_jinja, text in pieces if not is_jinja for word in words(text)}
+        silent = [text for is_jinja, text in pieces if is_jinja and _RENDERS_NOTHING.match(text)]
+        configs = [text for text in silent if text.startswith("{{")]
+        self.settings = {name: self._code(f"{{{{ {value} }}}}") for text in configs for name, value in _arguments(text)}
+        """The code of each argument of `config()`."""
+        self.blocks = [Block(text, self._code(text), ()) for text in silent if text not in configs]
+        self._align([piece for piece in pieces if piece[1] not in silent])
+
+    @property
+    def macros(self) -> set[str]:
+        return {macro.get("macro_sql") or "" for macro in self._build.macros.values()}
+
+    def rendering(self, block: Block) -> str | None:
+        return self.sql[slice(*block.span)].strip() if block.span else None
+
+    def _code(self, text: str) -> Code:
+        """Return it with the `set` blocks whose names it uses."""
+        texts = closure([text], lambda each: (its for names, its in self._assignments if names & {*words(each)}))
+        return code_of("\n".join([text, *sorted(texts - {text})]), self._build)
+
+    def _align(self, pieces: list[tuple[bool, str]]) -> None:
+        """Find each block's rendering between the plain SQL around it, unless that fits in more than one place."""
+        plain, jinja = [""], list[str]()
+        for is_jinja, text in pieces:
+            if not is_jinja:
+                plain[-1] += text
+            elif jinja and not plain[-1].strip():
+                # Nothing tells where one ends and the next begins.
+                jinja[-1] += plain[-1] + text
+                plain[-1] = ""
+            else:
+                jinja.append(text)
+                plain.append("")
+        plain = [text.strip() for text in plain]
+        earliest = _positions(plain, self.sql)
+        from_the_end = _positions([text[::-1] for text in reversed(plain)], self.sql[::-1])
+        latest = [len(self.sql) - at - len(text) for at, text in zip(reversed(from_the_end), plain, strict=False)]
+        for number, text in enumerate(jinja):
+            block = Block(text, self._code(text), (*words(plain[number])[-1:], *words(plain[number + 1])[:1]))
+            block.is_several = (True, text) not in pieces
+            if earliest and latest and earliest[number : number + 2] == latest[number : number + 2]:
+                block.span = earliest[number] + len(plain[number]), earliest[number + 1]
+            self.blocks.append(block)
+
+
+def _positions(texts: list[str], sql: str) -> list[int]:
+    """Return the first places at which the texts follow each other, with the first and the last at the SQL's ends."""
+    positions, start, end = [], len(sql) - len(sql.lstrip()), len(sql.rstrip())
+    for number, text in enumerate(texts):
+        at = end - len(text) if number == len(texts) - 1 else start if number == 0 else sql.find(text, start)
+        if at < start or not sql.startswith(text, at):
+            return []
+        positions.append(at)
+        start = at + len(text)
+    return positions
+
+
+def _pieces(template: str, tables: dict[str, str]) -> Iterator[tuple[bool, str]]:
+    """Yield the plain texts and the outermost Jinja blocks in turn. A plain `ref` counts as its table's name."""
+    try:
+        tokens = [
+            (kind, text) for _, kind, text in Environment().lex(template) if not kind.startswith(("comment", "raw"))
+        ]
+    except TemplateSyntaxError:
+        yield True, template
+        return
+    block, tag, depth = "", "", 0
+    for kind, text in tokens:
+        if kind == "data" and not depth:
+            yield False, text
+            continue
+        block, tag = block + text, "" if kind == "data" else tag + text
+        if kind in ("block_end", "variable_end"):
+            depth += bool(_OPENS.match(tag)) - bool(_CLOSES.match(tag))
+            if not depth:
+                table = (found := _TABLE.fullmatch(block.strip())) and tables.get(found[1])
+                yield (False, table) if table else (True, block.strip())
+                block = ""
+            tag = ""
+
+
+def _table_names(node: Node, build: Artifacts) -> dict[str, str]:
+    """Return what `ref` and `source` render for each parent's name, unless the project has its own macro for that."""
+    above = [build.nodes[key] for key in parents(node) if key in build.nodes]
+    names = [each["name"] for each in above]
+    return {
+        each["name"]: EPHEMERAL_PREFIX + each["name"] if assets.is_ephemeral(each) else each.get("relation_name") or ""
+        for each in above
+        if names.count(each["name"]) == 1 and not build.macros_by_name.keys() & {"ref", "source"}
+    }
+
+
+def _arguments(call: str) -> Iterator[tuple[str, str]]:
+    """Yield the name and the code of each keyword argument of `{{ config(…) }}`."""
+    depth, name, start = 0, "", 0
+    for found in _ARGUMENT.finditer(call, call.index("(")):
+        depth += bool(found[2]) - bool(found[3])
+        if (found[1] and depth == 1) or not depth:
+            yield name, call[start : found.start()].strip(", \n")
+            name, start = found[1], found.end()
+        if not depth:
+            return
+        start = start or found.end()
+
+
+def evened(base: Template, head: Template, varying: Reads, becomes_incremental: bool) -> tuple[str, list[Block]]:
+    """Return the head's SQL with the base's rendering of each unedited block that reads something `varying`.
+
+    Also return the blocks, of either version, whose edit the compiled SQL may not show.
+    """
+    unpaired, unseen, replacements = list(base.blocks), [], {}
+    for block in head.blocks:
+        old = next((each for each in unpaired if each.code.is_written_like(block.code)), None)
+        if not old and becomes_incremental and _ONLY_LATER_RUNS.match(block.text):
+            replacements[block.span] = ""
+        elif not old:
+            unseen += [block] if _may_hide(block, base, head) else []
+        else:
+            unpaired.remove(old)
+            is_unseen = bool(block.code.reads & UNSEEN) and not _is_accounted_for(old, block, base, head)
+            is_same = old.code.is_same_as(block.code)
+            if block.code.reads & varying and (is_same or is_unseen) and (was := base.rendering(old)) is not None:
+                replacements[block.span] = was
+            unseen += [block] if is_unseen else []
+    unseen += [block for block in unpaired if _may_hide(block, head, base)]
+    sql = head.sql
+    for (start, end), text in sorted(((span, text) for span, text in replacements.items() if span), reverse=True):
+        if text != sql[start:end].strip():
+            sql = f"{sql[:start]}{_spaced(text, sql[start:end])}{sql[end:]}"
+    return sql, unseen
+
+
+def _may_hide(block: Block, other: Template, own: Template) -> bool:
+    """Return whether an added, removed or edited block has more to it than its rendering."""
+    if block.code.reads & UNSEEN or block.code.variables == {}:
+        return bool(block.code.reads & UNSEEN)
+    # Production may be run with other --vars, so each new word under an `if` must show in the rendering.
+    known = other.plain_words.union(*(words(text) for each in other.blocks for text in each.code.texts))
+    edited = [text for text in block.code.texts if _BRANCHES.search(text) and text not in other.macros]
+    new = {word for text in edited for word in words(re.sub(r"\{[{%#].*?[#%}]\}", " ", text, flags=re.S))} - known
+    return bool(edited) and (not new <= {*words(own.sql)} or words(own.sql) == words(other.sql))
+
+
+def _is_accounted_for(old: Block, new: Block, base: Template, head: Template) -> bool:
+    """Return whether a block that is written as before is sure to do in production what it did."""
+    was, now = base.rendering(old), head.rendering(new)
+    has_one_branch = not (new.is_several or re.search(r"\{%[-+]?\s*el", "".join(new.code.texts)))
+    if not old.code.is_same_as(new.code):
+        # Its variables may differ, which shows only where both builds took its branch.
+        return bool(was and now and (has_one_branch or Reads.TARGET not in new.code.reads))
+    # A branch that no build took must stand where it stood, and find the names that it uses.
+    used = base.plain_words.intersection(words(new.text))
+    is_in_place = (
+        old.neighbours == new.neighbours and {each for each in used if each.isidentifier()} <= head.plain_words
+    )
+    return is_in_place or bool((was or now) and has_one_branch)
+
+
+def _spaced(text: str, replaced: str) -> str:
+    """Return the text set off from its neighbours, unless what it replaces is part of a word or a string."""
+    is_inline = replaced.strip() == replaced != ""
+    return text if is_inline and "--" not in text else f"\n{text}\n"

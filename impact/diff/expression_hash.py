@@ -1,0 +1,101 @@
+"""SQL expressions in a canonical form, so that two spellings of one condition or value get the same digest.
+
+Every rewrite here holds in SQL's three-valued logic: `NOT (a = b)` is `a <> b` even where one is NULL.
+"""
+
+import hashlib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+BOOLEAN = "boolean"
+_MIRRORED = {"gt": "lt", "gte": "lte"}
+_OPPOSITES = {"eq": "neq", "neq": "eq", "nullsafeeq": "nullsafeneq", "nullsafeneq": "nullsafeeq"}
+_OPPOSITE_ORDERS = {"lt": "lte", "lte": "lt"}
+
+
+def digest(*parts: Any) -> str:
+    return hashlib.blake2b(repr(parts).encode(errors="replace"), digest_size=12).hexdigest()
+
+
+@dataclass(frozen=True, order=True, repr=False)
+class Value:
+    """An expression. Two are equal if their digests are."""
+
+    digest: str
+    operator: str = field(default="", compare=False)
+    operands: tuple["Value", ...] = field(default=(), compare=False)
+    columns: frozenset[str] = field(default=frozenset(), compare=False)
+    """The digests of the columns that it is computed from. A constant has none."""
+    type: str = field(default="", compare=False)
+    codes: tuple[str, ...] = field(default=(), compare=False)
+    """What it can be, if it is a CASE that gives only literals."""
+
+    def __repr__(self) -> str:
+        return self.digest
+
+    @property
+    def cast_to(self) -> str:
+        return self.type if self.operator == "cast" else ""
+
+    @property
+    def uncast(self) -> "Value":
+        return self.operands[0] if self.operator == "cast" else self
+
+    def terms(self, connective: str) -> tuple["Value", ...]:
+        """Return what it joins with AND or with OR, or else itself."""
+        return self.operands if self.operator == connective else (self,)
+
+    def tagged(self, tag: str) -> "Value":
+        """Return it as another value: the same column is another on the far side of an outer join or a self-join."""
+        if self.operator == "cast":
+            return cast(self.uncast.tagged(tag), self.type)
+        return replace(column(tag, self), type=self.type, codes=self.codes)
+
+
+def column(*identity: Any) -> Value:
+    """Return a value that is not looked into: a table's column, an aggregate or a subquery."""
+    own = digest(*identity)
+    return Value(own, columns=frozenset((own,)))
+
+
+def call(operator: str, operands: Sequence[Value] = (), details: Any = None, type: str = "") -> Value:
+    columns = frozenset[str]().union(*(operand.columns for operand in operands))
+    return Value(digest(operator, list(operands), details), operator, tuple(operands), columns, type)
+
+
+TRUE, FALSE, NULL = call("and", type=BOOLEAN), call("or", type=BOOLEAN), call("null")
+
+
+def cast(operand: Value, type: str) -> Value:
+    return replace(call("cast", [operand], type, type), codes=operand.codes)
+
+
+def connected(connective: str, conditions: Iterable[Value]) -> Value:
+    """Return the conditions joined by `and` or `or`, in any order and grouping."""
+    terms = sorted({term for condition in conditions for term in condition.terms(connective)})
+    return terms[0] if len(terms) == 1 else call(connective, terms, type=BOOLEAN)
+
+
+def compared(operator: str, left: Value, right: Value) -> Value:
+    if operator in _MIRRORED:
+        return compared(_MIRRORED[operator], right, left)
+    if operator == "eq" and left == right and left.operator == "literal":
+        return TRUE
+    if operator == "eq" and left.type.lower().startswith("bool") and right in (TRUE, FALSE):
+        return left if right == TRUE else negated(left, is_ordered=False)
+    return call(operator, sorted((left, right)) if operator in _OPPOSITES else (left, right), type=BOOLEAN)
+
+
+def negated(condition: Value, is_ordered: bool) -> Value:
+    """Return NOT of it. `is_ordered` is False where NaN is neither less nor greater than a number."""
+    operator, operands = condition.operator, condition.operands
+    if operator == "not":
+        return operands[0]
+    if operator in ("and", "or"):
+        return connected("or" if operator == "and" else "and", (negated(each, is_ordered) for each in operands))
+    if operator in _OPPOSITES:
+        return call(_OPPOSITES[operator], operands, type=BOOLEAN)
+    if operator in _OPPOSITE_ORDERS and is_ordered:
+        return call(_OPPOSITE_ORDERS[operator], operands[::-1], type=BOOLEAN)
+    return call("not", [condition], type=BOOLEAN)

@@ -1,0 +1,77 @@
+"""Edited or new code that the database or dbt would refuse."""
+
+from collections.abc import Iterable, Iterator
+
+from impact.diff.accounting import change
+from impact.diff.expression_hash import digest
+from impact.diff.snapshot import Snapshot
+from impact.rules.changes import Aspect, Change, ChangeKind
+from impact.rules.seeds import dialect_of
+from lineage.batch import Asset, Process
+from lineage.binding import ColumnName
+from lineage.closure import closure
+from lineage.gap_reasons import GapReason
+from lineage.sql.types import same_type
+from lineage.vocabulary import AssetKey
+
+MAY_BE_OUTDATED = "catalog_is_borrowed"
+"""An attribute of a source whose columns were not looked up for this version."""
+
+
+def fails(asset: Asset, reason: str) -> Change:
+    return change(ChangeKind.REDEFINE, asset, to=reason, aspect=Aspect.FAILS)
+
+
+def of_new_code(key: AssetKey, base: Snapshot, head: Snapshot) -> Iterator[Change]:
+    """Yield a change for each misspelt or ambiguous name. One that the change takes away is left to the rules."""
+    known = {gap.detail for gap in base.gaps[key]}
+    lost = {column for process in head.processes[key] for _, column in lost_columns(process, base, head)}
+    asset = base.assets.get(key) or head.assets[key]
+    for _, reason, detail, *_ in head.gaps[key]:
+        if reason not in (GapReason.UNKNOWN_COLUMN, GapReason.AMBIGUOUS_COLUMN) or detail in known:
+            continue
+        if detail.split()[0] in lost:
+            continue
+        # In a script, a name may also be a variable.
+        is_a_query = head.is_query(key) or "dbt_id" in asset.attributes
+        if reason == GapReason.UNKNOWN_COLUMN and is_a_query and not _reads_outdated_columns(key, head):
+            yield fails(asset, detail.rstrip("."))
+        else:
+            yield change(ChangeKind.REDEFINE, asset, None, detail.rstrip("."), Aspect.UNKNOWN, digest(head.code(key)))
+
+
+def lost_columns(process: Process, base: Snapshot, head: Snapshot) -> list[ColumnName]:
+    """Return the columns that a statement of the head names, and that their tables have only in the base."""
+
+    def is_lost(key: AssetKey, column: str) -> bool:
+        before, after = base.assets.get(key), head.assets.get(key)
+        had = before is not None and any(each.name == column for each in before.columns)
+        return had and after is not None and after.complete and all(each.name != column for each in after.columns)
+
+    edges = (edge for edge in head.edges[process.target] if edge.process == process.name)
+    used = {(edge.source, edge.source_column) for edge in edges if edge.source_column}
+    return sorted((key.name, column) for key, column in used if is_lost(key, column))
+
+
+def _reads_outdated_columns(key: AssetKey, head: Snapshot) -> bool:
+    def starred(reader: AssetKey) -> Iterable[AssetKey]:
+        bindings = filter(None, (each.binding for each in head.processes[reader]))
+        return (reader._replace(name=star.table) for binding in bindings for star in binding.stars)
+
+    tables = closure(head.read_by(key), starred) & head.assets.keys()
+    return any(MAY_BE_OUTDATED in head.assets[table].attributes for table in tables)
+
+
+def against_contract(changes: Iterable[Change], model: Asset) -> Iterator[Change]:
+    """Yield a failure for each column of a dbt model that gets another type than its contract has."""
+    promised = model.attributes.get("contract", {}) if "dbt_id" in model.attributes else {}
+    for each in changes:
+        if each.kind == ChangeKind.RETYPE and each.to and types_differ(each.to, promised.get(each.column, ""), model):
+            yield fails(model, f"its contract has {each.column} as {promised[each.column]}, and its query as {each.to}")
+
+
+def types_differ(first: str, second: str, model: Asset) -> bool:
+    """dbt's contracts ignore length and scale."""
+    return bool(first and second) and not same_type(
+        first.partition("(")[0], second.partition("(")[0], dialect_of(model)
+    )

@@ -1,0 +1,132 @@
+"""Decides whether an asset's statements were rewritten, or are proved to give what they gave.
+
+A model that the pull request adds or removes is read as part of its readers, so splitting one alters nothing.
+Where that leaves a difference, the edited models above are read in too: logic that only moves upstream is no change.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from functools import cached_property
+
+from impact.diff.expression_hash import digest
+from impact.diff.relations import ClauseKind
+from impact.diff.rewrites import Rewrite
+from impact.diff.snapshot import Snapshot, SnapshotPair
+from impact.diff.sql import side_effects
+from impact.diff.statement_hash import Fingerprint, Hasher
+from lineage.closure import closure
+from lineage.vocabulary import AssetKey
+
+
+class QueryComparison:
+    def __init__(self, pair: SnapshotPair) -> None:
+        self._pair, self._base, self._head = pair, pair.base, pair.head
+        self.keys_relied_on: dict[AssetKey, set[str]] = {}
+        self._proved_equal: set[AssetKey] = set()
+        self.inline(())
+
+    def inline(self, added_or_removed: Collection[AssetKey]) -> None:
+        self._before, self._after = (self._hasher(side, added_or_removed) for side in (self._base, self._head))
+
+    def digest_of(self, key: AssetKey, side: Snapshot) -> str:
+        return digest(_wholes((self._before if side is self._base else self._after).fingerprints(key)))
+
+    def rewrite(self, key: AssetKey) -> Rewrite | None:
+        """Return None if the statements read the same tables and mean the same."""
+        base, head = self._base, self._head
+        reads_the_same = base.read_by(key) == head.read_by(key)
+        if key in head.batch.unchanged or (reads_the_same and base.code(key) == head.code(key)):
+            return None
+        before, after = self._before.fingerprints(key), self._after.fingerprints(key)
+        lookups = {name for each in after for kind, name in each.clauses if kind == ClauseKind.LOOKUP}
+        self.keys_relied_on[key] = lookups - {name for each in before for _, name in each.clauses}
+        if (
+            _names(base, key) == _names(head, key)
+            and reads_the_same
+            and _wholes(before) == _wholes(Hasher(head, base, head, ()).fingerprints(key))
+        ):
+            # It may still gain or lose columns through a *, but that is not its own doing.
+            return None
+        logic = digest(_wholes(after), sorted(head.read_by(key)))
+        if len(before) == len(after) == 1 and before[0].rows and after[0].rows and _wholes(before) != _wholes(after):
+            after = [self._through_edited_parents(key, before[0], after[0])]
+        only_before, only_after = (
+            [each for each in own if each.whole not in _wholes(other)]
+            for own, other in ((before, after), (after, before))
+        )
+        if not (reads_the_same or only_before or only_after or all(each.rows for each in after)):
+            # An exposure has no query, and is defined by what it reads.
+            only_before, only_after = before, after
+        rewrite, edited = (
+            Rewrite(only_before, only_after, base.edges[key], head.edges[key], logic),
+            only_before + only_after,
+        )
+        if not (edited and all(each.sets for each in edited)):
+            return rewrite
+        restamped = side_effects.restamped(key, base, head, {name for each in edited for name in each.sets})
+        return rewrite if restamped is None else rewrite._replace(only_updates=True, restamped=restamped)
+
+    def unaffected(self, altered: Iterable[AssetKey]) -> set[AssetKey]:
+        """Return the edited assets whose data is proved to stay, whatever changes above them.
+
+        `altered` are the assets that change in a way that no query shows.
+        """
+        if not self._proved_equal:
+            return set()
+        not_inlined = {key for key in self._below_edits if not self._can_inline(key)}
+        return self._proved_equal - self._below({*altered, *not_inlined})
+
+    def _through_edited_parents(self, key: AssetKey, before: Fingerprint, after: Fingerprint) -> Fingerprint:
+        """Return `after`, with the base's digests wherever reading the edited models in proves the two equal."""
+        if self._below_edits.isdisjoint((self._base.read_by(key) | self._head.read_by(key)) - {key}):
+            return after
+        [old], [new] = (hasher.fingerprints(key) for hasher in self._deep_hashers)
+        if not old.rows or old.rows != new.rows or [*old.exact, *new.exact] != [*before.exact, *after.exact]:
+            return after
+        former = {value: name for name, value in old.exact.items()}
+        exact = {
+            name: before.exact[name if old.exact.get(name) == value else former[value]] if value in former else own
+            for (name, value), own in zip(new.exact.items(), after.exact.values(), strict=True)
+        }
+        if all(new.exact.get(name) == value for name, value in old.exact.items()):
+            self._proved_equal.add(key)
+        self.keys_relied_on[key] |= {name for kind, name in new.clauses - old.clauses if kind == ClauseKind.LOOKUP}
+        return after._replace(whole=digest(before.rows, exact), rows=before.rows, exact=exact)
+
+    @cached_property
+    def _deep_hashers(self) -> list[Hasher]:
+        return [self._hasher(side, self._below_edits) for side in (self._base, self._head)]
+
+    def _hasher(self, side: Snapshot, inlined: Iterable[AssetKey]) -> Hasher:
+        return Hasher(side, side, self._head, {key for key in inlined if side.makes(key) and self._can_inline(key)})
+
+    def _can_inline(self, key: AssetKey) -> bool:
+        is_query = all(side.is_query(key) for side in (self._base, self._head) if side.makes(key))
+        return is_query and key not in self._pair.not_inlined
+
+    @cached_property
+    def _below_edits(self) -> set[AssetKey]:
+        """The assets whose code differs, and all that read them."""
+        keys = self._pair.candidates or {*self._base.assets, *self._head.assets}
+        return self._below(key for key in keys if self._base.code(key) != self._head.code(key))
+
+    def _below(self, keys: Iterable[AssetKey]) -> set[AssetKey]:
+        return closure(keys, self._readers.__getitem__)
+
+    @cached_property
+    def _readers(self) -> dict[AssetKey, set[AssetKey]]:
+        readers = defaultdict(set)
+        for side in (self._base, self._head):
+            for edge in side.batch.edges:
+                readers[edge.source].add(edge.target)
+        return readers
+
+
+def _wholes(fingerprints: list[Fingerprint]) -> list[str]:
+    return sorted(each.whole for each in fingerprints)
+
+
+def _names(side: Snapshot, key: AssetKey) -> set[object]:
+    """Return the columns that the asset's statements need in order to compile."""
+    bindings = filter(None, (process.binding for process in side.processes[key]))
+    return {column for binding in bindings for name in binding.names for column in name.providers}

@@ -1,0 +1,116 @@
+"""A query's rows in a canonical form: a product of inputs in any order, under a set of conditions.
+
+Inner joins and filters therefore give the same form wherever they are written, also across CTEs and subqueries.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+from impact.diff.expression_hash import Value, column, digest
+from lineage.closure import closure
+from lineage.vocabulary import Term
+
+
+class ClauseKind(Term):
+    FILTER = "filter"
+    JOIN = "join"
+    GRAIN = "grain"
+    SOURCE = "source"
+    LOOKUP = "lookup"
+    """A LEFT JOIN on a unique key, which adds columns and leaves the rows alone."""
+
+
+Clause = tuple[ClauseKind, str]
+
+
+@dataclass(frozen=True)
+class Relation:
+    inputs: tuple[str, ...] = ()
+    conditions: frozenset[Value] = frozenset()
+    outputs: Sequence[tuple[str, Value]] = ()
+    rest: str = ""
+    """Stands for the columns that are not listed."""
+    tables: frozenset[str] = frozenset()
+    """What its values come from. Two relations that share one make a self-join."""
+    keys: Mapping[frozenset[Value], str] = field(default_factory=dict)
+    """Sets of values that no two rows share, each with its name if a table declares it."""
+    clauses: frozenset[Clause] = frozenset()
+    """Tells which kind of clause two versions differ in."""
+    order: str = ""
+    """Matters only to a reader that cuts the rows or collects them."""
+
+    @classmethod
+    def opaque(cls, name: str, clauses: Iterable[Clause] = ()) -> "Relation":
+        """Return a table, or anything else that is not looked into."""
+        return cls(
+            (name,), rest=name, tables=frozenset((name,)), clauses=frozenset({(ClauseKind.SOURCE, name), *clauses})
+        )
+
+    @cached_property
+    def rows(self) -> str:
+        return digest(sorted(self.inputs), sorted(self.conditions))
+
+    @property
+    def values(self) -> list[Any]:
+        return [self.rest, *(value for _, value in self.outputs)]
+
+    def get(self, name: str) -> Value | None:
+        value = next((value for each, value in self.outputs if each == name), None)
+        return value or (column(self.rest, name) if self.rest else None)
+
+    def named(self, names: Sequence[str]) -> "Relation":
+        """Return it with a column list, as in `t(a, b)`."""
+        outputs = [(new, value) for new, (_, value) in zip(names, self.outputs, strict=False)]
+        more = [(name, column(self.rest, position)) for position, name in enumerate(names)][len(outputs) :]
+        return replace(self, outputs=[*outputs, *more, *self.outputs[len(names) :]]) if names else self
+
+    def tagged(self, tag: str) -> "Relation":
+        outputs = [(name, value.tagged(tag)) for name, value in self.outputs]
+        return replace(self, outputs=outputs, rest=self.rest and digest(tag, self.rest), keys={})
+
+    def filtered(self, condition: Value) -> "Relation":
+        return replace(self, conditions=self.conditions.union(condition.terms("and")))
+
+    def closed(self, *step: Any) -> "Relation":
+        """Return it after a step that no filter or join can be moved past, such as LIMIT."""
+        return replace(self, inputs=(digest(self.rows, step),), conditions=frozenset())
+
+    def apart_from(self, other: "Relation") -> "Relation":
+        """Return it with values of its own, if the other reads one of the same tables."""
+        if self.tables.isdisjoint(other.tables):
+            return self
+        tag = digest("again", sorted(self.tables))
+        while tag in other.tables:
+            tag = digest(tag)
+        return replace(self.closed(tag).tagged(tag), tables=frozenset((tag,)))
+
+    def times(self, other: "Relation") -> "Relation":
+        """Return the cross join of the two, without its columns."""
+        return Relation(
+            (*self.inputs, *other.inputs), self.conditions | other.conditions, tables=self.tables | other.tables
+        )
+
+    def grouped(self, keys: Sequence[Value], grouping_sets: Any = None) -> "Relation":
+        """Return it with one row for each group. A condition on the keys alone counts as written after that."""
+        varying = frozenset(self.representative(key) for key in keys if key.columns)
+        plain = {key.digest for key in keys}
+        after = frozenset(each for each in self.conditions if keys and not grouping_sets and each.columns <= plain)
+        before = replace(self, conditions=self.conditions - after)
+        groups = before.closed("group", sorted(varying), bool(keys), grouping_sets or None)
+        return replace(groups, conditions=after, keys={} if grouping_sets else {varying: ""})
+
+    def representative(self, value: Value) -> Value:
+        """Return the first of the values of its type that the conditions make equal to it, as join keys are."""
+        pairs = [each.operands for each in self.conditions if each.operator == "eq"]
+        pairs = [pair for pair in pairs if pair[0].type and pair[0].type == pair[1].type]
+        if not any(value in pair for pair in pairs):
+            return value
+        return min(closure([value], lambda one: (other for pair in pairs if one in pair for other in pair)))
+
+    def key_among(self, values: Iterable[Value | None]) -> str | None:
+        """Return the name of a unique key that these values fix, with those that a filter holds constant."""
+        pairs = (each.operands for each in self.conditions if each.operator == "eq")
+        fixed = {*values, *(one for pair in pairs if not all(each.columns for each in pair) for one in pair)}
+        return next((name for key, name in self.keys.items() if key <= fixed), None)

@@ -1,0 +1,92 @@
+"""One version of a project as it was read, by asset, and the pair of them that is compared."""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+
+from impact.diff.accounting import Edit
+from lineage.batch import Batch, Edge, Gap, Process
+from lineage.sql.surroundings.notes import ATTRIBUTE, Topic
+from lineage.vocabulary import AssetKey, Role
+
+
+class Snapshot:
+    def __init__(self, batch: Batch, base: "Snapshot | None" = None) -> None:
+        """`base` has the statements that the batch's reader passed over as unchanged."""
+        self.batch, self.assets = batch, {asset.key: asset for asset in batch.assets}
+        self.processes: dict[AssetKey, list[Process]] = defaultdict(list)
+        self.edges: dict[AssetKey, list[Edge]] = defaultdict(list)
+        self.gaps: dict[AssetKey | None, list[Gap]] = defaultdict(list)
+        for process in batch.processes:
+            self.processes[process.target].append(process)
+        for edge in batch.edges:
+            self.edges[edge.target].append(edge)
+        for gap in batch.gaps:
+            self.gaps[gap.asset].append(gap)
+        for key in batch.unchanged if base else ():
+            assert base
+            self.processes[key], self.edges[key] = base.processes[key], base.edges[key]
+
+    def read_by(self, key: AssetKey) -> set[AssetKey]:
+        """Return the tables that the asset's own statements read."""
+        reads = (edge for edge in self.edges[key] if edge.role == Role.READS)
+        return {edge.source for edge in reads if not (edge.meaning.idle or edge.meaning.set_off)}
+
+    def makes(self, key: AssetKey) -> bool:
+        return key in self.assets and (self.assets[key].built or bool(self.processes[key]))
+
+    def code(self, key: AssetKey) -> list[str]:
+        return sorted(process.code for process in self.processes[key])
+
+    def writes(self, key: AssetKey) -> set[tuple[str, str]]:
+        """Return the file and code of each statement that writes into the table while it exists apart from them."""
+        return {(each.name, each.code) for each in self.processes[key] if each.binding and each.binding.modifies}
+
+    def writing(self, key: AssetKey) -> set[str]:
+        return {code for _, code in self.writes(key)}
+
+    def is_query(self, key: AssetKey) -> bool:
+        """Return whether the asset always holds just what one query gives, as a view or a dbt table does."""
+        said = self.assets[key].attributes if key in self.assets else {}
+        is_rebuilt = said.get("type") in (("view", "table", "ephemeral") if "dbt_id" in said else ("view",))
+        return is_rebuilt and [bool(each.binding) for each in self.processes[key]] == [True] and not self.writes(key)
+
+    def shown(self, key: AssetKey) -> str:
+        """Return all that a diff shows of the asset."""
+        if not (asset := self.assets.get(key)):
+            return "\n".join(self.code(key))
+        columns = asset.columns if not self.processes[key] or self.writes(key) else ()
+        facts = (
+            f"[{' of '.join(filter(None, (topic, column)))}] {text}"
+            for topic, by_column in asset.attributes.get(ATTRIBUTE, {}).items()
+            if topic not in (Topic.SHAPE, Topic.EMPTYING, Topic.FIRING)
+            for column, texts in by_column.items()
+            for text in texts
+        )
+        return "\n".join([*(f"{each.name} {each.type}".strip() for each in columns), *facts, *self.code(key)])
+
+
+@dataclass
+class SnapshotPair:
+    """A base and a head, with what only their files' format can tell."""
+
+    base: Snapshot
+    head: Snapshot
+    edits: list[Edit] = field(default_factory=list)
+    candidates: Collection[AssetKey] | None = None
+    """If given, no other asset has changed."""
+    not_inlined: Collection[AssetKey] = ()
+    """Assets whose data their query alone does not decide, as with a hook."""
+    followers: set[tuple[AssetKey, AssetKey]] = field(default_factory=set)
+    """Each a source and a reader that finds it under any name, as dbt's `ref` does."""
+    sources: dict[AssetKey, tuple[str, str]] = field(default_factory=dict)
+    """The code as people wrote it, before and after."""
+    altered: Mapping[str, str] = field(default_factory=dict)
+    """The functions and other objects that are edited or gone, each with a digest. Other projects may use them."""
+    cascading: Collection[AssetKey] = ()
+    """Dropped with all the views on them, and made again."""
+
+    @classmethod
+    def of(cls, base: Batch, head: Batch) -> "SnapshotPair":
+        before = Snapshot(base)
+        return cls(before, Snapshot(head, before))

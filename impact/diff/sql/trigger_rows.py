@@ -1,0 +1,30 @@
+"""A column comes or goes under a trigger. Where its function stands in another file, no edge can break over that."""
+
+import re
+
+from impact.diff.sql.table_facts import said
+from impact.rules.changes import Change, ChangeKind
+from lineage import reactions
+from lineage.batch import Asset
+from lineage.sql.surroundings.events import SPREAD
+from lineage.sql.surroundings.notes import Topic
+from lineage.vocabulary import AssetKey
+
+
+def at_risk(change: Change, after: Asset | None) -> set[AssetKey]:
+    """The tables whose writes may fail or store something else."""
+    if not (after and change.column and change.kind in (ChangeKind.DROP, ChangeKind.RENAME, ChangeKind.ADD)):
+        return set()
+    key, column = after.key, change.column.lower()
+    triggers = [each for each in reactions.of(after) if each.how.startswith(reactions.TRIGGER)]
+
+    def written_from(used: str) -> set[AssetKey]:
+        return {key._replace(name=each.target) for each in triggers if used in map(str.lower, each.columns)}
+
+    if change.kind == ChangeKind.ADD:
+        return written_from(SPREAD) - {key}
+    # These are its BEFORE triggers' functions. What is cut from a long one may set any column.
+    functions = "\n".join(each for each in said(after, Topic.USES) if " returns trigger " in each)
+    written = written_from(column)
+    is_named = written or re.search(rf'\bnew \. "?{re.escape(column)}"?(?!\w)|…', functions, re.I)
+    return written | (written_from(reactions.ANY) - {key}) | ({key} if is_named else set())

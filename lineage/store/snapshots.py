@@ -1,0 +1,51 @@
+"""The files of each project's last import, which a check compares its head with."""
+
+import io
+import zipfile
+from datetime import datetime
+
+from lineage import models
+from lineage.import_options import ImportOptions
+from lineage.readers.files import InputFile
+
+FORMAT = 1
+"""Raise it when a stored snapshot no longer holds all that a comparison needs."""
+
+
+def packed(files: list[InputFile]) -> bytes:
+    """Return a zip archive, which is the same for the same files."""
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for file in sorted(files):
+            archive.writestr(zipfile.ZipInfo(file.name), file.content, zipfile.ZIP_DEFLATED, 1)
+    return buffer.getvalue()
+
+
+def files_in(snapshot: models.Snapshot, only: str = "") -> list[InputFile]:
+    with zipfile.ZipFile(io.BytesIO(snapshot.archive)) as archive:
+        return [
+            InputFile(each.filename, archive.read(each)) for each in archive.infolist() if only in ("", each.filename)
+        ]
+
+
+def latest(project: models.Project | None, up_to: datetime | None = None) -> models.Snapshot | None:
+    """Return None if the import was made in another format, or before imports kept a snapshot."""
+    snapshots = models.Snapshot.objects.filter(project=project, **{"recorded_at__lte": up_to} if up_to else {})
+    snapshot = snapshots.order_by("pk").last()
+    return snapshot if snapshot and snapshot.format == FORMAT else None
+
+
+def keep(project: models.Project, archive: bytes, options: ImportOptions, recorded_at: datetime) -> bool:
+    """Store the snapshot unless the last one is the same, and return whether it was."""
+    said = {"format": FORMAT, "dialect": options.dialect, "namespace": options.namespace}
+    last = latest(project)
+    if last and bytes(last.archive) == archive and all(getattr(last, name) == said[name] for name in said):
+        return False
+    # Older ones are needed only until what shipped with the next has been held against the approvals.
+    waiting = models.Shipment.objects.filter(project=project, is_reconciled=False).order_by("pk").first()
+    older = models.Snapshot.objects.filter(
+        project=project, recorded_at__lt=waiting.recorded_at if waiting else recorded_at
+    )
+    older.exclude(pk__in=list(older.order_by("-pk").values_list("pk", flat=True)[:1])).delete()
+    models.Snapshot.objects.create(project=project, archive=archive, recorded_at=recorded_at, **said)
+    return True

@@ -1,0 +1,79 @@
+"""Whole folders on disk, against a base and against the last import."""
+
+from pathlib import Path
+
+import pytest
+from ruamel.yaml import YAML
+
+from impact.diff import inputs, stored
+from impact.diff.detect import assess_alone
+from impact.gate.provenance import Options
+from impact.rules.assessment import assess
+from impact.rules.patch import MergedGraph
+from lineage import models
+from lineage.actions.imports import import_files
+from lineage.import_options import ImportOptions, Reader
+from lineage.store.graph import StoredGraph
+
+SPEC = YAML(typ="safe").load(Path(__file__).with_name("pull_requests.yaml"))
+CASES = {case["name"]: case for case in SPEC["cases"]}
+
+
+def folder(path, files):
+    path.mkdir()
+    for name, text in files.items():
+        if text is not None:
+            (path / name).write_text(text)
+    return path
+
+
+def against_import(base, head):
+    import_files(None, Reader.SQL, base, ImportOptions(project="shop", dialect="postgres"))
+    return checked(head)
+
+
+def checked(head):
+    difference = stored.detected([], head, Options("prod", "shop")).difference
+    return assess(difference.changes, MergedGraph(StoredGraph("prod"), difference.patch))
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_case(name, tmp_path, db):
+    case = CASES[name]
+    both = SPEC["project"] | case.get("both", {})
+    base, head = (inputs.load(folder(tmp_path / side, its)) for side, its in (("a", both), ("b", both | case["head"])))
+    verdicts = [assess_alone(base, head, case["dialect"])["verdict"], against_import(base, head)["verdict"]]
+    assert [verdict == "safe" for verdict in verdicts] == [case["safe"]] * 2
+
+
+def test_sql_in_a_linked_folder_is_read(tmp_path):
+    sides = []
+    for side, condition in (("base", ""), ("head", " WHERE amount > 0")):
+        views = folder(tmp_path / f"{side}_views", {"big.sql": f"CREATE VIEW big AS SELECT id FROM src{condition};"})
+        (folder(tmp_path / side, SPEC["project"]) / "views").symlink_to(views)
+        (views / "loop").symlink_to(tmp_path / side)
+        sides.append(inputs.load(tmp_path / side))
+    assert [each["summary"] for each in assess_alone(*sides, "postgres")["changes"]] == ["big is filtered differently"]
+
+
+@pytest.mark.parametrize("age", [lambda rows: rows.delete(), lambda rows: rows.update(format=0)])
+def test_an_import_in_an_older_format_is_unknown_until_it_is_made_again(age, tmp_path, db):
+    files = inputs.load(folder(tmp_path / "project", SPEC["project"]))
+    assert against_import(files, files)["verdict"] == "safe"
+    age(models.Snapshot.objects.all())
+    assessment = checked(files)
+    assert assessment["verdict"] == "unknown" and "import again" in assessment["changes"][0]["summary"]
+    assert against_import(files, files)["verdict"] == "safe"
+
+
+def test_an_import_keeps_neither_passwords_nor_dumped_rows_but_sees_them_change(tmp_path, db):
+    def version(name, password, row):
+        load = f"SET s3_secret = '{password}';\nCOPY sales FROM stdin;\n{row}\t1\t2026-01-01\n\\.\n"
+        return inputs.load(folder(tmp_path / name, SPEC["project"] | {"2_load.sql": load}))
+
+    base = version("base", "hunter2", "4711")
+    assert against_import(base, base)["verdict"] == "safe"
+    kept = b"".join(each.content for each in stored.snapshots.files_in(models.Snapshot.objects.get()))
+    assert b"COPY sales" in kept and b"hunter2" not in kept and b"4711" not in kept
+    assert checked(version("password", "hunter3", "4711"))["verdict"] == "unknown"
+    assert checked(version("row", "hunter2", "4712"))["verdict"] == "unknown"
