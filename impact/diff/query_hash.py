@@ -170,8 +170,8 @@ class QueryReader:
             written = [item for item in items if not any(map(_depends_on_rows, item.walk()))]
         keys = [self.value(each, scope) for each in written]
         has_sets = group.find(exp.Rollup, exp.Cube, exp.GroupingSets) or any(each.is_star for each in items)
-        sets: list[Any] = (
-            self._arguments(group, scope) if has_sets or self._arguments(group, scope, ("expressions", "all")) else ()
+        sets = (
+            self._arguments(group, scope) if has_sets or self._arguments(group, scope, ("expressions", "all")) else []
         )
         scope.clauses.add((ClauseKind.GRAIN, digest(sorted(set(keys)), sets)))
         if sets and self.is_exact:
@@ -215,7 +215,7 @@ class QueryReader:
             # An outer join gives each row of one side its matches, or else a row of NULLs.
             kept, optional = (right, left) if side == "RIGHT" else (left, right)
             is_plain = side != "FULL" and not unusual
-            matches = digest(optional.filtered(on).rows, () if is_plain else (side, unusual, kept.rows))
+            matches = digest(optional.filtered(on).rows, () if is_plain else (side, unusual, kept.rows, optional.rows))
             is_lookup = is_plain and key is not None
             while matches in kept.tables and not is_lookup:
                 matches = digest(matches)
@@ -439,7 +439,7 @@ def _depends_on_rows(node: exp.Expr) -> bool:
 def _aggregates(node: exp.Expr) -> bool:
     """Return whether it is an aggregate function without OVER."""
     around: exp.Expr | None = node.parent
-    inner = node
+    inner: exp.Expr = node
     while isinstance(around, exp.Filter | exp.IgnoreNulls | exp.RespectNulls | exp.WithinGroup):
-        around, inner = around.parent, around
+        inner, around = around, around.parent
     return isinstance(node, exp.AggFunc) and not (isinstance(around, exp.Window) and inner.arg_key == "this")

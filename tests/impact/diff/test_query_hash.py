@@ -13,7 +13,8 @@ from lineage.vocabulary import AssetKey
 from tests.inputs import read_sql
 
 TABLES = """CREATE TABLE a (id int PRIMARY KEY, k int, x int, y int, code text);
-CREATE TABLE b (id int PRIMARY KEY, k int, z int); CREATE TABLE c (k int, w int); CREATE TABLE d (code text PRIMARY KEY, v int);"""
+CREATE TABLE b (id int PRIMARY KEY, k int, z int); CREATE TABLE c (k int, w int);
+CREATE TABLE d (code text PRIMARY KEY, v int);"""
 
 
 def fingerprints(queries):
@@ -83,6 +84,7 @@ SAME = [
     ),
 ]
 DIFFERENT = [
+    ("select w from a full join c on a.k = c.k and w > 1", "select w from a full join (from c where w > 1) using (k)"),
     ("select x from a where x > 1", "select x from a where x >= 1"),
     ("select x from a where not (x = 1 and y = 1)", "select x from a where x <> 1 and y <> 1"),
     ("select x from a where x = x", "select x from a"),
