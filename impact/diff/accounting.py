@@ -102,7 +102,9 @@ def settle(
                 change(ChangeKind.REDEFINE, each, None, why, Aspect.UNKNOWN, logic) for each in named
             )
     keys = sorted({name for names in proofs.values() for name in names})
-    for rule in (rule for rule in Rule if rule in ignored or (rule == Rule.SAME_RESULT and keys)):
+    for key in (key for key, names in proofs.items() if names):
+        ignored[Rule.SAME_RESULT][f"the joins of {assets[key].label or key.name}"] = None
+    for rule in (rule for rule in Rule if rule in ignored):
         units = list(ignored[rule])
         said = {"rule": rule.name.lower(), "reason": rule.value, "count": len(units)}
         account.ignored.append(said | {"units": units[:_MOST_UNITS_LISTED], "keys": keys * (rule == Rule.SAME_RESULT)})
