@@ -77,7 +77,7 @@ class Hasher:
 
     def _fingerprint(self, process: Process) -> Fingerprint:
         if process.binding is None or not process.dialect:
-            return Fingerprint(digest(_words(process)))
+            return Fingerprint(digest(tokens_of(process.code, process.dialect)))
         with suppress(*_GIVING_UP):
             if query := self._query(process):
                 exact, loose = (self._read(process, query, is_exact) for is_exact in (True, False))
@@ -87,7 +87,7 @@ class Hasher:
                     return Fingerprint(digest(rows, values), rows, values, dict(loose.outputs), loose.clauses)
             if whole := _of_whole_text(process.code, find_dialect(process.dialect)):
                 return whole
-        return Fingerprint(digest(_words(process)))
+        return Fingerprint(digest(tokens_of(process.code, process.dialect)))
 
     def _query(self, process: Process) -> _Query | None:
         read = sorted({edge.source for edge in self._snapshot.edges[process.target]})
@@ -191,13 +191,12 @@ def _plainly_spelt(tree: exp.Expr, dialect: Dialect) -> exp.Expr:
     return tree
 
 
-def _words(process: Process) -> list[str]:
-    """Python is compared as it is written, and so is SQL that cannot even be cut into words."""
-    if process.dialect:
+def tokens_of(code: str, dialect: str) -> list[str]:
+    """Return SQL without its layout and comments. Python, and SQL that cannot be cut into words, keep their lines."""
+    if dialect:
         with suppress(SqlglotError):
-            tokens = find_dialect(process.dialect).grammar.tokenize(process.code)
-            return [f"{token.token_type.name} {token.text}" for token in tokens]
-    return process.code.strip().splitlines()
+            return [f"{token.token_type.name} {token.text}" for token in find_dialect(dialect).grammar.tokenize(code)]
+    return code.strip().splitlines()
 
 
 @lru_cache(maxsize=256)

@@ -10,6 +10,7 @@ from impact.diff.accounting import ABSENT, Edit, Rule, differences
 from impact.diff.dbt import fields, selection, templates
 from impact.diff.dbt.fields import FieldEdit, node_key
 from impact.diff.dbt.templates import UNSEEN, Template
+from impact.diff.statement_hash import tokens_of
 from impact.rules.changes import Change
 from lineage.closure import closure
 from lineage.readers.dbt import assets
@@ -181,7 +182,7 @@ class Edits:
         varying |= Reads.NOTHING if self._has_edited_ancestors(key) else Reads.COLUMNS | Reads.DATA
         kinds = [config(each).get("materialized") for each in (old, new)]
         sql, unseen = templates.evened(was, now, varying, becomes_incremental=kinds[0] != kinds[1] == "incremental")
-        is_same_sql = words(sql) == words(was.sql)
+        is_same_sql = tokens_of(sql, self._dialect.name) == tokens_of(was.sql, self._dialect.name)
         as_before = {"compiled_code": was.sql} | ({"depends_on": old.get("depends_on")} if is_unedited else {})
         self.head.nodes[key] = new | (as_before if is_same_sql else {"compiled_code": sql})
         if unseen:
@@ -237,11 +238,16 @@ class Edits:
             hashes = (
                 build.beside.get("seed_columns", {}).get(its) for build, its in ((self.base, was), (self.head, now))
             )
-            outcomes = list(fields.seed_changes(FieldEdit(("file",), was, now, old, new, self._dialect), *hashes))
-            changes = [each for each in outcomes if isinstance(each, Change)]
-            rule = Rule.LAYOUT if Rule.LAYOUT in outcomes else None
+            has_new_columns = all(columns) and columns[0] != columns[1]
+            edit = FieldEdit(("file",), was, now, old, new, self._dialect)
+            changes = fields.seed_changes(edit, next(hashes), next(hashes), has_new_columns)
             self._add(
-                key, "the file", now, changes=changes, rule=rule, is_compared=columns[0] != columns[1] and all(columns)
+                key,
+                "the file",
+                now,
+                changes=changes,
+                rule=None if changes or has_new_columns else Rule.LAYOUT,
+                is_compared=True,
             )
 
     def _of_project(self) -> None:

@@ -1,7 +1,7 @@
 """What an edit to each field or setting of a dbt node amounts to. One that is not listed here is left over."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from impact.diff.accounting import ABSENT, Rule
@@ -179,19 +179,14 @@ def judged(edit: FieldEdit) -> Outcome:
     return outcome(edit) if callable(outcome) else outcome
 
 
-def seed_changes(edit: FieldEdit, old: Node | None, new: Node | None) -> Iterator[Rule | Change]:
-    """Yield what an edit to a seed's file amounts to. `old` and `new` have the hashes of its columns, if known."""
+def seed_changes(edit: FieldEdit, old: Node | None, new: Node | None, catalogs_differ: bool) -> list[Change]:
+    """Return the changes in a seed's values. `old` and `new` have the hashes of its rows and columns, if known."""
+    whole = [edit.change(ChangeKind.REDEFINE, aspect=Aspect.CONTENT)]
     if not (old and new) or config(edit.after).get("delimiter", ",") != ",":
-        yield edit.change(ChangeKind.REDEFINE, aspect=Aspect.CONTENT)
-        return
+        return whole
     was, now = ({assets.column_name(name, edit.dialect): its for name, its in each["columns"]} for each in (old, new))
-    edited = [name for name in was.keys() & now.keys() if was[name] != now[name]]
-    if old["rows"] == new["rows"]:
-        yield Rule.LAYOUT
-    elif len(edited) == len(was.keys() & now.keys()):
-        yield edit.change(ChangeKind.REDEFINE, aspect=Aspect.CONTENT)
-    else:
-        yield from (
-            edit._replace(new=now[name]).change(ChangeKind.REDEFINE, name, aspect=Aspect.CONTENT)
-            for name in sorted(edited)
-        )
+    edited = sorted(name for name in was.keys() & now.keys() if was[name] != now[name] and old["rows"] != new["rows"])
+    # Columns that come or go are changes of their own, if the catalogs show them.
+    if len(edited) == len(was.keys() & now.keys()) or ([*was] != [*now] and not catalogs_differ):
+        return whole
+    return [edit._replace(new=now[name]).change(ChangeKind.REDEFINE, name, aspect=Aspect.CONTENT) for name in edited]

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from lineage.closure import closure
 from lineage.readers.dbt import assets
 from lineage.readers.dbt.artifacts import Artifacts, Node, config, parents, without_pasted_models
+from lineage.readers.dbt.jinja import code_of
 from lineage.sql.dialects import Dialect
 
 _BUILT = ("model", "seed", "snapshot")
@@ -76,7 +77,8 @@ def places_in(base: Artifacts, head: Artifacts) -> dict[str, Place]:
         def fits(part: str) -> bool:
             written = old.get(f"unrendered_{part}")
             is_shifted = old.get(part) in (new.get(part), shifted(new.get(part), shifts))
-            return is_shifted or bool(written and written == new.get(f"unrendered_{part}"))
+            was, now = code_of(written or "", base), code_of(new.get(f"unrendered_{part}") or "", head)
+            return is_shifted or bool(written and was.is_same_as(now))
 
         return Place.of(old).table == Place.of(new).table and fits("database") and fits("schema")
 

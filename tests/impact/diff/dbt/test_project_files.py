@@ -1,5 +1,6 @@
 """What a manifest leaves out and the project's folder tells: variables and large seeds."""
 
+import hashlib
 import json
 
 import pytest
@@ -10,7 +11,7 @@ from impact.diff.detect import assess_alone
 from impact.gate.provenance import Options
 from lineage.actions.imports import import_files
 from lineage.import_options import ImportOptions, Reader
-from tests.impact.diff.dbt.test_compare import project
+from tests.impact.diff.dbt.test_compare import model, project
 from tests.impact.diff.test_sql import changes
 from tests.inputs import manifest, node
 
@@ -166,3 +167,24 @@ def test_a_package_has_variables_of_its_own(tmp_path):
         return inputs.load(root)
 
     assert found(built("1"), built("2")) == UNKNOWN
+
+
+def test_a_source_that_a_variable_places_moves_only_with_that_variable(build):
+    def at(schema, value):
+        place = {"schema": schema, "relation_name": f"db.{schema}.events", "unrendered_schema": "{{ var('raw') }}"}
+        reader = model("m", f"select id from db.{schema}.events", ["source.shop.events"], raw_code="{{ source() }}")
+        return build([node("events", kind="source", **place), reader], f"{{raw: {value}}}")
+
+    assert found(at("erp", "erp"), at("sample", "erp")) == []
+    assert "redefine (logic)" in found(at("erp", "erp"), at("crm", "crm"))
+
+
+def test_a_seed_s_rows_may_change_places(build):
+    def with_rows(text):
+        checksum = {"name": "sha256", "checksum": hashlib.sha256(text.encode()).hexdigest()}
+        return build([node("codes", kind="seed", checksum=checksum)], "{}", text)
+
+    base = with_rows("code,label\n1,a\n2,b")
+    assert found(base, with_rows("code,label\r\n2,b\r\n1,a")) == []
+    assert found(base, with_rows("code,label\n1,b\n2,a")) == ["redefine.label (content)"]
+    assert found(base, with_rows("code,label\n1,a")) == found(base, with_rows("code\n1\n2")) == ["redefine (content)"]
