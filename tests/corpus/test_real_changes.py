@@ -30,10 +30,10 @@ def test_a_filter_in_tuva_reaches_all_that_reads_the_model(corpus):
     )
 
 
-def test_the_recce_pull_request_adds_two_models_and_rewrites_one(corpus):
+def test_the_recce_pull_request_only_makes_models_of_two_ctes(corpus):
     assessment = assess_alone(
         *(inputs.load(corpus / "dbt" / "recce_pr_duckdb" / each) for each in ("base", "current")), ""
     )
-    kinds = {each["label"]: each["kind"] == "add" for each in assessment["changes"]}
-    assert kinds == {"customers": False, "int_customer_orders": True, "int_customer_payments": True}
-    assert assessment["verdict"] == "changes"
+    summaries = [each["summary"] for each in assessment["changes"]]
+    assert summaries == ["int_customer_orders is added", "int_customer_payments is added"]
+    assert assessment["verdict"] == "safe"
