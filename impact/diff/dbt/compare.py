@@ -96,14 +96,10 @@ def _prepared(build: Artifacts, other: Artifacts) -> Artifacts:
         if node["resource_type"] in assets.DATASET_TYPES and setting_code(node, build, "enabled").reads & UNSEEN:
             # dbt does not look up what a disabled node refers to.
             nodes[key] = node | {"depends_on": other.nodes.get(key, node).get("depends_on")}
-    # One run of dbt agrees with itself on every variable.
-    return replace(
-        build,
-        nodes=nodes,
-        beside=build.beside | {"variables": {}}
-        if is_one_run(build, other) and not (build.beside and other.beside)
-        else build.beside,
-    )
+    if is_one_run(build, other) and not (build.beside and other.beside):
+        # One run of dbt agrees with itself on every variable.
+        return replace(build, nodes=nodes, beside=build.beside | {"variables": {}})
+    return replace(build, nodes=nodes)
 
 
 def _with_ids_of(base: Artifacts, head: Artifacts) -> Artifacts:

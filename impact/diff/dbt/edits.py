@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from impact.diff.accounting import ABSENT, Edit, Rule, differences
-from impact.diff.dbt import fields, selection, templates
+from impact.diff.dbt import fields, project, selection, templates
 from impact.diff.dbt.fields import FieldEdit, node_key
 from impact.diff.dbt.templates import UNSEEN, Template
 from impact.diff.statement_hash import tokens_of
@@ -31,9 +31,6 @@ _HARMLESS_HOOK = re.compile(
     r"\s*(grant|comment|analyze|vacuum|optimize|create (unique )?index|alter [^;,]* owner to(?![^;]*,)"
     r"|(alter session )?set query_(tag|group))\b[^;]*;?\s*",
     re.I,
-)
-_CALLED_BY_DBT = re.compile(
-    r"ref|source|materialization_\w+|generate_\w+_name|get_incremental_\w+|snapshot_\w+_strategy"
 )
 _NO_VARIABLES = "it reads a variable that the compiled SQL does not show, and a build lacks its dbt_project.yml"
 
@@ -103,7 +100,7 @@ class Edits:
                     self._of_code(key, old, new, key in uncompiled)
                     self._of_fields(key, old, self.head.nodes[key])
                     self._of_content(key, old, new)
-        self._of_project()
+        self.found += project.edits(self.base, self.head, self._macros_met)
 
     def _pairs(self) -> Iterator[tuple[str, Node, Node]]:
         return (
@@ -249,31 +246,6 @@ class Edits:
                 rule=None if changes or has_new_columns else Rule.LAYOUT,
                 is_compared=True,
             )
-
-    def _of_project(self) -> None:
-        """List the edited macros that no node accounts for, and the edited settings of the whole project."""
-        base, head = self.base, self.head
-        of_dbt = {each.get("name", "").rpartition("__")[2] for each in head.macros.values() if head.is_built_in(each)}
-        for key in sorted({*base.macros, *head.macros}):
-            old, new = base.macros.get(key, {}), head.macros.get(key, {})
-            if head.is_built_in(macro := new or old):
-                continue
-            name, is_own = macro.get("name", ""), macro.get("package_name") == head.project_name
-            overrides = name.rpartition("__")[2] in of_dbt and "test_" not in name
-            before, after = (
-                code_of(each.get("macro_sql") or "", side, each) for each, side in ((old, base), (new, head))
-            )
-            if before.is_written_like(after) and (
-                before.variables == after.variables or None in (before.variables, after.variables)
-            ):
-                continue
-            if (is_own and (overrides or _CALLED_BY_DBT.fullmatch(name))) or name.startswith("materialization_"):
-                self.found.append(Edit(f"the macro {name}", (), after.content, macro.get("original_file_path") or ""))
-            elif self._macros_met.isdisjoint((before.texts[0], after.texts[0])):
-                self.found.append(Edit(f"the macro {name}", rule=Rule.UNUSED))
-        if all("settings" in each.beside for each in (base, head)):
-            edited = differences(base.beside["settings"], head.beside["settings"])
-            self.found += (Edit(f"the project's {name}", (), now, "dbt_project.yml") for (name,), _, now in edited)
 
     @cached_property
     def _readers(self) -> dict[str, list[str]]:

@@ -53,6 +53,10 @@ class Code(NamedTuple):
         """Return whether the two are sure to render alike in one environment."""
         return self.is_written_like(other) and self.variables is not None and self.variables == other.variables
 
+    def has_other_variables_than(self, other: "Code") -> bool:
+        """Return whether they are known to differ."""
+        return None not in (self.variables, other.variables) and self.variables != other.variables
+
     @property
     def content(self) -> object:
         """What tells it from another version, whether or not the project's folder is at hand."""

@@ -75,8 +75,7 @@ def completed(build: Artifacts, other: Artifacts) -> Artifacts:
         if not (old := other.nodes.get(key)) or old.get("relation_name") != nodes[key].get("relation_name"):
             return False
         was, now = jinja.source_of(old, other, nodes[key]), jinja.source_of(nodes[key], build, old)
-        has_same_variables = was.variables is None or now.variables is None or was.variables == now.variables
-        is_same = was.is_written_like(now) and has_same_variables and _file(old) == _file(nodes[key])
+        is_same = was.is_written_like(now) and not was.has_other_variables_than(now) and _file(old) == _file(nodes[key])
         return is_same or not has_same_sql
 
     for key, node in build.nodes.items():
