@@ -57,10 +57,8 @@ class QueryComparison:
         if not (reads_the_same or only_before or only_after or all(each.rows for each in after)):
             # An exposure has no query, and is defined by what it reads.
             only_before, only_after = before, after
-        rewrite, edited = (
-            Rewrite(only_before, only_after, base.edges[key], head.edges[key], logic),
-            only_before + only_after,
-        )
+        rewrite = Rewrite(only_before, only_after, base.edges[key], head.edges[key], logic)
+        edited = only_before + only_after
         if not (edited and all(each.sets for each in edited)):
             return rewrite
         restamped = side_effects.restamped(key, base, head, {name for each in edited for name in each.sets})

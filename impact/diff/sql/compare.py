@@ -8,8 +8,8 @@ from pathlib import PurePosixPath
 
 from impact.diff.accounting import Edit, Rule, differences
 from impact.diff.snapshot import SnapshotPair
-from impact.diff.sql import drops, table_facts
-from impact.diff.sql.statements import StatementDiff
+from impact.diff.sql import drops, statements, table_facts
+from impact.diff.sql.reach import Reach
 from impact.rules.changes import ChangeKind
 from lineage.batch import Asset
 from lineage.names import leaf_of
@@ -33,9 +33,13 @@ def read_both(base: list[InputFile], head: list[InputFile], context: Context) ->
     before, was = sql.read_with_statements(old, context)
     after, now = sql.read_with_statements(new, replace(context, memos=before.memos))
     pair = SnapshotPair.of(before, after)
-    statements = StatementDiff(was, now, pair)
+    versions, reach = (statements.Version(was), statements.Version(now)), Reach([*was, *now], pair)
     changes, pair.cascading = drops.changes_of(old.files, new.files, before, after, context)
-    pair.edits = [*(Edit(each.label, changes=[each]) for each in changes), *statements.edits(), *_options(pair)]
+    pair.edits = [
+        *(Edit(each.label, changes=[each]) for each in changes),
+        *statements.edits(*versions, reach),
+        *_options(pair),
+    ]
     pair.edits += _other_files(base, head, [*was, *now])
     pair.edits += _without_effect(old.files, new.files, {edit.path for edit in pair.edits})
     texts = [{each.name: each for each in files} for files in (old.files, new.files)]
@@ -46,7 +50,7 @@ def read_both(base: list[InputFile], head: list[InputFile], context: Context) ->
         shown = [without_private_parts(side[edit.path].text) if edit.path in side else "" for side in texts]
         keys = edit.assets or [AssetKey(context.namespace, edit.path, AssetKind.PROCESS)]
         pair.sources |= dict.fromkeys(keys, (shown[0], shown[1]))
-    pair.altered = statements.altered_objects()
+    pair.altered = statements.altered_objects(*versions, reach)
     # An import takes a table's new name for a copy of it.
     renamed = [each for each in changes if each.kind == ChangeKind.RENAME and not each.column]
     pair.followers = {
@@ -64,11 +68,11 @@ def _options(pair: SnapshotPair) -> Iterator[Edit]:
             yield Edit(f"`{min(now - was or was - now)[:120]}`", [key], sorted(now))
 
 
-def _other_files(base: list[InputFile], head: list[InputFile], statements: list[sql.Statement]) -> Iterator[Edit]:
+def _other_files(base: list[InputFile], head: list[InputFile], of_both: list[sql.Statement]) -> Iterator[Edit]:
     was, now = (json.loads(dict(side).get(OTHER_FILES, b"{}")) for side in (base, head))
     for (path,), _, content in differences(was, now):
         name = PurePosixPath(path).name
-        naming = [each for each in statements if name.lower() in each.unit.text.lower()]
+        naming = [each for each in of_both if name.lower() in each.unit.text.lower()]
         rule = Rule.DOCUMENTATION if _FOR_PEOPLE.fullmatch(name) and not any(each.tables for each in naming) else None
         yield Edit(f"the file {path}", {key for each in naming for key in each.tables}, content, path, rule)
 

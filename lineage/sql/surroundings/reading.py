@@ -12,7 +12,7 @@ from sqlglot.errors import SqlglotError
 from lineage.sql.dialects import END_OF_BATCH, HOLES, Dialect, Parts
 from lineage.sql.outline import Outline, Purpose, Reference
 from lineage.sql.script.parsing import Passage
-from lineage.sql.script.plans import Plan
+from lineage.sql.script.plans import Plan, calls_in
 from lineage.sql.script.routines import Routine, routine_in
 from lineage.sql.script.session import Script, marked_variables
 from lineage.sql.script.skimming import name_parts
@@ -110,8 +110,7 @@ class ScriptReader:
             yield unit._replace(kind=UnitKind.DEFINITION, steps=steps, tables=tables, mentions=names_in(entry.words))
         elif steps or tables:
             yield unit._replace(kind=UnitKind.WRITE, steps=steps, tables=tables)
-        queries = (each for each in outlines if each.type == "query" and not (kind or routine.endswith("()")))
-        if functions := tuple(call.parts[-1].lower().removesuffix("()") for each in queries for call in each.calls):
+        if functions := () if kind else self._functions_run(entry):
             # SELECT drop_chunks('sales', …) reads nothing, and deletes rows.
             strings = [word for word in entry.words if word.startswith("'")]
             text = shortened(" ".join([*functions, *strings])) if steps else unit.text
@@ -126,6 +125,12 @@ class ScriptReader:
             yield unit._replace(text=text, mentions=() if is_only_a_call else mentions, calls=self._calls(entry))
         elif not (steps or tables or functions) and (guards or kind != Kind.OBJECT):
             yield unit._replace(kind=UnitKind.CONTROL if kind == Kind.OBJECT else UnitKind.HARMLESS)
+
+    def _functions_run(self, entry: Entry) -> tuple[str, ...]:
+        """Return the functions, other than the dialect's own, that a query which writes nothing calls."""
+        is_a_query = entry.words[:1] == ["perform"] or any(plan.purpose == Purpose.QUERY for plan in entry.plans)
+        trees = (plan.node for plan in entry.plans if plan.node and is_a_query)
+        return tuple(name[-1].lower().removesuffix("()") for tree in trees for name in calls_in(tree, self._dialect))
 
     @cached_property
     def _scopes(self) -> list[tuple[str, list[Entry], list[Entry], Control]]:

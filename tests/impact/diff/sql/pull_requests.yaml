@@ -60,3 +60,12 @@ cases:
     3_load.sql: "INSERT INTO sales SELECT id, amount, day FROM src;"
     4_admin.sql: "CREATE INDEX by_day ON sales (day); GRANT SELECT ON takings TO board; ANALYZE sales;"
   safe: true
+- name: block-that-performs-an-unknown-function
+  dialect: postgres
+  head: {3_trim.sql: "DO $$ BEGIN PERFORM drop_chunks('sales', interval '1 day'); END $$;"}
+  safe: false
+- name: first-call-of-a-function-that-does-the-unknown
+  dialect: postgres
+  both: {3_trim.sql: "CREATE FUNCTION trim_all() RETURNS void AS $$ BEGIN PERFORM purge(); END $$ LANGUAGE plpgsql;"}
+  head: {4_run.sql: "SELECT trim_all();"}
+  safe: false
