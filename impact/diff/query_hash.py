@@ -3,79 +3,36 @@
 Layout, comments, the names of CTEs and aliases, and where a join or filter is written leave the digests as they are.
 """
 
-import re
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from itertools import count, takewhile
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
 from sqlglot import exp
 
 from impact.diff.expression_hash import (
-    FALSE,
-    NULL,
     TRUE,
     Value,
-    call,
-    cast,
     column,
-    compared,
-    connected,
     digest,
-    negated,
 )
-from impact.diff.relations import Clause, ClauseKind, Relation
+from impact.diff.expression_reader import ExpressionReader, Scope, aggregates, depends_on_rows, makes_rows
+from impact.diff.relations import ClauseKind, Relation
 from lineage.sql import types
-from lineage.sql.dialects import Dialect
 
 _CUTS = ("limit", "offset")
 _KNOWN_CLAUSES = (
     *("expressions", "from_", "joins", "laterals", "with_", "hint", "options", "where", "group", "having", "qualify"),
     *("distinct", "order", *_CUTS),
 )
-_MAKES_ROWS = (exp.Explode, exp.Unnest, exp.GenerateSeries, exp.Inline)
-_NAMES_THAT_MAKE_ROWS = re.compile(
-    r"jsonb?_(array_elements|each|object_keys|path_query|to_recordset|populate_recordset)(_text)?"
-    r"|(regexp_split|string)_to_table|regexp_matches|generate_subscripts|stack|inline_outer|arrayjoin|skeys|svals"
-)
-_HEEDS_ORDER = (exp.ArrayAgg, exp.GroupConcat, exp.List, exp.First, exp.Last, exp.AnyValue, exp.Window)
-_COMPARISONS = (exp.EQ, exp.NEQ, exp.LT, exp.LTE, exp.GT, exp.GTE, exp.NullSafeEQ, exp.NullSafeNEQ)
 _ITS_NAME: tuple[str, ...] = ("this", "db", "catalog", "alias")
-_NAN_IS_UNORDERED = ("bigquery", "trino", "presto", "athena", "clickhouse")
-_PLUS_JOINS_TEXT = ("tsql", "fabric", "redshift")
-
-
-@dataclass
-class _Scope:
-    outer: "_Scope | None" = None
-    ctes: dict[str, Relation] = field(default_factory=dict)
-    sources: dict[str, Relation] = field(default_factory=dict)
-    aliases: dict[str, exp.Expr] = field(default_factory=dict)
-    """What the SELECT's list gives each name. Many dialects let other clauses use those."""
-    clauses: set[Clause] = field(default_factory=set)
-    join_keys: set[tuple[Value, ...]] = field(default_factory=set)
-    """Each a column and one that is joined to it, and so is either equal to it or NULL."""
-    groups: tuple[str, ...] = ()
-    rows: str = ""
-    order: str = ""
-    is_ending: bool = False
-    """It is that of ORDER BY and LIMIT, which see the query's own columns before those of its tables."""
-
-    def chain(self) -> Iterator["_Scope"]:
-        yield self
-        yield from self.outer.chain() if self.outer else ()
 
 
 @dataclass(frozen=True)
-class QueryReader:
-    dialect: Dialect
+class QueryReader(ExpressionReader):
     table: Callable[[exp.Table], Relation]
-    is_exact: bool
-    """Whether a value's digest includes the rows that it is computed over. It must, to prove two equal."""
-    _random_calls: Iterator[int] = field(default_factory=count)
 
-    def query(self, node: exp.Expr, outer: _Scope | None = None, keeps_order: bool = False) -> Relation:
-        scope = _Scope(outer)
+    def query(self, node: exp.Expr, outer: Scope | None = None, keeps_order: bool = False) -> Relation:
+        scope = Scope(outer)
         for cte in getattr(node, "ctes", ()):
             scope.ctes[cte.alias] = self._cte(cte, scope, node.args["with_"].recursive)
         if isinstance(node, exp.Select):
@@ -95,7 +52,7 @@ class QueryReader:
             scope.clauses |= {(ClauseKind.FILTER, digest(cuts, node.args.get("order") and order))}
         return replace(relation, order=order, clauses=relation.clauses | scope.clauses)
 
-    def _cte(self, cte: exp.CTE, scope: _Scope, says_recursive: bool) -> Relation:
+    def _cte(self, cte: exp.CTE, scope: Scope, says_recursive: bool) -> Relation:
         names_itself = any(each.name == cte.alias and not each.db for each in cte.this.find_all(exp.Table))
         may_recurse = says_recursive or not self.dialect.recursion_needs_keyword
         if not (names_itself and may_recurse and cte.this.key == "union"):
@@ -105,7 +62,7 @@ class QueryReader:
         # Whatever goes round a recursion may depend on every column.
         return relation.closed(relation.values).named(cte.alias_column_names)
 
-    def _set_operation(self, node: exp.SetOperation, scope: _Scope) -> Relation:
+    def _set_operation(self, node: exp.SetOperation, scope: Scope) -> Relation:
         branches = [self.query(each, scope) for each in _branches(node)]
         first, modifiers = branches[0], self._arguments(node, scope, ("this", "expression", *_KNOWN_CLAUSES))
         is_union = node.key == "union" and not modifiers
@@ -125,7 +82,7 @@ class QueryReader:
         relation = Relation((rows,), outputs=outputs, rest=first.rest and rows, tables=frozenset((rows,)))
         return relation.grouped(values, first.rest) if node.args.get("distinct") else relation
 
-    def _select(self, node: exp.Select, scope: _Scope) -> Relation:
+    def _select(self, node: exp.Select, scope: Scope) -> Relation:
         rows = self._from(node, scope)
         scope.aliases = {item.alias: item for item in node.expressions if isinstance(item, exp.Alias)}
         rows = self._filtered(rows, node.args.get("where"), scope)
@@ -134,7 +91,7 @@ class QueryReader:
             rows = replace(rows.closed(unknown, node.named_selects if node.args.get("for_") else ()), keys={})
         ungrouped, own = rows, [*node.expressions, *filter(None, map(node.args.get, ("having", "qualify", "order")))]
         parts = [each for item in own for each in item.walk(prune=lambda each: isinstance(each, exp.Query))]
-        if node.args.get("group") or any(map(_aggregates, parts)):
+        if node.args.get("group") or any(map(aggregates, parts)):
             rows = self._grouped(rows, node, scope)
         scope.groups = rows.inputs
         rows = self._filtered(rows, node.args.get("having"), scope)
@@ -146,7 +103,7 @@ class QueryReader:
         for window in (each for each in parts if isinstance(each, exp.Window) and each.this.key == "rownumber"):
             keys[frozenset(self.value(each, scope) for each in (window, *window.args.get("partition_by", ())))] = ""
         rows = replace(self._filtered(rows, node.args.get("qualify"), scope), keys=keys)
-        if unnested := [self.value(each, scope) for each in parts if _makes_rows(each)]:
+        if unnested := [self.value(each, scope) for each in parts if makes_rows(each)]:
             rows = replace(rows.closed(unnested), keys={})
             scope.clauses.add((ClauseKind.GRAIN, digest(unnested)))
         if on := _distinct_on(node):
@@ -158,16 +115,16 @@ class QueryReader:
         scope.clauses |= {(ClauseKind.GRAIN, digest(sorted(values)))} if node.args.get("distinct") else set()
         return replace(rows, outputs=outputs, rest=rest, order=scope.order)
 
-    def _filtered(self, rows: Relation, clause: exp.Expr | None, scope: _Scope) -> Relation:
+    def _filtered(self, rows: Relation, clause: exp.Expr | None, scope: Scope) -> Relation:
         condition = self.value(clause.this, scope) if clause else TRUE
         scope.clauses |= {(ClauseKind.FILTER, each.digest) for each in condition.terms("and")}
         return rows.filtered(condition)
 
-    def _grouped(self, rows: Relation, node: exp.Select, scope: _Scope) -> Relation:
+    def _grouped(self, rows: Relation, node: exp.Select, scope: Scope) -> Relation:
         group, items = node.args.get("group") or exp.Group(), node.expressions
         written = [items[int(each.name) - 1] if each.is_int else each for each in group.expressions]
         if group.args.get("all") and not written:
-            written = [item for item in items if not any(map(_depends_on_rows, item.walk()))]
+            written = [item for item in items if not any(map(depends_on_rows, item.walk()))]
         keys = [self.value(each, scope) for each in written]
         has_sets = group.find(exp.Rollup, exp.Cube, exp.GroupingSets) or any(each.is_star for each in items)
         sets = (
@@ -179,7 +136,7 @@ class QueryReader:
             scope.sources = {alias: each.tagged("subtotal") for alias, each in scope.sources.items()}
         return rows.grouped(keys, (sets, keys) if sets else None)
 
-    def _from(self, node: exp.Select, scope: _Scope) -> Relation:
+    def _from(self, node: exp.Select, scope: Scope) -> Relation:
         first = [node.args["from_"]] if node.args.get("from_") else []
         rows = Relation(keys={frozenset(): ""})
         for part in (*first, *(node.args.get("joins") or ()), *(node.args.get("laterals") or ())):
@@ -194,7 +151,7 @@ class QueryReader:
                 rows, scope.sources[alias] = replace(relation, outputs=(), clauses=frozenset()), relation
         return rows
 
-    def _joined(self, left: Relation, right: Relation, alias: str, join: exp.Expr, scope: _Scope) -> Relation:
+    def _joined(self, left: Relation, right: Relation, alias: str, join: exp.Expr, scope: Scope) -> Relation:
         """Return the rows after the join, and add its table to the scope."""
         side, kind = join.text("side").upper(), join.text("kind").upper()
         unusual: list[Any] = [] if kind in ("", "INNER", "OUTER", "CROSS") else [kind]
@@ -232,7 +189,7 @@ class QueryReader:
         """Return whether comparing them converts one, so that the unique codes '1' and '01' would both match 1."""
         return len({types.family(each.type, self.dialect.name) for each in (first, second) if each.type}) > 1
 
-    def _source(self, node: exp.Expr, scope: _Scope, keeps_order: bool = False) -> Relation:
+    def _source(self, node: exp.Expr, scope: Scope, keeps_order: bool = False) -> Relation:
         if isinstance(node, exp.Table) and isinstance(node.this, exp.Identifier):
             cte = None if node.db else next((s.ctes[node.name] for s in scope.chain() if node.name in s.ctes), None)
             relation = cte or self.table(node)
@@ -247,18 +204,18 @@ class QueryReader:
             relation, known = self._opaque(node, scope), tuple(node.args)
         if not isinstance(node, exp.Select | exp.SetOperation) and not node.args.get("pivots"):
             relation = relation.named(node.alias_column_names)
-        if more := self._arguments(node, _Scope(scope, sources={node.alias_or_name: relation}), known):
+        if more := self._arguments(node, Scope(scope, sources={node.alias_or_name: relation}), known):
             # A pivot, a sample or a time of travel: all of its result may depend on all of its input.
             whole = digest(relation.rows, relation.outputs, relation.rest, more)
             return Relation.opaque(whole, {*relation.clauses, (ClauseKind.GRAIN, digest(more))})
         return relation
 
-    def _opaque(self, node: exp.Expr, scope: _Scope) -> Relation:
+    def _opaque(self, node: exp.Expr, scope: Scope) -> Relation:
         # Its columns are told apart only by their names.
         names = [inner.named_selects] if (inner := node.find(exp.Query)) else []
         return Relation.opaque(digest(node.key, self._arguments(node, scope, ("alias", "with_")), *names))
 
-    def _outputs(self, node: exp.Select, scope: _Scope) -> tuple[list[tuple[str, Value]], str]:
+    def _outputs(self, node: exp.Select, scope: Scope) -> tuple[list[tuple[str, Value]], str]:
         """Return the named columns, and a digest of what `*` takes from tables whose columns are unknown."""
         outputs, stars = [], []
         for item in node.expressions:
@@ -273,123 +230,6 @@ class QueryReader:
             stars += [digest(each.rest, edits) if edits else each.rest for each in taken if each.rest or edits]
             stars += [] if taken else [self._function(item, scope).digest]
         return outputs, stars[0] if len(stars) == 1 else digest(stars) if stars else ""
-
-    def value(self, node: exp.Expr, scope: _Scope) -> Value:
-        def of(name: str) -> Value:
-            return self.value(node.args[name], scope)
-
-        given = {name for name, argument in node.args.items() if argument}
-        match node:
-            case exp.Alias() | exp.Paren():
-                return of("this")
-            case exp.Column() | exp.TableColumn():
-                return self._column(node, scope)
-            case exp.Query():
-                relation = self.query(node, scope, keeps_order=True)
-                return column("subquery", relation.rows, () if isinstance(node.parent, exp.Exists) else relation.values)
-            case exp.Table():
-                return column(self._source(node, scope).rows)
-            case exp.Boolean():
-                return TRUE if node.this else FALSE
-            case exp.Null():
-                return NULL
-            case exp.And() | exp.Or():
-                return connected(node.key, (self.value(each, scope) for each in node.flatten()))
-            case exp.Not():
-                return negated(of("this"), self.dialect.name not in _NAN_IS_UNORDERED)
-            case exp.Is() if "negate" in given:
-                return negated(call("is", [of("this"), of("expression")]), is_ordered=False)
-            case exp.Is():
-                return call("is", [of("this"), of("expression")])
-            case exp.Between() if given == {"this", "low", "high"}:
-                return connected(
-                    "and", [compared("gte", of("this"), of("low")), compared("lte", of("this"), of("high"))]
-                )
-            case exp.In() if given == {"this", "expressions"} and all(
-                each.key == "literal" for each in node.expressions
-            ):
-                tested = of("this")
-                return connected("or", (compared("eq", tested, self.value(each, scope)) for each in node.expressions))
-            case exp.Case() | exp.If():
-                return self._case(node, scope)
-            case exp.Cast() if type(node) is exp.Cast and given - {"_type"} == {"this", "to"}:
-                return cast(of("this"), self.dialect.text(node.to))
-            case exp.Mul() | exp.Add() if node.key == "mul" or self.dialect.name not in _PLUS_JOINS_TEXT:
-                return call(node.key, sorted((of("this"), of("expression"))))
-            case exp.Coalesce() if node.expressions:
-                # USING stands for a COALESCE of the two sides' keys.
-                first, *others = (self.value(each, scope) for each in (node.this, *node.expressions))
-                others = [each for each in others if (first, each) not in scope.join_keys]
-                return call(node.key, [first, *others]) if others else first
-        if isinstance(node, _COMPARISONS) and not isinstance(node.expression, exp.Any | exp.All):
-            return compared(node.key, of("this"), of("expression"))
-        return self._function(node, scope)
-
-    def _case(self, node: exp.Case | exp.If, scope: _Scope) -> Value:
-        is_case = isinstance(node, exp.Case)
-        branches, default = (
-            (node.args["ifs"], node.args.get("default")) if is_case else ([node], node.args.get("false"))
-        )
-        conditions = [self.value(each.this, scope) for each in branches]
-        if is_case and node.this:
-            conditions = [compared("eq", self.value(node.this, scope), each) for each in conditions]
-        results = [*(each.args["true"] for each in branches), default or exp.Null()]
-        given = [each for each in results if not isinstance(each, exp.Null)]
-        codes = tuple(dict.fromkeys(each.name for each in given)) if all(each.is_string for each in given) else ()
-        return replace(call("case", [*conditions, *(self.value(each, scope) for each in results)]), codes=codes)
-
-    def _function(self, node: exp.Expr, scope: _Scope) -> Value:
-        """Return any other expression, told by its kind and its arguments."""
-        if isinstance(node, exp.Identifier):
-            return call("name", details=self.dialect.identifier(node))
-        if isinstance(node, exp.Count) and isinstance(node.this, exp.Literal | exp.Star) and not node.expressions:
-            return column("count", self.is_exact and (scope.groups if _aggregates(node) else ()))
-        is_named = isinstance(node, exp.Anonymous | exp.Var)
-        operands: list[Value] = []
-        details = is_named and node.name.lower(), self._arguments(node, scope, ("this",) * is_named, operands)
-        value = call(node.key if node.key == "literal" else "function", operands, (node.key, details))
-        if isinstance(node, exp.Rand | exp.Uuid):
-            return column(value, next(self._random_calls))
-        if not (_depends_on_rows(node) or _makes_rows(node)):
-            return value
-        order = scope.order if isinstance(node, _HEEDS_ORDER) else ""
-        return column(value, order, self.is_exact and (scope.groups if _aggregates(node) else scope.rows))
-
-    def _column(self, node: exp.Expr, scope: _Scope) -> Value:
-        name, table = node.name, node.text("table")
-        for each in scope.chain():
-            for alias, relation in each.sources.items():
-                if (node.is_star and alias == table) or (not table and alias == name and not relation.get(name)):
-                    return column("row", relation.outputs, relation.rest)
-            found = {value for alias, its in each.sources.items() if table in ("", alias) and (value := its.get(name))}
-            if not table and (item := each.aliases.pop(name, None)):
-                found.add(self.value(item, each))
-                each.aliases[name] = item
-            if found:
-                value = min(found) if len(found) == 1 else column("any of", sorted(found))
-                return column("outer", levels, value) if (levels := _levels(scope, each)) else value
-        # A field of a struct, a lambda's variable, or a name that nothing has.
-        return column("name", table and self._column(exp.column(node.args["table"], node.args.get("db")), scope), name)
-
-    def _arguments(
-        self, node: exp.Expr, scope: _Scope, without: Sequence[str] = (), operands: list[Value] | None = None
-    ) -> list[tuple[str, Any]]:
-        """Return each argument by its name. The values among them are also added to `operands`."""
-        given = sorted(
-            name for name, each in node.args.items() if name not in without and each not in (None, False, [])
-        )
-        return [(name, self._argument(node.args[name], scope, operands)) for name in given]
-
-    def _argument(self, argument: Any, scope: _Scope, operands: list[Value] | None = None) -> Any:
-        if isinstance(argument, list):
-            return [self._argument(each, scope, operands) for each in argument]
-        if not isinstance(argument, exp.Expr):
-            return str(argument)
-        value = self.value(argument, scope)
-        if operands is not None:
-            operands.append(value)
-        # Outside a SELECT's list an alias names a pivot's column, a struct's field or an array's element.
-        return (argument.alias, value) if isinstance(argument, exp.Alias) else value
 
 
 def _branches(node: exp.SetOperation) -> list[exp.Expr]:
@@ -420,26 +260,3 @@ def _distinct_on(node: exp.Expr) -> list[exp.Expr]:
     distinct = node.args.get("distinct")
     on = distinct.args.get("on") if isinstance(distinct, exp.Distinct) else None
     return list(on.expressions if isinstance(on, exp.Tuple) else [on]) if on else []
-
-
-def _levels(inner: _Scope, outer: _Scope) -> int:
-    between = takewhile(lambda each: each is not outer, inner.chain())
-    return sum(bool(each.sources) and not each.is_ending for each in between)
-
-
-def _makes_rows(node: exp.Expr) -> bool:
-    is_named_so = isinstance(node, exp.Anonymous) and _NAMES_THAT_MAKE_ROWS.fullmatch(node.name.lower())
-    return bool(is_named_so or isinstance(node, _MAKES_ROWS)) and not isinstance(node.parent, exp.In)
-
-
-def _depends_on_rows(node: exp.Expr) -> bool:
-    return isinstance(node, exp.Window) or _aggregates(node)
-
-
-def _aggregates(node: exp.Expr) -> bool:
-    """Return whether it is an aggregate function without OVER."""
-    around: exp.Expr | None = node.parent
-    inner: exp.Expr = node
-    while isinstance(around, exp.Filter | exp.IgnoreNulls | exp.RespectNulls | exp.WithinGroup):
-        inner, around = around, around.parent
-    return isinstance(node, exp.AggFunc) and not (isinstance(around, exp.Window) and inner.arg_key == "this")

@@ -109,7 +109,7 @@ class Hasher:
             key = query.tables.get(node.name)
             return self._table(key, dialect, is_exact) if key else Relation.opaque(".".join(dialect.table_parts(node)))
 
-        relation = QueryReader(dialect, table, is_exact).query(query.tree)
+        relation = QueryReader(dialect, is_exact, table).query(query.tree)
         if relation.rest and query.columns:
             return replace(relation, rest=digest(relation.rest, query.columns))
         return relation.named(query.columns[: len(relation.outputs)])

@@ -1,0 +1,203 @@
+"""Reads an expression into its canonical form, with each name replaced by the value that it stands for."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import count, takewhile
+from typing import Any
+
+from sqlglot import exp
+
+from impact.diff.expression_hash import FALSE, NULL, TRUE, Value, call, cast, column, compared, connected, negated
+from impact.diff.relations import Clause, Relation
+from lineage.sql.dialects import Dialect
+
+_MAKES_ROWS = (exp.Explode, exp.Unnest, exp.GenerateSeries, exp.Inline)
+_NAMES_THAT_MAKE_ROWS = re.compile(
+    r"jsonb?_(array_elements|each|object_keys|path_query|to_recordset|populate_recordset)(_text)?"
+    r"|(regexp_split|string)_to_table|regexp_matches|generate_subscripts|stack|inline_outer|arrayjoin|skeys|svals"
+)
+_HEEDS_ORDER = (exp.ArrayAgg, exp.GroupConcat, exp.List, exp.First, exp.Last, exp.AnyValue, exp.Window)
+_COMPARISONS = (exp.EQ, exp.NEQ, exp.LT, exp.LTE, exp.GT, exp.GTE, exp.NullSafeEQ, exp.NullSafeNEQ)
+_NAN_IS_UNORDERED = ("bigquery", "trino", "presto", "athena", "clickhouse")
+_PLUS_JOINS_TEXT = ("tsql", "fabric", "redshift")
+
+
+@dataclass
+class Scope:
+    """The names that an expression can use, and the rows that it is computed over."""
+
+    outer: "Scope | None" = None
+    ctes: dict[str, Relation] = field(default_factory=dict)
+    sources: dict[str, Relation] = field(default_factory=dict)
+    aliases: dict[str, exp.Expr] = field(default_factory=dict)
+    """What the SELECT's list gives each name. Many dialects let other clauses use those."""
+    clauses: set[Clause] = field(default_factory=set)
+    join_keys: set[tuple[Value, ...]] = field(default_factory=set)
+    """Each a column and one that is joined to it, and so is either equal to it or NULL."""
+    groups: tuple[str, ...] = ()
+    rows: str = ""
+    order: str = ""
+    is_ending: bool = False
+    """It is that of ORDER BY and LIMIT, which see the query's own columns before those of its tables."""
+
+    def chain(self) -> Iterator["Scope"]:
+        yield self
+        yield from self.outer.chain() if self.outer else ()
+
+
+@dataclass(frozen=True)
+class ExpressionReader(ABC):
+    dialect: Dialect
+    is_exact: bool
+    """Whether a value's digest includes the rows that it is computed over. It must, to prove two equal."""
+    _random_calls: Iterator[int] = field(default_factory=count, init=False)
+
+    @abstractmethod
+    def query(self, node: exp.Expr, outer: Scope | None = None, keeps_order: bool = False) -> Relation:
+        """Return the rows and columns of a query."""
+
+    @abstractmethod
+    def _source(self, node: exp.Expr, scope: Scope, keeps_order: bool = False) -> Relation:
+        """Return the rows and columns of something that stands in a FROM."""
+
+    def value(self, node: exp.Expr, scope: Scope) -> Value:
+        def of(name: str) -> Value:
+            return self.value(node.args[name], scope)
+
+        given = {name for name, argument in node.args.items() if argument}
+        match node:
+            case exp.Alias() | exp.Paren():
+                return of("this")
+            case exp.Column() | exp.TableColumn():
+                return self._column(node, scope)
+            case exp.Query():
+                relation = self.query(node, scope, keeps_order=True)
+                return column("subquery", relation.rows, () if isinstance(node.parent, exp.Exists) else relation.values)
+            case exp.Table():
+                return column(self._source(node, scope).rows)
+            case exp.Boolean():
+                return TRUE if node.this else FALSE
+            case exp.Null():
+                return NULL
+            case exp.And() | exp.Or():
+                return connected(node.key, (self.value(each, scope) for each in node.flatten()))
+            case exp.Not():
+                return negated(of("this"), self.dialect.name not in _NAN_IS_UNORDERED)
+            case exp.Is() if "negate" in given:
+                return negated(call("is", [of("this"), of("expression")]), is_ordered=False)
+            case exp.Is():
+                return call("is", [of("this"), of("expression")])
+            case exp.Between() if given == {"this", "low", "high"}:
+                return connected(
+                    "and", [compared("gte", of("this"), of("low")), compared("lte", of("this"), of("high"))]
+                )
+            case exp.In() if given == {"this", "expressions"} and all(
+                each.key == "literal" for each in node.expressions
+            ):
+                tested = of("this")
+                return connected("or", (compared("eq", tested, self.value(each, scope)) for each in node.expressions))
+            case exp.Case() | exp.If():
+                return self._case(node, scope)
+            case exp.Cast() if type(node) is exp.Cast and given - {"_type"} == {"this", "to"}:
+                return cast(of("this"), self.dialect.text(node.to))
+            case exp.Mul() | exp.Add() if node.key == "mul" or self.dialect.name not in _PLUS_JOINS_TEXT:
+                return call(node.key, sorted((of("this"), of("expression"))))
+            case exp.Coalesce() if node.expressions:
+                # USING stands for a COALESCE of the two sides' keys.
+                first, *others = (self.value(each, scope) for each in (node.this, *node.expressions))
+                others = [each for each in others if (first, each) not in scope.join_keys]
+                return call(node.key, [first, *others]) if others else first
+        if isinstance(node, _COMPARISONS) and not isinstance(node.expression, exp.Any | exp.All):
+            return compared(node.key, of("this"), of("expression"))
+        return self._function(node, scope)
+
+    def _case(self, node: exp.Case | exp.If, scope: Scope) -> Value:
+        is_case = isinstance(node, exp.Case)
+        branches, default = (
+            (node.args["ifs"], node.args.get("default")) if is_case else ([node], node.args.get("false"))
+        )
+        conditions = [self.value(each.this, scope) for each in branches]
+        if is_case and node.this:
+            conditions = [compared("eq", self.value(node.this, scope), each) for each in conditions]
+        results = [*(each.args["true"] for each in branches), default or exp.Null()]
+        given = [each for each in results if not isinstance(each, exp.Null)]
+        codes = tuple(dict.fromkeys(each.name for each in given)) if all(each.is_string for each in given) else ()
+        return replace(call("case", [*conditions, *(self.value(each, scope) for each in results)]), codes=codes)
+
+    def _function(self, node: exp.Expr, scope: Scope) -> Value:
+        """Return any other expression, told by its kind and its arguments."""
+        if isinstance(node, exp.Identifier):
+            return call("name", details=self.dialect.identifier(node))
+        if isinstance(node, exp.Count) and isinstance(node.this, exp.Literal | exp.Star) and not node.expressions:
+            return column("count", self.is_exact and (scope.groups if aggregates(node) else ()))
+        is_named = isinstance(node, exp.Anonymous | exp.Var)
+        operands: list[Value] = []
+        details = is_named and node.name.lower(), self._arguments(node, scope, ("this",) * is_named, operands)
+        value = call(node.key if node.key == "literal" else "function", operands, (node.key, details))
+        if isinstance(node, exp.Rand | exp.Uuid):
+            return column(value, next(self._random_calls))
+        if not (depends_on_rows(node) or makes_rows(node)):
+            return value
+        order = scope.order if isinstance(node, _HEEDS_ORDER) else ""
+        return column(value, order, self.is_exact and (scope.groups if aggregates(node) else scope.rows))
+
+    def _column(self, node: exp.Expr, scope: Scope) -> Value:
+        name, table = node.name, node.text("table")
+        for each in scope.chain():
+            for alias, relation in each.sources.items():
+                if (node.is_star and alias == table) or (not table and alias == name and not relation.get(name)):
+                    return column("row", relation.outputs, relation.rest)
+            found = {value for alias, its in each.sources.items() if table in ("", alias) and (value := its.get(name))}
+            if not table and (item := each.aliases.pop(name, None)):
+                found.add(self.value(item, each))
+                each.aliases[name] = item
+            if found:
+                value = min(found) if len(found) == 1 else column("any of", sorted(found))
+                return column("outer", levels, value) if (levels := _levels(scope, each)) else value
+        # A field of a struct, a lambda's variable, or a name that nothing has.
+        return column("name", table and self._column(exp.column(node.args["table"], node.args.get("db")), scope), name)
+
+    def _arguments(
+        self, node: exp.Expr, scope: Scope, without: Sequence[str] = (), operands: list[Value] | None = None
+    ) -> list[tuple[str, Any]]:
+        """Return each argument by its name. The values among them are also added to `operands`."""
+        given = sorted(
+            name for name, each in node.args.items() if name not in without and each not in (None, False, [])
+        )
+        return [(name, self._argument(node.args[name], scope, operands)) for name in given]
+
+    def _argument(self, argument: Any, scope: Scope, operands: list[Value] | None = None) -> Any:
+        if isinstance(argument, list):
+            return [self._argument(each, scope, operands) for each in argument]
+        if not isinstance(argument, exp.Expr):
+            return str(argument)
+        value = self.value(argument, scope)
+        if operands is not None:
+            operands.append(value)
+        # Outside a SELECT's list an alias names a pivot's column, a struct's field or an array's element.
+        return (argument.alias, value) if isinstance(argument, exp.Alias) else value
+
+
+def _levels(inner: Scope, outer: Scope) -> int:
+    between = takewhile(lambda each: each is not outer, inner.chain())
+    return sum(bool(each.sources) and not each.is_ending for each in between)
+
+
+def makes_rows(node: exp.Expr) -> bool:
+    is_named_so = isinstance(node, exp.Anonymous) and _NAMES_THAT_MAKE_ROWS.fullmatch(node.name.lower())
+    return bool(is_named_so or isinstance(node, _MAKES_ROWS)) and not isinstance(node.parent, exp.In)
+
+
+def depends_on_rows(node: exp.Expr) -> bool:
+    return isinstance(node, exp.Window) or aggregates(node)
+
+
+def aggregates(node: exp.Expr) -> bool:
+    """Return whether it is an aggregate function without OVER."""
+    around: exp.Expr | None = node.parent
+    inner: exp.Expr = node
+    while isinstance(around, exp.Filter | exp.IgnoreNulls | exp.RespectNulls | exp.WithinGroup):
+        inner, around = around, around.parent
+    return isinstance(node, exp.AggFunc) and not (isinstance(around, exp.Window) and inner.arg_key == "this")
