@@ -20,11 +20,12 @@ class Rule(Enum):
     LAYOUT = "Only layout, comments, letter case or an order without meaning differ."
     SAME_RESULT = "The queries give the same rows and values, and no column, type, key, class or promise is lost."
     DOCUMENTATION = "It describes the data or says whom to ask, and does not alter it."
-    STORAGE = "It decides only how data is stored, logged or sped up."
+    STORAGE = "It alters no data: at most it decides how data is stored, logged or sped up."
     GRANT = "It only gives more access, or promises more."
     TEST = "Tests and freshness checks read data, and do not alter it."
     UNUSED = "Nothing that builds a table uses it."
     ENVIRONMENT = "The source is the same, so the difference comes from where or when dbt ran."
+    DEVELOPMENT = "Only a development target runs it, and the base shows that its own target does not."
     ONE_SIDED = "Only one of the two files can state it."
 
 

@@ -30,7 +30,9 @@ def of_new_code(key: AssetKey, base: Snapshot, head: Snapshot) -> Iterator[Chang
     for _, reason, detail, *_ in head.gaps[key]:
         if reason not in (GapReason.UNKNOWN_COLUMN, GapReason.AMBIGUOUS_COLUMN) or detail in known:
             continue
-        if detail.split()[0] in lost:
+        # An incremental model's `max(day) from {{ this }}` is ambiguous only while no catalog has its table.
+        is_its_own = reason == GapReason.AMBIGUOUS_COLUMN and "dbt_id" in asset.attributes and key.name in detail
+        if detail.split()[0] in lost or (is_its_own and key in head.read_by(key)):
             continue
         # In a script, a name may also be a variable.
         is_a_query = head.is_query(key) or "dbt_id" in asset.attributes

@@ -8,6 +8,8 @@ import hashlib
 import io
 import json
 import re
+from collections import defaultdict
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -23,6 +25,12 @@ _LARGE_SEED = re.compile(rb'"name":\s*"path",\s*"checksum":\s*"([^"]+)"')
 _LARGEST_SEED_READ_BY_COLUMN = 20 * 2**20
 # The manifest shows what the other keys of dbt_project.yml come to.
 _PROJECT_SETTINGS = ("flags", "dispatch", "quoting")
+_READS_ENVIRONMENT = re.compile(r"\{[{%][^}]*\b(?:target|env_var)\b")
+# Hooks are in the manifest as they are written, and the others only describe or test.
+_NOT_OF_THE_DATA = (
+    *("description", "docs", "meta", "tags", "url", "tests", "data_tests", "unit_tests", "freshness"),
+    *("loaded_at_field", "pre_hook", "post_hook", "pre-hook", "post-hook", "snowflake_warehouse"),
+)
 
 
 def project_of(manifest: Path) -> Path | None:
@@ -41,6 +49,7 @@ def hashes(root: Path, manifest: bytes, installed_in: Path | None = None) -> byt
     said = {
         "variables": _variables(written),
         "settings": {name: _hash(project[name]) for name in _PROJECT_SETTINGS if name in project},
+        "computed_properties": _computed_properties(root, project),
         "seeds": {path: _of_files([root, *packages], path) for path in large_seeds(manifest)},
         "seed_columns": {name: columns for each in seeds for name, columns in _by_column(each).items()},
     }
@@ -72,6 +81,33 @@ def _variables(written: list[tuple[str, Any]]) -> dict[str, str]:
         name: COMPUTED * bool(re.search(r"\{[{%]", "".join(values))) + _hash(sorted(values))
         for name, values in found.items()
     }
+
+
+def _computed_properties(root: Path, project: dict[str, Any]) -> dict[str, str]:
+    """Return a hash of each YAML property that Jinja computes from the environment, by the names that lead to it."""
+    folders = (each for kind in ("model", "seed", "snapshot") for each in project.get(f"{kind}-paths") or [f"{kind}s"])
+    files = sorted(each for folder in folders for each in (root / str(folder)).rglob("*.y*ml") if each.is_file())
+    found = defaultdict(list)
+    for file in files:
+        # Most files have no such Jinja, and parsing them all is slow.
+        if _READS_ENVIRONMENT.search(file.read_text(errors="replace")):
+            for place, text in _computed_in(_mapping_in(file), (), ""):
+                found[json.dumps(place)].append(text)
+    return {place: _hash(sorted(texts)) for place, texts in found.items()}
+
+
+def _computed_in(value: Any, names: tuple[str, ...], key: str) -> Iterator[tuple[tuple[str, ...], str]]:
+    if isinstance(value, str) and names and _READS_ENVIRONMENT.search(value):
+        yield (*names, key), value
+    elif isinstance(value, list):
+        for each in value:
+            name = each.get("name") if isinstance(each, dict) else None
+            yield from _computed_in(each, (*names, str(name)) if name else names, key)
+    elif isinstance(value, dict):
+        # The manifest has a source's database and schema as they are written.
+        skipped = (*_NOT_OF_THE_DATA, "database", "schema") if key == "sources" else _NOT_OF_THE_DATA
+        for name in value.keys() - skipped:
+            yield from _computed_in(value[name], names, str(name))
 
 
 def _of_files(folders: list[Path], path: str) -> str:

@@ -31,6 +31,7 @@ def with_secrets_marked(sql: str) -> str:
 
     def marked(found: re.Match[str]) -> str:
         is_a_condition = _CONDITION.search(sql, max(found.start() - 100, 0), found.start())
-        return found[0] if is_a_condition or "'…" in found[0] else f"{found[1]}'…{mark(found[0])}'"
+        is_a_column = is_a_condition or sql.endswith("unique_", 0, found.start())
+        return found[0] if is_a_column or "'…" in found[0] else f"{found[1]}'…{mark(found[0])}'"
 
     return _SECRET.sub(marked, sql)

@@ -55,6 +55,7 @@ def check(
     as_json: Json = False,
 ) -> None:
     """What a new version would break or alter. Exits 1 unless it is safe, milder than --fail-on, or approved."""
+    from impact.diff.dbt.project import NO_FILES
     from impact.rules.signals import Effect
 
     # Reading makes millions of objects that all live to the end, so looking for garbage among them is wasted.
@@ -80,9 +81,10 @@ def check(
     is_mild = verdict == "safe" or Effect(verdict).rank > threshold.rank
     passes = bool(answer.get("passes") or (is_mild and not answer.get("is_held")))
     seeds = inputs.uncompared_seeds(before, after)
+    lacks = (*seeds, NO_FILES)
     _print(assessment | ({"uncompared_seeds": seeds} if seeds else {}), answer, passes, shown_as, everything)
-    if shown_as != Format.JSON and any(path in each["summary"] for each in assessment["changes"] for path in seeds):
-        print("\nTo compare seeds over 1 MB, keep each build in its project's target folder, or give --base-commit.")
+    if shown_as != Format.JSON and any(lack in each["summary"] for each in assessment["changes"] for lack in lacks):
+        print("\nTo supply the project's files, keep each build in its project's target folder, or give --base-commit.")
     if not passes:
         raise Exit(1)
 

@@ -73,7 +73,7 @@ def project_files_at(commit: str, head: Path, base: list[InputFile]) -> list[Inp
         # The packages that the base had are not here.
         return []
     with tempfile.TemporaryDirectory() as folder, tarfile.open(fileobj=io.BytesIO(archive)) as files:
-        wanted = (each for each in files if each.isfile() and each.name.endswith((".yml", ".csv")))
+        wanted = (each for each in files if each.isfile() and each.name.endswith((".yml", ".yaml", ".csv")))
         files.extractall(folder, wanted, filter="data")
         return [
             InputFile(dbt_project_files.NAME, dbt_project_files.hashes(Path(folder), manifests[0].content, project))

@@ -7,8 +7,10 @@ from dataclasses import replace
 from accounts.errors import BadInput
 from impact.diff.accounting import Edit, Rule
 from impact.diff.dbt import runtime, schema_remap, selection
-from impact.diff.dbt.edits import Edits, can_alter_rows, hooks_of, is_one_run, setting_code
+from impact.diff.dbt.development import AS_WRITTEN, without_development_branches
+from impact.diff.dbt.edits import Edits, can_alter_rows, hooks_of, setting_code
 from impact.diff.dbt.fields import node_key
+from impact.diff.dbt.project import is_one_run
 from impact.diff.dbt.schema_remap import Place
 from impact.diff.dbt.templates import UNSEEN
 from impact.diff.snapshot import SnapshotPair
@@ -50,7 +52,7 @@ def read_both(base: Artifacts, head: Artifacts, context: Context, stored_names: 
         if not _is_only_its_query(build.nodes[key], build, is_one_sided=key not in other.nodes)
     }
     pair.sources = {
-        asset.key: (base.nodes.get(key, {}).get("raw_code") or "", head.nodes.get(key, {}).get("raw_code") or "")
+        asset.key: (_as_written(base.nodes.get(key, {})), _as_written(head.nodes.get(key, {})))
         for key, asset in (*was.items(), *now.items())
         if key in changed and asset.attributes.get("dbt_id") == key
     }
@@ -76,10 +78,15 @@ def _edits(base: Artifacts, head: Artifacts, dialect: Dialect, stored_names: Map
     head, shifts = schema_remap.moved(head, {key: Place.of(base.nodes[key]) for key in lasting}, dialect, renamed)
     uncompiled = {key for build in (base, head) for key, node in build.nodes.items() if lacks_sql(node)}
     edits.base, edits.head = dbt.completed(base, head), dbt.completed(head, base)
+    edits.base, edits.head, limited = without_development_branches(edits.base, edits.head)
     edits.list_all(uncompiled)
+    edits.found += (Edit(f"a branch of {key.rpartition('.')[2]}", rule=Rule.DEVELOPMENT) for key in sorted(limited))
     for key, name in sorted(renamed.items()):
         *around, table = name.split(".")
         name = ".".join([*(str(schema_remap.shifted(part, shifts)) for part in around), table])
+        if around and name.split(".")[::-1] == [*map(str, Place.of(base.nodes[key])[2::-1])][: len(around) + 1]:
+            # It is written otherwise, and comes to the same place.
+            continue
         edits.found.append(Edit(name, [node_key(key)], changes=[Change(ChangeKind.RENAME, node_key(key), to=name)]))
     if any(old != new for old, new in shifts.items()):
         edits.found.append(Edit("the database or schema that the head was built in", rule=Rule.ENVIRONMENT))
@@ -121,6 +128,10 @@ def _with_ids_of(base: Artifacts, head: Artifacts) -> Artifacts:
 
     nodes = {ids.get(key, key): with_ids(key, node) for key, node in head.nodes.items()} if ids else head.nodes
     return replace(head, nodes=nodes, catalog=head.catalog and {ids.get(k, k): v for k, v in head.catalog.items()})
+
+
+def _as_written(node: Node) -> str:
+    return node.get(AS_WRITTEN) or node.get("raw_code") or ""
 
 
 def _by_id(batch: Batch) -> dict[str, Asset]:

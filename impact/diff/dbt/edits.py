@@ -4,10 +4,12 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cached_property
+from textwrap import shorten
 from typing import Any
 
 from impact.diff.accounting import ABSENT, Edit, Rule, differences
 from impact.diff.dbt import fields, project, selection, templates
+from impact.diff.dbt.development import AS_WRITTEN
 from impact.diff.dbt.fields import FieldEdit, node_key
 from impact.diff.dbt.templates import UNSEEN, Template
 from impact.diff.statement_hash import tokens_of
@@ -25,6 +27,7 @@ _NOT_FIELDS = frozenset(
     {"raw_code", "compiled_code", "checksum", "unrendered_config", "unique_id", "fqn", "path", "patch_path", "index"}
     | {"refs", "sources", "metrics", "functions", "primary_key", "contract", "node_relation", "created_at", "compiled"}
     | {"build_path", "compiled_path", "root_path", "extra_ctes", "extra_ctes_injected", "deferred", "defer_relation"}
+    | {AS_WRITTEN}
 )
 _OF_A_TEST = ("raw_code", "test_metadata", "config", "column_name", "depends_on")
 _HARMLESS_HOOK = re.compile(
@@ -32,7 +35,7 @@ _HARMLESS_HOOK = re.compile(
     r"|(alter session )?set query_(tag|group))\b[^;]*;?\s*",
     re.I,
 )
-_NO_VARIABLES = "it reads a variable that the compiled SQL does not show, and a build lacks its dbt_project.yml"
+_NO_VARIABLES = f"it reads a variable that the compiled SQL does not show, and {project.NO_FILES}"
 
 
 def setting_code(node: Node, build: Artifacts, name: str) -> Code:
@@ -183,10 +186,14 @@ class Edits:
         as_before = {"compiled_code": was.sql} | ({"depends_on": old.get("depends_on")} if is_unedited else {})
         self.head.nodes[key] = new | (as_before if is_same_sql else {"compiled_code": sql})
         if unseen:
-            is_about_variables = all(each.code.variables is None for each in unseen) and is_unedited
-            why = f"the compiled SQL does not show all that {' '.join(unseen[0].text.split())[:120]} does"
-            content = [each.code.content for each in unseen]
-            self._add(key, "a Jinja block", content, why=_NO_VARIABLES if is_about_variables else why)
+            before, after = source_of(old, self.base), source_of(new, self.head)
+            if is_unedited and None in (before.variables, after.variables):
+                why = _NO_VARIABLES
+            elif is_unedited and (edited := before.variables_unlike(after)):
+                why = f"the compiled SQL does not show all that the edit of the variable {min(edited)} does"
+            else:
+                why = f"the compiled SQL does not show all that {shorten(unseen[0].text, 100, placeholder=' …')} does"
+            self._add(key, "a Jinja block", [each.code.content for each in unseen], why=why)
         if not is_same_sql:
             self._add(key, "the SQL", is_compared=True)
         elif old.get("raw_code") != new.get("raw_code") or was.sql != now.sql:
@@ -206,7 +213,7 @@ class Edits:
         is_upgrade = self.base.metadata.get("dbt_version") != self.head.metadata.get("dbt_version")
         written = {*(old.get("unrendered_config") or ()), *(new.get("unrendered_config") or ())}
         for path, was, now in differences(_fields(old), _fields(new)):
-            part, edit = ".".join(path), FieldEdit(path, was, now, old, new, self._dialect)
+            part, edit = ".".join(path).removeprefix("unrendered_"), FieldEdit(path, was, now, old, new, self._dialect)
             outcome = fields.judged(edit)
             is_new_field = is_upgrade and ABSENT in (was, now) and written.isdisjoint(path[1:2]) and len(path) <= 2
             if isinstance(outcome, Change):
@@ -228,7 +235,7 @@ class Edits:
         sums = [each.get("checksum") or {} for each in (old, new)]
         was, now = (each.get("file") if each.get("name") == "path" else each.get("checksum") for each in sums)
         if not (was and now) and sums[0].get("name") == sums[1].get("name") == "path":
-            if not is_one_run(self.base, self.head):
+            if not project.is_one_run(self.base, self.head):
                 why = f"dbt gives no checksum past 1 MB, and a build lacks its file {sums[1]['checksum']}"
                 self._add(key, "the file", why=why)
         elif was != now:
@@ -263,10 +270,6 @@ class Edits:
             for name in {*as_list([node["name"], node.get("alias"), node.get("identifier")])}:
                 tables[name.lower()] += [key] if node["resource_type"] in assets.DATASET_TYPES else []
         return tables
-
-
-def is_one_run(base: Artifacts, head: Artifacts) -> bool:
-    return bool(run := base.metadata.get("invocation_id")) and run == head.metadata.get("invocation_id")
 
 
 def _fields(node: Node) -> dict[str, Any]:

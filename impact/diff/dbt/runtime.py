@@ -10,6 +10,7 @@ from lineage.batch import Asset
 from lineage.closure import closure
 from lineage.readers.dbt.artifacts import Node, as_list, config
 from lineage.vocabulary import AssetKey
+from lineage.wording import joined
 
 Column = tuple[AssetKey, str]
 
@@ -89,4 +90,5 @@ def _against_its_settings(before: Asset | None, after: Asset, is_rewritten: bool
         if types_differ(old.get(name, ""), new.get(name, ""), after) and types_differ(kind, new[name], after):
             misfits.add(name)
     if misfits:
-        yield fails(before or after, f"its query does not fit its contract or key in {', '.join(sorted(misfits))}")
+        needs = "its contract" if new else "its settings"
+        yield fails(before or after, f"its query and {needs} disagree on {joined(sorted(misfits))}")

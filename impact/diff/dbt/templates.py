@@ -165,7 +165,9 @@ def evened(base: Template, head: Template, varying: Reads, becomes_incremental: 
             unseen += [block] if _may_hide(block, base, head) else []
         else:
             unpaired.remove(old)
-            is_unseen = bool(block.code.reads & UNSEEN) and not _is_accounted_for(old, block, base, head)
+            is_unseen = bool((old.code.reads | block.code.reads) & UNSEEN) and not _is_accounted_for(
+                old, block, base, head
+            )
             is_same = old.code.is_same_as(block.code)
             if block.code.reads & varying and (is_same or is_unseen) and (was := base.rendering(old)) is not None:
                 replacements[block.span] = was
@@ -193,6 +195,9 @@ def _is_accounted_for(old: Block, new: Block, base: Template, head: Template) ->
     """Return whether a block that is written as before is sure to do in production what it did."""
     was, now = base.rendering(old), head.rendering(new)
     has_one_branch = not (new.is_several or re.search(r"\{%[-+]?\s*el", "".join(new.code.texts)))
+    if any(old.code.variables_unlike(new.code).values()):
+        # The variable has branches of its own.
+        return False
     if not old.code.is_same_as(new.code):
         # Its variables may differ, which shows only where both builds took its branch.
         return bool(was and now and (has_one_branch or Reads.TARGET not in new.code.reads))

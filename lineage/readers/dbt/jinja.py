@@ -53,9 +53,13 @@ class Code(NamedTuple):
         """Return whether the two are sure to render alike in one environment."""
         return self.is_written_like(other) and self.variables is not None and self.variables == other.variables
 
-    def has_other_variables_than(self, other: "Code") -> bool:
-        """Return whether they are known to differ."""
-        return None not in (self.variables, other.variables) and self.variables != other.variables
+    def variables_unlike(self, other: "Code") -> dict[str, bool]:
+        """Return the variables that are known to differ, each with whether Jinja computes it on either side."""
+        if self.variables is None or other.variables is None:
+            return {}
+        differing = self.variables.items() ^ other.variables.items()
+        computed = {name for name, value in differing if value and value.startswith(COMPUTED)}
+        return {name: name in computed for name, _ in differing}
 
     @property
     def content(self) -> object:

@@ -74,8 +74,10 @@ def completed(build: Artifacts, other: Artifacts) -> Artifacts:
     def is_unedited(key: str, has_same_sql: bool = True) -> bool:
         if not (old := other.nodes.get(key)) or old.get("relation_name") != nodes[key].get("relation_name"):
             return False
-        was, now = jinja.source_of(old, other, nodes[key]), jinja.source_of(nodes[key], build, old)
-        is_same = was.is_written_like(now) and not was.has_other_variables_than(now) and _file(old) == _file(nodes[key])
+        sources = jinja.source_of(old, other, nodes[key]), jinja.source_of(nodes[key], build, old)
+        # One of the two may be as an import keeps it.
+        was, now = (each._replace(texts=tuple(map(_marked, each.texts))) for each in sources)
+        is_same = was.is_written_like(now) and not was.variables_unlike(now) and _file(old) == _file(nodes[key])
         return is_same or not has_same_sql
 
     for key, node in build.nodes.items():

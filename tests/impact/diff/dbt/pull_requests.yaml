@@ -38,6 +38,45 @@ cases:
       select loan_id, member_id, fee, tags, loaned_on from {{ ref('raw_loans') }}
       {% if target.name == 'prod' %} where fee > 5 {% endif %}
   effects: {fees: any, fee_board: any}
+- name: variable-that-is-another-in-production
+  both:
+    dbt_project.yml: |
+      {name: library, version: "1.0", profile: library, vars: {rate: 2}, models: {library: {+materialized: table}}}
+    models/loans.sql: |
+      select loan_id, member_id, fee * {{ var('rate') }} as fee, tags, loaned_on from {{ ref('raw_loans') }}
+  head:
+    dbt_project.yml: |
+      {name: library, version: "1.0", profile: library, models: {library: {+materialized: table}},
+       vars: {rate: "{{ 3 if target.name == 'prod' else 2 }}"}}
+  compile_only: true
+  effects: {fees: unknown}
+- name: property-that-is-another-in-production
+  head:
+    models/fees.yml: |
+      models:
+        - {name: fees, config: {alias: "{{ 'town_fees' if target.name == 'prod' else 'fees' }}"}}
+  compile_only: true
+  effects: {fee_board: unknown}
+- name: limit-added-that-the-base-does-not-show-skipped
+  head:
+    models/loans.sql: |
+      select loan_id, member_id, fee, tags, loaned_on from {{ ref('raw_loans') }}
+      {% if target.name != 'prod' %} limit 2 {% endif %}
+  compile_only: true
+  safe: false
+- name: limit-for-development-edited-moved-and-added
+  both:
+    macros/recent.sql: "{% macro recent(id) %}{% if target.name != 'prod' %} where {{ id }} > 1 {% endif %}{% endmacro %}"
+    models/loans.sql: |
+      select loan_id, member_id, fee, tags, loaned_on from {{ ref('raw_loans') }} {{ recent('loan_id') }}
+  head:
+    macros/recent.sql: "{% macro recent(id) %}{% if target.name != 'prod' %} where {{ id }} > 2 {% endif %}{% endmacro %}"
+    models/base_loans.sql: "select * from {{ ref('raw_loans') }} {{ recent('loan_id') }}"
+    models/loans.sql: "select loan_id, member_id, fee, tags, loaned_on from {{ ref('base_loans') }}"
+    models/members.sql: |
+      select member_id, town from {{ ref('raw_members') }} {% if target.name != "prod" %} limit 2 {% endif %}
+  compile_only: true
+  safe: true
 - name: branch-in-a-macro-edited
   base_target: ci
   both:

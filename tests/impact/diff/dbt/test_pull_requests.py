@@ -93,6 +93,8 @@ def test_the_manifest_that_dbt_test_leaves_keeps_the_lineage_of_unedited_models(
         }
 
     files = SPEC["project"] | CASES["lookup-joined-on-its-tested-key"]["both"]
+    # An import hides what looks like a password.
+    files["models/fees.sql"] = "{{ config(meta={'key': 'town'}, sort_key='town') }}" + files["models/fees.sql"]
     import_files(None, Reader.DBT, inputs.load(built(files, "prod")), ImportOptions())
     edited = {"models/loans.sql": files["models/loans.sql"].replace("fee,", "fee * 2 as fee,")}
     tested = shutil.copytree(built(files | edited, "prod", ("build", "test")), tmp_path / "tested")

@@ -1,0 +1,85 @@
+"""Takes the branches that only development runs, such as a row limit, out of the models that a pull request edits."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cache
+
+from impact.diff.dbt.templates import Block, Template
+from lineage.readers.dbt.artifacts import Artifacts, Node
+from lineage.readers.dbt.jinja import Reads, source_of, words
+
+AS_WRITTEN = "code_as_written"
+"""The field in which a node keeps its whole template."""
+_PRODUCTION, _DEVELOPMENT = (
+    rf"""['"](?:{names})['"]""" for names in ("prod(?:uction)?|prd", "dev(?:elopment)?|ci|local")
+)
+_ONE_BRANCH = re.compile(
+    rf"""(?:\{{%[-+]?\s*macro\b[^%]*%\}}\s*)?
+    \{{%[-+]?\s*if\s+target\.name\s*(?P<condition>
+        !=\s*{_PRODUCTION} | ==\s*{_DEVELOPMENT} | in\s*[(\[](?:\s*{_DEVELOPMENT}\s*,?)+\s*[)\]]
+    )\s*[-+]?%\}}
+    (?P<body>(?:(?!\{{%).)*)
+    \{{%[-+]?\s*endif\s*[-+]?%\}}(?:\s*\{{%[-+]?\s*endmacro\s*[-+]?%\}})?""",
+    re.S | re.X,
+)
+_ONE_CALL = re.compile(r"\{\{-?\s*[\w.]+\([^(){}]*\)\s*-?\}\}")
+# A call may set a configuration or add a dependency, whatever its branch renders.
+_CALL_OF_DBT = re.compile(r"\b(?:config|ref|source|run_query)\s*\(")
+
+
+def without_development_branches(base: Artifacts, head: Artifacts) -> tuple[Artifacts, Artifacts, set[str]]:
+    """Return both builds without them, and the ids of the models that had any.
+
+    A target's name alone is no proof, so the base must show somewhere that it skips a branch of the same condition.
+    """
+
+    @cache
+    def base_skips(condition: str) -> bool:
+        templates = (Template(node, base) for node in base.nodes.values() if _reads_target(node, base))
+        return any(
+            each.rendering(block) == "" for each in templates for block, its in _branches(each) if its == condition
+        )
+
+    def without(node: Node, build: Artifacts) -> Node:
+        template = Template(node, build)
+        code, sql, macros = node["raw_code"], template.sql, set[str]()
+        for block, condition in reversed(list(_branches(template))):
+            if block.span and block.text in code and base_skips(condition):
+                code, sql = code.replace(block.text, " ", 1), f"{sql[: block.span[0]]}\n{sql[block.span[1] :]}"
+                macros.update(block.code.texts[1:])
+        if code == node["raw_code"]:
+            return node
+        called = [
+            key for key in node["depends_on"]["macros"] if build.macros.get(key, {}).get("macro_sql") not in macros
+        ]
+        depends_on = node["depends_on"] | {"macros": called}
+        return node | {"raw_code": code, "compiled_code": sql, "depends_on": depends_on, AS_WRITTEN: node["raw_code"]}
+
+    sides = [dict(base.nodes), dict(head.nodes)]
+    for key in base.nodes.keys() | head.nodes.keys():
+        versions = [(nodes, build) for nodes, build in zip(sides, (base, head), strict=True) if key in nodes]
+        if not all(nodes[key].get("compiled_code") for nodes, _ in versions):
+            continue
+        sources = [source_of(nodes[key], build) for nodes, build in versions]
+        if any(Reads.TARGET in each.reads for each in sources) and not (
+            sources[1:] and sources[0].is_same_as(sources[1])
+        ):
+            for nodes, build in versions:
+                nodes[key] = without(nodes[key], build)
+    had_any = {key for nodes in sides for key, node in nodes.items() if AS_WRITTEN in node}
+    return replace(base, nodes=sides[0]), replace(head, nodes=sides[1]), had_any
+
+
+def _reads_target(node: Node, build: Artifacts) -> bool:
+    return bool(node.get("compiled_code")) and Reads.TARGET in source_of(node, build).reads
+
+
+def _branches(template: Template) -> Iterator[tuple[Block, str]]:
+    """Yield each block that is one branch for development, or a call of a macro that is, with its condition."""
+    for block in template.blocks:
+        text, *macros = block.code.texts
+        found = _ONE_BRANCH.fullmatch(macros[0].strip() if len(macros) == 1 and _ONE_CALL.fullmatch(text) else text)
+        has_plain_sql = found and words(re.sub(r"\{\{.*?\}\}", " ", found["body"], flags=re.S))
+        if found and has_plain_sql and not _CALL_OF_DBT.search(found["body"]):
+            yield block, "".join(words(found["condition"].replace('"', "'")))
