@@ -96,7 +96,7 @@ _WORDS = {
         "In a declaration, list each table's join keys under 'filters'. Have a job send its SQL, or its columns' "
         "transformations. Or list all the columns in a curated edge.",
     ),
-    GapReason.NOT_ANALYSED: ("A kind of change that Weir cannot judge", "The owners below it decide by hand."),
+    GapReason.NOT_ANALYSED: ("A kind of change that Weir cannot judge", "Those who are asked judge it from its code."),
     GapReason.LIKELY_DUPLICATE: ("Probably one table under two names", _MERGE),
     GapReason.LAPSED: (
         "No longer seen, but feeds something critical",

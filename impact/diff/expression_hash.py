@@ -28,6 +28,8 @@ class Value:
     columns: frozenset[str] = field(default=frozenset(), compare=False)
     """The digests of the columns that it is computed from. A constant has none."""
     type: str = field(default="", compare=False)
+    ignores_case: bool = field(default=False, compare=False)
+    """Two such texts that compare as equal may still be spelt differently."""
     codes: tuple[str, ...] = field(default=(), compare=False)
     """What it can be, if it is a CASE that gives only literals."""
 
@@ -50,7 +52,7 @@ class Value:
         """Return it as another value: the same column is another on the far side of an outer join or a self-join."""
         if self.operator == "cast":
             return cast(self.uncast.tagged(tag), self.type)
-        return replace(column(tag, self), type=self.type, codes=self.codes)
+        return replace(column(tag, self), type=self.type, ignores_case=self.ignores_case, codes=self.codes)
 
 
 def column(*identity: Any) -> Value:

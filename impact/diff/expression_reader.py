@@ -10,6 +10,7 @@ from typing import Any
 from sqlglot import exp
 
 from impact.diff.expression_hash import FALSE, NULL, TRUE, Value, call, cast, column, compared, connected, negated
+from impact.diff.function_names import written_name
 from impact.diff.relations import Clause, Relation
 from lineage.sql.dialects import Dialect
 
@@ -104,7 +105,7 @@ class ExpressionReader(ABC):
                 return cast(of("this"), self.dialect.text(node.to))
             case exp.Mul() | exp.Add() if node.key == "mul" or self.dialect.name not in _PLUS_JOINS_TEXT:
                 return call(node.key, sorted((of("this"), of("expression"))))
-            case exp.Coalesce() if node.expressions:
+            case exp.Coalesce() if node.expressions and "is_null" not in given:
                 # USING stands for a COALESCE of the two sides' keys.
                 first, *others = (self.value(each, scope) for each in (node.this, *node.expressions))
                 others = [each for each in others if (first, each) not in scope.join_keys]
@@ -131,10 +132,11 @@ class ExpressionReader(ABC):
         if isinstance(node, exp.Identifier):
             return call("name", details=self.dialect.identifier(node))
         if isinstance(node, exp.Count) and isinstance(node.this, exp.Literal | exp.Star) and not node.expressions:
-            return column("count", self.is_exact and (scope.groups if aggregates(node) else ()))
+            return column("count", written_name(node), self.is_exact and (scope.groups if aggregates(node) else ()))
         is_named = isinstance(node, exp.Anonymous | exp.Var)
         operands: list[Value] = []
-        details = is_named and node.name.lower(), self._arguments(node, scope, ("this",) * is_named, operands)
+        name = node.name.lower() if is_named else written_name(node)
+        details = name, self._arguments(node, scope, ("this",) * is_named, operands)
         value = call(node.key if node.key == "literal" else "function", operands, (node.key, details))
         if isinstance(node, exp.Rand | exp.Uuid):
             return column(value, next(self._random_calls))

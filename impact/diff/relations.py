@@ -104,7 +104,7 @@ class Relation:
     def representative(self, value: Value) -> Value:
         """Return the first of the values of its type that the conditions make equal to it, as join keys are."""
         pairs = [each.operands for each in self.conditions if each.operator == "eq"]
-        pairs = [pair for pair in pairs if pair[0].type and pair[0].type == pair[1].type]
+        pairs = [pair for pair in pairs if pair[0].type and pair[0].type == pair[1].type and not pair[0].ignores_case]
         if not any(value in pair for pair in pairs):
             return value
         return min(closure([value], lambda one: (other for pair in pairs if one in pair for other in pair)))

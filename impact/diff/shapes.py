@@ -60,7 +60,9 @@ def _unread(before: Asset, after: Asset) -> Iterator[Edit]:
             elif old is ABSENT and {"quality", "slaProperties"}.intersection(path):
                 rule = Rule.GRANT
             subject = ".".join(filter(None, (before.label or before.key.name, column)))
-            yield Edit(f"the {name.removeprefix('contract.')} of {subject}", [before.key], new, rule=rule)
+            # An item of a list goes by its content, which is too long for a sentence.
+            name = name.removeprefix("contract.").partition(".{")[0]
+            yield Edit(f"the {name} of {subject}", [before.key], new, rule=rule)
 
 
 def read_against(graph: Graph, head: Batch) -> SnapshotPair:

@@ -1,12 +1,14 @@
 """One version of a project as it was read, by asset, and the pair of them that is compared."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from impact.diff.accounting import Edit
+from lineage import reactions
 from lineage.batch import Batch, Edge, Gap, Process
-from lineage.sql.surroundings.notes import ATTRIBUTE, Topic
+from lineage.closure import closure
+from lineage.sql.surroundings.notes import ATTRIBUTE, WHOLE, Topic
 from lineage.vocabulary import AssetKey, Role
 
 
@@ -50,6 +52,19 @@ class Snapshot:
         said = self.assets[key].attributes if key in self.assets else {}
         is_rebuilt = said.get("type") in (("view", "table", "ephemeral") if "dbt_id" in said else ("view",))
         return is_rebuilt and [bool(each.binding) for each in self.processes[key]] == [True] and not self.writes(key)
+
+    def unique_keys(self, key: AssetKey) -> Sequence[Sequence[str]]:
+        """Return the keys that a proof may rest on.
+
+        There are none once DDL drops a constraint, as its name does not tell which, or if a child table adds rows.
+        """
+        for each in closure([key], self.read_by) & self.assets.keys():
+            said = self.assets[each].attributes.get(ATTRIBUTE, {})
+            texts = (text for topic in (Topic.WAIVER, Topic.OPTION) for text in said.get(topic, {}).get(WHOLE, ()))
+            is_inherited = any(reaction.how == reactions.INHERITANCE for reaction in reactions.of(self.assets[each]))
+            if is_inherited or any("drop" in text.split() for text in texts):
+                return ()
+        return self.assets[key].attributes.get("keys", ()) if key in self.assets else ()
 
     def shown(self, key: AssetKey) -> str:
         """Return all that a diff shows of the asset."""

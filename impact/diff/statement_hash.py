@@ -13,6 +13,7 @@ from sqlglot.optimizer.normalize_identifiers import normalize_identifiers
 from sqlglot.optimizer.qualify import qualify
 
 from impact.diff.expression_hash import Value, column, digest
+from impact.diff.function_names import keeping_function_names, written_name
 from impact.diff.query_hash import QueryReader
 from impact.diff.relations import Clause, Relation
 from impact.diff.snapshot import Snapshot
@@ -28,7 +29,7 @@ from lineage.vocabulary import AssetKey
 
 # sqlglot leaves holes in the trees of odd SQL. Such a statement is then compared as a whole.
 _GIVING_UP = (SqlglotError, RecursionError, *HOLES)
-# Here 'a' = 'A' by default, so two join keys that match may still be spelt differently.
+# Here 'a' = 'A' by default.
 _IGNORES_CASE = ("mysql", "tsql", "fabric", "singlestore")
 
 
@@ -78,6 +79,9 @@ class Hasher:
     def _fingerprint(self, process: Process) -> Fingerprint:
         if process.binding is None or not process.dialect:
             return Fingerprint(digest(tokens_of(process.code, process.dialect)))
+        if "set_var" in process.code.lower():
+            # This hint of MySQL's alters a setting, where other hints only choose a plan.
+            return Fingerprint(digest(process.code.split()))
         with suppress(*_GIVING_UP):
             if query := self._query(process):
                 exact, loose = (self._read(process, query, is_exact) for is_exact in (True, False))
@@ -85,7 +89,7 @@ class Hasher:
                 rows = digest(query.how, exact.rows, exact.rest)
                 if len(values) == len(exact.outputs):
                     return Fingerprint(digest(rows, values), rows, values, dict(loose.outputs), loose.clauses)
-            if whole := _of_whole_text(process.code, find_dialect(process.dialect)):
+            if whole := _of_whole_text(process.code, keeping_function_names(process.dialect)):
                 return whole
         return Fingerprint(digest(tokens_of(process.code, process.dialect)))
 
@@ -119,9 +123,9 @@ class Hasher:
             # A table that reads itself meets this first entry.
             relation = self._relations[key, is_exact] = Relation.opaque(key.name)
             asset = self._asset(key) or Asset(key)
-            keys = self._keys.assets.get(key, asset).attributes.get("keys", ())
+            keys = (self._keys if key in self._keys.assets else self._snapshot).unique_keys(key)
             if key in self._inlined and (query := self._query(process := self._snapshot.processes[key][0])):
-                relation, keys = self._read(process, query, is_exact), asset.attributes.get("keys", ())
+                relation, keys = self._read(process, query, is_exact), self._snapshot.unique_keys(key)
             elif asset.complete:
                 relation = replace(
                     relation, outputs=[(each.name, column(key.name, each.name)) for each in asset.columns]
@@ -132,12 +136,13 @@ class Hasher:
 
 def _described(relation: Relation, asset: Asset, keys: Iterable[Sequence[str]], dialect: Dialect) -> Relation:
     """Return the relation with the types of the asset's columns, and these unique keys."""
-    known = {
-        name: kind.upper()
-        for name, kind, _ in asset.columns
-        if not (dialect.name in _IGNORES_CASE and types.family(kind, dialect.name) == types.TEXT)
-    }
-    outputs = [(name, replace(value, type=value.type or known.get(name, ""))) for name, value in relation.outputs]
+    known = {name: kind.upper() for name, kind, _ in asset.columns}
+
+    def typed(value: Value, kind: str) -> Value:
+        ignores_case = dialect.name in _IGNORES_CASE and types.family(kind, dialect.name) == types.TEXT
+        return replace(value, type=kind, ignores_case=ignores_case)
+
+    outputs = [(name, typed(value, value.type or known.get(name, ""))) for name, value in relation.outputs]
     named = {
         frozenset(filter(None, map(relation.get, names))): f"{asset.label or asset.key.name}({', '.join(names)})"
         for names in keys
@@ -150,9 +155,12 @@ def _of_whole_text(code: str, dialect: Dialect) -> Fingerprint | None:
     trees = [each.tree or _as_a_value(each, dialect) for each in parse_script(_whole(code), dialect)]
     if not all(trees):
         return None
-    written = (dialect.text(_plainly_spelt(tree, dialect), True) for tree in trees if tree)
+    plain = [_plainly_spelt(tree, dialect) for tree in trees if tree]
+    functions = [written_name(each) for tree in plain for each in tree.find_all(exp.Func)]
+    written = (dialect.text(tree, True) for tree in plain)
     is_in_place = all(isinstance(each, exp.Update | exp.Delete) and not each.find(exp.Insert) for each in trees)
-    return Fingerprint(digest(*written), sets=_assigned(trees[0]) if len(trees) == 1 else (), adds_no_rows=is_in_place)
+    whole = digest(*written, functions)
+    return Fingerprint(whole, sets=_assigned(trees[0]) if len(trees) == 1 else (), adds_no_rows=is_in_place)
 
 
 def _whole(code: str) -> str:
@@ -202,7 +210,7 @@ def tokens_of(code: str, dialect: str) -> list[str]:
 @lru_cache(maxsize=256)
 def _query(code: str, dialect_name: str, sources: Sequence[_Source], target_columns: Sequence[str]) -> _Query | None:
     """Return the query of a SELECT, CREATE or INSERT, or None for any other code."""
-    dialect = find_dialect(dialect_name)
+    dialect = keeping_function_names(dialect_name)
     statements = parse_script(_whole(code), dialect)
     query = tree = statements[0].tree if len(statements) == 1 else None
     names, how = [], ""

@@ -243,7 +243,7 @@ def _doubts(changes: Sequence[Change], nodes: dict[AssetKey, Node]) -> Iterator[
         if change.kind == ChangeKind.RECLASSIFY and not change.to:
             yield Gap(change.asset, GapReason.NOT_ANALYSED, "Policies can only be checked once the new class is given.")
         elif change.aspect == Aspect.UNKNOWN:
-            yield Gap(change.asset, GapReason.NOT_ANALYSED, f"The two versions of {change.label} cannot be compared.")
+            yield Gap(change.asset, GapReason.NOT_ANALYSED, f"Weir cannot tell what the edit does to {change.label}.")
         elif change.column and not listed and change.kind != ChangeKind.ADD and change.aspect != Aspect.FAILS:
             detail = f"{change.column} is not among the known columns of {change.label}. Check its spelling."
             yield Gap(change.asset, GapReason.UNKNOWN_COLUMN, detail)

@@ -63,6 +63,10 @@ def verdict_sentence(assessment: Assessment) -> str:
     opening = "Nothing fails, but this" if [effect for effect, _ in counts] == [Effect.CHANGES] else "This"
     critical = sum(is_critical(finding["criticality"]) for finding in findings)
     ending = f"; {critical} {'is' if critical == 1 else 'are'} critical" if critical else ""
+    altering = [change for change in assessment["changes"] if change.get("alters")]
+    if altering and assessment["verdict"] not in dict(counts):
+        # The verdict comes from the changed asset itself.
+        return f"{_alterations(altering)}. That {joined(parts)}{ending}."
     return f"{opening} change {joined(parts)}{ending}."
 
 

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -17,6 +18,8 @@ _OF_TOOLS = (".git", "__pycache__", "node_modules")
 OTHER_FILES = "weir-other-files.json"
 """Travels with a folder of SQL, and holds a hash of each of its other files."""
 MAX_IMPORT_BYTES = 500 * 1024 * 1024
+_SQL_NAME = re.compile(rb"(?<![\w.-])[\w.-]{1,200}\.sql\b", re.I)
+_LONGEST_SCRIPT = 100_000
 
 
 class InputFile(NamedTuple):
@@ -90,13 +93,19 @@ def sql_files(paths: list[Path]) -> list[InputFile]:
 
 
 def sql_project(paths: list[Path]) -> list[InputFile]:
-    """Return the SQL files, and the hashes of whatever else the folders hold, such as the data that they load."""
+    """Return the SQL files, and the hashes of whatever else the folders hold, such as the data that they load.
+
+    After each hash stand the names of the SQL files that the file mentions, as a script that runs them does.
+    """
     hashes = {}
     for folder in filter(Path.is_dir, paths):
         for each in (each for each in files_below(folder) if each.suffix.lower() not in _SQL_SUFFIXES):
             try:
                 with each.open("rb") as file:
-                    hashes[each.relative_to(folder).as_posix()] = hashlib.file_digest(file, "sha256").hexdigest()[:16]
+                    digest = hashlib.file_digest(file, "sha256").hexdigest()[:16]
+                    file.seek(0)
+                    named = {name.decode().lower() for name in _SQL_NAME.findall(file.read(_LONGEST_SCRIPT))}
+                hashes[each.relative_to(folder).as_posix()] = " ".join([digest, *sorted(named)])
             except OSError as error:
                 raise BadInput(f"Cannot read {each}: {error.strerror}.") from None
     return [*sql_files(paths), *[InputFile(OTHER_FILES, json.dumps(hashes, sort_keys=True).encode())] * bool(hashes)]

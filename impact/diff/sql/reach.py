@@ -54,6 +54,11 @@ class Reach:
         tables = {key for key in self.tables_of(writes) if not key.name.endswith("()")}
         return tables.union(*(self.of_unknown(each) for each in body if self.is_unknown(each)))
 
+    def through_functions(self, statement: Statement) -> set[AssetKey]:
+        """Return the other tables that the functions in a query or write may write."""
+        calls = tuple(name for name in statement.unit.mentions if name in self.bodies)
+        return self.called([statement._replace(unit=statement.unit._replace(calls=calls))]) - statement.tables
+
     def is_unknown(self, statement: Statement) -> bool:
         """Return whether nothing is known of what it does, not even from the project's own routines."""
         calls = statement.unit.calls

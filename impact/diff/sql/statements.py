@@ -1,5 +1,6 @@
 """Lists the statements that were added, removed, edited or moved, each with the tables that it may bear on."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
@@ -69,7 +70,9 @@ def _only_in(own: Version, other: Version) -> list[Statement]:
 
 def _judged(statement: Statement, is_new: bool, reach: Reach) -> Edit:
     unit = statement.unit
-    edit = Edit(_quoted(unit.text, statement.path), statement.tables, (is_new, unit.text), statement.path)
+    quoted = _quoted(unit.text, statement.path)
+    why = f"{quoted} is {'new' if is_new else 'gone'}"
+    edit = Edit(quoted, statement.tables, (is_new, unit.text), statement.path, why=why)
     match unit.kind:
         case UnitKind.HARMLESS:
             return edit._replace(rule=Rule.STORAGE)
@@ -82,6 +85,8 @@ def _judged(statement: Statement, is_new: bool, reach: Reach) -> Edit:
         case UnitKind.OTHER:
             written = reach.called([statement])
             return edit._replace(assets=written, rule=None if written else Rule.UNUSED)
+        case UnitKind.WRITE if written := reach.through_functions(statement):
+            return edit._replace(assets=written, why=f"{why}, and calls a function that writes to it")
     return edit._replace(is_compared=True)
 
 
@@ -133,6 +138,8 @@ def _of_object(name: str, base: Version, head: Version, reach: Reach) -> Edit:
     statements = [each for side in (base, head) for scope in steered for each in side.scopes.get(scope, ())]
     tables = reach.tables_of(users) | reach.written_by(statements)
     edit = Edit(f"the definition of {name}", tables, now, (head.objects.get(name) or base.objects[name])[0].path)
+    if _drops_a_plain_index(name, now, base):
+        return edit._replace(rule=Rule.STORAGE)
     is_new = not (was or is_switched) and all(user not in base.statements for user in users)
     # A routine that writes is accounted for statement by statement.
     body = reach.bodies.get(name, [])
@@ -141,6 +148,13 @@ def _of_object(name: str, base: Version, head: Version, reach: Reach) -> Edit:
         return edit._replace(rule=Rule.UNUSED)
     is_enum = bool(now) and all(" as enum (" in text or " add value " in text for text in now)
     return edit._replace(is_compared=is_enum and all(user.unit.kind == UnitKind.DEFINITION for user in users))
+
+
+def _drops_a_plain_index(name: str, definition: list[str], base: Version) -> bool:
+    """Return whether all that is said of it is a DROP INDEX, and the index only ever sped up reads."""
+    making = re.compile(rf"create (?:\w+ )*?index (?:\w+ )*?{re.escape(name)} on ")
+    kinds = {each.unit.kind for each in base.statements if making.match(each.unit.text)}
+    return kinds == {UnitKind.HARMLESS} and all(text.startswith("drop index ") for text in definition)
 
 
 def _steers(statement: Statement) -> bool:

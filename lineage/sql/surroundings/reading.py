@@ -117,6 +117,8 @@ class ScriptReader:
             yield unit._replace(
                 kind=UnitKind.OTHER, text=text, steps=steps, mentions=names_in(strings), calls=functions
             )
+        if any(map(_creates_by_writing, entry.plans)):
+            yield unit._replace(kind=UnitKind.OTHER, steps=steps, mentions=names_in(entry.words))
         if kind in (Kind.ACCESS, Kind.OTHER):
             yield unit._replace(kind=UnitKind[kind.name], mentions=names_in(entry.words))
         elif is_steering or is_call or not (steps or tables or outlines or kind in (Kind.HARMLESS, Kind.OBJECT)):
@@ -293,6 +295,12 @@ class ScriptReader:
                     yield Note(Topic.FIRING, event, table=Reference(parts), name=name, mentions=tested)
                 if {"before", "instead"}.intersection(loose):
                     yield Note(Topic.OPTION, text, table=Reference(parts), name=name, mentions=(*mentions, name))
+
+
+def _creates_by_writing(plan: Plan) -> bool:
+    """Return whether it is a CREATE whose query writes, as in `WITH moved AS (DELETE … RETURNING *)`."""
+    tree = plan.statement.tree
+    return isinstance(tree, exp.Create) and any(isinstance(each.this, exp.DML) for each in tree.find_all(exp.CTE))
 
 
 def _leaf_of_routine(routine: str, dialect: Dialect) -> str:

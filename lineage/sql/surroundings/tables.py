@@ -31,9 +31,10 @@ _SAID_ELSEWHERE = (
 )
 _ONLY_STORAGE = re.compile(
     r"(?:cluster|(?:compound |interleaved )?sortkey|dist(?:key|style|ributed|ribution)|encode|compress|codec|tablespace"
-    r"|fillfactor|autovacuum|toast|parallel|copy grants|transient|secure|backup|data_retention|max_data_ext|unlogged"
-    r"|(?:with )?tag|labels|description|friendly_name|comment|auto_increment|algorithm|definer|row_format|change_track"
-    r"|with data|warehouse|key_block|stats_|(?:non)?clustered|on \S+$|textimage|engine = innodb|delta\.auto)"
+    r"|fillfactor|autovacuum|toast|parallel|transient|backup|data_retention|max_data_ext|unlogged"
+    r"|(?:with )?tag|labels|description|friendly_name|comment|auto_increment|algorithm|lock =|definer|row_format"
+    r"|change_track|with data|warehouse|key_block|stats_|(?:non)?clustered|on \S+$|textimage|engine = innodb"
+    r"|delta\.auto)"
 )
 # Here INSERT OVERWRITE replaces partitions, so how a table is cut decides which rows go.
 _OVERWRITES_PARTITIONS = ("hive", "spark", "spark2", "databricks", "athena", "trino", "presto")
@@ -42,7 +43,8 @@ _OVERWRITES_PARTITIONS = ("hive", "spark", "spark2", "databricks", "athena", "tr
 def of_definition(tree: exp.Create | exp.Alter, dialect: Dialect) -> Iterator[Note]:
     reader = _Reader(dialect)
     listed = tree.this.expressions if isinstance(tree.this, exp.Schema) else []
-    for part in filter(None, (*listed, *(tree.args.get("actions") or ()), tree.args.get("properties"))):
+    said = (each for name in ("actions", "options") for each in tree.args.get(name) or ())
+    for part in filter(None, (*listed, *said, tree.args.get("properties"))):
         yield from reader.notes(part, WHOLE)
     if isinstance(tree, exp.Create) and tree.expression:
         # The query gives the values, and these types may round or cut them.

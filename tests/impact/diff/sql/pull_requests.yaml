@@ -69,3 +69,84 @@ cases:
   both: {3_trim.sql: "CREATE FUNCTION trim_all() RETURNS void AS $$ BEGIN PERFORM purge(); END $$ LANGUAGE plpgsql;"}
   head: {4_run.sql: "SELECT trim_all();"}
   safe: false
+- name: new-table-made-by-deleting
+  dialect: postgres
+  head: {3_old.sql: "CREATE TABLE old AS WITH gone AS (DELETE FROM sales WHERE id < 9 RETURNING *) SELECT * FROM gone;"}
+  safe: false
+- name: new-table-filled-by-deleting
+  dialect: postgres
+  head:
+    3_old.sql: |
+      CREATE TABLE old (id int);
+      WITH gone AS (DELETE FROM sales WHERE id < 9 RETURNING id) INSERT INTO old SELECT id FROM gone;
+  safe: false
+- name: new-table-made-by-a-function-that-writes
+  dialect: postgres
+  both: {0_purge.sql: "CREATE FUNCTION purge() RETURNS int AS $$ BEGIN DELETE FROM sales; RETURN 1; END $$ LANGUAGE plpgsql;"}
+  head: {3_log.sql: "CREATE TABLE log AS SELECT purge() AS n;"}
+  safe: false
+- name: write-through-a-new-view
+  dialect: postgres
+  head: {3_view.sql: "CREATE VIEW small AS SELECT * FROM sales; DELETE FROM small WHERE amount < 1;"}
+  safe: false
+- name: new-child-table-filled
+  dialect: postgres
+  head: {3_child.sql: "CREATE TABLE early () INHERITS (sales); INSERT INTO early SELECT * FROM src;"}
+  safe: false
+- name: new-empty-partition
+  dialect: postgres
+  both: {0_days.sql: "CREATE TABLE days (n int) PARTITION BY LIST (n); CREATE VIEW all_days AS SELECT n FROM days;"}
+  head: {3_day.sql: "CREATE TABLE day_2 PARTITION OF days FOR VALUES IN (2);"}
+  safe: true
+- name: new-table-that-refers-to-an-emptied-one
+  dialect: postgres
+  both: {0_shops.sql: "CREATE TABLE shops (id int PRIMARY KEY);", 3_shops.sql: "TRUNCATE shops;"}
+  head: {4_notes.sql: "CREATE TABLE notes (shop int REFERENCES shops (id));"}
+  safe: false
+- name: new-table-that-refers-to-a-kept-one
+  dialect: postgres
+  both: {0_shops.sql: "CREATE TABLE shops (id int PRIMARY KEY);"}
+  head: {4_notes.sql: "CREATE TABLE notes (shop int REFERENCES shops (id));"}
+  safe: true
+- name: view-becomes-a-copy
+  dialect: postgres
+  both: {3_ids.sql: "CREATE VIEW ids AS SELECT id FROM sales;"}
+  head: {3_ids.sql: "CREATE TABLE ids AS SELECT id FROM sales;"}
+  safe: false
+- name: view-split-through-a-materialized-one
+  dialect: postgres
+  both: {3_ids.sql: "CREATE VIEW ids AS SELECT id FROM sales;"}
+  head: {3_ids.sql: "CREATE MATERIALIZED VIEW kept AS SELECT id FROM sales; CREATE VIEW ids AS SELECT id FROM kept;"}
+  safe: false
+- name: lookup-on-a-key-that-was-dropped
+  dialect: postgres
+  both:
+    0_shops.sql: "CREATE TABLE shops (id int PRIMARY KEY, town text); ALTER TABLE shops DROP CONSTRAINT shops_pkey;"
+    3_ids.sql: "CREATE VIEW ids AS SELECT s.id FROM sales s;"
+  head: {3_ids.sql: "CREATE VIEW ids AS SELECT s.id, h.town FROM sales s LEFT JOIN shops h ON h.id = s.id;"}
+  safe: false
+- name: included-file-renamed
+  dialect: postgres
+  both: {all.sql: "\\i 2_load.sql\n"}
+  head: {2_load.sql: null, 2_load_sales.sql: "INSERT INTO sales SELECT id, amount, day FROM src;"}
+  safe: false
+- name: file-renamed-that-a-script-runs
+  dialect: postgres
+  both: {run.sh: "psql -f 2_load.sql\n"}
+  head: {2_load.sql: null, 2_load_sales.sql: "INSERT INTO sales SELECT id, amount, day FROM src;"}
+  safe: false
+- name: file-renamed-that-only-a-readme-names
+  dialect: postgres
+  both: {README.md: "See 2_load.sql.\n"}
+  head: {2_load.sql: null, 2_load_sales.sql: "INSERT INTO sales SELECT id, amount, day FROM src;"}
+  safe: true
+- name: plain-index-dropped
+  dialect: postgres
+  both: {3_index.sql: "CREATE INDEX by_day ON sales (day);"}
+  head: {4_drop.sql: "DROP INDEX by_day;"}
+  safe: true
+- name: unique-index-dropped
+  dialect: postgres
+  both: {3_index.sql: "CREATE UNIQUE INDEX by_day ON sales (day);"}
+  head: {4_drop.sql: "DROP INDEX by_day;"}
+  safe: false

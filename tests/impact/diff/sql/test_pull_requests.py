@@ -14,6 +14,7 @@ from lineage import models
 from lineage.actions.imports import import_files
 from lineage.import_options import ImportOptions, Reader
 from lineage.store.graph import StoredGraph
+from tests.inputs import file
 
 SPEC = YAML(typ="safe").load(Path(__file__).with_name("pull_requests.yaml"))
 CASES = {case["name"]: case for case in SPEC["cases"]}
@@ -44,6 +45,32 @@ def test_case(name, tmp_path, db):
     base, head = (inputs.load(folder(tmp_path / side, its)) for side, its in (("a", both), ("b", both | case["head"])))
     verdicts = [assess_alone(base, head, case["dialect"])["verdict"], against_import(base, head)["verdict"]]
     assert [verdict == "safe" for verdict in verdicts] == [case["safe"]] * 2
+
+
+@pytest.mark.parametrize(
+    ("dialect", "before", "after", "is_safe"),
+    [
+        ("tsql", "SELECT isnull(id, 0.5) AS n FROM a", "SELECT coalesce(id, 0.5) AS n FROM a", False),
+        ("tsql", "SELECT getdate() AS n FROM a", "SELECT sysdatetime() AS n FROM a", False),
+        ("tsql", "SELECT getdate() AS n FROM a", "SELECT CURRENT_TIMESTAMP AS n FROM a", True),
+        ("postgres", "SELECT substr(code, 2) AS n FROM b", "SELECT SUBSTRING(code, 2) AS n FROM b", True),
+        ("mysql", "SELECT id FROM a", "SELECT id, z FROM a LEFT JOIN b ON b.code = a.id", False),
+        ("mysql", "SELECT id FROM a", "SELECT id, z FROM a LEFT JOIN b ON b.code = a.name", True),
+        (
+            "mysql",
+            "SELECT id / 3 AS n FROM a",
+            "SELECT /*+ SET_VAR(div_precision_increment=0) */ id / 3 AS n FROM a",
+            False,
+        ),
+        ("mysql", "SELECT id FROM a", "SELECT id FROM a; ALTER TABLE a ENGINE=BLACKHOLE", False),
+        ("bigquery", "SELECT id FROM a", "SELECT id FROM A", False),
+        ("bigquery", "SELECT id FROM a", "select ID from a", True),
+    ],
+)
+def test_spellings_that_the_parser_reads_alike(dialect, before, after, is_safe):
+    tables = "CREATE TABLE a (id int, name varchar(9)); CREATE TABLE b (code varchar(9) PRIMARY KEY, z int);"
+    sides = ([file("1.sql", tables), file("2.sql", f"CREATE VIEW v AS {query};")] for query in (before, after))
+    assert (assess_alone(*sides, dialect)["verdict"] == "safe") == is_safe
 
 
 def test_sql_in_a_linked_folder_is_read(tmp_path):
