@@ -1,0 +1,75 @@
+"""What the released version stored opens whole: its demo's database, its backup and its records."""
+
+import io
+import json
+import shutil
+import subprocess
+import tarfile
+import zipfile
+from pathlib import Path
+
+import httpx
+import pytest
+
+from tests.installation import Installation, eventually
+
+RELEASE = "d14e95b"
+
+
+@pytest.fixture(scope="module")
+def released(tmp_path_factory, missing):
+    """The demo as the release's own code left it, with a backup, a token, its public key and its records."""
+    archive = subprocess.run(["git", "archive", RELEASE], cwd=Path(__file__).parents[2], capture_output=True)
+    if archive.returncode:
+        missing("history", f"run `git fetch --unshallow`, so that git has the release {RELEASE}")
+    source = tmp_path_factory.mktemp("release")
+    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
+        files.extractall(source, filter="data")
+    with Installation(tmp_path_factory.mktemp("released"), forked=False, PYTHONPATH=str(source)) as weir:
+        weir.serve("demo")
+    weir.token = weir.run("token", "create", "fay@fernhill.example").stdout.strip()
+    weir.write("keys.pem", weir.run("key").stdout)
+    weir.run("export", "chain", "--output", "chain.jsonl")
+    weir.run("backup", "released.zip")
+    return weir
+
+
+def rows_in(backup):
+    with zipfile.ZipFile(backup) as archive:
+        tables = json.loads(archive.read("manifest.json"))["tables"]
+        return {
+            name: [
+                dict(zip(table["columns"], json.loads(line), strict=True))
+                for line in archive.read(f"tables/{name}.jsonl").splitlines()
+            ]
+            for name, table in tables.items()
+        }
+
+
+@pytest.mark.parametrize("start", ["database", "backup"])
+def test_an_upgrade_keeps_every_row_and_record_and_goes_on(released, weir, start):
+    if start == "database":
+        shutil.copytree(released.folder / "home", weir.folder / "home")
+    else:
+        weir.run("restore", released.folder / "released.zip")
+    weir.run("backup", "upgraded.zip")
+    before, after = rows_in(released.folder / "released.zip"), rows_in(weir.folder / "upgraded.zip")
+    assert "lineage_snapshot" in after.keys() - before.keys(), "The release's own code must have made the data."
+    assert before["impact_record"] and before["impact_changerequest"]
+    for request in before["impact_changerequest"]:
+        # An upgrade resets this, so that open requests are analysed by the new rules.
+        del request["analysed_graph"]
+    for table, rows in before.items():
+        kept = [{column: row[column] for column in old} for old, row in zip(rows, after[table], strict=False)]
+        assert kept == rows, table
+
+    with httpx.Client(base_url=f"{weir.serve()}/api/v1", headers={"Authorization": f"Bearer {released.token}"}) as api:
+        for request in before["impact_changerequest"]:
+            assert api.get(f"/changes/{request['id']}").json()["title"] == request["title"]
+        change = {"kind": "add", "asset": "fct_orders.channel"}
+        number = api.post("/changes", json={"title": "More", "changes": [change]}).json()["id"]
+        eventually(lambda: api.get(f"/changes/{number}/record").is_success)
+    weir.run("export", "chain", "--output", "chain.jsonl")
+    old_records, records = ((each.folder / "chain.jsonl").read_text().splitlines() for each in (released, weir))
+    assert len(records) > len(old_records) and set(old_records) <= set(records)
+    weir.run("verify", "chain.jsonl", "--key", released.folder / "keys.pem")
