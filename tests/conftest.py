@@ -3,7 +3,7 @@ import os
 
 import pytest
 
-from accounts.actions import credentials, people
+from accounts.actions import people, tokens
 from tests.curating import Curating
 from tests.installation import Installation
 from tests.shop import Shop
@@ -69,7 +69,7 @@ def browse(client):
 @pytest.fixture
 def api(client):
     def call(user, method, path, body=None, bound_to=""):
-        headers = {"Authorization": f"Bearer {credentials.create_token(None, user, 'test', bound_to)}"}
+        headers = {"Authorization": f"Bearer {tokens.create_token(None, user, 'test', bound_to)}"}
         return getattr(client, method)(f"/api/v1/{path}", body, content_type="application/json", headers=headers)
 
     return call

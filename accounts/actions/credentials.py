@@ -15,12 +15,10 @@ from django.utils import timezone
 
 from accounts import outbox
 from accounts.access import Actor, audit, require_self_or_admin
-from accounts.actions.tokens import create_token, digest, find_token, revoke_token
+from accounts.actions.tokens import digest
 from accounts.address import absolute
 from accounts.errors import BadInput, Forbidden, TooMany
 from accounts.models import PasswordAttempt, SignInLink, User
-
-__all__ = ["create_token", "find_token", "revoke_token"]
 
 LINK_MINUTES = 60
 MAX_ATTEMPTS = 5

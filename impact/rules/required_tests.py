@@ -1,9 +1,5 @@
 """The tests that a change's findings call for."""
 
-from collections import defaultdict
-from collections.abc import Sequence
-from typing import Any
-
 from impact.rules.assessment import Finding
 from impact.rules.signals import Effect, Technical
 from lineage.vocabulary import AssetKind, Term
@@ -46,11 +42,3 @@ def kind_for(finding: Finding) -> CheckKind | None:
     general = _BY_CLASS.get(finding["technical"], CheckKind.DATA_QUALITY_REGRESSION)
     fails = finding["effect"] == Effect.BREAKS
     return _BY_KIND.get(finding["kind"], CheckKind.COMPILE_AND_DEPLOY if fails else general)
-
-
-def required_tests(findings: Sequence[Finding]) -> list[dict[str, Any]]:
-    """Before any policy or result."""
-    assets = defaultdict(list)
-    for finding in findings:
-        assets[kind_for(finding)].append(finding["label"])
-    return [{"kind": kind, "assets": assets[kind], "result": None} for kind in CheckKind if kind in assets]

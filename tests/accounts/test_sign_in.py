@@ -7,7 +7,7 @@ from django.test import Client
 from django.utils import timezone
 
 from accounts import outbox
-from accounts.actions import credentials
+from accounts.actions import credentials, tokens
 from accounts.models import PasswordAttempt, SignInLink, Token, User
 
 
@@ -69,7 +69,7 @@ def test_a_token_is_shown_once_and_ends_with_its_holder(person, browse):
 
 
 def test_nobody_revokes_anothers_token(person, browse):
-    credentials.create_token(None, person("fay"), "CI")
+    tokens.create_token(None, person("fay"), "CI")
     assert browse(person("max")).post(f"/tokens/{Token.objects.get().pk}/revoke").status_code == 404
 
 

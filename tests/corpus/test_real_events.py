@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from accounts.actions import credentials
+from accounts.actions import tokens
 from lineage.actions.imports import import_files
 from lineage.actions.observing import catch_up
 from lineage.import_options import ImportOptions, Reader
@@ -23,7 +23,7 @@ def events_in(folder):
 
 def test_every_event_is_accepted_and_has_its_pages(corpus, client, person):
     user = person("etl")
-    headers = {"Authorization": f"Bearer {credentials.create_token(None, user, 'test')}"}
+    headers = {"Authorization": f"Bearer {tokens.create_token(None, user, 'test')}"}
     for each in events_in(corpus / "openlineage"):
         assert client.post("/api/v1/lineage", json.dumps(each), "application/json", headers=headers).status_code == 200
     catch_up()

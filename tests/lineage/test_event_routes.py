@@ -6,7 +6,7 @@ import pytest
 from django.db import OperationalError
 from django.utils import timezone
 
-from accounts.actions import credentials
+from accounts.actions import tokens
 from lineage.actions.observing import catch_up, catch_up_when_calm
 from lineage.models import Event, Run
 from lineage.readers.openlineage import folding
@@ -20,7 +20,7 @@ from tests.runs import arrows, event
 @pytest.fixture
 def post(client, person):
     def call(body, path="", role="member", bound="", **headers):
-        token = credentials.create_token(None, person(role, role=role), "test", bound)
+        token = tokens.create_token(None, person(role, role=role), "test", bound)
         content = body if isinstance(body, bytes) else json.dumps(body)
         return client.post(
             f"/api/v1/lineage{path}",

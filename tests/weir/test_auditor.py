@@ -5,7 +5,7 @@ import re
 import pytest
 from django.apps import apps
 
-from accounts.actions import credentials, people
+from accounts.actions import people, tokens
 from lineage.actions import owners
 from tests.curating import TOTAL
 from tests.weir.test_urls import routes
@@ -60,7 +60,7 @@ def test_no_route_lets_an_auditor_write(shop, curating, browse, who):
         for action, fields in forms_of("" if response.streaming else response.text):
             offered.setdefault(action or address, []).append(fields)
     auditor = people.add_user(None, getattr(shop, who).email, role="auditor")
-    headers = {"Authorization": f"Bearer {credentials.create_token(None, auditor, 'test')}"}
+    headers = {"Authorization": f"Bearer {tokens.create_token(None, auditor, 'test')}"}
     typed = {
         **dict.fromkeys(("title", "reason", "comment", "text", "name", "new_team", "pattern", "plan"), "Because"),
         **{"team": "Finance", "owner": "Finance", "decision": "approve", "email": "new@example.com", "match": "name"},

@@ -1,4 +1,4 @@
-from accounts.actions import credentials
+from accounts.actions import tokens
 from tests.curating import TOTAL
 from tests.inputs import import_sql
 
@@ -30,7 +30,7 @@ def test_from_a_draft_to_retirement(curating, api):
 def test_a_bound_token_writes_only_to_its_environment(curating, client):
     edge = curating.propose(TOTAL)
     import_sql("CREATE TABLE orders (amount int)", environment="dev")
-    headers = {"Authorization": f"Bearer {credentials.create_token(None, curating.sven, 'ci', 'dev')}"}
+    headers = {"Authorization": f"Bearer {tokens.create_token(None, curating.sven, 'ci', 'dev')}"}
 
     def post(path, body):
         return client.post(f"/api/v1/{path}", body, content_type="application/json", headers=headers)

@@ -1,6 +1,6 @@
 import pytest
 
-from accounts.actions import credentials
+from accounts.actions import tokens
 from tests.inputs import import_sql
 from tests.stewarding import curate, import_company, in_days
 
@@ -35,7 +35,7 @@ def test_refusals(api, steward, person, client):
     assert api(steward, "post", "acceptances", body | {"until": "soon"}).status_code == 400
     for path in ("gaps?accepted=maybe", "conflicts?kind=odd", "coverage?environment=prd"):
         assert api(steward, "get", path).status_code == 400
-    bound = {"Authorization": f"Bearer {credentials.create_token(None, steward, 'ci', 'dev')}"}
+    bound = {"Authorization": f"Bearer {tokens.create_token(None, steward, 'ci', 'dev')}"}
     sent = client.post("/api/v1/acceptances", body | {"environment": "prod"}, "application/json", headers=bound)
     assert sent.status_code == 403
 

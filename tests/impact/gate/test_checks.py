@@ -3,7 +3,7 @@
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
-from accounts.actions import credentials
+from accounts.actions import tokens
 from accounts.errors import Conflict, Forbidden
 from impact.actions import checks, decisions, requests
 from impact.gate.standing import standing
@@ -165,7 +165,7 @@ def test_the_route_and_the_page_take_files(shop, client, browse):
     def files(head):
         return {side: SimpleUploadedFile("model.sql", text.encode()) for side, text in (("base", SQL), ("head", head))}
 
-    headers = {"Authorization": f"Bearer {credentials.create_token(None, shop.author, 'ci')}"}
+    headers = {"Authorization": f"Bearer {tokens.create_token(None, shop.author, 'ci')}"}
     sent = client.post("/api/v1/checks", files(FILTERED) | {"dialect": "klingon"}, headers=headers)
     assert (sent.status_code, sent.json()["passes"]) == (202, None)
     page = browse(shop.author).post("/changes/compare", files(FILTERED.replace("> 0", "/* <b> */ > 0"))).url

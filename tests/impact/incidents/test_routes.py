@@ -1,6 +1,6 @@
 import pytest
 
-from accounts.actions import credentials
+from accounts.actions import tokens
 from impact.incidents.api import STEPS
 from impact.models.incidents import Incident
 from lineage.models import Asset, Run
@@ -65,7 +65,7 @@ def test_readers_take_no_step(outage, api, browse, person, role):
 
 
 def test_a_token_of_another_environment_takes_no_step(outage, client):
-    headers = {"Authorization": f"Bearer {credentials.create_token(None, outage.crm, 'ci', 'ci')}"}
+    headers = {"Authorization": f"Bearer {tokens.create_token(None, outage.crm, 'ci', 'ci')}"}
     response = client.post(f"/api/v1/incidents/{outage.open().pk}/fixed", {}, "application/json", headers=headers)
     assert response.status_code == 403
 
