@@ -70,6 +70,7 @@ def test_an_upgrade_keeps_every_row_and_record_and_goes_on(released, weir, start
         number = api.post("/changes", json={"title": "More", "changes": [change]}).json()["id"]
         eventually(lambda: api.get(f"/changes/{number}/record").is_success)
     weir.run("export", "chain", "--output", "chain.jsonl")
-    old_records, records = ((each.folder / "chain.jsonl").read_text().splitlines() for each in (released, weir))
-    assert len(records) > len(old_records) and set(old_records) <= set(records)
+    # The first line signs the export, and is no record.
+    old_records, records = ((each.folder / "chain.jsonl").read_text().splitlines()[1:] for each in (released, weir))
+    assert old_records and records[:-1] == old_records
     weir.run("verify", "chain.jsonl", "--key", released.folder / "keys.pem")
