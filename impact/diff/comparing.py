@@ -135,6 +135,8 @@ class _Comparison:
             yield from failures.of_new_code(key, self.base, self.head)
         if rewrite := self.queries.rewrite(key):
             self._replace(key)
+            for name in self.queries.newly_ungrouped(key):
+                yield change(ChangeKind.REDEFINE, before, None, f"{name} is not in its GROUP BY", Aspect.UNKNOWN)
             rewritten = list(self._rewritten(before, after, rewrite, has_own_columns))
             yield from (*rewritten, *failures.against_contract(rewritten, after))
         elif has_own_columns:

@@ -89,6 +89,16 @@ def compared(operator: str, left: Value, right: Value) -> Value:
     return call(operator, sorted((left, right)) if operator in _OPPOSITES else (left, right), type=BOOLEAN)
 
 
+def chosen(conditions: Sequence[Value], results: Sequence[Value]) -> Value:
+    """Return a CASE, whose last result is its ELSE. One that only stands in for NULL is a COALESCE."""
+    condition, is_single = conditions[0], len(conditions) == 1
+    if is_single and list(results) == [TRUE, FALSE] and condition.type.lower().startswith("bool"):
+        return call("coalesce", [condition, FALSE])
+    if is_single and condition == call("is", [results[1], NULL]):
+        return call("coalesce", results[::-1])
+    return call("case", [*conditions, *results])
+
+
 def negated(condition: Value, is_ordered: bool) -> Value:
     """Return NOT of it. `is_ordered` is False where NaN is neither less nor greater than a number."""
     operator, operands = condition.operator, condition.operands

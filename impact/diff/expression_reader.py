@@ -9,7 +9,19 @@ from typing import Any
 
 from sqlglot import exp
 
-from impact.diff.expression_hash import FALSE, NULL, TRUE, Value, call, cast, column, compared, connected, negated
+from impact.diff.expression_hash import (
+    FALSE,
+    NULL,
+    TRUE,
+    Value,
+    call,
+    cast,
+    chosen,
+    column,
+    compared,
+    connected,
+    negated,
+)
 from impact.diff.function_names import written_name
 from impact.diff.relations import Clause, Relation
 from lineage.sql.dialects import Dialect
@@ -125,7 +137,7 @@ class ExpressionReader(ABC):
         results = [*(each.args["true"] for each in branches), default or exp.Null()]
         given = [each for each in results if not isinstance(each, exp.Null)]
         codes = tuple(dict.fromkeys(each.name for each in given)) if all(each.is_string for each in given) else ()
-        return replace(call("case", [*conditions, *(self.value(each, scope) for each in results)]), codes=codes)
+        return replace(chosen(conditions, [self.value(each, scope) for each in results]), codes=codes)
 
     def _function(self, node: exp.Expr, scope: Scope) -> Value:
         """Return any other expression, told by its kind and its arguments."""

@@ -64,6 +64,15 @@ class QueryComparison:
         restamped = side_effects.restamped(key, base, head, {name for each in edited for name in each.sets})
         return rewrite if restamped is None else rewrite._replace(only_updates=True, restamped=restamped)
 
+    def newly_ungrouped(self, key: AssetKey) -> list[str]:
+        """Return the columns that only the head's query selects without grouping or aggregating them."""
+
+        def ungrouped(hasher: Hasher) -> set[str]:
+            clauses = (clause for each in hasher.fingerprints(key) for clause in each.clauses)
+            return {name for kind, name in clauses if kind == ClauseKind.UNGROUPED}
+
+        return sorted(found - ungrouped(self._before)) if (found := ungrouped(self._after)) else []
+
     def unaffected(self, altered: Iterable[AssetKey]) -> set[AssetKey]:
         """Return the edited assets whose data is proved to stay, whatever changes above them.
 

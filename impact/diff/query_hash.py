@@ -131,10 +131,29 @@ class QueryReader(ExpressionReader):
             self._arguments(group, scope) if has_sets or self._arguments(group, scope, ("expressions", "all")) else []
         )
         scope.clauses.add((ClauseKind.GRAIN, digest(sorted(set(keys)), sets)))
+        if not (sets or self.is_exact):
+            scope.clauses |= {(ClauseKind.UNGROUPED, name) for name in self._ungrouped(items, keys, scope)}
         if sets and self.is_exact:
             # A subtotal's row has NULL in place of some keys.
             scope.sources = {alias: each.tagged("subtotal") for alias, each in scope.sources.items()}
         return rows.grouped(keys, (sets, keys) if sets else None)
+
+    def _ungrouped(self, items: list[exp.Expr], keys: list[Value], scope: Scope) -> Iterator[str]:
+        """Yield the names of the selected columns that no key and no aggregate covers."""
+
+        def is_covered(node: exp.Expr) -> bool:
+            # A function that Weir does not know may be an aggregate.
+            is_closed = isinstance(node, exp.Query | exp.Anonymous | exp.Filter | exp.WithinGroup | exp.Lambda)
+            return (
+                is_closed or aggregates(node) or (isinstance(node, exp.Condition) and self.value(node, scope) in keys)
+            )
+
+        # A table's key fixes its other columns, which some databases accept.
+        loose = [each for each in scope.sources.values() if not each.has_declared_keys or each.key_among(keys) is None]
+        for node in (each for item in items for each in item.walk(prune=is_covered)):
+            is_plain = isinstance(node, exp.Column) and not is_covered(node)
+            if is_plain and any(each is scope.sources.get(node.text("table")) for each in loose):
+                yield node.name
 
     def _from(self, node: exp.Select, scope: Scope) -> Relation:
         first = [node.args["from_"]] if node.args.get("from_") else []

@@ -18,6 +18,8 @@ class ClauseKind(Term):
     JOIN = "join"
     GRAIN = "grain"
     SOURCE = "source"
+    UNGROUPED = "ungrouped"
+    """A column that a grouped query selects, and neither groups nor aggregates."""
     LOOKUP = "lookup"
     """A LEFT JOIN on a unique key, which adds columns and leaves the rows alone."""
 
@@ -40,6 +42,8 @@ class Relation:
     """Tells which kind of clause two versions differ in."""
     order: str = ""
     """Matters only to a reader that cuts the rows or collects them."""
+    has_declared_keys: bool = False
+    """The database itself knows its keys, as it does not for a view."""
 
     @classmethod
     def opaque(cls, name: str, clauses: Iterable[Clause] = ()) -> "Relation":

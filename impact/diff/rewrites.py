@@ -64,7 +64,7 @@ class Rewrite(NamedTuple):
         return sorted(listed[name] for name in names) if self.only_updates and names <= listed.keys() else []
 
     def _of_rows(self, before: Asset, after: Asset, old: Fingerprint, new: Fingerprint) -> Change:
-        moved = {kind for kind, _ in old.clauses ^ new.clauses} - {ClauseKind.LOOKUP}
+        moved = {kind for kind, _ in old.clauses ^ new.clauses} - {ClauseKind.LOOKUP, ClauseKind.UNGROUPED}
         if before.key.kind != AssetKind.DATASET:
             return change(ChangeKind.REDEFINE, before, aspect=Aspect.DEFINITION, logic=new.rows)
         grain, joined = after.attributes.get("grain"), self._joins(self.edges_after) - self._joins(self.edges_before)

@@ -12,7 +12,7 @@ from sqlglot.errors import SqlglotError
 from sqlglot.optimizer.normalize_identifiers import normalize_identifiers
 from sqlglot.optimizer.qualify import qualify
 
-from impact.diff.expression_hash import Value, column, digest
+from impact.diff.expression_hash import Value, call, column, digest
 from impact.diff.function_names import keeping_function_names, written_name
 from impact.diff.query_hash import QueryReader
 from impact.diff.relations import Clause, Relation
@@ -62,7 +62,9 @@ class _Query(NamedTuple):
     columns: list[str]
     """The names that its statement gives the columns, if it lists any."""
     how: str
-    """All that an INSERT says beside its query."""
+    """All that an INSERT says beside its query and its `updates`."""
+    updates: dict[str, str]
+    """What a conflict assigns to each inserted column that bears on no other."""
 
 
 class Hasher:
@@ -115,8 +117,13 @@ class Hasher:
 
         relation = QueryReader(dialect, is_exact, table).query(query.tree)
         if relation.rest and query.columns:
-            return replace(relation, rest=digest(relation.rest, query.columns))
-        return relation.named(query.columns[: len(relation.outputs)])
+            return replace(relation, rest=digest(relation.rest, query.columns, query.updates))
+        relation = relation.named(query.columns[: len(relation.outputs)])
+        outputs = [
+            (name, call("upsert", [value], query.updates[name]) if name in query.updates else value)
+            for name, value in relation.outputs
+        ]
+        return replace(relation, outputs=outputs)
 
     def _table(self, key: AssetKey, dialect: Dialect, is_exact: bool) -> Relation:
         if (key, is_exact) not in self._relations:
@@ -148,7 +155,8 @@ def _described(relation: Relation, asset: Asset, keys: Iterable[Sequence[str]], 
         for names in keys
         if all(map(relation.get, names))
     }
-    return replace(relation, outputs=outputs, keys=named | dict(relation.keys))
+    is_declared = not asset.built or (asset.attributes.get("type") == "table" and "dbt_id" not in asset.attributes)
+    return replace(relation, outputs=outputs, keys=named | dict(relation.keys), has_declared_keys=is_declared)
 
 
 def _of_whole_text(code: str, dialect: Dialect) -> Fingerprint | None:
@@ -213,7 +221,7 @@ def _query(code: str, dialect_name: str, sources: Sequence[_Source], target_colu
     dialect = keeping_function_names(dialect_name)
     statements = parse_script(_whole(code), dialect)
     query = tree = statements[0].tree if len(statements) == 1 else None
-    names, how = [], ""
+    names, how, updates = [], "", {}
     if isinstance(tree, exp.Create | exp.Insert):
         query = tree.expression
         listed = tree.this.expressions if isinstance(tree.this, exp.Schema) else ()
@@ -229,8 +237,24 @@ def _query(code: str, dialect_name: str, sources: Sequence[_Source], target_colu
             # Only its alias and partition count, and not how its name or columns are spelt.
             table.args.update(this=exp.to_identifier("target"), db=None, catalog=None, hints=None)
             rest.set("this", table)
-        how = dialect.text(normalize_identifiers(rest, dialect.grammar))
-    return _Query(*_qualified(query, sources, dialect), names, how) if isinstance(query, exp.Query) else None
+        rest = normalize_identifiers(rest, dialect.grammar)
+        updates = _take_updates(rest.args.get("conflict"), names if listed else (), dialect)
+        how = dialect.text(rest)
+    return _Query(*_qualified(query, sources, dialect), names, how, updates) if isinstance(query, exp.Query) else None
+
+
+def _take_updates(conflict: exp.Expr | None, inserted: Collection[str], dialect: Dialect) -> dict[str, str]:
+    """Take out of an ON CONFLICT each assignment to an inserted column that nothing else in it names."""
+    # A constraint's name does not tell which columns it covers.
+    if not (conflict and conflict.args.get("conflict_keys")):
+        return {}
+    named, updates = list(conflict.find_all(exp.Identifier)), {}
+    for assignment in list(conflict.expressions):
+        name = dialect.identifier(assignment.this) if isinstance(assignment.this, exp.Column) else ""
+        own = {id(each) for each in assignment.find_all(exp.Identifier)}
+        if name in inserted and all(id(each) in own for each in named if dialect.identifier(each) == name):
+            updates[name] = dialect.text(assignment.pop())
+    return updates
 
 
 def _qualified(query: exp.Query, sources: Sequence[_Source], dialect: Dialect) -> tuple[exp.Expr, dict[str, AssetKey]]:

@@ -187,6 +187,8 @@ def seed_changes(edit: FieldEdit, old: Node | None, new: Node | None, catalogs_d
     was, now = ({assets.column_name(name, edit.dialect): its for name, its in each["columns"]} for each in (old, new))
     edited = sorted(name for name in was.keys() & now.keys() if was[name] != now[name] and old["rows"] != new["rows"])
     # Columns that come or go are changes of their own, if the catalogs show them.
-    if len(edited) == len(was.keys() & now.keys()) or ([*was] != [*now] and not catalogs_differ):
+    if len(edited) == len(was.keys() & now.keys()) or ([*was] != [*now][: len(was)] and not catalogs_differ):
         return whole
-    return [edit._replace(new=now[name]).change(ChangeKind.REDEFINE, name, aspect=Aspect.CONTENT) for name in edited]
+    added = [edit.change(ChangeKind.ADD, name) for name in now if name not in was and not catalogs_differ]
+    altered = [edit._replace(new=now[name]).change(ChangeKind.REDEFINE, name, aspect=Aspect.CONTENT) for name in edited]
+    return [*altered, *added]

@@ -6,9 +6,11 @@ from impact.diff.accounting import change
 from impact.diff.failures import fails, types_differ
 from impact.diff.snapshot import Snapshot
 from impact.rules.changes import Aspect, Change, ChangeKind
+from impact.rules.seeds import dialect_of
 from lineage.batch import Asset
 from lineage.closure import closure
 from lineage.readers.dbt.artifacts import Node, as_list, config
+from lineage.sql.types import same_type
 from lineage.vocabulary import AssetKey
 from lineage.wording import joined
 
@@ -89,6 +91,11 @@ def _against_its_settings(before: Asset | None, after: Asset, is_rewritten: bool
     for name, kind, _ in after.columns if not is_rewritten else ():
         if types_differ(old.get(name, ""), new.get(name, ""), after) and types_differ(kind, new[name], after):
             misfits.add(name)
+    for name, kind, _ in before.columns if before else ():
+        # dbt lets another length or scale pass, and makes the table with it.
+        is_cast = old.get(name) != new.get(name) and kind and new.get(name) and not types_differ(kind, new[name], after)
+        if is_cast and not same_type(kind, new[name], dialect_of(after)):
+            yield change(ChangeKind.RETYPE, before or after, name, new[name])
     if misfits:
         needs = "its contract" if new else "its settings"
         yield fails(before or after, f"its query and {needs} disagree on {joined(sorted(misfits))}")

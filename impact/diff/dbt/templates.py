@@ -163,6 +163,11 @@ def evened(base: Template, head: Template, varying: Reads, becomes_incremental: 
             replacements[block.span] = ""
         elif not old:
             unseen += [block] if _may_hide(block, base, head) else []
+            twin = next((each for each in unpaired if _branching(each) == _branching(block) != []), None)
+            was = base.rendering(twin) if twin and block.code.reads & UNSEEN else None
+            if was is not None and "" in (was, head.rendering(block)):
+                # It is left over anyway, and that only one build took the branch says nothing about the edit.
+                replacements[block.span] = was
         else:
             unpaired.remove(old)
             is_unseen = bool((old.code.reads | block.code.reads) & UNSEEN) and not _is_accounted_for(
@@ -178,6 +183,11 @@ def evened(base: Template, head: Template, varying: Reads, becomes_incremental: 
         if text != sql[start:end].strip():
             sql = f"{sql[:start]}{_spaced(text, sql[start:end])}{sql[end:]}"
     return sql, unseen
+
+
+def _branching(block: Block) -> list[str]:
+    """Return the words of the tags that steer the block."""
+    return [word for text in block.code.texts for tag in re.findall(r"\{%.*?%\}", text, re.S) for word in words(tag)]
 
 
 def _may_hide(block: Block, other: Template, own: Template) -> bool:

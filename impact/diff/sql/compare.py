@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 
 from impact.diff.accounting import Edit, Rule, differences
 from impact.diff.snapshot import SnapshotPair
-from impact.diff.sql import drops, new_tables, statements, table_facts
+from impact.diff.sql import drops, new_tables, postgres_views, statements, table_facts
 from impact.diff.sql.reach import Reach
 from impact.diff.statement_hash import tokens_of
 from impact.rules.changes import ChangeKind
@@ -34,7 +34,7 @@ def read_both(base: list[InputFile], head: list[InputFile], context: Context) ->
     old, new = (sql.load(files)._replace(is_trusted=True) for files in (base, head))
     before, was = sql.read_with_statements(old, context)
     after, now = sql.read_with_statements(new, replace(context, memos=before.memos))
-    pair = SnapshotPair.of(before, after)
+    pair, dialect = SnapshotPair.of(before, after), find_dialect(context.dialect).name
     versions, reach = (statements.Version(was), statements.Version(now)), Reach([*was, *now], pair)
     changes, pair.cascading = drops.changes_of(old.files, new.files, before, after, context)
     pair.edits = [
@@ -43,7 +43,8 @@ def read_both(base: list[InputFile], head: list[InputFile], context: Context) ->
         *_options(pair),
         *new_tables.edits(pair),
         *_files_still_named(base, head, was, now),
-        *(_respelt_tables(old.files, new.files, pair) if find_dialect(context.dialect).name == "bigquery" else ()),
+        *(_respelt_tables(old.files, new.files, pair) if dialect == "bigquery" else ()),
+        *(postgres_views.edits(pair, was, now) if dialect == "postgres" else ()),
     ]
     pair.not_inlined = {
         key

@@ -166,4 +166,6 @@ def _texts(statements: list[Statement]) -> list[str]:
 
 
 def _quoted(text: str, place: str) -> str:
-    return f"`{text[:_QUOTED_CHARACTERS]}` in {place}"
+    """Return it as people write it, where a unit has a space between any two words."""
+    written = re.sub(r" ?(\.) ?| ([,)])|(\() ", r"\1\2\3", text)
+    return f"`{written[:_QUOTED_CHARACTERS]}` in {place}"

@@ -6,6 +6,8 @@ from enum import Flag, auto
 from functools import lru_cache
 from typing import NamedTuple
 
+from sqlglot.tokens import Tokenizer
+
 from lineage.closure import closure
 from lineage.readers.dbt.artifacts import Artifacts, Node
 from lineage.readers.dbt_project_files import COMPUTED
@@ -36,6 +38,7 @@ _TAG = re.compile(rf"\{{#.*?#\}}|(\{{\{{(?:{_STRING}|.)*?\}}\}}|\{{%(?:{_STRING}
 # Jinja inside a SQL comment is still run.
 _WORD = re.compile(rf"\{{#.*?#\}}|--[^\n{{]*(?=\n|\Z)|/\*[^{{]*?\*/|({_STRING}|--[^\n]*|\w+|\S)", re.S)
 _VARIABLE = re.compile(r"""\bvar\(\s*(?:['"]([^'"]+)['"]\s*[,)])?""")
+_SQL_KEYWORDS = {word for keyword in Tokenizer.KEYWORDS for word in keyword.split()} | {"DAY", "HOUR", "MONTH"}
 _CALL = re.compile(r"\b(\w+)\s*\(")
 
 
@@ -47,7 +50,7 @@ class Code(NamedTuple):
     reads: Reads
 
     def is_written_like(self, other: "Code") -> bool:
-        return self.texts == other.texts or list(map(words, self.texts)) == list(map(words, other.texts))
+        return self.texts == other.texts or list(map(_folded, self.texts)) == list(map(_folded, other.texts))
 
     def is_same_as(self, other: "Code") -> bool:
         """Return whether the two are sure to render alike in one environment."""
@@ -95,6 +98,18 @@ def source_of(node: Node, artifacts: Artifacts, *other_versions: Node) -> Code:
 def words(text: str) -> list[str]:
     """Return a template without its layout and comments."""
     return list(filter(None, _WORD.findall(text)))
+
+
+@lru_cache(maxsize=4000)
+def _folded(text: str) -> list[str]:
+    """Return its words, with SQL's keywords and functions in lower case. Jinja's own names keep theirs."""
+    found, depth = words(text), 0
+    folded = []
+    for before, word, after in zip(["", *found], found, [*found[1:], ""], strict=False):
+        depth += (before == "{" and word in "{%") - (before in ("}", "%") and word == "}" and depth > 0)
+        is_of_sql = not depth and word.isidentifier() and (after == "(" or word.upper() in _SQL_KEYWORDS)
+        folded.append(word.lower() if is_of_sql else word)
+    return folded
 
 
 class _Facts(NamedTuple):

@@ -150,7 +150,7 @@ class ScriptReader:
         """A transaction that is never committed, and the setting that T-SQL stores with a routine."""
         is_implicit = self._dialect.name == "oracle" or any(stops_autocommit(each.text) for each in entries)
         depth = left_open([each.words for each in entries], bool(name), is_implicit)
-        said = ["no commit"] * depth
+        said = ["a transaction that is never committed"] * depth
         if name and entries and self._dialect.is_tsql:
             nulls = [each for each in self._ansi_nulls if each.passage <= entries[0].passage]
             said += [each.text for each in nulls[-1:] if each.words[-1] == "off"]

@@ -77,6 +77,34 @@ cases:
       select member_id, town from {{ ref('raw_members') }} {% if target.name != "prod" %} limit 2 {% endif %}
   compile_only: true
   safe: true
+- name: contract-that-rounds
+  both:
+    models/loans.sql: "select loan_id, member_id, fee::decimal(8, 2) as fee from {{ ref('raw_loans') }}"
+  head:
+    models/loans.yml: |
+      models:
+        - name: loans
+          config: {contract: {enforced: true}}
+          columns:
+            - {name: loan_id, data_type: integer}
+            - {name: member_id, data_type: integer}
+            - {name: fee, data_type: "decimal(8, 0)"}
+  compile_only: true
+  effects: {fees: changes}
+- name: seed-gains-a-column-without-a-catalog
+  head:
+    seeds/raw_members.csv: "member_id,town,note,floor\n1,Ely,x,1\n2,Hull,y,2\n3,Ely,z,3\n"
+  compile_only: true
+  safe: true
+- name: keywords-capitalised-in-a-branch
+  both:
+    models/loans.sql: |
+      select * from {{ ref('raw_loans') }} {% if target.name == 'prod' %} where fee > abs(0) {% endif %}
+  head:
+    models/loans.sql: |
+      SELECT * FROM {{ ref('raw_loans') }} {% if target.name == 'prod' %} WHERE fee > ABS(0) {% endif %}
+  compile_only: true
+  safe: true
 - name: branch-in-a-macro-edited
   base_target: ci
   both:

@@ -150,3 +150,41 @@ cases:
   both: {3_index.sql: "CREATE UNIQUE INDEX by_day ON sales (day);"}
   head: {4_drop.sql: "DROP INDEX by_day;"}
   safe: false
+- name: view-replaced-with-a-column-in-front
+  dialect: postgres
+  both: {3_ids.sql: "CREATE OR REPLACE VIEW ids AS SELECT id FROM sales;"}
+  head: {3_ids.sql: "CREATE OR REPLACE VIEW ids AS SELECT day, id FROM sales;"}
+  safe: false
+- name: view-replaced-with-a-column-at-the-end
+  dialect: postgres
+  both: {3_ids.sql: "CREATE OR REPLACE VIEW ids AS SELECT id FROM sales;"}
+  head: {3_ids.sql: "CREATE OR REPLACE VIEW ids AS SELECT id, day FROM sales;"}
+  safe: true
+- name: column-widened-under-a-view
+  dialect: postgres
+  both: {3_ids.sql: "CREATE VIEW ids AS SELECT id FROM sales;"}
+  head: {4_widen.sql: "ALTER TABLE sales ALTER COLUMN id TYPE bigint;"}
+  safe: false
+- name: column-widened-that-no-view-uses
+  dialect: postgres
+  head: {4_widen.sql: "ALTER TABLE sales ALTER COLUMN id TYPE bigint;"}
+  safe: true
+- name: upsert-assignments-swapped
+  dialect: postgres
+  both:
+    2_load.sql: &upsert |
+      INSERT INTO sales (id, amount, day) SELECT id, amount, day FROM src
+      ON CONFLICT (id) DO UPDATE SET amount = excluded.amount, day = excluded.day;
+  head:
+    2_load.sql: |
+      INSERT INTO sales (id, amount, day) SELECT id, amount, day FROM src
+      ON CONFLICT (id) DO UPDATE SET day = excluded.day, amount = excluded.amount;
+  safe: true
+- name: upsert-assignment-removed
+  dialect: postgres
+  both: {2_load.sql: *upsert}
+  head:
+    2_load.sql: |
+      INSERT INTO sales (id, amount, day) SELECT id, amount, day FROM src
+      ON CONFLICT (id) DO UPDATE SET day = excluded.day;
+  safe: false

@@ -63,11 +63,32 @@ def test_case(name, tmp_path, db):
             False,
         ),
         ("mysql", "SELECT id FROM a", "SELECT id FROM a; ALTER TABLE a ENGINE=BLACKHOLE", False),
+        ("postgres", "SELECT id FROM a GROUP BY id", "SELECT id, name FROM a GROUP BY id", False),
+        ("postgres", "SELECT id FROM a GROUP BY id", "SELECT id, id + 1 AS n, max(name) AS m FROM a GROUP BY 1", True),
+        ("postgres", "SELECT code FROM b GROUP BY code", "SELECT code, z FROM b GROUP BY code", True),
+        (
+            "postgres",
+            "SELECT CASE WHEN id > 1 THEN true ELSE false END AS n FROM a",
+            "SELECT coalesce(id > 1, false) AS n FROM a",
+            True,
+        ),
+        (
+            "postgres",
+            "SELECT CASE WHEN id > 1 THEN true ELSE false END AS n FROM a",
+            "SELECT id > 1 AS n FROM a",
+            False,
+        ),
+        (
+            "postgres",
+            "SELECT CASE WHEN id IS NULL THEN 0 ELSE id END AS n FROM a",
+            "SELECT coalesce(id, 0) AS n FROM a",
+            True,
+        ),
         ("bigquery", "SELECT id FROM a", "SELECT id FROM A", False),
         ("bigquery", "SELECT id FROM a", "select ID from a", True),
     ],
 )
-def test_spellings_that_the_parser_reads_alike(dialect, before, after, is_safe):
+def test_small_edits_to_a_view(dialect, before, after, is_safe):
     tables = "CREATE TABLE a (id int, name varchar(9)); CREATE TABLE b (code varchar(9) PRIMARY KEY, z int);"
     sides = ([file("1.sql", tables), file("2.sql", f"CREATE VIEW v AS {query};")] for query in (before, after))
     assert (assess_alone(*sides, dialect)["verdict"] == "safe") == is_safe
