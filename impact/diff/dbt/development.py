@@ -46,7 +46,9 @@ def without_development_branches(base: Artifacts, head: Artifacts) -> tuple[Arti
         code, sql, macros = node["raw_code"], template.sql, set[str]()
         for block, condition in reversed(list(_branches(template))):
             if block.span and block.text in code and base_skips(condition):
-                code, sql = code.replace(block.text, " ", 1), f"{sql[: block.span[0]]}\n{sql[block.span[1] :]}"
+                # The two must stay alike around it, or the other blocks cannot be found in the SQL.
+                before, _, after = code.rpartition(block.text)
+                code, sql = f"{before.rstrip()}\n{after.lstrip()}", f"{sql[: block.span[0]]}\n{sql[block.span[1] :]}"
                 macros.update(block.code.texts[1:])
         if code == node["raw_code"]:
             return node

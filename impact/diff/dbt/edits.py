@@ -4,7 +4,6 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from textwrap import shorten
 from typing import Any
 
 from impact.diff.accounting import ABSENT, Edit, Rule, differences
@@ -190,9 +189,9 @@ class Edits:
             if is_unedited and None in (before.variables, after.variables):
                 why = _NO_VARIABLES
             elif is_unedited and (edited := before.variables_unlike(after)):
-                why = f"the compiled SQL does not show all that the edit of the variable {min(edited)} does"
+                why = f"the variable {min(edited)} was edited, and may work differently in production"
             else:
-                why = f"the compiled SQL does not show all that {shorten(unseen[0].text, 100, placeholder=' …')} does"
+                why = "its code was edited in a part that may run differently in production"
             self._add(key, "a Jinja block", [each.code.content for each in unseen], why=why)
         if not is_same_sql:
             self._add(key, "the SQL", is_compared=True)

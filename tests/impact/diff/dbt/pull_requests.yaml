@@ -69,12 +69,16 @@ cases:
     macros/recent.sql: "{% macro recent(id) %}{% if target.name != 'prod' %} where {{ id }} > 1 {% endif %}{% endmacro %}"
     models/loans.sql: |
       select loan_id, member_id, fee, tags, loaned_on from {{ ref('raw_loans') }} {{ recent('loan_id') }}
+    models/members.sql: |
+      with everyone as (select * from {{ ref('raw_members') }})
+      select member_id, town, '{{ target.name }}' as built_for from everyone
   head:
     macros/recent.sql: "{% macro recent(id) %}{% if target.name != 'prod' %} where {{ id }} > 2 {% endif %}{% endmacro %}"
     models/base_loans.sql: "select * from {{ ref('raw_loans') }} {{ recent('loan_id') }}"
     models/loans.sql: "select loan_id, member_id, fee, tags, loaned_on from {{ ref('base_loans') }}"
     models/members.sql: |
-      select member_id, town from {{ ref('raw_members') }} {% if target.name != "prod" %} limit 2 {% endif %}
+      with everyone as (select * from {{ ref('raw_members') }} {% if target.name != "prod" %} limit 2 {% endif %})
+      select member_id, town, '{{ target.name }}' as built_for from everyone
   compile_only: true
   safe: true
 - name: contract-that-rounds
