@@ -79,7 +79,7 @@ class Hasher:
         return [self._fingerprint(process) for process in self._snapshot.processes[key]]
 
     def _fingerprint(self, process: Process) -> Fingerprint:
-        if process.binding is None or not process.dialect:
+        if process.binding is None or not process.dialect or _leaves_a_bracket_open(process.code, process.dialect):
             return Fingerprint(digest(tokens_of(process.code, process.dialect)))
         if "set_var" in process.code.lower():
             # This hint of MySQL's alters a setting, where other hints only choose a plan.
@@ -157,6 +157,13 @@ def _described(relation: Relation, asset: Asset, keys: Iterable[Sequence[str]], 
     }
     is_declared = not asset.built or (asset.attributes.get("type") == "table" and "dbt_id" not in asset.attributes)
     return replace(relation, outputs=outputs, keys=named | dict(relation.keys), has_declared_keys=is_declared)
+
+
+@lru_cache(maxsize=256)
+def _leaves_a_bracket_open(code: str, dialect: str) -> bool:
+    """Return whether it lacks a closing bracket, which sqlglot's parser forgives and no database does."""
+    tokens = tokens_of(code, dialect)
+    return tokens.count("L_PAREN (") != tokens.count("R_PAREN )")
 
 
 def _of_whole_text(code: str, dialect: Dialect) -> Fingerprint | None:

@@ -84,6 +84,8 @@ def test_case(name, tmp_path, db):
             "SELECT coalesce(id, 0) AS n FROM a",
             True,
         ),
+        ("duckdb", "SELECT max(id) OVER () AS n FROM a", "SELECT max(id OVER () AS n FROM a", False),
+        ("duckdb", "SELECT id FROM a WHERE id > cast(1 AS int)", "SELECT id FROM a WHERE id > cast(1 AS int", False),
         ("bigquery", "SELECT id FROM a", "SELECT id FROM A", False),
         ("bigquery", "SELECT id FROM a", "select ID from a", True),
     ],
