@@ -74,9 +74,12 @@ class Hasher:
         """`shapes` and `keys` give the tables' columns and unique keys. An `inlined` table stands for its query."""
         self._snapshot, self._shapes, self._keys, self._inlined = snapshot, shapes, keys, inlined
         self._relations: dict[tuple[AssetKey, bool], Relation] = {}
+        self._fingerprints: dict[AssetKey, list[Fingerprint]] = {}
 
     def fingerprints(self, key: AssetKey) -> list[Fingerprint]:
-        return [self._fingerprint(process) for process in self._snapshot.processes[key]]
+        if key not in self._fingerprints:
+            self._fingerprints[key] = [self._fingerprint(process) for process in self._snapshot.processes[key]]
+        return self._fingerprints[key]
 
     def _fingerprint(self, process: Process) -> Fingerprint:
         if process.binding is None or not process.dialect or _leaves_a_bracket_open(process.code, process.dialect):

@@ -84,7 +84,8 @@ def _edits(base: Artifacts, head: Artifacts, dialect: Dialect, stored_names: Map
     for key, name in sorted(renamed.items()):
         *around, table = name.split(".")
         name = ".".join([*(str(schema_remap.shifted(part, shifts)) for part in around), table])
-        if around and name.split(".")[::-1] == [*map(str, Place.of(base.nodes[key])[2::-1])][: len(around) + 1]:
+        old = Place.of(base.nodes[key])
+        if around and name in (f"{old.schema}.{old.table}", f"{old.database}.{old.schema}.{old.table}"):
             # It is written otherwise, and comes to the same place.
             continue
         edits.found.append(Edit(name, [node_key(key)], changes=[Change(ChangeKind.RENAME, node_key(key), to=name)]))

@@ -64,9 +64,8 @@ def without_development_branches(base: Artifacts, head: Artifacts) -> tuple[Arti
         if not all(nodes[key].get("compiled_code") for nodes, _ in versions):
             continue
         sources = [source_of(nodes[key], build) for nodes, build in versions]
-        if any(Reads.TARGET in each.reads for each in sources) and not (
-            sources[1:] and sources[0].is_same_as(sources[1])
-        ):
+        is_unedited = len(sources) == 2 and sources[0].is_same_as(sources[1])
+        if not is_unedited and any(Reads.TARGET in each.reads for each in sources):
             for nodes, build in versions:
                 nodes[key] = without(nodes[key], build)
     had_any = {key for nodes in sides for key, node in nodes.items() if AS_WRITTEN in node}

@@ -1,18 +1,15 @@
 """The ways in which adding a table alters one that exists, although no statement of that one is edited."""
 
-import re
 from collections.abc import Iterator
 
 from impact.diff.accounting import Edit
 from impact.diff.snapshot import Snapshot, SnapshotPair
-from impact.diff.sql.reactions import Reactions
+from impact.diff.sql.reactions import STREAM, Reactions
 from impact.diff.sql.table_facts import said
 from lineage import reactions
 from lineage.sql.surroundings.events import CASCADE
 from lineage.sql.surroundings.notes import Topic
 from lineage.vocabulary import AssetKey
-
-_STREAM = re.compile(r"CREATE\s+(?:OR\s+REPLACE\s+)?STREAM\b", re.I)
 
 
 def edits(pair: SnapshotPair) -> Iterator[Edit]:
@@ -31,7 +28,7 @@ def _ties(base: Snapshot, head: Snapshot, new: set[AssetKey]) -> Iterator[tuple[
                 yield target, source, "writes to the new {} reach it"
         elif source in new and head.makes(source) and base.code(target) == head.code(target):
             yield target, source, "it now also reads the new {}"
-        elif target in new and not head.is_query(target) and any(map(_STREAM.match, head.code(source))):
+        elif target in new and not head.is_query(target) and any(map(STREAM.match, head.code(source))):
             yield source, target, "filling the new {} consumes it"
     for key, asset in head.assets.items():
         # A foreign key from a table brings this reaction with it.

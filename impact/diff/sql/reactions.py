@@ -14,6 +14,7 @@ from lineage.sql.surroundings.references import ForeignKey, foreign_keys
 from lineage.vocabulary import AssetKey
 
 PARTITION = re.compile(r"\bPARTITION\s+OF\b", re.I)
+STREAM = re.compile(r"CREATE\s+(?:OR\s+REPLACE\s+)?STREAM\b", re.I)
 _VIEW = re.compile(r"(?:CREATE|ALTER)\s+(?:(?!MATERIALIZED|TABLE)\S+\s+){0,12}?VIEW\b", re.I)
 
 

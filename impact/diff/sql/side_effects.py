@@ -7,7 +7,7 @@ from functools import cached_property
 from impact.diff.accounting import change
 from impact.diff.snapshot import Snapshot
 from impact.diff.sql import auto_updated_columns, trigger_rows
-from impact.diff.sql.reactions import PARTITION, Reactions
+from impact.diff.sql.reactions import PARTITION, STREAM, Reactions
 from impact.diff.sql.table_facts import said
 from impact.rules.changes import Aspect, Change, ChangeKind
 from lineage import reactions
@@ -17,7 +17,6 @@ from lineage.sql.surroundings.events import UPDATE, events_in
 from lineage.sql.surroundings.notes import Topic
 from lineage.vocabulary import AssetKey
 
-_WATCHES = re.compile(r"\bPARTITION\s+OF\b|^CREATE\s+(?:OR\s+REPLACE\s+)?STREAM\b", re.I)
 # MySQL finds an unqualified column in any of the tables.
 _OF_SEVERAL = re.compile(r"UPDATE\b(?:(?!\bSET\b).)*?(?:,|\bJOIN\b)(?:(?!\bSET\b).)*+SET\s+[`\w]+\s*=", re.I | re.S)
 _ALTER_DATA = (ChangeKind.REDEFINE, ChangeKind.REGRAIN, ChangeKind.RECODE)
@@ -61,7 +60,8 @@ def restamped(key: AssetKey, base: Snapshot, head: Snapshot, sets: Collection[st
         return None
     if any(Reactions(side).has_kin(key) for side in (base, head)):
         return None
-    watchers = (each.target for side in (base, head) for each in side.batch.processes if _WATCHES.search(each.code))
+    processes = (*base.batch.processes, *head.batch.processes)
+    watchers = (each.target for each in processes if PARTITION.search(each.code) or STREAM.match(each.code))
     is_watched = any(key in (each, *base.read_by(each), *head.read_by(each)) for each in watchers)
     return None if is_watched else auto_updated_columns.of(asset, sets)
 
